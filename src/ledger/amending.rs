@@ -1,0 +1,105 @@
+//! Replacing a run's plan.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::refusal::ensure;
+use super::{Acceptance, Amendment, Attempt, Blob, Record, Refusal, Run, Time};
+use crate::plan::{Digest, Execution, Plan, Task, TaskId};
+
+/// One difference between two plans.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "change", rename_all = "lowercase")]
+pub enum Change {
+    Setting { field: &'static str },
+    Added { task: TaskId },
+    Removed { task: TaskId },
+    /// `repinned` names the resources and executables whose bytes differ.
+    Changed { task: TaskId, fields: Vec<&'static str>, repinned: Vec<String> },
+}
+
+pub fn changes(old: &Plan, new: &Plan) -> Vec<Change> {
+    let settings = [("maxParallel", old.max_parallel != new.max_parallel), ("config", old.config != new.config)];
+    let mut changes: Vec<_> = differing(settings).into_iter().map(|field| Change::Setting { field }).collect();
+    changes.extend(new.tasks.iter().filter_map(|task| match old.task(&task.id) {
+        None => Some(Change::Added { task: task.id.clone() }),
+        Some(before) => (before != task).then(|| changed(before, task)),
+    }));
+    let gone = old.tasks.iter().filter(|task| new.task(&task.id).is_none());
+    changes.extend(gone.map(|task| Change::Removed { task: task.id.clone() }));
+    changes
+}
+
+fn differing<const N: usize>(fields: [(&'static str, bool); N]) -> Vec<&'static str> {
+    fields.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
+}
+
+fn changed(old: &Task, new: &Task) -> Change {
+    let unpinned = |task: &Task| {
+        let checks = task.checks.iter().map(|check| crate::plan::Check { command_hash: Digest::default(), ..check.clone() });
+        checks.collect::<Vec<_>>()
+    };
+    let fields = differing([
+        ("objective", old.objective != new.objective),
+        ("acceptance", old.acceptance != new.acceptance),
+        ("dependsOn", old.depends_on != new.depends_on),
+        ("scope", old.scope != new.scope),
+        ("shared", old.shared != new.shared),
+        ("artifacts", old.artifacts != new.artifacts),
+        ("resources", old.resources != new.resources),
+        ("checks", unpinned(old) != unpinned(new)),
+        ("maxAttempts", old.max_attempts != new.max_attempts),
+        ("deadlineMs", old.deadline_ms != new.deadline_ms),
+        ("idempotent", old.idempotent != new.idempotent),
+        ("authorizations", old.authorizations != new.authorizations),
+        ("execution", worker(old) != worker(new)),
+        ("isolate", old.isolate != new.isolate),
+        ("checkpoint", old.checkpoint != new.checkpoint),
+    ]);
+    let before: std::collections::BTreeMap<_, _> = pins(old).collect();
+    let moved = pins(new).filter(|(name, pin)| before.get(name).is_some_and(|old| old != pin));
+    let repinned = moved.map(|(name, _)| name.to_owned()).collect::<std::collections::BTreeSet<_>>();
+    Change::Changed { task: new.id.clone(), fields, repinned: repinned.into_iter().collect() }
+}
+
+fn pins(task: &Task) -> impl Iterator<Item = (&str, Digest)> {
+    let resources = task.resource_hashes.iter().map(|(path, pin)| (path.as_str(), *pin));
+    let checks = task.checks.iter().map(|check| (check.command.as_str(), check.command_hash));
+    resources.chain(checks).chain(task.execution.iter().map(|worker| (worker.command.as_str(), worker.command_hash)))
+}
+
+/// The worker without its pin, which matters only at launch.
+fn worker(task: &Task) -> Option<Execution> {
+    task.execution.clone().map(|execution| Execution { command_hash: Digest::default(), ..execution })
+}
+
+impl Run {
+    /// `previous_plan` is the present plan's JSON.
+    pub fn amend(&mut self, plan: Plan, reason: String, previous_plan: Blob, now: Time) -> Result<(), Refusal> {
+        ensure(plan.id == self.id, Refusal::OtherPlan)?;
+        for (index, old) in self.plan.tasks.iter().enumerate() {
+            let same = |new: &Task| (&new.scope, &new.shared, worker(new)) == (&old.scope, &old.shared, worker(old));
+            if self.attempt(index).is_some_and(Attempt::is_active) {
+                ensure(plan.task(&old.id).is_some_and(same), Refusal::AmendsActive(old.id.clone()))?;
+            }
+        }
+        let removed = self.tasks.iter().filter(|record| plan.task(&record.id).is_none()).cloned().collect();
+        self.tasks = (plan.tasks.iter())
+            .map(|task| match self.plan.graph().index_of(&task.id) {
+                Some(old) => self.tasks[old].clone(),
+                None => Arc::new(Record::new(task.id.clone())),
+            })
+            .collect();
+        self.amendments.push(Amendment { at: now, reason, previous_plan, removed });
+        self.plan_hash = Digest::of_json(&plan);
+        self.plan = Arc::new(plan);
+        for task in 0..self.tasks.len() {
+            // A checkpoint added now holds for work that was accepted without it.
+            if self.is_accepted(task) && self.task(task).needs_approval() && !self.is_approved(task) {
+                self.record_mut(task).withdraw(Acceptance::Pending);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! Snapshots of files, and the handles by which a run names bulky text.
+
+use std::cmp::Ordering;
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Digest;
+
+/// Text that never changes: in the run itself if it is short, else beside it under its digest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Blob {
+    Text(String),
+    Sha256(Digest),
+}
+
+impl Blob {
+    /// Equal texts give equal blobs, which is how snapshots are compared.
+    /// That makes this length part of the stored format.
+    const LONGEST_INLINE: usize = 256;
+
+    pub fn of(text: &str) -> Self {
+        if text.len() <= Self::LONGEST_INLINE { Self::Text(text.to_owned()) } else { Self::Sha256(Digest::of(text)) }
+    }
+}
+
+impl Default for Blob {
+    fn default() -> Self {
+        Self::Text(String::new())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    File,
+    Executable,
+    /// The digest is of the target's name.
+    Link,
+    /// A FIFO, socket or device, or something we may not read. It cannot be evidence.
+    Unreadable,
+}
+
+impl Kind {
+    const LETTERS: [(Self, u8); 4] = [(Self::File, b'f'), (Self::Executable, b'x'), (Self::Link, b'l'), (Self::Unreadable, b'?')];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub kind: Kind,
+    pub digest: Digest,
+}
+
+/// Files and their contents: one `KIND SHA256 PATH` line each, sorted by path.
+/// In a path, a backslash, a control character or a byte that is not UTF-8 is written `\xNN`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Listing(pub String);
+
+/// The kind, the digest and the two spaces.
+const PREFIX: usize = 67;
+
+impl Listing {
+    pub fn of<P: AsRef<str>>(mut files: Vec<(P, Entry)>) -> Self {
+        files.sort_by(|a, b| a.0.as_ref().cmp(b.0.as_ref()));
+        files.dedup_by(|a, b| a.0.as_ref() == b.0.as_ref());
+        let mut text = String::with_capacity(files.iter().map(|(path, _)| PREFIX + path.as_ref().len() + 1).sum());
+        for (path, entry) in &files {
+            text.push(Kind::LETTERS[entry.kind as usize].1.into());
+            text.extend([" ", entry.digest.hex().as_str(), " ", path.as_ref(), "\n"]);
+        }
+        Self(text)
+    }
+
+    pub fn blob(&self) -> Blob {
+        Blob::of(&self.0)
+    }
+
+    fn lines(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.split_terminator('\n').filter_map(|line| line.split_at_checked(PREFIX))
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&str, Entry)> {
+        self.lines().filter_map(|(prefix, path)| Some((path, entry(prefix)?)))
+    }
+
+    pub fn unreadable(&self) -> Vec<String> {
+        self.lines().filter(|(prefix, _)| prefix.starts_with('?')).map(|(_, path)| path.to_owned()).collect()
+    }
+
+    /// A binary search over the text.
+    pub fn get(&self, path: &str) -> Option<Entry> {
+        let mut rest = self.0.as_str();
+        while !rest.is_empty() {
+            let start = memchr::memrchr(b'\n', &rest.as_bytes()[..rest.len() / 2]).map_or(0, |end| end + 1);
+            let (line, after) = rest[start..].split_once('\n')?;
+            let (prefix, found) = line.split_at_checked(PREFIX)?;
+            rest = match path.cmp(found) {
+                Ordering::Equal => return entry(prefix),
+                Ordering::Less => &rest[..start],
+                Ordering::Greater => after,
+            };
+        }
+        None
+    }
+
+    /// The paths that were added, removed or changed, in order.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let (mut ours, mut theirs) = (self.lines().peekable(), other.lines().peekable());
+        let mut paths = Vec::new();
+        loop {
+            let order = match (ours.peek(), theirs.peek()) {
+                (None, None) => return paths,
+                (Some(a), Some(b)) => a.1.cmp(b.1),
+                (Some(_), None) => Ordering::Less,
+                (None, Some(_)) => Ordering::Greater,
+            };
+            let (a, b) = (ours.next_if(|_| order.is_le()), theirs.next_if(|_| order.is_ge()));
+            if a != b {
+                paths.extend(a.or(b).map(|(_, path)| path.to_owned()));
+            }
+        }
+    }
+}
+
+fn entry(prefix: &str) -> Option<Entry> {
+    let (kind, _) = Kind::LETTERS.into_iter().find(|(_, letter)| prefix.as_bytes()[0] == *letter)?;
+    Some(Entry { kind, digest: prefix.get(2..PREFIX - 1)?.parse().ok()? })
+}
+
+/// The first few of `items` for a message, and how many more there are.
+pub fn named(items: &[impl Display]) -> String {
+    const SHOWN: usize = 10;
+    let shown = items.iter().take(SHOWN).map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}

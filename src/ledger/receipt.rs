@@ -1,0 +1,174 @@
+//! What really happened to a process that nexus ran.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Blob, Execution, Time};
+use crate::plan::Digest;
+use crate::plan::json::is_default;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Ending {
+    pub started_at: Time,
+    pub ended_at: Time,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pid: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub exit_code: Option<i32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub signal: Option<String>,
+    /// Why it could not be started, or was lost.
+    #[serde(skip_serializing_if = "is_default")]
+    pub error: Option<String>,
+    /// Why nexus ended it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub stop: Option<Stop>,
+    /// Neither it nor any descendant is left.
+    pub proved_stopped: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stdout: Captured,
+    #[serde(skip_serializing_if = "is_default")]
+    pub stderr: Captured,
+    /// The `--via` command that started it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub launcher: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stop {
+    #[serde(rename = "deadline-exceeded")]
+    Timeout,
+    #[serde(rename = "cancellation-requested")]
+    Cancelled,
+    #[serde(rename = "output-limit")]
+    OutputLimit,
+    /// nexus itself was told to stop, or died.
+    #[serde(rename = "interrupted")]
+    Interrupted,
+    /// The process that watched over it vanished without a word.
+    #[serde(rename = "supervisor-lost")]
+    Lost,
+    /// The launcher ended without starting it.
+    #[serde(rename = "launcher-failed")]
+    LauncherFailed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Captured {
+    pub text: Blob,
+    pub captured_bytes: u64,
+    pub observed_bytes: u64,
+}
+
+impl Captured {
+    pub fn is_complete(&self) -> bool {
+        self.captured_bytes == self.observed_bytes
+    }
+}
+
+impl Ending {
+    pub fn succeeded(&self) -> bool {
+        self.exit_code == Some(0) && self.stop.is_none()
+    }
+
+    /// Whether nexus, and not the program, is why it has no result.
+    pub fn blameless(&self) -> bool {
+        matches!(self.stop, Some(Stop::Interrupted | Stop::LauncherFailed))
+    }
+
+    /// Completes "The check ..." or "The worker ...".
+    pub fn describe(&self) -> String {
+        let error = self.error.as_deref().unwrap_or("no reason given");
+        match (self.stop, self.exit_code, &self.signal) {
+            (Some(Stop::Timeout), ..) => {
+                format!("timed out after {} ms", self.ended_at.milliseconds_since(self.started_at))
+            }
+            (Some(Stop::Cancelled), ..) => "was cancelled".into(),
+            (Some(Stop::OutputLimit), ..) => "printed more than outputLimitBytes".into(),
+            (Some(Stop::Interrupted), ..) => "was interrupted".into(),
+            (Some(Stop::Lost), ..) => format!("was lost, and is not proved stopped: {error}"),
+            (Some(Stop::LauncherFailed), ..) => format!("was not started by the launcher: {error}"),
+            (None, Some(code), _) => format!("exited with code {code}"),
+            (None, None, Some(signal)) => format!("was killed by {signal}"),
+            (None, None, None) => format!("could not be started: {error}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Receipt {
+    pub outcome: Execution,
+    pub ending: Ending,
+    pub input_sha256: Digest,
+    /// The names of the variables that the worker got.
+    pub variables: Vec<String>,
+    /// The scope when the worker had stopped.
+    pub result: Blob,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub agent: Option<AgentReport>,
+    /// Paths outside the scope that it wrote in its private view, one a line.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dropped: Blob,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub dropped_ignored: u64,
+    /// `result` was listed by the original's rules.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub original: bool,
+}
+
+/// What a coding agent's event stream said.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AgentReport {
+    pub thread_id: Option<String>,
+    /// The stream ended with its success event.
+    pub completed: bool,
+    pub error: Option<String>,
+    pub obstacle: Option<Obstacle>,
+    pub last_message: Option<String>,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: Option<f64>,
+    pub denied_tools: Vec<String>,
+}
+
+/// Something that stops an agent and that trying again at once would not cure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Obstacle {
+    Authentication,
+    Quota,
+    RateLimit,
+    Approval,
+}
+
+impl Receipt {
+    pub fn outcome_of(ending: &Ending, agent: Option<&AgentReport>, blocked_exit_codes: &[i32]) -> Execution {
+        let asks = agent.is_some_and(|agent| agent.obstacle == Some(Obstacle::Approval));
+        if ending.stop.is_some() {
+            Execution::Ambiguous
+        } else if asks || ending.exit_code.is_some_and(|code| blocked_exit_codes.contains(&code)) {
+            Execution::Blocked
+        } else if ending.succeeded() && agent.is_none_or(|agent| agent.completed) {
+            Execution::Completed
+        } else {
+            Execution::Failed
+        }
+    }
+
+    /// The provider turned the agent away, so other launches would fare no better.
+    pub fn turned_away(&self) -> Option<Obstacle> {
+        self.agent.as_ref()?.obstacle.filter(|_| self.outcome == Execution::Failed)
+    }
+
+    pub fn describe(&self) -> String {
+        let agent = self.agent.as_ref().filter(|agent| !agent.completed && self.ending.stop.is_none());
+        match agent.map(|agent| &agent.error) {
+            Some(Some(error)) => format!("The agent failed: {error}"),
+            Some(None) if self.ending.succeeded() => "The agent exited without completing its turn.".into(),
+            _ => format!("The worker {}.", self.ending.describe()),
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The run: a plan, and what has happened to each of its tasks.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Allowance, Attempt, Blob, Delivery, Time, Verdict, Verification, Watch};
+use crate::plan::json::is_default;
+use crate::plan::{Digest, Plan, Policy, RunId, Task, TaskId};
+
+/// Tasks are addressed by position, which is the same in `plan.tasks` and `tasks`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub id: RunId,
+    pub created_at: Time,
+    pub updated_at: Time,
+    /// How many times the run has been written.
+    pub sequence: u64,
+    pub plan_hash: Digest,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub amendments: Vec<Amendment>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watch: Option<Watch>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub allowed_strays: Vec<Allowance>,
+    /// Project files that were given as `--plan` or `--input`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub given: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate: Option<GateRecord>,
+    // The two bulky fields are written apart, so that what has not changed is not serialized again.
+    #[serde(skip_serializing)]
+    pub plan: Arc<Plan>,
+    #[serde(skip_serializing)]
+    pub tasks: Vec<Arc<Record>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub id: TaskId,
+    /// Grows with every change, so that facts gathered outside the lock can be checked against it.
+    pub revision: u64,
+    pub acceptance: Acceptance,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub accepted_at: Option<Time>,
+    pub attempts: Vec<Attempt>,
+    /// Attempts that a person added to `maxAttempts`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub granted: u32,
+    /// A worker has been at the project's own files, and that work has not been accepted yet.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub open_in_place: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub delivery: Option<Delivery>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub approvals: Vec<Approval>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Acceptance {
+    Pending,
+    Rejected,
+    Accepted,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Note {
+    pub at: Time,
+    pub text: String,
+}
+
+/// A checkpoint that was passed: by a person under `require_approval`, else by its policy.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Approval {
+    pub at: Time,
+    pub policy: Policy,
+    pub attempt_id: uuid::Uuid,
+    pub fingerprint: Digest,
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Amendment {
+    pub at: Time,
+    pub reason: String,
+    /// The plan until then, as JSON.
+    pub previous_plan: Blob,
+    /// The records of the tasks that it removed.
+    pub removed: Vec<Arc<Record>>,
+}
+
+/// How the closing gate of `nexus run` ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GateRecord {
+    pub at: Time,
+    pub verdict: Verdict,
+    /// The tasks whose checks failed on the final tree.
+    pub failed: Vec<TaskId>,
+    /// The sum of the records' revisions when the gate judged them.
+    pub revisions: u64,
+}
+
+impl Run {
+    pub fn new(plan: Plan, now: Time) -> Self {
+        Self {
+            id: plan.id.clone(),
+            created_at: now,
+            updated_at: now,
+            sequence: 0,
+            plan_hash: Digest::of_json(&plan),
+            amendments: Vec::new(),
+            watch: None,
+            allowed_strays: Vec::new(),
+            given: BTreeSet::new(),
+            gate: None,
+            tasks: plan.tasks.iter().map(|task| Arc::new(Record::new(task.id.clone()))).collect(),
+            plan: Arc::new(plan),
+        }
+    }
+
+    pub fn task(&self, task: usize) -> &Task {
+        &self.plan.tasks[task]
+    }
+
+    /// The task's current attempt.
+    pub fn attempt(&self, task: usize) -> Option<&Attempt> {
+        self.tasks[task].attempts.last()
+    }
+
+    pub fn verification(&self, task: usize) -> Option<&Verification> {
+        self.attempt(task)?.verification.as_ref()
+    }
+
+    pub fn is_accepted(&self, task: usize) -> bool {
+        self.tasks[task].acceptance == Acceptance::Accepted
+    }
+
+    /// How many amendments came before the present plan. Attempts and verifications note it.
+    pub fn edition(&self) -> usize {
+        self.amendments.len()
+    }
+
+    pub fn attempts_left(&self, task: usize) -> u32 {
+        let record = &self.tasks[task];
+        (self.task(task).max_attempts + record.granted).saturating_sub(record.attempts_spent())
+    }
+
+    /// Changes whenever any task does.
+    pub fn revisions(&self) -> u64 {
+        self.tasks.iter().map(|record| record.revision).sum::<u64>() + self.edition() as u64
+    }
+
+    /// The recorded gate, unless tasks have changed since.
+    pub fn current_gate(&self) -> Option<&GateRecord> {
+        self.gate.as_ref().filter(|gate| gate.revisions == self.revisions())
+    }
+
+    /// What the rest of the ledger takes for granted of a run read from disk.
+    pub fn is_coherent(&self) -> bool {
+        self.id == self.plan.id
+            && self.tasks.iter().map(|record| &record.id).eq(self.plan.tasks.iter().map(|task| &task.id))
+            && self.plan.graph().order().len() == self.tasks.len()
+            && (0..self.tasks.len()).all(|task| !self.is_accepted(task) || self.attempt(task).is_some_and(Attempt::has_pass))
+    }
+
+    pub(super) fn record_mut(&mut self, task: usize) -> &mut Record {
+        let record = Arc::make_mut(&mut self.tasks[task]);
+        record.revision += 1;
+        record
+    }
+
+    /// Only after a rule has found that there is a current attempt.
+    pub(super) fn attempt_mut(&mut self, task: usize) -> &mut Attempt {
+        self.record_mut(task).attempts.last_mut().expect("the transition checked for an attempt")
+    }
+}
+
+impl Record {
+    pub fn new(id: TaskId) -> Self {
+        Self {
+            id,
+            revision: 0,
+            acceptance: Acceptance::Pending,
+            accepted_at: None,
+            attempts: Vec::new(),
+            granted: 0,
+            open_in_place: false,
+            delivery: None,
+            approvals: Vec::new(),
+        }
+    }
+
+    pub fn attempts_spent(&self) -> u32 {
+        self.attempts.iter().filter(|attempt| !attempt.refunded).count() as u32
+    }
+
+    pub(super) fn withdraw(&mut self, acceptance: Acceptance) {
+        self.acceptance = acceptance;
+        self.accepted_at = None;
+    }
+}

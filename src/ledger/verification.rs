@@ -1,0 +1,104 @@
+//! One run of a task's checks, and what it was a judgement of.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Blob, Ending, Owner, Time};
+use crate::plan::json::is_default;
+use crate::plan::{CheckId, Digest, RelPath};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Running,
+    Passed,
+    Failed,
+    Ambiguous,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Verification {
+    pub id: Uuid,
+    pub status: Status,
+    pub started_at: Time,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ended_at: Option<Time>,
+    pub owner: Owner,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edition: usize,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: Option<String>,
+    /// The variables that every check got, as JSON.
+    pub environment: Blob,
+    pub basis: Basis,
+    /// [`Basis::fingerprint`], kept because every dependent asks for it.
+    pub fingerprint: Digest,
+    pub checks: Vec<CheckReceipt>,
+    /// Why it did not pass, if no check says so.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub problem: Option<String>,
+    /// Why an earlier pass had gone stale.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cause: Option<String>,
+    /// Untracked files that appeared outside every scope, one a line.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub new_files: Blob,
+    /// The checks ran in a private view.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub isolated: bool,
+    /// It counts against `maxAttempts`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub counted: bool,
+    /// It failed while other tasks were changing the tree, and may be repeated.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disturbed: bool,
+}
+
+/// Everything that a verification's result depends on.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Basis {
+    /// [`Task::contract`](crate::plan::Task::contract).
+    pub contract: Digest,
+    pub scope: Blob,
+    /// One digest of the dependencies' fingerprints.
+    pub upstream: Digest,
+    /// Outside the fingerprint, because other tasks take their turn with these.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shared: BTreeMap<RelPath, Blob>,
+    /// `scope` was listed by the original's rules: no modes, and ignored files too.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub original: bool,
+}
+
+impl Basis {
+    pub fn fingerprint(&self) -> Digest {
+        Digest::of_json(&(self.contract, &self.scope, self.upstream))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckReceipt {
+    pub id: CheckId,
+    pub ending: Ending,
+}
+
+impl Verification {
+    pub fn failed_check(&self) -> Option<&CheckReceipt> {
+        self.checks.iter().find(|check| !check.ending.succeeded())
+    }
+
+    /// Why it did not pass, in a sentence.
+    pub fn failure(&self) -> Option<String> {
+        let by_check = self.failed_check().map(|check| format!("Check {} {}.", check.id, check.ending.describe()));
+        by_check.or_else(|| self.problem.clone())
+    }
+
+    /// The blobs that must be whole for this to count as evidence.
+    pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
+        let output = self.checks.iter().flat_map(|check| [&check.ending.stdout.text, &check.ending.stderr.text]);
+        output.chain([&self.basis.scope]).chain(self.basis.shared.values())
+    }
+}

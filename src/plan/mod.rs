@@ -1,0 +1,70 @@
+//! The validated task graph, and the ids and paths it is made of. No I/O: [`Files`] supplies it.
+
+mod digest;
+mod graph;
+mod id;
+pub mod json;
+mod layout;
+mod path;
+mod problems;
+mod program;
+mod read;
+mod source;
+mod task;
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+
+pub use digest::Digest;
+pub use graph::Graph;
+pub use id::{CheckId, CheckpointName, RunId, TaskId, closest};
+pub use path::{RelPath, STATE_FOLDER, enclosing, nestings};
+pub use problems::Problems;
+pub use program::{Adapter, BUILT_IN, Check, Execution, Invocation, Sandbox, Variables, looks_secret};
+pub use read::{Files, Reading, read};
+pub use source::schema;
+pub use task::{Checkpoint, Policy, Task};
+
+pub const MAX_TASKS: usize = 2000;
+pub const MAX_PLAN_BYTES: u64 = 16 << 20;
+
+/// A plan that passed every rule, with its resources and executables pinned.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Plan {
+    pub id: RunId,
+    pub max_parallel: u32,
+    pub config: BTreeMap<String, Setting>,
+    pub tasks: Vec<Task>,
+    #[serde(skip)]
+    graph: OnceLock<Graph>,
+}
+
+/// A `config` value. nexus only carries it along.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(untagged, expecting = "must be a string, a number or a boolean")]
+pub enum Setting {
+    Flag(bool),
+    Number(serde_json::Number),
+    Text(String),
+    Null,
+}
+
+impl Plan {
+    pub fn graph(&self) -> &Graph {
+        self.graph.get_or_init(|| Graph::of(&self.tasks))
+    }
+
+    pub fn task(&self, id: &TaskId) -> Option<&Task> {
+        self.graph().index_of(id).map(|index| &self.tasks[index])
+    }
+
+    /// The same plan with other tasks, if they obey the rules that hold between tasks.
+    pub fn with_tasks(&self, tasks: Vec<Task>) -> Result<Self, Problems> {
+        let mut problems = Problems::default();
+        layout::check(&tasks, &mut problems);
+        problems.or(Self { id: self.id.clone(), config: self.config.clone(), tasks, graph: OnceLock::new(), ..*self })
+    }
+}

@@ -1,0 +1,123 @@
+//! The programs that a plan names: checks and workers.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::json::is_default;
+use super::{CheckId, Digest, RelPath};
+
+/// The command that means this very binary. Its pin is fixed, so an upgrade stales nothing.
+pub const BUILT_IN: &str = "@nexus";
+
+pub type Variables = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Check {
+    pub id: CheckId,
+    pub command: String,
+    pub command_hash: Digest,
+    pub args: Vec<String>,
+    pub cwd: RelPath,
+    pub timeout_ms: u32,
+    pub resources: Vec<RelPath>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub env: Variables,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pass_env: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Adapter {
+    Command,
+    CodexExec,
+    ClaudeCode,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sandbox {
+    ReadOnly,
+    WorkspaceWrite,
+}
+
+/// How a process task's worker is started.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Execution {
+    pub adapter: Adapter,
+    pub command: String,
+    pub command_hash: Digest,
+    #[serde(default)]
+    pub args: Vec<String>,
+    pub cwd: RelPath,
+    pub input: Option<RelPath>,
+    pub instructions: Vec<RelPath>,
+    pub resources: Vec<RelPath>,
+    #[serde(default)]
+    pub blocked_exit_codes: Vec<i32>,
+    pub output_limit_bytes: u32,
+    /// Whether the plan set `outputLimitBytes`. The default only bounds the capture.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub stop_at_output_limit: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub env: Variables,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pass_env: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub sandbox: Option<Sandbox>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub model: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allowed_tools: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_turns: Option<u32>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_budget_usd: Option<f64>,
+}
+
+/// What checks and workers have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Invocation<'a> {
+    pub command: &'a str,
+    pub args: &'a [String],
+    pub cwd: &'a RelPath,
+    pub env: &'a Variables,
+    pub pass_env: &'a [String],
+}
+
+impl Invocation<'_> {
+    /// The command as a person would type it at a shell.
+    pub fn command_line(&self) -> String {
+        let command = if self.command == BUILT_IN { "nexus" } else { self.command };
+        let words = std::iter::once(command).chain(self.args.iter().map(String::as_str));
+        shlex::Quoter::new().allow_nul(true).join(words).unwrap_or_default()
+    }
+}
+
+impl Check {
+    pub fn invocation(&self) -> Invocation<'_> {
+        let Self { command, args, cwd, env, pass_env, .. } = self;
+        Invocation { command, args, cwd, env, pass_env }
+    }
+}
+
+impl Execution {
+    pub fn invocation(&self) -> Invocation<'_> {
+        let Self { command, args, cwd, env, pass_env, .. } = self;
+        Invocation { command, args, cwd, env, pass_env }
+    }
+
+    /// The files sent on standard input, in order.
+    pub fn packet(&self) -> impl Iterator<Item = &RelPath> {
+        self.instructions.iter().chain(&self.input)
+    }
+}
+
+pub fn looks_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.ends_with("_key") || ["secret", "token", "password", "credential", "apikey"].iter().any(|w| name.contains(w))
+}

@@ -1,0 +1,158 @@
+//! A plan file as it is written. The doc comments here are the JSON Schema's descriptions.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::json::{Field, List, Object, Within};
+use super::{Adapter, CheckId, CheckpointName, RelPath, RunId, Sandbox, Setting, TaskId, Variables};
+
+/// The JSON Schema of a plan file.
+pub fn schema() -> schemars::Schema {
+    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<PlanSource>()
+}
+
+/// Tasks with exclusive write scopes and independent checks.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "nexus plan", extend("required" = ["id", "tasks"]))]
+pub struct PlanSource {
+    /// Where editors find this schema.
+    #[serde(rename = "$schema")]
+    pub _schema: Field<String>,
+    /// The name of the run.
+    pub id: Field<RunId>,
+    /// How many attempts may be active at once. Default 1.
+    pub max_parallel: Field<Within<1, 32>>,
+    /// Settings for workers to read. No secrets.
+    pub config: Field<BTreeMap<String, Field<Setting>>>,
+    /// Task fields, used by each task that omits them.
+    pub defaults: Field<Object<TaskSource>>,
+    /// 1 to 2000 tasks.
+    pub tasks: List<Object<TaskSource>>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "must be a string or a list of strings")]
+pub enum Statements {
+    One(String),
+    Many(Vec<String>),
+}
+
+macro_rules! task_source {
+    ($($(#[$doc:meta])* $field:ident: $type:ty,)*) => {
+        /// One piece of work. It needs id, objective, scope and checks, here or in defaults.
+        #[derive(Clone, Default, Deserialize, JsonSchema)]
+        #[serde(default, rename_all = "camelCase")]
+        #[schemars(rename = "Task")]
+        pub struct TaskSource {
+            $($(#[$doc])* pub $field: $type,)*
+        }
+
+        impl TaskSource {
+            pub fn fill_from(&mut self, defaults: &Self) {
+                $(if let Field::Absent = self.$field {
+                    self.$field = defaults.$field.clone();
+                })*
+            }
+        }
+    };
+}
+
+task_source! {
+    /// The name of the task.
+    id: Field<TaskId>,
+    /// What the task must produce.
+    objective: Field<String>,
+    /// Statements that the result must satisfy.
+    acceptance: Field<Statements>,
+    /// Tasks that must be accepted first.
+    depends_on: List<TaskId>,
+    /// Files and folders that this task alone may write.
+    scope: List<RelPath>,
+    /// Paths, such as a lock file, that tasks take turns to write.
+    shared: List<RelPath>,
+    /// Files inside the scope that must exist when the task is verified.
+    artifacts: List<RelPath>,
+    /// Protected files, such as the verifier. They are hashed and lie outside every scope.
+    resources: List<RelPath>,
+    /// 1 to 30 commands that nexus runs, in order, to judge the work.
+    checks: List<Object<CheckSource>>,
+    /// How many attempts the task gets. Default 2.
+    max_attempts: Field<Within<1, 10>>,
+    /// How long an attempt may take. Default one hour.
+    deadline_ms: Field<Within<100, 86_400_000>>,
+    /// Whether a retry is safe without a person confirming it. Default false.
+    idempotent: Field<bool>,
+    /// Statements of what the worker has been allowed to do.
+    authorizations: List<String>,
+    /// The program that does the work. Without it, a host (a person or an assistant) does.
+    execution: Field<Object<ExecutionSource>>,
+    /// false keeps this task out of a private view under nexus run.
+    isolate: Field<bool>,
+    /// The checkpoint that this task must pass. Its policy comes from _bmad/config.yaml.
+    checkpoint: Field<CheckpointName>,
+}
+
+/// A command that judges the work. Exit 0 passes.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "Check", extend("required" = ["id", "command"]))]
+pub struct CheckSource {
+    /// The name of the check.
+    pub id: Field<CheckId>,
+    /// A name on PATH, a path in the project, or an absolute path. There is no shell.
+    pub command: Field<String>,
+    /// Literal arguments. One that names a file must be a resource or an artifact.
+    pub args: List<String>,
+    /// The folder to run in. Default: the project.
+    pub cwd: Field<RelPath>,
+    /// How long the check may take. Default 30 seconds.
+    pub timeout_ms: Field<Within<10, 86_400_000>>,
+    /// Protected files that this check uses.
+    pub resources: List<RelPath>,
+    /// Variables with literal values. No secrets.
+    pub env: Field<Variables>,
+    /// Names of variables to copy from the caller. Their values are never stored.
+    pub pass_env: List<String>,
+}
+
+/// The program that does a task's work.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "Execution", extend("required" = ["adapter"], "additionalProperties" = false))]
+pub struct ExecutionSource {
+    /// How nexus starts the worker and reads its result.
+    pub adapter: Field<Adapter>,
+    /// The executable. Default for agents: codex or claude, on PATH.
+    pub command: Field<String>,
+    /// Literal arguments (command adapter).
+    pub args: List<String>,
+    /// The folder to run in. Default: the project.
+    pub cwd: Field<RelPath>,
+    /// A protected file sent on standard input.
+    pub input: Field<RelPath>,
+    /// Protected files sent on standard input before the input.
+    pub instructions: List<RelPath>,
+    /// Other protected files that the worker uses.
+    pub resources: List<RelPath>,
+    /// Exit codes that mean the worker waits on a person (command adapter).
+    pub blocked_exit_codes: List<Within<1, 255>>,
+    /// Stops a worker that prints more. Without it, 262144 bytes are kept and nothing is stopped.
+    pub output_limit_bytes: Field<Within<1024, 2_097_152>>,
+    /// Variables with literal values. No secrets.
+    pub env: Field<Variables>,
+    /// Names of variables, such as an API key, to copy from the caller. Their values are never stored.
+    pub pass_env: List<String>,
+    /// What Codex may write. Default read-only (codex-exec adapter).
+    pub sandbox: Field<Sandbox>,
+    /// The model to ask for (agent adapters).
+    pub model: Field<String>,
+    /// Tools allowed beyond editing files, such as "Bash(npm test:*)" (claude-code adapter).
+    pub allowed_tools: List<String>,
+    /// The most turns the agent may take (claude-code adapter).
+    pub max_turns: Field<Within<1, 10_000>>,
+    /// The most the agent may spend on one attempt (claude-code adapter).
+    pub max_budget_usd: Field<f64>,
+}
