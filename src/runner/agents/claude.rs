@@ -1,0 +1,81 @@
+//! `claude -p --output-format stream-json`.
+
+use serde::Deserialize;
+
+use super::option;
+use crate::ledger::{AgentReport, Obstacle};
+use crate::plan::Execution;
+
+pub fn arguments(execution: &Execution) -> Vec<String> {
+    let stream = ["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"];
+    // A project's hooks and MCP servers would run unprompted, and a worker may have written them.
+    let trust = ["--setting-sources", "user", "--strict-mcp-config"];
+    (stream.into_iter().chain(trust).map(str::to_owned))
+        .chain(option("--model", execution.model.as_ref()))
+        .chain(option("--max-turns", execution.max_turns))
+        .chain(option("--max-budget-usd", execution.max_budget_usd))
+        .chain(execution.allowed_tools.first().map(|_| "--allowedTools".to_owned()))
+        .chain(execution.allowed_tools.iter().cloned())
+        .collect()
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Event {
+    r#type: String,
+    subtype: Option<String>,
+    session_id: Option<String>,
+    is_error: Option<bool>,
+    result: Option<String>,
+    errors: Vec<String>,
+    api_error_status: Option<u32>,
+    api_error: Option<String>,
+    total_cost_usd: Option<f64>,
+    #[serde(rename = "modelUsage")]
+    model_usage: std::collections::HashMap<String, Usage>,
+    permission_denials: Vec<Denial>,
+}
+
+/// By model. The top-level `usage` is zero when the budget stops the agent.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Usage {
+    input_tokens: u64,
+    cache_read_input_tokens: u64,
+    cache_creation_input_tokens: u64,
+    output_tokens: u64,
+}
+
+#[derive(Deserialize)]
+struct Denial {
+    tool_name: String,
+}
+
+/// Only the `result` event tells the truth: the exit code and `subtype` each say success for some failures.
+pub fn read_event(line: &[u8], report: &mut AgentReport) {
+    let Ok(event) = serde_json::from_slice::<Event>(line) else { return };
+    report.thread_id = event.session_id.or(report.thread_id.take());
+    if event.r#type != "result" {
+        return;
+    }
+    let usages = || event.model_usage.values();
+    let input = usages().flat_map(|usage| [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens]);
+    report.input_tokens = input.fold(0, u64::saturating_add);
+    report.output_tokens = usages().map(|usage| usage.output_tokens).fold(0, u64::saturating_add);
+    report.cost_usd = event.total_cost_usd;
+    report.denied_tools = event.permission_denials.into_iter().map(|denial| denial.tool_name).collect();
+    report.completed = event.is_error == Some(false) && event.subtype.as_deref() == Some("success");
+    if report.completed {
+        (report.last_message, report.error, report.obstacle) = (event.result, None, None);
+        return;
+    }
+    let error = event.result.or(event.errors.into_iter().next()).or(event.subtype).unwrap_or_default();
+    report.obstacle = match event.api_error_status {
+        Some(401 | 403) => Some(Obstacle::Authentication),
+        Some(402) => Some(Obstacle::Quota),
+        Some(429) => Some(Obstacle::RateLimit),
+        _ if event.api_error.as_deref() == Some("no_credential") => Some(Obstacle::Authentication),
+        _ => error.to_lowercase().contains("credit balance is too low").then_some(Obstacle::Quota),
+    };
+    report.error = Some(error);
+}

@@ -1,0 +1,67 @@
+//! A program and its descendants, held in a job object.
+
+use std::io;
+use std::os::windows::process::CommandExt;
+use std::process::{Child, Command};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::Sender;
+use std::time::Duration;
+
+use process_wrap::std::{CommandWrap, JobObject};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::watch::{Event, Exit, Pipes};
+
+/// A process can ask a service to start another outside its job, so nothing is claimed.
+pub const PROVES: bool = false;
+pub const STOP_SIGNALS: &[i32] = &[SIGINT, SIGTERM];
+
+pub fn become_guard() {}
+
+/// Keeps a console's Ctrl-C from reaching the command.
+pub fn detach(command: &mut Command) {
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+}
+
+pub fn ask_to_end(child: &mut Child) {
+    let _ = child.kill();
+}
+
+pub struct Tree {
+    pid: u32,
+    doomed: Arc<AtomicBool>,
+}
+
+impl Tree {
+    pub fn spawn(command: Command, events: Sender<Event>) -> io::Result<(Self, Pipes)> {
+        let mut child = CommandWrap::from(command).wrap(JobObject).spawn()?;
+        let (stdout, stderr) = child.stdout().take().zip(child.stderr().take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let pipes = Pipes { stdin: child.stdin().take(), stdout, stderr };
+        let tree = Self { pid: child.id(), doomed: Arc::default() };
+        let doomed = tree.doomed.clone();
+        std::thread::spawn(move || {
+            while !doomed.load(Ordering::Relaxed) && matches!(child.try_wait(), Ok(None)) {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            let _ = child.start_kill();
+            let code = child.wait().ok().and_then(|status| status.code());
+            events.send(Event::Empty(Some(Exit { code, signal: None })))
+        });
+        Ok((tree, pipes))
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// Windows has no gentler way.
+    pub fn terminate(&self) {
+        self.kill();
+    }
+
+    pub fn kill(&self) {
+        self.doomed.store(true, Ordering::Relaxed);
+    }
+}

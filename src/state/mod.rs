@@ -1,0 +1,16 @@
+//! The state folder: the writer lock, run envelopes and the evidence beside them.
+//! `docs/storage.md` describes the files.
+
+mod disk;
+mod envelope;
+mod evidence;
+mod footprints;
+mod lock;
+mod original;
+mod store;
+
+pub use disk::{Disk, RealDisk};
+pub use envelope::decode;
+pub use evidence::Keep;
+pub use lock::{LockFile, LockOwner, Patience, Recovery};
+pub use store::{Store, Writer};

@@ -1,0 +1,49 @@
+//! Kernel file locks. They end with their process, so a killed holder blocks nobody.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
+
+// `File` has methods of the same names, so these are always called in full.
+use fs2::FileExt;
+
+/// An exclusive lock, held until it is dropped.
+pub struct Held(pub File);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        // Closing would not do: a child that another thread is starting shares the descriptor for a moment.
+        let _ = FileExt::unlock(&self.0);
+    }
+}
+
+/// Takes the lock on `path`, creating the file. `None` if it is still busy after `patience`.
+pub fn acquire(path: &Path, patience: Duration) -> io::Result<Option<Held>> {
+    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    match FileExt::try_lock_exclusive(&file) {
+        Ok(()) => return Ok(Some(Held(file))),
+        Err(error) if !is_busy(&error) => return Err(error),
+        Err(_) if patience.is_zero() => return Ok(None),
+        Err(_) => {}
+    }
+    // The kernel has no timed wait. If we give up, the thread drops the lock as soon as it gets it.
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(FileExt::lock_exclusive(&file).map(|()| Held(file))));
+    receiver.recv_timeout(patience).ok().transpose()
+}
+
+/// Whether some process holds the lock on `path`. Writes nothing.
+pub fn is_held(path: &Path) -> io::Result<bool> {
+    let Some(file) = super::if_present(File::open(path))? else { return Ok(false) };
+    match FileExt::try_lock_shared(&file) {
+        Ok(()) => FileExt::unlock(&file).map(|()| false),
+        Err(error) if is_busy(&error) => Ok(true),
+        Err(error) => Err(error),
+    }
+}
+
+fn is_busy(error: &io::Error) -> bool {
+    error.raw_os_error() == fs2::lock_contended_error().raw_os_error()
+}

@@ -1,0 +1,97 @@
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+pub use std::os::unix::fs::symlink;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
+use rustix::process::Pid;
+
+use super::Stamp;
+
+pub fn stamp(metadata: &Metadata) -> Stamp {
+    let nanoseconds = |seconds: i64, part: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(part);
+    Stamp {
+        inode: metadata.ino(),
+        device: metadata.dev(),
+        size: metadata.len(),
+        modified: nanoseconds(metadata.mtime(), metadata.mtime_nsec()),
+        changed: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
+    }
+}
+
+pub fn mode(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o7777
+}
+
+pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
+    fs::set_permissions(path, Permissions::from_mode(mode))
+}
+
+/// The owner's execute bit, which is the one that git keeps.
+pub fn is_executable(metadata: &Metadata) -> bool {
+    metadata.mode() & 0o100 != 0
+}
+
+/// Opens for reading without waiting for the other end of a FIFO.
+pub fn open_unblocked(path: &Path, follow_links: bool) -> io::Result<File> {
+    let mut flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+    flags.set(OFlags::NOFOLLOW, !follow_links);
+    match rustix::fs::open(path, flags, Mode::empty()) {
+        Err(rustix::io::Errno::LOOP) if !follow_links => Err(io::Error::other("it is a symbolic link")),
+        opened => Ok(opened?.into()),
+    }
+}
+
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
+
+/// Makes files and folders durable. All lie on the file system of `near`.
+pub fn sync_all_of(paths: &[PathBuf], near: &Path) -> io::Result<()> {
+    // One flush of the whole file system is cheaper than thousands of small ones.
+    #[cfg(target_os = "linux")]
+    if paths.len() > 64 {
+        return Ok(rustix::fs::syncfs(File::open(near)?)?);
+    }
+    // What cannot be opened is a link or is gone, and its folder is in the list.
+    paths.iter().filter_map(|path| open_unblocked(path, false).ok()).try_for_each(|file| file.sync_all())?;
+    sync_folder(near)
+}
+
+pub fn process_exists(pid: u32) -> bool {
+    let pid = pid.try_into().ok().and_then(Pid::from_raw);
+    pid.is_some_and(|pid| rustix::process::getpgid(Some(pid)) != Err(rustix::io::Errno::SRCH))
+}
+
+/// Changes with every reboot. Only Linux has one.
+pub fn boot_id() -> Option<String> {
+    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    // The first 48 bits tell two boots apart, and every attempt stores them.
+    id.get(..13).map(str::to_owned)
+}
+
+pub fn os_string(bytes: Vec<u8>) -> OsString {
+    OsString::from_vec(bytes)
+}
+
+/// Matters only to root, who would otherwise leave a user files that the user cannot edit.
+pub fn copy_owner(from: &Metadata, to: &Path) {
+    if rustix::process::geteuid().is_root() && from.uid() != 0 {
+        let _ = std::os::unix::fs::lchown(to, Some(from.uid()), Some(from.gid()));
+    }
+}
+
+/// On a folder of an upper layer, it hides the lower folder of the same name.
+const OPAQUE: &str = "user.overlay.opaque";
+
+pub fn mark_opaque(folder: &Path) -> io::Result<()> {
+    Ok(rustix::fs::setxattr(folder, OPAQUE, b"y", rustix::fs::XattrFlags::empty())?)
+}
+
+pub fn is_opaque(folder: &Path) -> bool {
+    let mut value = [0];
+    rustix::fs::getxattr(folder, OPAQUE, &mut value).is_ok() && value == *b"y"
+}

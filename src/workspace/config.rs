@@ -1,0 +1,43 @@
+//! `_bmad/config.yaml`, which BMAD+ installs. It is optional, and most of it is not ours.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::error::{Doing, Error, Result};
+use crate::plan::{CheckpointName, Policy, json};
+use crate::sys;
+
+const FILE: &str = "_bmad/config.yaml";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    execution_mode: Option<Mode>,
+    checkpoints: Option<BTreeMap<String, Policy>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Mode {
+    Manual,
+    Hybrid,
+    Autopilot,
+}
+
+impl Config {
+    pub fn read(project: &Path) -> Result<Self> {
+        let bytes = sys::if_present(sys::read_regular(&project.join(FILE), true, 1 << 20)).doing("read", FILE)?;
+        let bytes = bytes.unwrap_or_default();
+        let text = json::decode(&bytes).ok_or_else(|| Error::input(format!("{FILE} is not UTF-8 or UTF-16 text.")))?;
+        let config: Option<Self> = serde_saphyr::from_str(&text).map_err(|error| Error::input(format!("{FILE}: {error}")))?;
+        Ok(config.unwrap_or_default())
+    }
+
+    pub fn policy(&self, checkpoint: &CheckpointName) -> Policy {
+        let set = self.checkpoints.as_ref().and_then(|policies| policies.get(checkpoint.as_str()));
+        let unattended = checkpoint.as_str() == "story" && self.execution_mode == Some(Mode::Autopilot);
+        set.copied().unwrap_or(if unattended { Policy::NotifyOnly } else { Policy::RequireApproval })
+    }
+}
