@@ -117,6 +117,8 @@ pub trait Doing<T> {
 
 impl<T, E: Into<io::Error>> Doing<T> for std::result::Result<T, E> {
     fn doing(self, verb: &str, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|cause| ErrorKind::Io { doing: format!("{verb} {}", path.as_ref().display()), cause: cause.into() }.into())
+        self.map_err(|cause| {
+            ErrorKind::Io { doing: format!("{verb} {}", path.as_ref().display()), cause: cause.into() }.into()
+        })
     }
 }

@@ -1,7 +1,24 @@
-pub mod error;
-pub mod ledger;
-pub mod plan;
+//! A ledger for parallel work by coding agents. This library serves the `nexus` binary and its
+//! tests, and is not a stable interface. `docs/architecture.md` describes the layers, top first:
+
+pub mod cli;
+pub mod mcp;
+
+pub mod render;
+
+pub mod autopilot;
+pub mod supervisor;
+pub mod swarm;
+
+pub mod actions;
+
 pub mod runner;
 pub mod state;
-pub mod sys;
 pub mod workspace;
+
+pub mod error;
+pub mod sys;
+
+pub mod ledger;
+
+pub mod plan;

@@ -46,7 +46,13 @@ impl Run {
         Ok(())
     }
 
-    pub fn approve(&mut self, task: usize, note: Option<String>, situation: &Situation, now: Time) -> Result<(), Refusal> {
+    pub fn approve(
+        &mut self,
+        task: usize,
+        note: Option<String>,
+        situation: &Situation,
+        now: Time,
+    ) -> Result<(), Refusal> {
         ensure(self.task(task).needs_approval(), Refusal::NoCheckpoint)?;
         self.current_pass(task, situation)?;
         if !self.is_approved(task) {
@@ -58,7 +64,13 @@ impl Run {
     fn pass_checkpoint(&mut self, task: usize, note: Option<String>, now: Time) {
         let (Some(checkpoint), Some(attempt)) = (&self.task(task).checkpoint, self.attempt(task)) else { return };
         let Some(pass) = &attempt.verification else { return };
-        let approval = Approval { at: now, policy: checkpoint.policy, attempt_id: attempt.id, fingerprint: pass.fingerprint, note };
+        let approval = Approval {
+            at: now,
+            policy: checkpoint.policy,
+            attempt_id: attempt.id,
+            fingerprint: pass.fingerprint,
+            note,
+        };
         self.record_mut(task).approvals.push(approval);
     }
 
@@ -67,7 +79,10 @@ impl Run {
         let attempt = self.attempt(task).ok_or(Refusal::NotStarted)?;
         let spent = self.attempts_left(task) == 0;
         let was_good = attempt.is_complete() && attempt.passed_before();
-        ensure(!attempt.is_active() && (was_good || (spent && !attempt.awaits_verification())), Refusal::NotRejectable)?;
+        ensure(
+            !attempt.is_active() && (was_good || (spent && !attempt.awaits_verification())),
+            Refusal::NotRejectable,
+        )?;
         self.attempt_mut(task).rejections.push(Note { at: now, text: note });
         let planned = self.task(task).max_attempts;
         let record = self.record_mut(task);

@@ -12,11 +12,21 @@ use crate::plan::{Digest, Execution, Plan, Task, TaskId};
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "change", rename_all = "lowercase")]
 pub enum Change {
-    Setting { field: &'static str },
-    Added { task: TaskId },
-    Removed { task: TaskId },
+    Setting {
+        field: &'static str,
+    },
+    Added {
+        task: TaskId,
+    },
+    Removed {
+        task: TaskId,
+    },
     /// `repinned` names the resources and executables whose bytes differ.
-    Changed { task: TaskId, fields: Vec<&'static str>, repinned: Vec<String> },
+    Changed {
+        task: TaskId,
+        fields: Vec<&'static str>,
+        repinned: Vec<String>,
+    },
 }
 
 pub fn changes(old: &Plan, new: &Plan) -> Vec<Change> {
@@ -37,7 +47,8 @@ fn differing<const N: usize>(fields: [(&'static str, bool); N]) -> Vec<&'static 
 
 fn changed(old: &Task, new: &Task) -> Change {
     let unpinned = |task: &Task| {
-        let checks = task.checks.iter().map(|check| crate::plan::Check { command_hash: Digest::default(), ..check.clone() });
+        let checks =
+            task.checks.iter().map(|check| crate::plan::Check { command_hash: Digest::default(), ..check.clone() });
         checks.collect::<Vec<_>>()
     };
     let fields = differing([
@@ -75,6 +86,16 @@ fn worker(task: &Task) -> Option<Execution> {
 }
 
 impl Run {
+    /// The tasks whose verification was of another contract, or rests on one that was.
+    pub fn outdated_by_plan(&self) -> Vec<TaskId> {
+        let mut outdated = vec![false; self.tasks.len()];
+        for &task in self.plan.graph().order() {
+            let upstream = self.plan.graph().dependencies(task).iter().any(|&dependency| outdated[dependency]);
+            outdated[task] = self.verification(task).is_some() && (upstream || self.amended_since_verified(task));
+        }
+        self.tasks.iter().zip(outdated).filter(|(_, outdated)| *outdated).map(|(record, _)| record.id.clone()).collect()
+    }
+
     /// `previous_plan` is the present plan's JSON.
     pub fn amend(&mut self, plan: Plan, reason: String, previous_plan: Blob, now: Time) -> Result<(), Refusal> {
         ensure(plan.id == self.id, Refusal::OtherPlan)?;

@@ -227,7 +227,9 @@ impl Attempt {
     pub fn unfinished(&self) -> Option<(&Owner, Uuid)> {
         match (&self.verification, &self.process) {
             (Some(running), _) if running.status == Status::Running => Some((&running.owner, running.id)),
-            (_, Some(Process { owner, receipt: None, .. })) if self.reconciliations.is_empty() => Some((owner, self.id)),
+            (_, Some(Process { owner, receipt: None, .. })) if self.reconciliations.is_empty() => {
+                Some((owner, self.id))
+            }
             _ => None,
         }
     }

@@ -15,7 +15,7 @@ pub struct Hold {
     pub path: RelPath,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Footprint {
     pub run: RunId,
     pub updated_at: Time,
@@ -43,7 +43,8 @@ impl Run {
             let shared = task.shared.iter().filter(|_| attempt.is_active() || attempt.awaits_verification());
             let hold = |path: &RelPath| Hold { run: self.id.clone(), task: task.id.clone(), path: path.clone() };
             footprint.holds.extend(scope.chain(shared).map(hold));
-            footprint.at_work |= record.open_in_place && (attempt.is_active() || (attempt.is_complete() && !attempt.has_failed()));
+            footprint.at_work |=
+                record.open_in_place && (attempt.is_active() || (attempt.is_complete() && !attempt.has_failed()));
             let Some(pass) = attempt.evidence() else { continue };
             for path in pass.basis.shared.keys() {
                 let this = (pass.ended_at.unwrap_or(pass.started_at), task.id.clone());

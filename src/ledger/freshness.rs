@@ -174,7 +174,8 @@ impl Situation {
     fn judge_upstream(&self, run: &Run, task: usize, pass: &Verification) -> Option<Stale> {
         let dependencies = run.plan.graph().dependencies(task);
         for &dependency in dependencies {
-            let cause = if run.is_accepted(dependency) { self.stale[dependency].as_ref() } else { Some(&Stale::Unaccepted) };
+            let cause =
+                if run.is_accepted(dependency) { self.stale[dependency].as_ref() } else { Some(&Stale::Unaccepted) };
             if let Some(cause) = cause {
                 return Some(cause.seen_from_below(&run.task(dependency).id));
             }
@@ -185,7 +186,9 @@ impl Situation {
         let newer = dependencies.iter().filter_map(|&dependency| Some((dependency, run.verification(dependency)?)));
         let newest = newer.filter(|(_, theirs)| theirs.started_at >= pass.started_at).max_by_key(|(_, v)| v.started_at);
         Some(match newest {
-            Some((dependency, theirs)) => Stale::Reverified(theirs.cause.clone()).seen_from_below(&run.task(dependency).id),
+            Some((dependency, theirs)) => {
+                Stale::Reverified(theirs.cause.clone()).seen_from_below(&run.task(dependency).id)
+            }
             None => Stale::Amended,
         })
     }
@@ -251,7 +254,8 @@ impl Run {
     /// One digest of the fingerprints that the task's dependencies were last verified with.
     pub fn upstream(&self, task: usize) -> Digest {
         let dependencies = self.plan.graph().dependencies(task).iter();
-        let mut fingerprints: Vec<_> = dependencies.filter_map(|&d| self.verification(d)).map(|v| v.fingerprint.0).collect();
+        let mut fingerprints: Vec<_> =
+            dependencies.filter_map(|&d| self.verification(d)).map(|v| v.fingerprint.0).collect();
         fingerprints.sort_unstable();
         Digest::of(fingerprints.as_flattened())
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::plan::Digest;
 
 /// Text that never changes: in the run itself if it is short, else beside it under its digest.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Blob {
     Text(String),
@@ -43,7 +43,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    const LETTERS: [(Self, u8); 4] = [(Self::File, b'f'), (Self::Executable, b'x'), (Self::Link, b'l'), (Self::Unreadable, b'?')];
+    const LETTERS: [(Self, u8); 4] =
+        [(Self::File, b'f'), (Self::Executable, b'x'), (Self::Link, b'l'), (Self::Unreadable, b'?')];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -106,7 +106,8 @@ fn hindered(refusal: Refusal) -> Need {
 }
 
 fn active_need(attempt: &Attempt, liveness: Liveness) -> Need {
-    let in_doubt = attempt.cancelling() || attempt.unfinished().is_some() || attempt.status() == Some(Status::Ambiguous);
+    let in_doubt =
+        attempt.cancelling() || attempt.unfinished().is_some() || attempt.status() == Some(Status::Ambiguous);
     match attempt.execution {
         _ if attempt.place == Place::Publishing => Need::Publish,
         _ if attempt.unfinished().is_some() && liveness == Liveness::Alive => Need::Finish,

@@ -30,7 +30,10 @@ impl Run {
         self.may_apply(task, liveness, situation)?;
         let (outcome, summary) = (Execution::Completed, "The private work was applied to the project.".into());
         let attempt = self.attempt_mut(task);
-        attempt.reconciled(Reconciliation { at: now, outcome, summary, retry_safe: false, witness: Witness::Operator }, None);
+        attempt.reconciled(
+            Reconciliation { at: now, outcome, summary, retry_safe: false, witness: Witness::Operator },
+            None,
+        );
         attempt.shelve_verification();
         attempt.place = Place::Applied;
         let record = self.record_mut(task);

@@ -72,6 +72,10 @@ impl Ending {
         self.exit_code == Some(0) && self.stop.is_none()
     }
 
+    pub fn duration_ms(&self) -> u64 {
+        self.ended_at.milliseconds_since(self.started_at)
+    }
+
     /// Whether nexus, and not the program, is why it has no result.
     pub fn blameless(&self) -> bool {
         matches!(self.stop, Some(Stop::Interrupted | Stop::LauncherFailed))
@@ -82,7 +86,7 @@ impl Ending {
         let error = self.error.as_deref().unwrap_or("no reason given");
         match (self.stop, self.exit_code, &self.signal) {
             (Some(Stop::Timeout), ..) => {
-                format!("timed out after {} ms", self.ended_at.milliseconds_since(self.started_at))
+                format!("timed out after {} ms", self.duration_ms())
             }
             (Some(Stop::Cancelled), ..) => "was cancelled".into(),
             (Some(Stop::OutputLimit), ..) => "printed more than outputLimitBytes".into(),

@@ -46,7 +46,14 @@ impl Run {
         Ok(attempt)
     }
 
-    pub fn record(&mut self, task: usize, claim: Claim, exit_code: Option<i32>, result: Option<Blob>, now: Time) -> Result<(), Refusal> {
+    pub fn record(
+        &mut self,
+        task: usize,
+        claim: Claim,
+        exit_code: Option<i32>,
+        result: Option<Blob>,
+        now: Time,
+    ) -> Result<(), Refusal> {
         let Claim { identity, outcome, summary } = claim;
         let attempt = self.identified(task, &identity)?;
         ensure(attempt.backend.kind == BackendKind::Host, Refusal::NeedsLaunch)?;
@@ -63,7 +70,8 @@ impl Run {
 
     /// Files the receipt of the process that `launch` started. It waits to be collected.
     pub fn file_receipt(&mut self, task: usize, id: Uuid, receipt: Receipt) -> Result<(), Refusal> {
-        let process = self.attempt(task).filter(|attempt| attempt.id == id).and_then(|attempt| attempt.process.as_ref());
+        let process =
+            self.attempt(task).filter(|attempt| attempt.id == id).and_then(|attempt| attempt.process.as_ref());
         ensure(process.is_some_and(|process| process.receipt.is_none()), Refusal::WrongAttempt)?;
         let attempt = self.attempt_mut(task);
         if receipt.outcome == Execution::Ambiguous && attempt.execution == Execution::Running {
@@ -77,12 +85,20 @@ impl Run {
     }
 
     /// `scope` is the scope as it is now, unless the work is private and so cannot have changed.
-    pub fn collect(&mut self, task: usize, identity: &Identity, scope: Option<&Seen>, now: Time) -> Result<(), Refusal> {
+    pub fn collect(
+        &mut self,
+        task: usize,
+        identity: &Identity,
+        scope: Option<&Seen>,
+        now: Time,
+    ) -> Result<(), Refusal> {
         let attempt = self.identified(task, identity)?;
         let process = attempt.process.as_ref().ok_or(Refusal::NeedsHost)?;
         let untouched = process.collected_at.is_none() && attempt.reconciliations.is_empty() && !attempt.cancelling();
         let receipt = attempt.receipt().filter(|_| untouched).ok_or(Refusal::NoReceipt)?;
-        if let Some(scope) = scope.filter(|scope| receipt.outcome == Execution::Completed && scope.listing != receipt.result) {
+        if let Some(scope) =
+            scope.filter(|scope| receipt.outcome == Execution::Completed && scope.listing != receipt.result)
+        {
             return Err(Refusal::ChangedSinceReceipt(scope.differences.clone()));
         }
         let (outcome, result, ended_at) = (receipt.outcome, receipt.result.clone(), receipt.ending.ended_at);

@@ -142,6 +142,10 @@ impl Run {
         self.tasks[task].acceptance == Acceptance::Accepted
     }
 
+    pub fn accepted_count(&self) -> usize {
+        (0..self.tasks.len()).filter(|&task| self.is_accepted(task)).count()
+    }
+
     /// How many amendments came before the present plan. Attempts and verifications note it.
     pub fn edition(&self) -> usize {
         self.amendments.len()
@@ -167,7 +171,8 @@ impl Run {
         self.id == self.plan.id
             && self.tasks.iter().map(|record| &record.id).eq(self.plan.tasks.iter().map(|task| &task.id))
             && self.plan.graph().order().len() == self.tasks.len()
-            && (0..self.tasks.len()).all(|task| !self.is_accepted(task) || self.attempt(task).is_some_and(Attempt::has_pass))
+            && (0..self.tasks.len())
+                .all(|task| !self.is_accepted(task) || self.attempt(task).is_some_and(Attempt::has_pass))
     }
 
     pub(super) fn record_mut(&mut self, task: usize) -> &mut Record {

@@ -50,7 +50,8 @@ impl Run {
             self.identified(task, identity)?;
         }
         ensure(identity.attempt.is_none_or(|id| id == attempt.id), Refusal::WrongAttempt)?;
-        ensure(attempt.cancellation.is_none(), Refusal::AlreadyCancelled)?;
+        let given_up = attempt.reconciliations.iter().any(|earlier| earlier.outcome == Execution::Cancelled);
+        ensure(attempt.cancellation.is_none() && !given_up, Refusal::AlreadyCancelled)?;
         let attempt = self.attempt_mut(task);
         attempt.cancellation = Some(Cancellation { requested_at: now, reason, reconciled: false });
         if matches!(attempt.execution, Execution::Running | Execution::Blocked) {
@@ -95,14 +96,14 @@ impl Run {
             (_, Some(verification), _) => match verification.failed_check().filter(|check| !check.ending.blameless()) {
                 Some(_) => (Execution::Failed, verification.failure().unwrap_or_default()),
                 None => {
- self.attempt_mut(task).abandon_verification(now);
- return Ok(());
- }
+                    self.attempt_mut(task).abandon_verification(now);
+                    return Ok(());
+                }
             },
             _ if attempt.execution == Execution::Blocked => {
- self.attempt_mut(task).parked = true;
- return Ok(());
- }
+                self.attempt_mut(task).parked = true;
+                return Ok(());
+            }
             (.., Some(receipt)) if receipt.outcome != Execution::Ambiguous => return Err(Refusal::NotRecordable),
             (.., Some(receipt)) if !blameless => (Execution::Failed, receipt.describe()),
             (.., Some(receipt)) => (Execution::Cancelled, receipt.describe()),
@@ -110,7 +111,8 @@ impl Run {
         };
         let attempt = self.attempt_mut(task);
         attempt.refunded |= blameless && attempt.process.is_some();
-        let reconciliation = Reconciliation { at: now, outcome, summary, retry_safe: unlaunched, witness: Witness::Runtime };
+        let reconciliation =
+            Reconciliation { at: now, outcome, summary, retry_safe: unlaunched, witness: Witness::Runtime };
         attempt.reconciled(reconciliation, None);
         Ok(())
     }

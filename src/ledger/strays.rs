@@ -58,12 +58,20 @@ impl Run {
     /// Creating a run after the other's work has ended is the operator's fresh start.
     pub fn watch_to_join<'a>(&self, others: &'a [Footprint]) -> Option<(&'a Footprint, &'a Watch)> {
         let watches = others.iter().filter_map(|other| Some((other, other.watch.as_ref()?)));
-        watches.filter(|(other, watch)| other.at_work || watch.opened_at >= self.created_at).min_by_key(|(_, w)| w.opened_at)
+        watches
+            .filter(|(other, watch)| other.at_work || watch.opened_at >= self.created_at)
+            .min_by_key(|(_, w)| w.opened_at)
+    }
+
+    /// Takes up `watch` unless one is open already, whose baseline is older and so the truer.
+    pub fn keep_watch(&mut self, watch: Option<&Watch>) {
+        self.watch = self.watch.take().or_else(|| watch.cloned());
     }
 
     /// Whether accepting `task` would leave a watch with nothing to watch over.
     pub fn is_last_watched(&self, task: usize) -> bool {
-        self.watch.is_some() && self.tasks.iter().enumerate().all(|(other, record)| other == task || !record.open_in_place)
+        self.watch.is_some()
+            && self.tasks.iter().enumerate().all(|(other, record)| other == task || !record.open_in_place)
     }
 
     /// Ends the watch if it has nothing left to do. A standing stray keeps it for the next task.
@@ -96,7 +104,8 @@ impl<'a> Excuses<'a> {
             for (task, record) in run.plan.tasks.iter().zip(&run.tasks) {
                 let paths = task.writable().map(RelPath::as_str);
                 excuses.scopes.extend(paths.clone());
-                let publishing = record.attempts.last().is_some_and(|a| matches!(a.place, Place::Publishing | Place::Conflict(_)));
+                let publishing =
+                    record.attempts.last().is_some_and(|a| matches!(a.place, Place::Publishing | Place::Conflict(_)));
                 if record.open_in_place || publishing {
                     excuses.open.extend(paths.clone());
                 }

@@ -20,7 +20,12 @@ impl Run {
     pub fn verdict(&self, task: usize, situation: &Situation) -> Verdict {
         let Some(attempt) = self.attempt(task) else { return Verdict::Unfinished };
         let cut_short = attempt.status() == Some(Status::Ambiguous) && !attempt.cancelling();
-        let timed_out = cut_short && attempt.verifications().next_back().and_then(|v| v.failed_check()).is_some_and(|c| !c.ending.blameless());
+        let timed_out = cut_short
+            && attempt
+                .verifications()
+                .next_back()
+                .and_then(|v| v.failed_check())
+                .is_some_and(|c| !c.ending.blameless());
         if situation.is_done(self, task) {
             Verdict::Passed
         } else if (attempt.has_failed() || timed_out) && attempt.rejections.is_empty() {

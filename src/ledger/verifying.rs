@@ -20,8 +20,17 @@ pub struct Examination {
     pub shared: BTreeMap<RelPath, Blob>,
     pub missing_artifacts: Vec<RelPath>,
     pub unreadable: Vec<String>,
+    /// Looked for only if the task [`minds_strays`](Run::minds_strays).
     pub strays: Vec<String>,
     pub new_files: Blob,
+}
+
+impl Examination {
+    pub fn require_sound(&self) -> Result<(), Refusal> {
+        ensure(self.unreadable.is_empty(), Refusal::Unreadable(self.unreadable.clone()))?;
+        ensure(self.missing_artifacts.is_empty(), Refusal::MissingArtifacts(self.missing_artifacts.clone()))?;
+        ensure(self.strays.is_empty(), Refusal::Strays(self.strays.clone()))
+    }
 }
 
 /// What the checks did.
@@ -64,7 +73,7 @@ impl Run {
         Ok(!free)
     }
 
-    pub(super) fn amended_since_verified(&self, task: usize) -> bool {
+    pub fn amended_since_verified(&self, task: usize) -> bool {
         let last = self.attempt(task).and_then(|attempt| attempt.verifications().next_back());
         last.is_some_and(|last| {
             last.edition < self.edition()
@@ -86,9 +95,7 @@ impl Run {
         now: Time,
     ) -> Result<(), Refusal> {
         let counted = self.may_verify(task, liveness, situation)?;
-        ensure(found.missing_artifacts.is_empty(), Refusal::MissingArtifacts(found.missing_artifacts))?;
-        ensure(found.unreadable.is_empty(), Refusal::Unreadable(found.unreadable))?;
-        ensure(found.strays.is_empty() || !self.minds_strays(task), Refusal::Strays(found.strays))?;
+        found.require_sound()?;
         let (contract, upstream) = (self.task(task).contract(), self.upstream(task));
         let basis = Basis { contract, scope: found.scope, upstream, shared: found.shared, original: false };
         let edition = self.edition();
@@ -125,7 +132,14 @@ impl Run {
     }
 
     /// `planned` is how many checks the task had when the verification began.
-    pub fn end_verification(&mut self, task: usize, id: Uuid, planned: usize, findings: Findings, now: Time) -> Result<(), Refusal> {
+    pub fn end_verification(
+        &mut self,
+        task: usize,
+        id: Uuid,
+        planned: usize,
+        findings: Findings,
+        now: Time,
+    ) -> Result<(), Refusal> {
         let running = self.verification(task).is_some_and(|v| v.id == id && v.status == Status::Running);
         ensure(running, Refusal::WrongAttempt)?;
         let attempt = self.attempt_mut(task);

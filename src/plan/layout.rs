@@ -47,7 +47,10 @@ fn check_graph(tasks: &[Task], problems: &mut Problems) {
         for unknown in task.depends_on.iter().filter(|id| !ids.contains(id)) {
             let meant = suggestions.next().and_then(|_| closest(unknown.as_str(), ids.iter().map(|id| id.as_str())));
             let advice = meant.map(|id| format!("; did you mean \"{id}\"?")).unwrap_or_default();
-            problems.add(At::Task(task.id.as_str()).key("dependsOn"), format_args!("no task is named \"{unknown}\"{advice}"));
+            problems.add(
+                At::Task(task.id.as_str()).key("dependsOn"),
+                format_args!("no task is named \"{unknown}\"{advice}"),
+            );
         }
     }
     if let Some(cycle) = Graph::of(tasks).cycle() {
@@ -76,11 +79,14 @@ fn check_paths(tasks: &[Task], problems: &mut Problems) {
             (Use::Resource, _) => return,
             (Use::Scope, Use::Scope) => {
                 let place = format!("scope ({inner} and {outer})");
-                return problems.add(At::Task(b).key(&place), format_args!("Overlapping exclusive write scopes: {a} and {b}"));
+                return problems
+                    .add(At::Task(b).key(&place), format_args!("Overlapping exclusive write scopes: {a} and {b}"));
             }
             (_, Use::Resource) if !exposed.insert(inner) => return,
             (_, Use::Resource) => ("resources", format!("Verifier/resource lies in a worker write scope: {inner}")),
-            (Use::Shared, Use::Shared) => ("shared", format!("{inner} overlaps {outer} of task {a}; share the same path")),
+            (Use::Shared, Use::Shared) => {
+                ("shared", format!("{inner} overlaps {outer} of task {a}; share the same path"))
+            }
             (Use::Scope, Use::Shared) => ("shared", format!("{inner} overlaps the scope {outer} of task {a}")),
             (Use::Shared, Use::Scope) => ("scope", format!("{inner} overlaps {outer}, which task {a} shares")),
         };

@@ -43,9 +43,11 @@ impl Capture {
         let (text, captured) = if self.observed <= budget as u64 {
             (String::from_utf8_lossy(&kept).into_owned(), kept.len())
         } else {
-            let (head, tail) = (without_cut_end(&kept[..budget / 2]), without_cut_start(&kept[kept.len() - budget / 2..]));
+            let (head, tail) =
+                (without_cut_end(&kept[..budget / 2]), without_cut_start(&kept[kept.len() - budget / 2..]));
             let captured = head.len() + tail.len();
-            let (head, tail, gap) = (String::from_utf8_lossy(head), String::from_utf8_lossy(tail), self.observed - captured as u64);
+            let (head, tail, gap) =
+                (String::from_utf8_lossy(head), String::from_utf8_lossy(tail), self.observed - captured as u64);
             (format!("{head}\n[... {gap} bytes omitted ...]\n{tail}"), captured)
         };
         Captured { text: Blob::Text(text), captured_bytes: captured as u64, observed_bytes: self.observed }

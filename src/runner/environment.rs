@@ -10,6 +10,7 @@ const FIXED: [(&str, &str); 5] =
 
 pub fn standard_environment() -> Variables {
     let names = COPIED.into_iter().chain(COPIED_ON_WINDOWS.into_iter().filter(|_| cfg!(windows)));
-    let copied = names.filter_map(|name| Some((name.to_owned(), std::env::var_os(name)?.to_string_lossy().into_owned())));
+    let copied =
+        names.filter_map(|name| Some((name.to_owned(), std::env::var_os(name)?.to_string_lossy().into_owned())));
     copied.chain(FIXED.map(|(name, value)| (name.to_owned(), value.to_owned()))).collect()
 }

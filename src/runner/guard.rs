@@ -22,7 +22,10 @@ pub const GUARD_ARGUMENT: &str = "__guard";
 #[derive(Serialize, Deserialize)]
 pub(super) enum Order {
     /// Only as the first order, while the process still has a single thread.
-    Enter { view: Overlay, leases: PathBuf },
+    Enter {
+        view: Overlay,
+        leases: PathBuf,
+    },
     Run(Box<Job>),
 }
 

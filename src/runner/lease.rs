@@ -64,6 +64,11 @@ impl Lease {
         Ok(held.map(|held| HeldLease { lease: self, _owner: held }))
     }
 
+    /// Whether any worker or verification of this task is under way.
+    pub fn is_busy(&self) -> bool {
+        flock::is_held(&self.file("owner")).unwrap_or(false)
+    }
+
     pub fn liveness(&self, owner: &Owner) -> Liveness {
         let here = owner.hostname == sys::hostname();
         if owner.original {

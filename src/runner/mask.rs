@@ -40,7 +40,8 @@ impl Mask {
         self.held.extend(bytes);
         let longest = if bytes.is_empty() { 0 } else { self.secrets[0].len() };
         let unfinished = |at: &usize| self.secrets.iter().any(|secret| secret.starts_with(&self.held[*at..]));
-        let mut safe = (self.held.len().saturating_sub(longest)..self.held.len()).find(unfinished).unwrap_or(self.held.len());
+        let mut safe =
+            (self.held.len().saturating_sub(longest)..self.held.len()).find(unfinished).unwrap_or(self.held.len());
         let mut found: Vec<_> = (self.secrets.iter())
             .flat_map(|secret| memmem::find_iter(&self.held, secret).map(|at| (at, at + secret.len())))
             .collect();

@@ -17,10 +17,16 @@ use crate::sys::Overlay;
 /// The calling process must have a single thread.
 pub fn enter(view: &Overlay) -> io::Result<()> {
     step("creating a namespace", own_namespace())?;
-    step("making mounts private", mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::DOWNSTREAM))?;
+    step(
+        "making mounts private",
+        mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::DOWNSTREAM),
+    )?;
     // Handles keep commas and colons out of the options, and still reach what the mounts will cover.
     let read_only = File::open(&view.read_only)?;
-    let layers = view.layers.iter().map(|layer| Ok([File::open(&layer.lower)?, File::open(&layer.upper)?, File::open(&layer.work)?]));
+    let layers = view
+        .layers
+        .iter()
+        .map(|layer| Ok([File::open(&layer.lower)?, File::open(&layer.upper)?, File::open(&layer.work)?]));
     for (layer, handles) in view.layers.iter().zip(layers.collect::<io::Result<Vec<_>>>()?) {
         let [lower, upper, work] = handles.each_ref().map(|handle| path_of(handle).display().to_string());
         // Without `volatile`, leaving the view would sync the whole disk. What is kept is synced later.
@@ -51,7 +57,8 @@ fn bind_read_only(source: &Path, target: &Path) -> io::Result<()> {
     mount::mount_bind(source, target)?;
     // In a user namespace, a remount that leaves out one of these is refused.
     let found = rustix::fs::statvfs(target)?.f_flag;
-    let locked = [(Found::NOSUID, MountFlags::NOSUID), (Found::NODEV, MountFlags::NODEV), (Found::NOEXEC, MountFlags::NOEXEC)];
+    let locked =
+        [(Found::NOSUID, MountFlags::NOSUID), (Found::NODEV, MountFlags::NODEV), (Found::NOEXEC, MountFlags::NOEXEC)];
     let kept: MountFlags = locked.into_iter().filter(|(flag, _)| found.contains(*flag)).map(|(_, flag)| flag).collect();
     Ok(mount::mount_remount(target, MountFlags::BIND | MountFlags::RDONLY | kept, "")?)
 }

@@ -32,7 +32,14 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(nexus: PathBuf, launcher: Vec<String>) -> Self {
-        Self { nexus, launcher, idle: Mutex::default(), lines: Arc::default(), signal: Arc::default(), listening: Once::new() }
+        Self {
+            nexus,
+            launcher,
+            idle: Mutex::default(),
+            lines: Arc::default(),
+            signal: Arc::default(),
+            listening: Once::new(),
+        }
     }
 
     pub fn is_remote(&self) -> bool {
@@ -142,7 +149,14 @@ impl Room<'_> {
     pub fn run(&mut self, job: Job) -> Outcome {
         let started_at = sys::now();
         let unrun = |stop, proved_stopped, error| {
-            let ending = Ending { started_at, ended_at: sys::now(), stop: Some(stop), proved_stopped, error, ..Ending::default() };
+            let ending = Ending {
+                started_at,
+                ended_at: sys::now(),
+                stop: Some(stop),
+                proved_stopped,
+                error,
+                ..Ending::default()
+            };
             Outcome { ending, agent: None }
         };
         let runner = self.runner;

@@ -77,7 +77,9 @@ fn reap(leader: Pid, events: &Sender<Event>) {
         let options = if exit.is_some() { WaitOptions::NOHANG } else { WaitOptions::empty() };
         match process::wait(options) {
             Ok(Some((pid, status))) if pid == leader => {
-                let name = |signal| signal_hook::low_level::signal_name(signal).map_or(format!("signal {signal}"), str::to_owned);
+                let name = |signal| {
+                    signal_hook::low_level::signal_name(signal).map_or(format!("signal {signal}"), str::to_owned)
+                };
                 exit = Some(Exit { code: status.exit_status(), signal: status.terminating_signal().map(name) });
             }
             Ok(Some(_)) | Err(Errno::INTR) => {}
@@ -101,7 +103,8 @@ fn descendants() -> Vec<Pid> {
         fields.split_whitespace().nth(1)?.parse::<i32>().ok()
     };
     let mut children = std::collections::HashMap::<i32, Vec<i32>>::new();
-    let pids = std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|e| e.file_name().to_str()?.parse().ok());
+    let pids =
+        std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|e| e.file_name().to_str()?.parse().ok());
     for (pid, parent) in pids.filter_map(|pid| Some((pid, parent_of(pid)?))) {
         children.entry(parent).or_default().push(pid);
     }

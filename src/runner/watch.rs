@@ -35,8 +35,8 @@ pub(super) struct Pipes {
 }
 
 pub(super) struct Exit {
- pub code: Option<i32>,
- pub signal: Option<String>,
+    pub code: Option<i32>,
+    pub signal: Option<String>,
 }
 
 pub(super) enum Event {
@@ -120,7 +120,8 @@ fn start_and_watch(job: &Job, lifeline: Lifeline, outcome: &mut Outcome) -> io::
         std::thread::spawn(move || pipe.write_all(&bytes));
     }
     let streams = [(); 2].map(|()| Capture::new(job.output_limit as usize));
-    let output = Arc::new(Mutex::new(Output { streams, agent: agents::Stream::of(job.adapter), fresh: VecDeque::new() }));
+    let output =
+        Arc::new(Mutex::new(Output { streams, agent: agents::Stream::of(job.adapter), fresh: VecDeque::new() }));
     let mask = Mask::for_variables(&job.pass_env);
     let most = if job.stop_at_output_limit { job.output_limit.into() } else { u64::MAX };
     let drain = |stream| Drain { stream, mask: mask.clone(), output: output.clone(), events: sender.clone(), most };
@@ -129,20 +130,28 @@ fn start_and_watch(job: &Job, lifeline: Lifeline, outcome: &mut Outcome) -> io::
 
     let mut log = LiveLog::new(job);
     supervise(job, lifeline, &tree, &events, &mut outcome.ending, || log.append(&output));
-    log.remove();
+    log.close(&output);
     let Output { streams: [stdout, stderr], agent, .. } = &mut *output.lock().unwrap();
     (outcome.ending.stdout, outcome.ending.stderr) = Capture::finish_both(stdout, stderr);
     outcome.agent = agent.take().map(|stream| stream.finish(|text| mask.text(text)));
     Ok(())
 }
 
-fn supervise(job: &Job, lifeline: Lifeline, tree: &Tree, events: &Receiver<Event>, ending: &mut Ending, mut tick: impl FnMut()) {
+fn supervise(
+    job: &Job,
+    lifeline: Lifeline,
+    tree: &Tree,
+    events: &Receiver<Event>,
+    ending: &mut Ending,
+    mut tick: impl FnMut(),
+) {
     let deadline = Instant::now() + Duration::from_millis(job.timeout_ms.into());
     let (mut open_pipes, mut exit) = (2, None);
     let (mut ending_since, mut empty_since): (Option<Instant>, Option<Instant>) = (None, None);
     while empty_since.is_none_or(|since| open_pipes > 0 && since.elapsed() < PIPE_WAIT) {
         let until_deadline = deadline.saturating_duration_since(Instant::now());
-        match events.recv_timeout(if ending_since.or(empty_since).is_none() { TICK.min(until_deadline) } else { TICK }) {
+        match events.recv_timeout(if ending_since.or(empty_since).is_none() { TICK.min(until_deadline) } else { TICK })
+        {
             Ok(Event::Exited(how)) => exit = Some(how),
             Ok(Event::Empty(how)) => (exit, empty_since) = (exit.or(how), Some(Instant::now())),
             Ok(Event::Closed) => open_pipes -= 1,
@@ -235,7 +244,11 @@ impl LiveLog {
         let _ = self.file.as_mut().map(|file| file.write_all(&fresh));
     }
 
-    fn remove(self) {
-        let _ = self.file.and(self.path).map(fs::remove_file);
+    /// A follower has the file open, and so still gets the last of it.
+    fn close(mut self, output: &Mutex<Output>) {
+        if self.file.is_some() {
+            self.append(output);
+            let _ = self.path.map(fs::remove_file);
+        }
     }
 }

@@ -64,11 +64,13 @@ impl Encoder {
     pub fn encode(&mut self, run: &Run) -> Vec<u8> {
         let plan = json_of(&mut self.plan, &run.plan);
         self.records.resize(run.tasks.len(), None);
-        let records: Vec<_> = self.records.iter_mut().zip(&run.tasks).map(|(slot, record)| json_of(slot, record)).collect();
+        let records: Vec<_> =
+            self.records.iter_mut().zip(&run.tasks).map(|(slot, record)| json_of(slot, record)).collect();
         let rest = compact(run);
 
         let opening = format!("{{\"schemaVersion\":{VERSION},\"sha256\":\"");
-        let mut text = String::with_capacity(200 + rest.len() + plan.len() + records.iter().map(|r| r.len() + 1).sum::<usize>());
+        let mut text =
+            String::with_capacity(200 + rest.len() + plan.len() + records.iter().map(|r| r.len() + 1).sum::<usize>());
         text.extend([&opening, Digest::default().hex().as_str(), "\",\"run\":"]);
         let start = text.len();
         text.extend([&rest[..rest.len() - 1], ",\"plan\":", plan, ",\"tasks\":["]);

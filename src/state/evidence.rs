@@ -45,7 +45,12 @@ impl Keep {
     }
 
     /// A copy that is already there is trusted only if it is whole, so storing again mends damage.
-    pub(super) fn write(&self, disk: &(dyn Disk + 'static), folder: &Path, already_durable: &mut Vec<Digest>) -> Result<()> {
+    pub(super) fn write(
+        &self,
+        disk: &(dyn Disk + 'static),
+        folder: &Path,
+        already_durable: &mut Vec<Digest>,
+    ) -> Result<()> {
         let mut unsynced = Vec::new();
         for (digest, text) in &self.0 {
             let path = folder.join(digest.hex().as_str());

@@ -26,7 +26,9 @@ impl Store {
         index.retain(|id, _| ids.binary_search(id).is_ok());
         let (now, mut learnt) = (sys::now(), false);
         for id in ids.into_iter().filter(|id| id != own) {
-            let Ok(stamp) = fs::symlink_metadata(self.path(&id, "json")).map(|found| Stamp::of(&found)) else { continue };
+            let Ok(stamp) = fs::symlink_metadata(self.path(&id, "json")).map(|found| Stamp::of(&found)) else {
+                continue;
+            };
             if let Some((_, footprint)) = index.get(&id).filter(|(known, _)| *known == stamp) {
                 footprints.push(footprint.clone());
             } else if let Ok(footprint) = self.peek(&id).map(|run| run.footprint()) {

@@ -87,7 +87,8 @@ impl Drop for WriterLock {
 }
 
 fn locked() -> Error {
-    Error::from(ErrorKind::Locked).hint("Wait, or run nexus inspect to see the owner and nexus recover-lock once it has stopped.")
+    Error::from(ErrorKind::Locked)
+        .hint("Wait, or run nexus inspect to see the owner and nexus recover-lock once it has stopped.")
 }
 
 fn kernel_lock(folder: &Path, patience: Duration) -> Result<Option<flock::Held>> {
@@ -168,12 +169,14 @@ pub struct Recovery {
 
 pub(super) fn recover(disk: &(dyn Disk + 'static), folder: &Path, expected: Digest, note: String) -> Result<Recovery> {
     let find = || {
-        let mut locks = [WRITER, RECOVERY].into_iter().filter_map(|name| Some((name, LockFile::read(&folder.join(name))?)));
+        let mut locks =
+            [WRITER, RECOVERY].into_iter().filter_map(|name| Some((name, LockFile::read(&folder.join(name))?)));
         locks.find(|(_, lock)| lock.hash == expected).ok_or_else(|| {
             Error::input("No lock has this expectedHash; it was released or replaced.").hint("nexus inspect --json")
         })
     };
-    let alive = || Error::unavailable("The lock's owner is still running on this machine.").hint("Wait for it, or stop it.");
+    let alive =
+        || Error::unavailable("The lock's owner is still running on this machine.").hint("Wait for it, or stop it.");
     find()?;
     let _held = kernel_lock(folder, Duration::from_secs(2))?.ok_or_else(alive)?;
     let (name, observed) = find()?;

@@ -64,7 +64,8 @@ impl Store {
     pub fn run_ids(&self) -> Result<Vec<RunId>> {
         let folder = self.folder.join("runs");
         let entries = sys::if_present(fs::read_dir(&folder)).doing("list", &folder)?.into_iter().flatten().flatten();
-        let mut ids: Vec<RunId> = entries.filter_map(|e| e.file_name().to_str()?.strip_suffix(".json")?.parse().ok()).collect();
+        let mut ids: Vec<RunId> =
+            entries.filter_map(|e| e.file_name().to_str()?.strip_suffix(".json")?.parse().ok()).collect();
         ids.sort();
         Ok(ids)
     }

@@ -15,7 +15,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-pub use platform::{boot_id, copy_owner, is_opaque, mark_opaque, is_executable, mode, open_unblocked, process_exists, set_mode, symlink, sync_all_of, sync_folder};
+pub use platform::{
+    boot_id, copy_owner, is_executable, is_opaque, mark_opaque, mode, open_unblocked, process_exists, set_mode,
+    symlink, sync_all_of, sync_folder,
+};
 
 use crate::ledger::Time;
 
@@ -116,7 +119,9 @@ pub fn remove_tree(folder: &Path) -> io::Result<()> {
     while let Some(folder) = locked.pop() {
         set_mode(&folder, 0o700)?;
         let entries = fs::read_dir(&folder)?.flatten();
-        locked.extend(entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()));
+        locked.extend(
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
+        );
     }
     fs::remove_dir_all(folder)
 }

@@ -21,7 +21,8 @@ pub struct TreeStatus {
 
 impl Git {
     pub fn status(&self) -> Result<TreeStatus> {
-        let options = ["--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=untracked"];
+        let options =
+            ["--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--ignore-submodules=untracked"];
         let (changes, index) = std::thread::scope(|scope| {
             let index = scope.spawn(|| self.ask(["ls-files", "-v", "-z"]));
             (self.ask(["status", "-z", "-uall"].into_iter().chain(options).chain(["--", "."])), index.join())
@@ -29,7 +30,8 @@ impl Git {
         let mut status = TreeStatus::default();
         let folder = sys::child(self.prefix(), "");
         for record in records(&changes?) {
-            let path = |fields: usize| Some(record.splitn(fields + 1, ' ').nth(fields)?.strip_prefix(&folder)?.to_owned());
+            let path =
+                |fields: usize| Some(record.splitn(fields + 1, ' ').nth(fields)?.strip_prefix(&folder)?.to_owned());
             match record.as_bytes()[0] {
                 b'1' => status.dirty.extend(path(8)),
                 b'u' => status.dirty.extend(path(10)),
@@ -50,14 +52,18 @@ impl Git {
     /// The commits before and after each `git pull` since `base`, oldest first.
     fn pulls_since(&self, base: &str) -> Vec<(String, String)> {
         let log = self.ask(["reflog", "show", "-z", "-n2000", "--format=%H %gs", "HEAD"]).unwrap_or_default();
-        let mut steps: Vec<_> = records(&log).filter_map(|step| Some(step.split_once(' ')?).map(|(id, why)| (id.to_owned(), why.to_owned()))).collect();
+        let mut steps: Vec<_> = records(&log)
+            .filter_map(|step| Some(step.split_once(' ')?).map(|(id, why)| (id.to_owned(), why.to_owned())))
+            .collect();
         // The oldest sighting of the base: a pull that rebases may pass through it again.
         steps.truncate(steps.iter().rposition(|(id, _)| id == base).map_or(0, |at| at + 1));
         steps.reverse();
         // One pull that rebases is several steps, and only its net effect came from outside.
         let mut pulls: Vec<(String, String)> = Vec::new();
         for pair in steps.windows(2).filter(|pair| pair[1].1.starts_with("pull")) {
-            let continues = ["(pick)", "(finish)"].iter().any(|step| pair[1].1.split(':').next().is_some_and(|why| why.ends_with(step)));
+            let continues = ["(pick)", "(finish)"]
+                .iter()
+                .any(|step| pair[1].1.split(':').next().is_some_and(|why| why.ends_with(step)));
             match pulls.last_mut().filter(|_| continues) {
                 Some((_, after)) => after.clone_from(&pair[1].0),
                 None => pulls.push((pair[0].0.clone(), pair[1].0.clone())),
@@ -90,7 +96,15 @@ impl Survey<'_> {
         let mut suspects: BTreeSet<String> = status.dirty.iter().chain(baseline.dirty.keys()).cloned().collect();
         match (&baseline.head, &status.head) {
             (Some(then), Some(now)) if then != now => {
-                suspects.extend(records(&git.ask(["diff-tree", "-r", "-z", "--name-only", "--relative", then, now])?));
+                suspects.extend(records(&git.ask([
+                    "diff-tree",
+                    "-r",
+                    "-z",
+                    "--name-only",
+                    "--relative",
+                    then,
+                    now,
+                ])?));
             }
             (Some(only), None) | (None, Some(only)) => suspects.extend(git.tree(only)?.into_keys()),
             _ => {}
@@ -141,10 +155,14 @@ impl Survey<'_> {
             }
         }
         let mut regular = Vec::new();
-        for (drift, _, present) in judged.iter_mut().filter(|(drift, ..)| status.dirty.contains(&drift.path) || status.untracked.contains(&drift.path)) {
+        for (drift, _, present) in judged
+            .iter_mut()
+            .filter(|(drift, ..)| status.dirty.contains(&drift.path) || status.untracked.contains(&drift.path))
+        {
             let mode = |kind| if kind == Kind::Executable { "100755" } else { "100644" };
             *present = drift.entry.map(|entry| (mode(entry.kind).to_owned(), String::new()));
-            if let (Some(Kind::File | Kind::Executable), Some((_, id))) = (drift.entry.map(|entry| entry.kind), present) {
+            if let (Some(Kind::File | Kind::Executable), Some((_, id))) = (drift.entry.map(|entry| entry.kind), present)
+            {
                 regular.push((sys::unescape(&drift.path), id));
             }
         }

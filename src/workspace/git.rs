@@ -27,7 +27,8 @@ pub(super) struct GitFolders {
 pub(super) type Version = (String, String);
 
 /// A repository's settings must not be able to hide a change, or run a program of their own.
-const DISTRUST: [&str; 4] = ["core.fsmonitor=false", "core.trustctime=true", "core.checkStat=default", "core.ignoreStat=false"];
+const DISTRUST: [&str; 4] =
+    ["core.fsmonitor=false", "core.trustctime=true", "core.checkStat=default", "core.ignoreStat=false"];
 
 impl Git {
     /// Found without running git, which most commands then never need.

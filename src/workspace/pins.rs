@@ -20,12 +20,14 @@ const MAX_PACKET_BYTES: u64 = 1 << 20;
 
 type Pin<T> = Result<T, String>;
 
+/// A command, and the PATH to find it on if the plan sets one.
+type Lookup = (String, Option<String>);
+
 /// Many tasks name the same files.
 #[derive(Default)]
 pub(super) struct Memo {
     resources: Mutex<HashMap<(RelPath, bool), Pin<Digest>>>,
-    /// By command, and by PATH if the plan sets one.
-    programs: Mutex<HashMap<(String, Option<String>), Pin<(PathBuf, Digest)>>>,
+    programs: Mutex<HashMap<Lookup, Pin<(PathBuf, Digest)>>>,
 }
 
 impl Survey<'_> {
@@ -42,6 +44,12 @@ impl Survey<'_> {
         }
         changed.dedup();
         changed
+    }
+
+    /// A resource's bytes, if they are the pinned ones.
+    pub fn pinned_bytes(&self, task: &Task, path: &RelPath) -> Option<Vec<u8>> {
+        let bytes = sys::read_regular(&self.at(path.as_str()), false, MAX_INPUT_BYTES).ok()?;
+        (task.resource_hashes.get(path) == Some(&Digest::of(&bytes))).then_some(bytes)
     }
 
     pub fn resource(&self, path: &RelPath, depth: Depth) -> Pin<Digest> {
@@ -64,14 +72,18 @@ impl Survey<'_> {
         let locate = || {
             let project = &self.workspace.root;
             let search = search.map(Into::into).or_else(|| std::env::var_os("PATH"));
-            let program = which::which_in(command, search, project).map_err(|_| match command.contains(['/', '\\']) {
-                true => format!("{command} is not an executable file"),
-                false if command.contains(' ') => format!("\"{command}\" is not on PATH; there is no shell, so put arguments in args"),
-                false => format!("\"{command}\" is not on PATH"),
-            })?;
+            let program =
+                which::which_in(command, search, project).map_err(|_| match command.contains(['/', '\\']) {
+                    true => format!("{command} is not an executable file"),
+                    false if command.contains(' ') => {
+                        format!("\"{command}\" is not on PATH; there is no shell, so put arguments in args")
+                    }
+                    false => format!("\"{command}\" is not on PATH"),
+                })?;
             let program = project.join(program);
             let seen = program.strip_prefix(project).map_or(program.clone(), |inside| self.root.join(inside));
-            let digest = self.hash_pinned(&seen, true).map_err(|error| format!("cannot pin {command}: {}", in_words(&error)))?;
+            let digest =
+                self.hash_pinned(&seen, true).map_err(|error| format!("cannot pin {command}: {}", in_words(&error)))?;
             Ok((program, digest))
         };
         // Held throughout, so that threads which want the same executable hash it once.

@@ -88,7 +88,11 @@ impl Survey<'_> {
                 Ok(None) => {}
                 Ok(Some(found)) if is_artifact && (outer.linked || !found.is_file()) => {}
                 Ok(Some(found)) if !outer.linked && !found.is_symlink() => walk.add(path.to_owned(), &found, || {
-                    if original || self.ignores(&from_top, true) { Filter::Everything } else { Filter::Ignoring(outer.rules) }
+                    if original || self.ignores(&from_top, true) {
+                        Filter::Everything
+                    } else {
+                        Filter::Ignoring(outer.rules)
+                    }
                 }),
                 _ if is_artifact => {}
                 _ => walk.files.push((path.to_owned(), Kind::Unreadable, NO_STAMP)),
@@ -97,7 +101,9 @@ impl Survey<'_> {
         while !walk.folders.is_empty() {
             let level = std::mem::take(&mut walk.folders);
             let heavy = level.len() >= FEW_FILES || walk.files.len() >= MANY_FILES;
-            for found in map_in_parallel(&level, heavy, |(path, filter)| self.visit(path, filter).doing("list", self.at(path))) {
+            for found in
+                map_in_parallel(&level, heavy, |(path, filter)| self.visit(path, filter).doing("list", self.at(path)))
+            {
                 walk.absorb(found?);
             }
             if walk.files.len() > MAX_FILES + artifacts.len() {
@@ -107,7 +113,9 @@ impl Survey<'_> {
         }
         let bytes = walk.files.iter().map(|(.., stamp)| stamp.size).sum();
         let entries = self.hash(roots, &walk.files, bytes, depth)?;
-        let plain = |entry: Entry| if original && entry.kind == Kind::Executable { Entry { kind: Kind::File, ..entry } } else { entry };
+        let plain = |entry: Entry| {
+            if original && entry.kind == Kind::Executable { Entry { kind: Kind::File, ..entry } } else { entry }
+        };
         let files = walk.files.iter().zip(entries).filter_map(|((path, ..), entry)| Some((path, plain(entry?))));
         Ok(Snapshot { listing: Listing::of(files.collect()), skipped: walk.skipped, bytes })
     }
@@ -145,13 +153,21 @@ impl Survey<'_> {
                 None => walk.skipped.push(path),
                 Some((_, Ok(None))) => {}
                 Some((_, Err(_))) => walk.files.push((path, Kind::Unreadable, NO_STAMP)),
-                Some((ignored, Ok(Some(found)))) => walk.add(path, &found, || if ignored { Filter::Tracked } else { filter.clone() }),
+                Some((ignored, Ok(Some(found)))) => {
+                    walk.add(path, &found, || if ignored { Filter::Tracked } else { filter.clone() })
+                }
             }
         }
         Ok(walk)
     }
 
-    fn hash(&self, roots: &[RelPath], files: &[(String, Kind, Stamp)], bytes: u64, depth: Depth) -> Result<Vec<Option<Entry>>> {
+    fn hash(
+        &self,
+        roots: &[RelPath],
+        files: &[(String, Kind, Stamp)],
+        bytes: u64,
+        depth: Depth,
+    ) -> Result<Vec<Option<Entry>>> {
         // A view's files have stamps of their own, which are never seen again.
         let cached = !self.in_view && (files.len() >= FEW_FILES || bytes >= MANY_BYTES);
         let name = cached.then(|| Digest::of_json(&roots).hex().as_str()[..32].to_owned());
@@ -167,7 +183,8 @@ impl Survey<'_> {
         }
         // Files that were made together lie together.
         unknown.sort_unstable_by_key(|&file| files[file].2.inode);
-        let heavy = unknown.len() >= MANY_FILES || unknown.iter().map(|&file| files[file].2.size).sum::<u64>() >= MANY_BYTES;
+        let heavy =
+            unknown.len() >= MANY_FILES || unknown.iter().map(|&file| files[file].2.size).sum::<u64>() >= MANY_BYTES;
         let read = map_in_parallel(&unknown, heavy, |&file| {
             let (path, kind, stamp) = &files[file];
             read_entry(&self.at(path), *kind, stamp.size).doing("read", path)
@@ -177,7 +194,8 @@ impl Survey<'_> {
         }
         if let Some(name) = name {
             let settled = files.iter().zip(&entries).filter(|((.., stamp), _)| stamp.is_settled(self.began));
-            let readable = settled.filter_map(|((.., stamp), entry)| Some((*stamp, entry.filter(|e| *e != UNREADABLE)?.digest)));
+            let readable =
+                settled.filter_map(|((.., stamp), entry)| Some((*stamp, entry.filter(|e| *e != UNREADABLE)?.digest)));
             self.workspace.hashes.set(&name, Known::new(readable.collect()));
         }
         Ok(entries)

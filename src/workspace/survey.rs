@@ -44,7 +44,8 @@ impl Workspace {
 
     /// `view_root` is where a private view's `/` can be reached.
     pub fn survey_through(&self, view_root: Option<&Path>) -> Survey<'_> {
-        let reach = |path: &Path| view_root.map_or(path.to_owned(), |view| view.join(path.strip_prefix("/").unwrap_or(path)));
+        let reach =
+            |path: &Path| view_root.map_or(path.to_owned(), |view| view.join(path.strip_prefix("/").unwrap_or(path)));
         Survey {
             workspace: self,
             root: reach(&self.root),

@@ -59,7 +59,8 @@ pub fn read_event(line: &[u8], report: &mut AgentReport) {
         return;
     }
     let usages = || event.model_usage.values();
-    let input = usages().flat_map(|usage| [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens]);
+    let input = usages()
+        .flat_map(|usage| [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens]);
     report.input_tokens = input.fold(0, u64::saturating_add);
     report.output_tokens = usages().map(|usage| usage.output_tokens).fold(0, u64::saturating_add);
     report.cost_usd = event.total_cost_usd;

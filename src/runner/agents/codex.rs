@@ -9,7 +9,8 @@ pub fn arguments(execution: &Execution) -> Vec<String> {
     let sandbox = if execution.sandbox == Some(Sandbox::WorkspaceWrite) { "workspace-write" } else { "read-only" };
     // Newer versions ignore `-a never`, and older ones drop every `-c` if one follows `exec`.
     let approvals = ["-a", "never", "-c", "approval_policy=\"never\""];
-    let exec = ["exec", "--json", "--color", "never", "--sandbox", sandbox, "--skip-git-repo-check", "--ignore-user-config"];
+    let exec =
+        ["exec", "--json", "--color", "never", "--sandbox", sandbox, "--skip-git-repo-check", "--ignore-user-config"];
     let fixed = approvals.into_iter().chain(exec).map(str::to_owned);
     fixed.chain(super::option("--model", execution.model.as_ref())).chain(["-".to_owned()]).collect()
 }
@@ -62,7 +63,8 @@ pub fn read_event(line: &[u8], report: &mut AgentReport) {
         }
         "error" | "turn.failed" => {
             let failure = event.error.unwrap_or(Failure { message: event.message, code: event.code });
-            let asks = failure.code.as_deref() == Some("approval_required") || report.obstacle == Some(Obstacle::Approval);
+            let asks =
+                failure.code.as_deref() == Some("approval_required") || report.obstacle == Some(Obstacle::Approval);
             let message = failure.message.or(failure.code).unwrap_or_else(|| "no reason given".into());
             report.obstacle = if asks { Some(Obstacle::Approval) } else { obstacle_in(&message) };
             (report.completed, report.error) = (false, Some(message));

@@ -5,7 +5,9 @@ mod shape;
 use std::sync::Arc;
 
 use super::Keep;
-use crate::ledger::{Acceptance, AgentReport, Attempt, Basis, Blob, Cancellation, Captured, CheckReceipt, Ending, Entry};
+use crate::ledger::{
+    Acceptance, AgentReport, Attempt, Basis, Blob, Cancellation, Captured, CheckReceipt, Ending, Entry,
+};
 use crate::ledger::{Execution, Kind, Listing, Owner, Place, Process, Receipt, Reconciliation, Record, Run, Stop};
 use crate::ledger::{Verification, Witness};
 use crate::plan::json::compact;
@@ -111,14 +113,22 @@ impl Converter<'_> {
     }
 
     fn listing(&mut self, hashes: shape::Hashes) -> Blob {
-        let entry = |(path, digest): (String, Option<Digest>)| Some((sys::escape_os(path), Entry { kind: Kind::File, digest: digest? }));
+        let entry = |(path, digest): (String, Option<Digest>)| {
+            Some((sys::escape_os(path), Entry { kind: Kind::File, digest: digest? }))
+        };
         self.keep.text(Listing::of(hashes.into_iter().filter_map(entry).collect()).0)
     }
 
     fn verification(&mut self, old: shape::Verification) -> Option<Verification> {
         let shape::Progress::Begun(status) = old.status else { return None };
         let scope = self.listing(old.scope_hashes);
-        let basis = Basis { contract: self.task.contract(), scope, upstream: self.upstream, original: true, ..Basis::default() };
+        let basis = Basis {
+            contract: self.task.contract(),
+            scope,
+            upstream: self.upstream,
+            original: true,
+            ..Basis::default()
+        };
         Some(Verification {
             id: old.id,
             status,
@@ -164,7 +174,11 @@ impl Converter<'_> {
             input_sha256: old.input_sha256,
             variables: old.environment.inherited_keys,
             result: self.listing(old.result_hashes.unwrap_or_default()),
-            agent: old.provider.map(|provider| AgentReport { thread_id: provider.thread_id, completed, ..Default::default() }),
+            agent: old.provider.map(|provider| AgentReport {
+                thread_id: provider.thread_id,
+                completed,
+                ..Default::default()
+            }),
             dropped: Blob::default(),
             dropped_ignored: 0,
             original: true,

@@ -13,6 +13,8 @@ use crate::workspace::hashing::entry_at;
 /// A larger file is named but not compared.
 const MOST_BYTES: u64 = 4 << 20;
 
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct FileDiff {
     pub path: String,
     pub before: Option<Kind>,

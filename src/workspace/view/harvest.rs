@@ -36,7 +36,7 @@ impl Work<'_> {
     }
 
     fn harvest(&self, task: &Task) -> Result<Changes> {
-        let _lock = self.lock()?;
+        let _lock = self.lock("harvest.lock")?;
         if let Some(changes) = self.load(CHANGES)? {
             return Ok(changes);
         }
@@ -97,7 +97,10 @@ impl Harvest<'_> {
             names.extend(names_in(&lower)?);
         }
         // What a worker does to a repository is its own affair, and git's files are never the task's.
-        names.iter().filter(|name| *name != ".git").try_for_each(|name| self.entry(&sys::child(path, name), hidden, has_upper))
+        names
+            .iter()
+            .filter(|name| *name != ".git")
+            .try_for_each(|name| self.entry(&sys::child(path, name), hidden, has_upper))
     }
 
     fn entry(&mut self, path: &str, hidden: bool, has_upper: bool) -> io::Result<()> {
@@ -108,7 +111,8 @@ impl Harvest<'_> {
         let upper = upper.filter(|found| found.is_dir() || kind_of(found) != Kind::Unreadable);
         let reachable = !self.survey.folder_of(path).linked;
         let lower = sys::if_present(fs::symlink_metadata(&lower_path))?.filter(|_| reachable);
-        let (upper_is_folder, lower_is_folder) = (upper.as_ref().is_some_and(Metadata::is_dir), lower.as_ref().is_some_and(Metadata::is_dir));
+        let (upper_is_folder, lower_is_folder) =
+            (upper.as_ref().is_some_and(Metadata::is_dir), lower.as_ref().is_some_and(Metadata::is_dir));
         if let Some(found) = upper.as_ref().filter(|found| !found.is_symlink()) {
             let needed = if found.is_dir() { 0o700 } else { 0o400 };
             if sys::mode(found) & needed != needed {

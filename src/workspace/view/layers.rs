@@ -23,7 +23,9 @@ impl Workspace {
         let common = &git.folders().ok_or_else(|| Error::unavailable("git cannot say where its folders are"))?.common;
         Ok(match git.top() {
             top if common.starts_with(top) => vec![top.to_owned()],
-            top if top.starts_with(common) => return Err(Error::unavailable("the work tree lies inside git's own folder")),
+            top if top.starts_with(common) => {
+                return Err(Error::unavailable("the work tree lies inside git's own folder"));
+            }
             top => vec![top.to_owned(), common.clone()],
         })
     }
@@ -63,7 +65,9 @@ impl Work<'_> {
         self.clear(stage)?;
         let layer = |(index, lower): (usize, PathBuf)| {
             let [upper, work] = ["upper", "work"].map(|part| self.stage(stage).join(format!("{part}{index}")));
-            fs::create_dir_all(&work).and_then(|()| super::seed::copy_folder(&lower, &upper)).doing("create", &upper)?;
+            fs::create_dir_all(&work)
+                .and_then(|()| super::seed::copy_folder(&lower, &upper))
+                .doing("create", &upper)?;
             Ok(Layer { lower, upper, work })
         };
         Ok(Overlay {

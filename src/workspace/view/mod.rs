@@ -99,6 +99,15 @@ impl Workspace {
         Work { workspace: self, folder: self.private_folder(run).join(attempt.to_string()) }
     }
 
+    /// Removes views that were laid out for attempts that a kill kept from being recorded.
+    pub fn sweep_private_work(&self, run: &RunId, recorded: impl Fn(Uuid) -> bool) {
+        for entry in fs::read_dir(self.private_folder(run)).into_iter().flatten().flatten() {
+            if entry.file_name().to_str().and_then(|name| name.parse().ok()).is_some_and(|id| !recorded(id)) {
+                let _ = sys::remove_tree(&entry.path());
+            }
+        }
+    }
+
     pub fn remove_private_work(&self, run: &RunId) -> Result<()> {
         let folder = self.private_folder(run);
         sys::remove_tree(&folder).doing("remove", &folder)
@@ -115,15 +124,20 @@ impl Work<'_> {
         let _ = sys::remove_tree(&self.folder);
     }
 
-    /// Keeps other processes from harvesting or publishing the same work meanwhile.
-    pub fn lock(&self) -> Result<flock::Held> {
-        let path = self.folder.join("lock");
+    /// Keeps other processes from publishing the same work meanwhile.
+    pub fn turn_to_publish(&self) -> Result<flock::Held> {
+        self.lock("publish.lock")
+    }
+
+    fn lock(&self, name: &str) -> Result<flock::Held> {
+        let path = self.folder.join(name);
         let held = sys::if_present(flock::acquire(&path, Duration::MAX)).doing("lock", &path)?.flatten();
         held.ok_or_else(|| self.lost())
     }
 
     fn lost(&self) -> Error {
-        Error::from(ErrorKind::Damaged(self.folder.display().to_string())).hint("The private work is not here; reject or retry the task.")
+        Error::from(ErrorKind::Damaged(self.folder.display().to_string()))
+            .hint("The private work is not here; reject or retry the task.")
     }
 
     fn object(&self, entry: &Entry) -> PathBuf {

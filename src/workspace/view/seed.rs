@@ -32,14 +32,17 @@ impl Work<'_> {
         if let Some(earlier) = earlier {
             // Carried changes keep their old base, or an edit made between the attempts would be overwritten.
             let carried = earlier.changes(task)?.paths.into_iter();
-            let carried = carried.filter(|(path, change)| !change.ignored && task.scope.iter().any(|own| own.covers(path)));
+            let carried =
+                carried.filter(|(path, change)| !change.ignored && task.scope.iter().any(|own| own.covers(path)));
             base.extend(carried.map(|(path, change)| (path, change.base)));
         }
         self.save(BASE, &base)?;
         if small {
-            let unreadable = scope.listing.entries().filter(|(_, entry)| entry.kind == Kind::Unreadable).map(|(path, _)| path);
+            let unreadable =
+                scope.listing.entries().filter(|(_, entry)| entry.kind == Kind::Unreadable).map(|(path, _)| path);
             let mixed = scope.skipped.iter().map(String::as_str).chain(unreadable).flat_map(enclosing).collect();
-            let outermost = |path: &&RelPath| !task.scope.iter().any(|other| other != *path && other.covers(path.as_str()));
+            let outermost =
+                |path: &&RelPath| !task.scope.iter().any(|other| other != *path && other.covers(path.as_str()));
             for root in task.scope.iter().filter(outermost) {
                 self.seed(root.as_str(), &mixed, &scope.skipped).doing("copy", root)?;
             }
@@ -55,8 +58,14 @@ impl Work<'_> {
             return Ok(());
         }
         if mixed.contains(path) {
-            let folders = fs::read_dir(&lower).into_iter().flatten().flatten().filter(|e| e.file_type().is_ok_and(|kind| kind.is_dir()));
-            return folders.map(|entry| sys::child(path, &sys::escape_os(entry.file_name()))).try_for_each(|below| self.seed(&below, mixed, skipped));
+            let folders = fs::read_dir(&lower)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .filter(|e| e.file_type().is_ok_and(|kind| kind.is_dir()));
+            return folders
+                .map(|entry| sys::child(path, &sys::escape_os(entry.file_name())))
+                .try_for_each(|below| self.seed(&below, mixed, skipped));
         }
         let top = self.workspace.git.as_ref().map_or(&*self.workspace.root, |git| git.top());
         let (mut from, mut to) = (top.to_owned(), self.upper(Stage::Worker));

@@ -33,14 +33,16 @@ impl Work<'_> {
     /// meanwhile; unless `force`, nothing is written over them or after they are found.
     pub fn publish(&self, task: &Task, force: bool) -> Result<Vec<String>> {
         let (changes, project) = (self.changes(task)?, self.workspace.survey());
-        let _lock = self.lock()?;
         let mut conflicts = Vec::new();
         for (path, change) in &changes.paths {
             if !force && conflicts_at(&project, &changes, path, change).doing("read", path)? {
                 conflicts.push(path.clone());
             }
             if let (Node::File { entry, .. }, false) = (&change.new, change.ignored) {
-                hash_file(&self.object(entry), false, u64::MAX).ok().filter(|digest| *digest == entry.digest).ok_or_else(|| self.lost())?;
+                hash_file(&self.object(entry), false, u64::MAX)
+                    .ok()
+                    .filter(|digest| *digest == entry.digest)
+                    .ok_or_else(|| self.lost())?;
             }
         }
         if conflicts.is_empty() { self.write(&changes, &project, Target::Project { force }) } else { Ok(conflicts) }
@@ -51,7 +53,9 @@ impl Work<'_> {
         let removals = changes.paths.iter().rev().filter(|(_, change)| is_removal(change));
         let mut touched = BTreeSet::new();
         for (path, change) in removals.chain(changes.paths.iter().filter(|(_, change)| !is_removal(change))) {
-            if target == (Target::Project { force: false }) && conflicts_at(tree, changes, path, change).doing("read", path)? {
+            if target == (Target::Project { force: false })
+                && conflicts_at(tree, changes, path, change).doing("read", path)?
+            {
                 return Ok(vec![path.clone()]);
             }
             self.write_one(tree, path, change, target, &mut touched).doing("write", path)?;
@@ -69,7 +73,14 @@ impl Work<'_> {
         Ok(Vec::new())
     }
 
-    fn write_one(&self, tree: &Survey, path: &str, change: &Change, target: Target, touched: &mut BTreeSet<PathBuf>) -> io::Result<()> {
+    fn write_one(
+        &self,
+        tree: &Survey,
+        path: &str,
+        change: &Change,
+        target: Target,
+        touched: &mut BTreeSet<PathBuf>,
+    ) -> io::Result<()> {
         let place = tree.at(path);
         if passes_link(tree, path) {
             let nothing_to_do = matches!(change.new, Node::NoFile | Node::NoFolder);
@@ -102,7 +113,8 @@ impl Work<'_> {
             fs::copy(self.object(entry), &temporary)?;
             // Sources get the present time, so that no build cache outlasts them. Caches keep their own.
             if change.ignored {
-                File::open(&temporary)?.set_modified(UNIX_EPOCH + Duration::from_nanos((*modified).max(0).cast_unsigned()))?;
+                File::open(&temporary)?
+                    .set_modified(UNIX_EPOCH + Duration::from_nanos((*modified).max(0).cast_unsigned()))?;
             }
             sys::copy_owner(&fs::symlink_metadata(&place).or_else(|_| fs::metadata(folder))?, &temporary);
             sys::set_mode(&temporary, *mode)?;
@@ -111,7 +123,13 @@ impl Work<'_> {
     }
 
     /// The bytes may be the user's uncommitted work. `replaced/index` says which path each came from.
-    fn keep_replaced(&self, place: &Path, path: &str, entry: &Entry, touched: &mut BTreeSet<PathBuf>) -> io::Result<()> {
+    fn keep_replaced(
+        &self,
+        place: &Path,
+        path: &str,
+        entry: &Entry,
+        touched: &mut BTreeSet<PathBuf>,
+    ) -> io::Result<()> {
         let kept = self.replaced(entry);
         let (folder, index) = (self.folder.join("replaced"), kept.with_file_name("index"));
         fs::create_dir_all(&folder)?;
@@ -124,7 +142,11 @@ impl Work<'_> {
                 fs::copy(place, &partial).and_then(|_| fs::rename(&partial, &kept))
             })?,
         }
-        File::options().create(true).append(true).open(&index)?.write_all(format!("{} {path}\n", entry.digest).as_bytes())?;
+        File::options()
+            .create(true)
+            .append(true)
+            .open(&index)?
+            .write_all(format!("{} {path}\n", entry.digest).as_bytes())?;
         touched.extend([kept, index, folder, self.folder.clone()]);
         Ok(())
     }
@@ -157,7 +179,11 @@ fn holds_others(folder: &Path, path: &str, changes: &Changes) -> io::Result<bool
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let below = sys::child(path, &sys::escape_os(entry.file_name()));
-        if if entry.file_type()?.is_dir() { holds_others(&entry.path(), &below, changes)? } else { !changes.paths.contains_key(&below) } {
+        if if entry.file_type()?.is_dir() {
+            holds_others(&entry.path(), &below, changes)?
+        } else {
+            !changes.paths.contains_key(&below)
+        } {
             return Ok(true);
         }
     }

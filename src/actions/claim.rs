@@ -1,0 +1,98 @@
+//! `claim`: take the next host task that is ready.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::input::host;
+use super::project::position;
+use super::{OpenRun, StatusReport};
+use crate::error::{Error, Result};
+use crate::ledger::{BackendKind, Need, Refusal, Run};
+use crate::plan::{RunId, TaskId};
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Assignment {
+    pub run_id: RunId,
+    pub task_id: TaskId,
+    pub attempt_id: Uuid,
+    pub brief: String,
+    /// The command to run when the work is finished.
+    pub done: String,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "status")]
+pub enum Claimed {
+    #[serde(rename = "claimed")]
+    Task(Assignment),
+    #[serde(rename = "waiting")]
+    Nothing(StatusReport),
+}
+
+impl OpenRun<'_> {
+    pub fn claim(&self, wanted: Option<&TaskId>, name: &str) -> Result<Claimed> {
+        let backend = host(name, &Uuid::new_v4().to_string())?;
+        let take = |task: &TaskId, retry| {
+            let run = self.start(task, &backend, retry)?;
+            Ok::<_, Error>(Claimed::Task(self.assignment(&run, position(&run.plan, task)?)))
+        };
+        if let Some(task) = wanted {
+            let (run, index) = self.load_task(task)?;
+            return match take(task, run.attempt(index).is_some()) {
+                Err(error) if error.refusal().is_some_and(|refusal| *refusal != Refusal::NeedsLaunch) => {
+                    let seen = self.inspect()?;
+                    let standing = self.standing(&seen, position(&seen.run.plan, task)?);
+                    let next = standing.advice.next.clone();
+                    Ok(Claimed::Nothing(StatusReport {
+                        tasks: vec![standing],
+                        omitted: 0,
+                        next,
+                        ..self.status_of(&seen, false)
+                    }))
+                }
+                claimed => claimed,
+            };
+        }
+        // A refusal means that another claimant came first, or that the files are not as recorded.
+        let (mut refused, mut out_of_date) = (HashSet::new(), false);
+        loop {
+            let seen = if out_of_date { self.inspect() } else { self.glance() }?;
+            let run = &seen.run;
+            let mut hosted =
+                run.plan.graph().by_urgency().into_iter().filter(|&task| run.backend_kind(task) == BackendKind::Host);
+            let ready = |&task: &usize| {
+                matches!(seen.need(task), Need::Start | Need::Retry) && !refused.contains(&(task, run.sequence))
+            };
+            let Some(task) = hosted.find(ready) else {
+                if out_of_date {
+                    return Ok(Claimed::Nothing(self.status_of(&seen, false)));
+                }
+                out_of_date = true;
+                continue;
+            };
+            match take(&run.task(task).id, run.attempt(task).is_some()) {
+                Err(error) if error.refusal().is_some() => {
+                    out_of_date |= matches!(error.refusal(), Some(Refusal::Stale(_)));
+                    refused.insert((task, run.sequence));
+                }
+                claimed => return claimed,
+            }
+        }
+    }
+
+    /// For a task that has an attempt.
+    pub(super) fn assignment(&self, run: &Run, index: usize) -> Assignment {
+        let (record, attempt_id) =
+            (&run.tasks[index], run.attempt(index).map(|attempt| attempt.id).unwrap_or_default());
+        Assignment {
+            run_id: self.id.clone(),
+            task_id: record.id.clone(),
+            attempt_id,
+            brief: self.brief(run, index, record.attempts.len(), false),
+            done: self.command("done", &record.id, format_args!("--attempt {attempt_id}")),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Files that callers hand us: `--plan` and `--input`.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::Project;
+use crate::error::{Error, Result, in_words};
+use crate::ledger::{Backend, BackendKind, Claim, Execution, Identity};
+use crate::plan::json::{self, Object};
+use crate::plan::{Digest, closest};
+use crate::sys;
+
+const LONGEST_TEXT: usize = 64 << 10;
+
+/// The text of the file that `flag` names, or of standard input for `-`.
+pub fn read_text(flag: &str, file: &Path, limit: u64) -> Result<String> {
+    let bytes = match file.to_str() {
+        Some("-") => sys::read_limited(std::io::stdin().lock(), 0, limit),
+        _ => sys::read_regular(file, false, limit),
+    };
+    let bytes = bytes.map_err(|error| {
+        let rule = format!("{flag} must name a regular JSON file no larger than {} MiB.", limit >> 20);
+        Error::input(format!("{rule}\n  {}: {}", file.display(), in_words(&error)))
+            .hint("Name a plain file, or - for standard input.")
+    })?;
+    // UTF-16 without its mark is valid UTF-8 too, but JSON has no use for a NUL.
+    let text = json::decode(&bytes).filter(|text| !text.contains('\0')).ok_or_else(|| {
+        Error::input(format!("{} is not UTF-8, nor UTF-16 with a byte-order mark.", file.display()))
+            .hint("Save it as UTF-8.")
+    })?;
+    if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(&text) {
+        let hint = "JSON allows no comments, trailing commas or single quotes.";
+        return Err(Error::input(format!("{} is not valid JSON: {error}", file.display())).hint(hint));
+    }
+    Ok(text.into_owned())
+}
+
+impl Project {
+    /// Reads a file that the caller named. It is taken from the current folder, or else from the project.
+    pub fn read_given(&self, flag: &str, file: &Path, limit: u64) -> Result<String> {
+        let in_project = self.workspace.root().join(file);
+        let is_here = file == Path::new("-") || std::fs::symlink_metadata(file).is_ok();
+        let file = if is_here || !in_project.exists() { file } else { &in_project };
+        let text = read_text(flag, file, limit)?;
+        // Only tracked files can be strays, so outside git there is nothing to remember.
+        self.given.lock().unwrap().extend(self.workspace.git().and_then(|_| self.workspace.relative(file)));
+        Ok(text)
+    }
+
+    pub fn read_input(&self, file: &Path) -> Result<Input> {
+        Input::parse(&self.read_given("--input", file, 1 << 20)?)
+            .map_err(|error| error.hint(format!("Correct {}.", file.display())))
+    }
+}
+
+/// Every field of every input file. Each action takes the ones that it needs.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Input {
+    attempt_id: Option<String>,
+    backend: Option<Backend>,
+    outcome: Option<Execution>,
+    summary: Option<String>,
+    pub exit_code: Option<i32>,
+    reason: Option<String>,
+    owner_stopped: Option<bool>,
+    pub retry_safe: Option<bool>,
+    pub retry: Option<bool>,
+    expected_hash: Option<Digest>,
+    note: Option<String>,
+}
+
+impl Input {
+    pub fn parse(text: &str) -> Result<Self> {
+        if !text.trim_start().starts_with('{') {
+            return Err(Error::input("--input must hold a JSON object."));
+        }
+        let input = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
+            .map_err(|error| Error::input(format!("--input is not as expected: {error}")))?;
+        // A misspelt optional field would otherwise be taken as absent.
+        let unknown = serde_json::from_str::<Object<Self>>(text).map(|object| object.unknown).unwrap_or_default();
+        let optional = |key: &String| {
+            closest(key, ["exitCode", "retrySafe", "attemptId"])
+                .filter(|_| key.len() > 7)
+                .map(|meant| (key.clone(), meant))
+        };
+        match unknown.iter().find_map(optional) {
+            Some((key, meant)) => Err(Error::input(format!("--input has no field {key}; did you mean {meant}?"))),
+            None => Ok(input),
+        }
+    }
+
+    pub fn identity(&self) -> Identity {
+        // Text that is no id at all names no attempt, like the nil id.
+        let attempt = self.attempt_id.as_ref().map(|id| id.parse().unwrap_or_default());
+        Identity { attempt, backend: self.backend.clone() }
+    }
+
+    pub fn host(&self) -> Result<Backend> {
+        let expected = r#"--input needs "backend": {"kind": "host", "id": HANDLE, "sessionId": SESSION}."#;
+        let backend = self
+            .backend
+            .as_ref()
+            .filter(|backend| backend.kind == BackendKind::Host)
+            .ok_or_else(|| Error::input(expected))?;
+        host(&backend.id, &backend.session_id)
+    }
+
+    pub fn claim(&self) -> Result<Claim> {
+        let outcome = self.outcome.ok_or_else(|| Error::input("--input needs an outcome."))?;
+        Ok(Claim { identity: self.identity(), outcome, summary: statement("summary", self.summary.as_deref())? })
+    }
+
+    pub fn reason(&self) -> Result<String> {
+        statement("reason", self.reason.as_deref())
+    }
+
+    pub fn require_owner_stopped(&self) -> Result<()> {
+        let refusal =
+            || Error::input("--input needs ownerStopped: true.").hint("Check that the owner has stopped, then say so.");
+        self.owner_stopped.filter(|&stopped| stopped).map(drop).ok_or_else(refusal)
+    }
+
+    /// The lock's hash, and the operator's note.
+    pub fn lock_observation(&self) -> Result<(Digest, String)> {
+        let hash = self
+            .expected_hash
+            .ok_or_else(|| Error::input("--input needs expectedHash.").hint("nexus inspect shows it."))?;
+        self.require_owner_stopped()?;
+        Ok((hash, statement("note", self.note.as_deref())?))
+    }
+}
+
+pub(super) fn host(id: &str, session: &str) -> Result<Backend> {
+    let unfit = |name: &str| name.trim().is_empty() || name.len() > 1000 || name.contains(char::is_control);
+    if unfit(id) || unfit(session) {
+        return Err(Error::input("A host's id and sessionId must each be one line of at most 1000 bytes, not blank."));
+    }
+    Ok(Backend { kind: BackendKind::Host, id: id.into(), session_id: session.into(), hostname: None, owner_pid: None })
+}
+
+/// Something that a person or a host says, to be stored.
+pub(super) fn statement(name: &str, text: Option<&str>) -> Result<String> {
+    let text = text.filter(|text| !text.trim().is_empty() && text.len() <= LONGEST_TEXT);
+    text.map(str::to_owned).ok_or_else(|| Error::input(format!("A {name} is required: not blank, and at most 64 KiB.")))
+}

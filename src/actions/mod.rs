@@ -1,0 +1,42 @@
+//! One use case each: gather facts outside the lock, then make a transition through the state.
+
+mod accept;
+mod advice;
+mod brief;
+mod check;
+mod claim;
+mod create;
+mod detail;
+mod done;
+mod gate;
+mod input;
+mod inspect;
+mod launch;
+mod logs;
+mod observe;
+mod open;
+mod private;
+mod project;
+mod remove;
+mod report;
+mod status;
+mod strays;
+mod transact;
+mod verify;
+
+pub use advice::Advice;
+pub use brief::Failure;
+pub use check::{CheckOptions, CheckReport, CheckResult, Shard, TaskChecks};
+pub use claim::{Assignment, Claimed};
+pub use create::{Amended, PlanSource};
+pub use detail::TaskDetail;
+pub use done::{Done, DoneOutcome};
+pub use gate::{Gate, TaskVerdict};
+pub use input::{Input, read_text};
+pub use inspect::{Inspection, Inventory};
+pub use launch::LaunchOptions;
+pub use logs::{Logs, Section};
+pub use private::Diff;
+pub use project::{OpenRun, Project, Setup};
+pub use status::{RunSummary, Standing, State, StatusReport};
+pub use verify::{Verified, VerifyOptions};

@@ -1,0 +1,60 @@
+//! `remove`: delete a run, its evidence and its private copies.
+
+use super::OpenRun;
+use crate::error::{Doing, Error, Result};
+use crate::ledger::{Run, named};
+use crate::state::Patience;
+use crate::sys::{self, flock};
+
+impl OpenRun<'_> {
+    /// The file that a `nexus run` keeps locked.
+    pub fn supervisor_lock(&self) -> std::path::PathBuf {
+        self.lease_folder().join("run.lock")
+    }
+
+    /// `discard` gives up work that never reached the project.
+    pub fn remove(&self, discard: bool) -> Result<()> {
+        self.finish_publishing()?;
+        let seen = self.load()?;
+        self.require_inactive(&seen)?;
+        let mut unpublished = Vec::new();
+        for (task, record) in seen.plan.tasks.iter().zip(&seen.tasks).filter(|_| !discard) {
+            // A private retry carries the earlier work on, so only the last of a series can hold any.
+            let last_private = record.attempts.iter().rfind(|attempt| attempt.place != crate::ledger::Place::InPlace);
+            if let Some(attempt) =
+                last_private.filter(|attempt| !attempt.place.in_project() && record.accepted_at.is_none())
+                && !self.project.workspace.work(&self.id, attempt.id).is_empty(task)?
+            {
+                unpublished.push(&task.id);
+            }
+        }
+        if let Some(first) = unpublished.first() {
+            let (apply, discard) =
+                (self.command("apply", first, ""), self.project.command(format_args!("remove {} --discard", self.id)));
+            let refusal = format!("Run {} holds work that is not in the project: {}", self.id, named(&unpublished));
+            return Err(Error::unavailable(refusal).hint(format!("Keep it with {apply}, or give it up with {discard}")));
+        }
+        let writer = self.lock(Patience::Usual)?;
+        if self.load()?.sequence != seen.sequence {
+            return Err(
+                Error::unavailable(format!("Run {} changed just now.", self.id)).hint("Look at it, and try again.")
+            );
+        }
+        writer.remove(&self.id)?;
+        self.project.workspace.remove_private_work(&self.id)?;
+        sys::remove_tree(&self.lease_folder()).doing("remove", self.lease_folder())
+    }
+
+    fn require_inactive(&self, run: &Run) -> Result<()> {
+        let active =
+            run.tasks.iter().filter(|record| record.attempts.last().is_some_and(|attempt| attempt.is_active()));
+        let active: Vec<_> = active.map(|record| &record.id).collect();
+        let why = match active.is_empty() {
+            false => format!("has active attempts: {}", named(&active)),
+            true if flock::is_held(&self.supervisor_lock()).unwrap_or(false) => "is being run.".into(),
+            true => return Ok(()),
+        };
+        Err(Error::unavailable(format!("Run {} {why}", self.id))
+            .hint(self.project.command(format_args!("status {}", self.id))))
+    }
+}

@@ -1,0 +1,1 @@
+//! Idea to delivery.

@@ -1,0 +1,111 @@
+//! The commands. Each group's own arguments are beside the code that performs it.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use super::{assistants, autopilot, demo, init, judging, mirrored, people, report, run, swarm, uat};
+use crate::plan::{RunId, TaskId};
+
+/// A ledger for parallel work by coding agents: nothing is done until its checks have passed
+#[derive(Parser)]
+#[command(name = "nexus", bin_name = "nexus", version)]
+pub struct Cli {
+    /// The project [default: the one that the current folder is in]
+    #[arg(short, long, global = true, value_name = "PATH", display_order = 100)]
+    pub directory: Option<PathBuf>,
+    /// Print JSON, errors too
+    #[arg(long, global = true, display_order = 100)]
+    pub json: bool,
+    #[command(flatten)]
+    pub early: Files,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+// The original takes its options anywhere, even before the action.
+#[derive(Args)]
+pub struct Files {
+    #[arg(long, hide = true, num_args = 0..=1, default_missing_value = "", value_parser = file)]
+    pub plan: Option<PathBuf>,
+    #[arg(long, hide = true, num_args = 0..=1, default_missing_value = "", value_parser = file)]
+    pub input: Option<PathBuf>,
+}
+
+/// Lets an empty name through, so that the documented error can be given for it.
+pub fn file(name: &str) -> Result<PathBuf, std::convert::Infallible> {
+    Ok(name.into())
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// The run
+    pub run: RunId,
+    /// The task
+    pub task: TaskId,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a sample project and drive it to acceptance
+    #[command(after_help = "Example: nexus demo")]
+    Demo(demo::Args),
+    /// Write a starter plan, and a skill for assistants
+    #[command(after_help = "Example: nexus init")]
+    Init(init::Args),
+    /// Print the JSON Schema of a plan
+    #[command(after_help = "Example: nexus schema > nexus-plan.schema.json")]
+    Schema,
+    /// Print completions for a shell
+    #[command(after_help = "Example: nexus completions bash > ~/.local/share/bash-completion/completions/nexus")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Drive every process task to acceptance, then run the gate
+    #[command(after_help = run::AFTER_HELP)]
+    Run(run::Args),
+    /// Take an idea to delivery, with checkpoints
+    #[command(after_help = "Example: nexus autopilot \"An invoice API\" --check \"npm test\" --agent codex")]
+    Autopilot(autopilot::Args),
+    #[command(hide = true)]
+    Validate(autopilot::ValidateArgs),
+    /// Have a person test the acceptance statements
+    #[command(after_help = "Example: nexus uat page release")]
+    Uat(uat::Args),
+    /// Fan one brief out over many units
+    #[command(after_help = "Example: nexus swarm init --definition pages.json --units units.json")]
+    Swarm(swarm::Args),
+    /// Serve the assistants' commands over MCP, on standard input and output
+    #[command(after_help = "Example: claude mcp add nexus -- nexus mcp")]
+    Mcp,
+    /// Write a run's report as HTML, Markdown or JUnit
+    #[command(after_help = "Example: nexus report release --format html --out report.html")]
+    Report(report::Args),
+    #[command(flatten)]
+    Assistants(assistants::Command),
+    #[command(flatten)]
+    People(people::Command),
+    #[command(flatten)]
+    Judging(judging::Command),
+    #[command(flatten)]
+    Mirrored(mirrored::Action),
+}
+
+impl Command {
+    /// Whether it decides something that a worker should not decide about its own work.
+    pub fn is_for_people(&self) -> bool {
+        use people::Command::{Amend, Apply, Approve, Reject, Remove};
+        match self {
+            Self::People(command) => {
+                matches!(command, Amend { .. } | Apply { .. } | Approve { .. } | Reject { .. } | Remove { .. })
+            }
+            Self::Mirrored(action) => {
+                matches!(action, mirrored::Action::RecoverLock(_) | mirrored::Action::Verify { allow_stray: true, .. })
+            }
+            Self::Run(args) => args.allow_stray,
+            Self::Uat(args) => args.is_for_people(),
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! `claim`, `done` and `release`: a host task in two commands, with no files.
+
+use clap::Subcommand;
+
+use super::args::Target;
+use super::{Context, Exit};
+use crate::actions::{Claimed, DoneOutcome};
+use crate::error::Result;
+use crate::plan::{RunId, TaskId};
+use crate::render::replies;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Take the next host task that is ready, and print its brief
+    #[command(after_help = "Exit 0 claimed, 2 nothing is ready.\nExample: nexus claim release --as alice")]
+    Claim {
+        /// The run
+        run: RunId,
+        /// This task, rather than the next
+        task: Option<TaskId>,
+        /// Who is claiming
+        #[arg(long = "as", value_name = "NAME")]
+        name: String,
+    },
+    /// Record, verify and accept claimed work
+    #[command(
+        after_help = "Exit 0 accepted, 1 failed, 2 waiting for approval.\nExample: nexus done release api --attempt 3f2a"
+    )]
+    Done {
+        #[command(flatten)]
+        target: Target,
+        /// The attempt's id, or a unique start of it
+        #[arg(long, value_name = "ID")]
+        attempt: String,
+        /// What was done
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        summary: Option<String>,
+    },
+    /// Give up a claim, or settle an abandoned attempt
+    #[command(after_help = "Example: nexus release release api --attempt 3f2a --reason \"Out of context\"")]
+    Release {
+        #[command(flatten)]
+        target: Target,
+        /// The attempt's id, or a unique start of it
+        #[arg(long, value_name = "ID")]
+        attempt: String,
+        /// Why
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        reason: String,
+        /// You have checked that a task which is not idempotent can be tried again
+        #[arg(long)]
+        retry_safe: bool,
+    },
+}
+
+pub fn perform(command: Command, context: &Context) -> Result<Exit> {
+    let project = context.project()?;
+    match command {
+        Command::Claim { run, task, name } => {
+            let claimed = project.run(run).claim(task.as_ref(), &name)?;
+            context.reply(&claimed, replies::claimed)?;
+            Ok(if let Claimed::Task(_) = claimed { Exit::SUCCESS } else { Exit::WAITING })
+        }
+        Command::Done { target, attempt, summary } => {
+            project.runner.catch_signals();
+            let done = project.run(target.run).done(&target.task, &attempt, summary.as_deref())?;
+            context.reply(&done, replies::done)?;
+            Ok(match done.status {
+                DoneOutcome::Accepted => Exit::SUCCESS,
+                DoneOutcome::Failed => Exit::FAILED,
+                DoneOutcome::AwaitingApproval => Exit::WAITING,
+            })
+        }
+        Command::Release { target, attempt, reason, retry_safe } => {
+            let open = project.run(target.run);
+            open.release(&target.task, &attempt, &reason, retry_safe)?;
+            context.reply(&open.standing_of(&target.task)?, replies::standing).map(|()| Exit::SUCCESS)
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Commands for a person at a terminal: looking at a run, and deciding about it.
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+
+use super::args::Target;
+use super::{Context, Exit};
+use crate::actions::{OpenRun, PlanSource, Project};
+use crate::error::Result;
+use crate::ledger::named;
+use crate::plan::{RunId, TaskId};
+use crate::render::json::object;
+use crate::render::{counted, replies, safe, status};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show what needs attention, and the next command to type
+    #[command(after_help = "Example: nexus status release api")]
+    Status {
+        /// The run [default: the only one, or a line for each]
+        run: Option<RunId>,
+        /// Show this task's attempts and evidence
+        task: Option<TaskId>,
+        /// List every task
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show what a task's worker and checks printed
+    #[command(after_help = "Example: nexus logs release api --follow")]
+    Logs {
+        #[command(flatten)]
+        target: Target,
+        /// The attempt, counted from 1 [default: the last]
+        #[arg(long, value_name = "N")]
+        attempt: Option<usize>,
+        /// Print output as it comes, until the task's processes have ended
+        #[arg(short, long, conflicts_with = "attempt")]
+        follow: bool,
+    },
+    /// Show the work that a task did in its private view
+    #[command(after_help = "Example: nexus diff release api")]
+    Diff(Target),
+    /// Put a task's private work into the project, to be finished by hand
+    #[command(after_help = "Example: nexus apply release api")]
+    Apply {
+        #[command(flatten)]
+        target: Target,
+        /// Write over files that have changed meanwhile. Their bytes are kept
+        #[arg(long)]
+        force: bool,
+    },
+    /// Approve work that waits at a checkpoint
+    #[command(after_help = "Example: nexus approve release prd --note \"Scope agreed\"")]
+    Approve {
+        #[command(flatten)]
+        target: Target,
+        /// A remark to keep with the approval
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        note: Option<String>,
+    },
+    /// Send passed or accepted work back, or give a task one more attempt
+    #[command(after_help = "Example: nexus reject release api --note \"Keep the old route working\"")]
+    Reject {
+        #[command(flatten)]
+        target: Target,
+        /// What the next worker should know
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        note: String,
+    },
+    /// Replace a run's plan, and pin its resources and executables afresh
+    #[command(after_help = "Example: nexus amend release --reason \"Node was upgraded\"")]
+    Amend {
+        /// The run
+        run: RunId,
+        /// The new plan, or - for standard input [default: the present one]
+        #[arg(long, value_name = "FILE")]
+        plan: Option<PathBuf>,
+        /// Why
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        reason: String,
+        /// Print what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Delete an inactive run and its evidence
+    #[command(after_help = "Example: nexus remove release")]
+    Remove {
+        /// The run
+        run: RunId,
+        /// Also give up private work that never reached the project
+        #[arg(long)]
+        discard: bool,
+    },
+}
+
+pub fn perform(command: Command, context: &Context) -> Result<Exit> {
+    let project = context.project()?;
+    let decide = |target: Target, decision: &dyn Fn(&OpenRun, &TaskId) -> Result<()>| {
+        let open = project.run(target.run);
+        decision(&open, &target.task)?;
+        context.reply(&open.standing_of(&target.task)?, replies::standing)
+    };
+    match command {
+        Command::Status { run: Some(run), task: Some(task), .. } => {
+            context.reply(&project.run(run).detail(&task)?, status::task)
+        }
+        Command::Status { run, all, .. } => show_status(&project, run, all, context),
+        Command::Logs { target, attempt, follow } => {
+            let open = project.run(target.run);
+            let print = |lines: &str| context.reply(&object! { "output": lines }, |_| safe::text(lines));
+            let logs = if follow { open.follow(&target.task, print) } else { open.logs(&target.task, attempt) };
+            context.reply(&logs?, replies::logs)
+        }
+        Command::Diff(target) => {
+            let diff = project.run(target.run).diff(&target.task)?;
+            let moved: Vec<_> = diff.files.iter().filter(|file| file.base_moved).map(|file| &file.path).collect();
+            (!moved.is_empty())
+                .then(|| project.note(format_args!("Changed in the project since the work began: {}", named(&moved))));
+            (diff.ignored > 0)
+                .then(|| project.note(format_args!("Not shown: {}.", counted(diff.ignored, "ignored file"))));
+            context.reply(&diff, replies::diff)
+        }
+        Command::Apply { target, force } => decide(target, &|open, task| open.apply(task, force).map(drop)),
+        Command::Approve { target, note } => {
+            decide(target, &|open, task| open.approve(task, note.as_deref()).map(drop))
+        }
+        Command::Reject { target, note } => decide(target, &|open, task| open.reject(task, &note).map(drop)),
+        Command::Amend { run, plan, reason, dry_run } => context
+            .reply(&project.run(run).amend(plan.as_deref().map(PlanSource::File), &reason, dry_run)?, replies::amended),
+        Command::Remove { run, discard } => {
+            project.run(run.clone()).remove(discard)?;
+            context.reply(&object! { "removed": &run }, |_| format!("Removed run {run}.\n"))
+        }
+    }
+    .map(|()| Exit::SUCCESS)
+}
+
+fn show_status(project: &Project, run: Option<RunId>, all: bool, context: &Context) -> Result<()> {
+    // JSON keeps one shape however many runs there are.
+    let only = || {
+        Ok::<_, crate::error::Error>(
+            Some(project.store.run_ids()?).filter(|ids| ids.len() == 1 && !context.json).and_then(|mut ids| ids.pop()),
+        )
+    };
+    match run.map_or_else(only, |run| Ok(Some(run)))? {
+        Some(run) => context.reply(&project.run(run).status(all)?, status::report),
+        None => {
+            let runs = project.overview()?;
+            context.reply(&object! { "runs": &runs }, |_| status::overview(&runs))
+        }
+    }
+}

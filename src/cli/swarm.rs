@@ -1,0 +1,9 @@
+use super::{Context, Exit};
+use crate::error::{Error, Result};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn perform(_: &Args, _: &Context) -> Result<Exit> {
+    Err(Error::unavailable("This command is not built yet."))
+}

@@ -1,0 +1,129 @@
+//! `status` as text. It has colour, which the output stream removes where it is not wanted.
+
+use std::collections::BTreeMap;
+use std::fmt::{Display, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use super::{counted, duration, safe, word};
+use crate::actions::{RunSummary, Standing, State, StatusReport, TaskDetail};
+use crate::ledger::{Verdict, named};
+
+pub const BOLD: Style = Style::new().bold();
+
+pub fn painted(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+pub fn state_word(state: State) -> String {
+    painted(colour(state), word(state))
+}
+
+pub fn verdict_word(verdict: Verdict) -> String {
+    painted(verdict_colour(verdict), word(verdict))
+}
+
+pub fn colour(state: State) -> Style {
+    match state {
+        State::Failed => AnsiColor::Red.on_default().bold(),
+        State::Stale => AnsiColor::Yellow.on_default(),
+        State::Blocked | State::Approval => AnsiColor::Magenta.on_default(),
+        State::Running => AnsiColor::Blue.on_default(),
+        State::Ready => AnsiColor::Cyan.on_default(),
+        State::Waiting => Style::new().dimmed(),
+        State::Accepted => AnsiColor::Green.on_default(),
+    }
+}
+
+fn verdict_colour(verdict: Verdict) -> Style {
+    colour(match verdict {
+        Verdict::Passed => State::Accepted,
+        Verdict::Unfinished => State::Blocked,
+        Verdict::Stale => State::Stale,
+        Verdict::Failed => State::Failed,
+    })
+}
+
+fn counts(counts: &BTreeMap<State, usize>) -> String {
+    let one = |(&state, count): (&State, &usize)| {
+        let name = if state == State::Approval { "awaiting approval".into() } else { word(state) };
+        painted(colour(state), format_args!("{count} {name}"))
+    };
+    counts.iter().rev().map(one).collect::<Vec<_>>().join(", ")
+}
+
+pub fn next_line(next: Option<&String>) -> String {
+    next.map(|next| format!("Next: {BOLD}{}{BOLD:#}\n", safe::line(next))).unwrap_or_default()
+}
+
+pub fn report(report: &StatusReport) -> String {
+    let mut text =
+        format!("{BOLD}{}{BOLD:#}: {}; {}\n", report.run_id, counted(report.total, "task"), counts(&report.counts));
+    let width = report.tasks.iter().map(|task| task.task_id.as_str().len()).max().unwrap_or(0).min(24);
+    for Standing { task_id, state, advice } in &report.tasks {
+        let label = painted(colour(*state), format_args!("{:8}", word(state)));
+        let _ = writeln!(text, "  {label} {task_id:width$}  {}", safe::line(&advice.why));
+        let pressing = *state <= State::Approval && advice.next != report.next;
+        if let Some(next) = advice.next.as_ref().filter(|_| pressing) {
+            let _ = writeln!(text, "  {:8} {:width$}  {}", "", "", safe::line(next));
+        }
+    }
+    if report.omitted > 0 {
+        let _ = writeln!(text, "  and {} more; --all lists every task", report.omitted);
+    }
+    if let Some(gate) = &report.gate {
+        let failed =
+            if gate.failed.is_empty() { String::new() } else { format!("; checks failed for {}", named(&gate.failed)) };
+        let _ = writeln!(text, "Last gate: {} at {}{failed}", verdict_word(gate.verdict), gate.at);
+    }
+    text + &next_line(report.next.as_ref())
+}
+
+pub fn overview(runs: &[RunSummary]) -> String {
+    let line = |run: &RunSummary| {
+        format!(
+            "{BOLD}{}{BOLD:#}: {}\n",
+            run.run_id,
+            run.error.as_deref().map_or_else(|| counts(&run.counts), safe::line)
+        )
+    };
+    match runs {
+        [] => "There are no runs here.\nNext: nexus init, or nexus create --plan FILE\n".into(),
+        _ => runs.iter().map(line).collect::<String>() + "Next: nexus status RUN\n",
+    }
+}
+
+pub fn task(detail: &TaskDetail) -> String {
+    let Standing { task_id, state, advice } = &detail.standing;
+    let mut text = format!("{BOLD}{task_id}{BOLD:#}: {}. {}\n", state_word(*state), safe::line(&advice.why));
+    let _ = writeln!(
+        text,
+        "  Objective: {}\n  Scope: {}",
+        safe::line(&detail.objective),
+        safe::line(&named(&detail.scope))
+    );
+    for (index, attempt) in detail.attempts.iter().enumerate() {
+        let (id, execution, by) = (attempt.id, word(attempt.execution), safe::line(&attempt.by));
+        let _ = writeln!(text, "  Attempt {} ({id}): {execution}, by {by}, from {}", index + 1, attempt.started_at);
+        attempt.summary.iter().for_each(|summary| _ = writeln!(text, "    {}", safe::line(summary)));
+        for verification in &attempt.verifications {
+            let (status, fingerprint) = (word(verification.status), verification.fingerprint.to_string());
+            let _ = writeln!(
+                text,
+                "    Verification {status} at {}, fingerprint {fingerprint:.12}",
+                verification.started_at
+            );
+            for check in &verification.checks {
+                let _ = writeln!(
+                    text,
+                    "      {} {} ({})",
+                    check.id,
+                    safe::line(&check.ending),
+                    duration(check.duration_ms)
+                );
+            }
+            verification.problem.iter().for_each(|problem| _ = writeln!(text, "      {}", safe::line(problem)));
+        }
+    }
+    text + &next_line(advice.next.as_ref())
+}

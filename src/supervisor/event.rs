@@ -1,0 +1,118 @@
+//! What `nexus run` has to tell. Every kind of output is made from this one stream.
+
+use serde::Serialize;
+
+use crate::actions::{Advice, Failure, Gate};
+use crate::ledger::{Execution, Run, Status};
+use crate::plan::{CheckpointName, Policy, RunId, TaskId};
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "event", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+pub enum Event {
+    /// Another `nexus run` has this run.
+    Queued,
+    Started {
+        run_id: RunId,
+        tasks: usize,
+        accepted: usize,
+        jobs: usize,
+    },
+    /// Workers will edit the project itself.
+    NotIsolated {
+        why: String,
+    },
+    Launched {
+        task_id: TaskId,
+        attempt: usize,
+        isolated: bool,
+    },
+    WorkerEnded {
+        task_id: TaskId,
+        outcome: Execution,
+        failure: Option<Failure>,
+        dropped: Vec<String>,
+        dropped_ignored: u64,
+    },
+    Verifying {
+        task_id: TaskId,
+    },
+    /// `repeat`: it failed while other tasks were changing the tree, and gets another go.
+    Verified {
+        task_id: TaskId,
+        status: Status,
+        failure: Option<Failure>,
+        repeat: bool,
+        new_files: Vec<String>,
+    },
+    Settled {
+        task_id: TaskId,
+        summary: String,
+    },
+    Accepted {
+        task_id: TaskId,
+        accepted: usize,
+        tasks: usize,
+    },
+    /// A checkpoint that needs no approval was passed.
+    Checkpoint {
+        task_id: TaskId,
+        name: CheckpointName,
+        policy: Policy,
+    },
+    /// The project's files stand in the task's way.
+    Paused {
+        task_id: TaskId,
+        #[serde(flatten)]
+        advice: Advice,
+    },
+    Escalated {
+        task_id: TaskId,
+        #[serde(flatten)]
+        advice: Advice,
+    },
+    /// Nothing more will be launched.
+    Halted {
+        why: String,
+    },
+    Interrupted {
+        signal: u8,
+        next: String,
+    },
+    GateStarted,
+    Finished(Box<Summary>),
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Summary {
+    #[serde(flatten)]
+    pub gate: Gate,
+    pub duration_ms: u64,
+    pub usage: Usage,
+    /// Writes outside their scope that were dropped, by task.
+    pub dropped: Vec<(TaskId, Vec<String>)>,
+}
+
+/// Totals over every attempt of the run.
+#[derive(Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Usage {
+    pub attempts: usize,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// Only some agents report it.
+    pub cost_usd: Option<f64>,
+}
+
+impl Usage {
+    pub fn of(run: &Run) -> Self {
+        let attempts = || run.tasks.iter().flat_map(|record| &record.attempts);
+        let agents = || attempts().filter_map(|attempt| attempt.receipt()?.agent.as_ref());
+        Self {
+            attempts: attempts().count(),
+            input_tokens: agents().map(|agent| agent.input_tokens).fold(0, u64::saturating_add),
+            output_tokens: agents().map(|agent| agent.output_tokens).fold(0, u64::saturating_add),
+            cost_usd: agents().filter_map(|agent| agent.cost_usd).reduce(|total, cost| total + cost),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! `nexus run`: drives every process task to acceptance, in the foreground, and ends with the gate.
+//!
+//! It keeps no state that matters: each step is an ordinary action, so a killed `run` is resumed
+//! by starting it again, and other commands can work on the same run meanwhile.
+
+mod event;
+mod schedule;
+mod step;
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+pub use event::{Event, Summary, Usage};
+use schedule::Schedule;
+use step::Performer;
+
+use crate::actions::OpenRun;
+use crate::error::{Doing, Error, Result};
+use crate::ledger::{Run, Verdict};
+use crate::sys::{self, flock};
+
+/// How soon what other commands do to the run is noticed.
+const GLANCE_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Isolation {
+    #[default]
+    WherePossible,
+    Required,
+    Off,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// At most the plan's `maxParallel`, which is the default.
+    pub jobs: Option<usize>,
+    pub isolation: Isolation,
+    pub allow_stray: bool,
+}
+
+pub enum Ended {
+    Gate(Verdict),
+    Signal(u8),
+}
+
+pub fn run(open: &OpenRun, options: Options, emit: &(dyn Fn(Event) + Sync)) -> Result<Ended> {
+    open.load()?;
+    let _turn = take_turn(open, emit)?;
+    let (project, run, began) = (open.project, open.load()?, sys::now());
+    project.runner.catch_signals();
+    if options.isolation == Isolation::Required {
+        let refuse = |why| {
+            Error::unavailable(format!("Private views are unavailable: {why}."))
+                .hint("Leave out --isolate to work in place.")
+        };
+        open.try_isolation().map_err(refuse)?;
+    }
+    sweep(open, &run);
+    let jobs = options.jobs.unwrap_or(usize::MAX).clamp(1, run.plan.max_parallel as usize);
+    emit(Event::Started { run_id: open.id.clone(), tasks: run.tasks.len(), accepted: run.accepted_count(), jobs });
+
+    let mut schedule = Schedule::new(open, emit, jobs, options.isolation, began);
+    drive(open, &mut schedule, options, emit)?;
+    let interrupted = || {
+        let signal = project.runner.interrupted()?;
+        emit(Event::Interrupted { signal, next: project.command(format_args!("run {}", open.id)) });
+        Some(Ended::Signal(signal))
+    };
+    if let Some(ended) = interrupted() {
+        return Ok(ended);
+    }
+    emit(Event::GateStarted);
+    // Checks that passed apart, in views of their own, may trip over each other's build output in one tree.
+    let mut gate = open.gate(Some(jobs))?;
+    if jobs > 1 && gate.checks.as_ref().is_some_and(|checks| !checks.passed) && project.runner.interrupted().is_none() {
+        gate = open.gate(Some(1))?;
+    }
+    if let Some(ended) = interrupted() {
+        return Ok(ended);
+    }
+    open.record_gate(&gate)?;
+    for task in gate.tasks.iter_mut().filter(|task| task.status != Verdict::Passed) {
+        schedule.obstacle(&task.task_id).into_iter().for_each(|advice| task.advice = advice.clone());
+    }
+    let (run, status) = (open.load()?, gate.status);
+    let dropped = run.tasks.iter().filter_map(|record| {
+        let paths = open.lines(&record.attempts.last()?.receipt()?.dropped);
+        (!paths.is_empty()).then(|| (record.id.clone(), paths))
+    });
+    let summary = Summary {
+        gate,
+        duration_ms: sys::now().milliseconds_since(began),
+        usage: Usage::of(&run),
+        dropped: dropped.collect(),
+    };
+    emit(Event::Finished(Box::new(summary)));
+    Ok(Ended::Gate(status))
+}
+
+fn take_turn(open: &OpenRun, emit: &dyn Fn(Event)) -> Result<Option<flock::Held>> {
+    let path = open.supervisor_lock();
+    std::fs::create_dir_all(open.lease_folder()).doing("create", open.lease_folder())?;
+    let at_once = flock::acquire(&path, Duration::ZERO).doing("lock", &path)?;
+    if at_once.is_some() {
+        return Ok(at_once);
+    }
+    emit(Event::Queued);
+    flock::acquire(&path, Duration::MAX).doing("lock", &path)
+}
+
+/// Only `run` makes private views, so with the turn in hand any that is not on record is litter.
+fn sweep(open: &OpenRun, run: &Run) {
+    let records = run.tasks.iter().chain(run.amendments.iter().flat_map(|amendment| &amendment.removed));
+    let recorded: std::collections::HashSet<_> =
+        records.flat_map(|record| &record.attempts).map(|attempt| attempt.id).collect();
+    open.project.workspace.sweep_private_work(&open.id, |attempt| recorded.contains(&attempt));
+}
+
+/// Takes steps until none is left that needs no person.
+fn drive(open: &OpenRun, schedule: &mut Schedule, options: Options, emit: &(dyn Fn(Event) + Sync)) -> Result<()> {
+    let (sender, ended) = mpsc::channel();
+    std::thread::scope(|scope| {
+        loop {
+            let thorough = schedule.out_of_date;
+            let choice = schedule.choose(&if thorough { open.inspect() } else { open.glance() }?);
+            for (task, step) in choice.steps {
+                let sender = sender.clone();
+                scope.spawn(move || {
+                    let result = Performer { open, task: &task, allow_stray: options.allow_stray, emit }.perform(step);
+                    sender.send((task, result))
+                });
+            }
+            if schedule.is_idle() && !choice.others_at_work {
+                // Before giving up, look at the files themselves.
+                if !schedule.second_chance() && thorough {
+                    return Ok(());
+                }
+                schedule.out_of_date = true;
+                continue;
+            }
+            let patience = if schedule.is_idle() { GLANCE_EVERY / 10 } else { GLANCE_EVERY };
+            for (task, result) in ended.recv_timeout(patience).into_iter().chain(ended.try_iter()) {
+                schedule.ended(&task, result)?;
+            }
+        }
+    })
+}

@@ -1,0 +1,13 @@
+//! Journeys through the real binary and real processes. One test program, so that it links once.
+#![cfg(unix)]
+
+mod assistants;
+mod autopilot;
+mod evidence;
+mod mirrored;
+mod processes;
+mod reliability;
+mod reports;
+mod support;
+mod swarm;
+mod views;
