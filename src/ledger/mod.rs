@@ -18,6 +18,8 @@ mod reporting;
 mod run;
 mod settling;
 mod strays;
+#[cfg(test)]
+mod tests;
 mod time;
 mod verdict;
 mod verification;

@@ -11,6 +11,8 @@ mod program;
 mod read;
 mod source;
 mod task;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
