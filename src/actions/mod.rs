@@ -19,9 +19,11 @@ mod private;
 mod project;
 mod remove;
 mod report;
+pub mod starter;
 mod status;
 mod strays;
 mod transact;
+pub mod uat;
 mod verify;
 
 pub use advice::Advice;

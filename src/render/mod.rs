@@ -5,9 +5,12 @@ pub mod json;
 pub mod live;
 pub mod mirrored;
 pub mod replies;
+pub mod report;
 pub mod run_json;
 pub mod safe;
 pub mod status;
+pub mod swarm;
+pub mod uat;
 
 use std::fmt::Display;
 
