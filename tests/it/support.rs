@@ -12,6 +12,11 @@ use serde_json::{Value, json};
 
 pub const NEXUS: &str = env!("CARGO_BIN_EXE_nexus");
 
+/// The binary under test. The variable is for running a copy as a user who cannot read the checkout.
+pub fn nexus_path() -> PathBuf {
+    std::env::var_os("NEXUS_UNDER_TEST").map_or(NEXUS.into(), PathBuf::from)
+}
+
 pub struct Scratch {
     /// Holds `project/`, `home/`, and whatever a test keeps outside the project.
     folder: tempfile::TempDir,
@@ -117,7 +122,7 @@ impl Scratch {
 
     /// `line` is split into words as a shell would.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = self.program(NEXUS);
+        let mut command = self.program(nexus_path());
         command.args(shlex::split(line).unwrap());
         command
     }
