@@ -29,13 +29,18 @@ impl<'a> Subject<'a> {
         Self { exit_code, ..self }
     }
 
+    /// With a bare environment: one variable, such as NODE_EXTRA_CA_CERTS, can double a yardstick's time.
+    fn prepared(&self, mut command: Command) -> Command {
+        let kept =
+            std::env::vars().filter(|(name, _)| matches!(name.as_str(), "PATH" | "HOME") || name.starts_with("TURBO_"));
+        command.args(&self.arguments).current_dir(&self.folder).stdin(Stdio::null()).env_clear().envs(kept);
+        command
+    }
+
     /// In milliseconds. Output is read through a pipe, as a caller would read it.
     pub fn once(&self) -> f64 {
         self.before.inspect(|before| before());
-        let mut command = Command::new(&self.program);
-        command.args(&self.arguments).current_dir(&self.folder).stdin(Stdio::null());
-        // Cargo sets it, and every program would search its folders for each library.
-        command.env_remove("LD_LIBRARY_PATH");
+        let mut command = self.prepared(Command::new(&self.program));
         let began = Instant::now();
         let output = command.output().expect("the command starts");
         let took = began.elapsed().as_secs_f64() * 1000.0;
@@ -47,9 +52,9 @@ impl<'a> Subject<'a> {
     /// What GNU time reports as `format`, as numbers. It covers the largest descendant too.
     pub fn usage(&self, format: &str) -> Option<Vec<f64>> {
         self.before.inspect(|before| before());
-        let mut command = Command::new("/usr/bin/time");
-        command.args(["-f", format]).arg(&self.program).args(&self.arguments).current_dir(&self.folder);
-        let report = command.stdin(Stdio::null()).stdout(Stdio::null()).output().ok()?.stderr;
+        let mut time = Command::new("/usr/bin/time");
+        time.args(["-f", format]).arg(&self.program);
+        let report = self.prepared(time).stdout(Stdio::null()).output().ok()?.stderr;
         String::from_utf8_lossy(&report).lines().last()?.split(' ').map(|number| number.parse().ok()).collect()
     }
 
