@@ -21,11 +21,26 @@ impl Run {
     pub fn may_accept(&self, task: usize, situation: &Situation) -> Result<(), Refusal> {
         ensure(!self.is_accepted(task), Refusal::AlreadyAccepted)?;
         self.current_pass(task, situation)?;
+        self.require_checkpoint(task, situation)
+    }
+
+    fn require_checkpoint(&self, task: usize, situation: &Situation) -> Result<(), Refusal> {
+        self.require_trial(task, situation)?;
         match &self.task(task).checkpoint {
             Some(checkpoint) if self.task(task).needs_approval() && !self.is_approved(task) => {
                 Err(Refusal::Unapproved(checkpoint.name.clone()))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// A checkpoint added now, or a trial that failed now, holds for work that was accepted without it.
+    pub(super) fn reopen_checkpoints(&mut self) {
+        let situation = Situation::as_recorded(self, &[]);
+        for task in 0..self.tasks.len() {
+            if self.is_accepted(task) && self.require_checkpoint(task, &situation).is_err() {
+                self.record_mut(task).withdraw(Acceptance::Pending);
+            }
         }
     }
 
@@ -55,6 +70,7 @@ impl Run {
     ) -> Result<(), Refusal> {
         ensure(self.task(task).needs_approval(), Refusal::NoCheckpoint)?;
         self.current_pass(task, situation)?;
+        self.require_trial(task, situation)?;
         if !self.is_approved(task) {
             self.pass_checkpoint(task, note, now);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::refusal::ensure;
-use super::{Acceptance, Amendment, Attempt, Blob, Record, Refusal, Run, Time};
+use super::{Amendment, Attempt, Blob, Record, Refusal, Run, Time, named};
 use crate::plan::{Digest, Execution, Plan, Task, TaskId};
 
 /// One difference between two plans.
@@ -30,7 +30,11 @@ pub enum Change {
 }
 
 pub fn changes(old: &Plan, new: &Plan) -> Vec<Change> {
-    let settings = [("maxParallel", old.max_parallel != new.max_parallel), ("config", old.config != new.config)];
+    let settings = [
+        ("maxParallel", old.max_parallel != new.max_parallel),
+        ("config", old.config != new.config),
+        ("uat.mode", old.uat != new.uat),
+    ];
     let mut changes: Vec<_> = differing(settings).into_iter().map(|field| Change::Setting { field }).collect();
     changes.extend(new.tasks.iter().filter_map(|task| match old.task(&task.id) {
         None => Some(Change::Added { task: task.id.clone() }),
@@ -46,12 +50,25 @@ fn differing<const N: usize>(fields: [(&'static str, bool); N]) -> Vec<&'static 
 }
 
 fn changed(old: &Task, new: &Task) -> Change {
+    let before: std::collections::BTreeMap<_, _> = old.template().into_iter().chain([old]).flat_map(pins).collect();
+    let now = new.template().into_iter().chain([new]).flat_map(pins);
+    let moved = now.filter(|(name, pin)| before.get(name).is_some_and(|old| old != pin));
+    let repinned = moved.map(|(name, _)| name.to_owned()).collect::<std::collections::BTreeSet<_>>();
+    Change::Changed { task: new.id.clone(), fields: changed_fields(old, new), repinned: repinned.into_iter().collect() }
+}
+
+/// Pins apart.
+fn changed_fields(old: &Task, new: &Task) -> Vec<&'static str> {
+    let same_generation = match (&old.generates, &new.generates) {
+        (Some(old), Some(new)) => old.from == new.from && changed_fields(&old.template, &new.template).is_empty(),
+        (old, new) => old == new,
+    };
     let unpinned = |task: &Task| {
         let checks =
             task.checks.iter().map(|check| crate::plan::Check { command_hash: Digest::default(), ..check.clone() });
         checks.collect::<Vec<_>>()
     };
-    let fields = differing([
+    differing([
         ("objective", old.objective != new.objective),
         ("acceptance", old.acceptance != new.acceptance),
         ("dependsOn", old.depends_on != new.depends_on),
@@ -67,11 +84,8 @@ fn changed(old: &Task, new: &Task) -> Change {
         ("execution", worker(old) != worker(new)),
         ("isolate", old.isolate != new.isolate),
         ("checkpoint", old.checkpoint != new.checkpoint),
-    ]);
-    let before: std::collections::BTreeMap<_, _> = pins(old).collect();
-    let moved = pins(new).filter(|(name, pin)| before.get(name).is_some_and(|old| old != pin));
-    let repinned = moved.map(|(name, _)| name.to_owned()).collect::<std::collections::BTreeSet<_>>();
-    Change::Changed { task: new.id.clone(), fields, repinned: repinned.into_iter().collect() }
+        ("generates", !same_generation),
+    ])
 }
 
 fn pins(task: &Task) -> impl Iterator<Item = (&str, Digest)> {
@@ -115,12 +129,14 @@ impl Run {
         self.amendments.push(Amendment { at: now, reason, previous_plan, removed });
         self.plan_hash = Digest::of_json(&plan);
         self.plan = Arc::new(plan);
-        for task in 0..self.tasks.len() {
-            // A checkpoint added now holds for work that was accepted without it.
-            if self.is_accepted(task) && self.task(task).needs_approval() && !self.is_approved(task) {
-                self.record_mut(task).withdraw(Acceptance::Pending);
-            }
-        }
+        self.reopen_checkpoints();
         Ok(())
+    }
+
+    /// Takes up the plan that `generator`'s list has [grown](Plan::grown), as an edition of its own.
+    pub fn grow(&mut self, generator: &TaskId, plan: Plan, previous_plan: Blob, now: Time) -> Result<(), Refusal> {
+        let added: Vec<_> = plan.tasks.iter().map(|task| &task.id).filter(|id| self.plan.task(id).is_none()).collect();
+        let reason = format!("Task {generator} generated {}.", named(&added));
+        self.amend(plan, reason, previous_plan, now)
     }
 }

@@ -21,6 +21,7 @@ mod strays;
 #[cfg(test)]
 mod tests;
 mod time;
+mod uat;
 mod verdict;
 mod verification;
 mod verifying;
@@ -39,6 +40,7 @@ pub use reporting::{Claim, Identity};
 pub use run::{Acceptance, Amendment, Approval, GateRecord, Note, Record, Run};
 pub use strays::{Allowance, Baseline, Delivery, Drift, Excuses, Watch};
 pub use time::Time;
+pub use uat::{Answer, Fault, Mark, Question, Tally, Trial};
 pub use verdict::Verdict;
 pub use verification::{Basis, CheckReceipt, Status, Verification};
 pub use verifying::{Examination, Findings};

@@ -36,6 +36,7 @@ pub enum Need {
     Publish,
     /// Passed work cannot be published over these files.
     Resolve(Vec<String>),
+    /// A checkpoint waits for a person: to approve it or, at delivery, to try the work.
     Approve,
     Accept,
     /// Work that was once accepted, or that a person took over, fails its checks.
@@ -74,7 +75,7 @@ impl Run {
         }
         match self.may_accept(task, situation) {
             Ok(()) => Need::Accept,
-            Err(Refusal::Unapproved(_)) => Need::Approve,
+            Err(Refusal::Unapproved(_) | Refusal::Untried(_)) => Need::Approve,
             Err(_) => Need::Nothing,
         }
     }

@@ -1,6 +1,6 @@
 //! Why a transition was not made. The first line of each is the sentence that scripts match.
 
-use super::{Hold, Stale, named};
+use super::{Hold, Stale, Tally, named};
 use crate::plan::{CheckpointName, RelPath, TaskId};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -69,6 +69,12 @@ pub enum Refusal {
     NoPass,
     #[error("Checkpoint {0} requires a person's approval.")]
     Unapproved(CheckpointName),
+    #[error("Delivery waits for human acceptance to pass.\n  {0}")]
+    Untried(Tally),
+    #[error("Human acceptance is off for this run (uat.mode).")]
+    UatOff,
+    #[error("answers[{index}], for task {task}, {fault}.")]
+    BadAnswer { index: usize, task: TaskId, fault: &'static str },
     #[error("Task has no checkpoint that requires approval.")]
     NoCheckpoint,
     #[error("Only passed or accepted work, or a task with no attempts left, can be rejected.")]
@@ -109,6 +115,9 @@ impl Refusal {
             Self::Strays(_) => "stray",
             Self::NoPass => "not-verified",
             Self::Unapproved(_) => "approval-required",
+            Self::Untried(_) => "uat-required",
+            Self::UatOff => "uat-off",
+            Self::BadAnswer { .. } => "bad-input",
             Self::Conflict(_) => "conflict",
         }
     }

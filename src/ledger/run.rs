@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allowance, Attempt, Blob, Delivery, Time, Verdict, Verification, Watch};
+use super::{Allowance, Attempt, Blob, Delivery, Time, Trial, Verdict, Verification, Watch};
 use crate::plan::json::is_default;
 use crate::plan::{Digest, Plan, Policy, RunId, Task, TaskId};
 
@@ -30,6 +30,9 @@ pub struct Run {
     pub given: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<GateRecord>,
+    /// Human acceptance, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub trials: Vec<Trial>,
     // The two bulky fields are written apart, so that what has not changed is not serialized again.
     #[serde(skip_serializing)]
     pub plan: Arc<Plan>,
@@ -120,6 +123,7 @@ impl Run {
             allowed_strays: Vec::new(),
             given: BTreeSet::new(),
             gate: None,
+            trials: Vec::new(),
             tasks: plan.tasks.iter().map(|task| Arc::new(Record::new(task.id.clone()))).collect(),
             plan: Arc::new(plan),
         }

@@ -17,7 +17,7 @@ pub(super) fn check(tasks: &[Task], problems: &mut Problems) {
         problems.add(At::Plan.key("tasks"), format_args!("must list 1 to {MAX_TASKS} tasks"));
     }
     check_graph(tasks, problems);
-    tasks.iter().for_each(|task| check_own_paths(task, problems));
+    tasks.iter().chain(tasks.iter().filter_map(Task::template)).for_each(|task| check_own_paths(task, problems));
     check_paths(tasks, problems);
 }
 
@@ -61,7 +61,7 @@ fn check_graph(tasks: &[Task], problems: &mut Problems) {
 
 fn check_paths(tasks: &[Task], problems: &mut Problems) {
     let uses = |kind: Use| {
-        tasks.iter().flat_map(move |task| {
+        tasks.iter().chain(tasks.iter().filter_map(Task::template)).flat_map(move |task| {
             let paths = match kind {
                 Use::Scope => &task.scope,
                 Use::Shared => &task.shared,

@@ -1,6 +1,7 @@
 //! The validated task graph, and the ids and paths it is made of. No I/O: [`Files`] supplies it.
 
 mod digest;
+mod generation;
 mod graph;
 mod id;
 pub mod json;
@@ -20,14 +21,15 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 pub use digest::Digest;
+pub use generation::{Generation, MAX_LIST_BYTES};
 pub use graph::Graph;
 pub use id::{CheckId, CheckpointName, RunId, TaskId, closest};
 pub use path::{RelPath, STATE_FOLDER, enclosing, nestings};
 pub use problems::Problems;
-pub use program::{Adapter, BUILT_IN, Check, Execution, Invocation, Sandbox, Variables, looks_secret};
+pub use program::{Adapter, BUILT_IN, Check, Execution, Invocation, Sandbox, VALIDATE, Variables, looks_secret};
 pub use read::{Files, Reading, read};
 pub use source::schema;
-pub use task::{Checkpoint, Policy, Task};
+pub use task::{Checkpoint, Policy, Task, UatMode};
 
 pub const MAX_TASKS: usize = 2000;
 pub const MAX_PLAN_BYTES: u64 = 16 << 20;
@@ -40,6 +42,9 @@ pub struct Plan {
     pub max_parallel: u32,
     pub config: BTreeMap<String, Setting>,
     pub tasks: Vec<Task>,
+    /// Pinned if a task has the delivery checkpoint.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uat: Option<UatMode>,
     #[serde(skip)]
     graph: OnceLock<Graph>,
 }
@@ -67,6 +72,10 @@ impl Plan {
     pub fn with_tasks(&self, tasks: Vec<Task>) -> Result<Self, Problems> {
         let mut problems = Problems::default();
         layout::check(&tasks, &mut problems);
-        problems.or(Self { id: self.id.clone(), config: self.config.clone(), tasks, graph: OnceLock::new(), ..*self })
+        problems.or(self.holding(tasks))
+    }
+
+    fn holding(&self, tasks: Vec<Task>) -> Self {
+        Self { id: self.id.clone(), config: self.config.clone(), tasks, graph: OnceLock::new(), ..*self }
     }
 }

@@ -11,6 +11,9 @@ use super::{CheckId, Digest, RelPath};
 /// The command that means this very binary. Its pin is fixed, so an upgrade stales nothing.
 pub const BUILT_IN: &str = "@nexus";
 
+/// The subcommand that holds the built-in checks.
+pub const VALIDATE: &str = "validate";
+
 pub type Variables = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -93,6 +93,55 @@ task_source! {
     isolate: Field<bool>,
     /// The checkpoint that this task must pass. Its policy comes from _bmad/config.yaml.
     checkpoint: Field<CheckpointName>,
+    /// Adds the tasks that one of the artifacts lists to the run, when this task is accepted.
+    generates: Field<Object<GeneratesSource>>,
+}
+
+macro_rules! generates_source {
+    ($($field:ident: $type:ty,)*) => {
+        /// A list of tasks, and the task fields that each of them gets, from here or from defaults.
+        #[derive(Clone, Default, Deserialize, JsonSchema)]
+        #[serde(default, rename_all = "camelCase")]
+        #[schemars(rename = "Generates", extend("required" = ["from"], "additionalProperties" = false))]
+        pub struct GeneratesSource {
+            /// The artifact: a JSON list of objects with id, objective, acceptance, scope, shared and dependsOn.
+            from: Field<RelPath>,
+            $(#[doc = "As in a task."] $field: $type,)*
+        }
+
+        impl GeneratesSource {
+            pub fn split(self) -> (Field<RelPath>, TaskSource) {
+                (self.from, TaskSource { $($field: self.$field,)* ..TaskSource::default() })
+            }
+        }
+    };
+}
+
+generates_source! {
+    objective: Field<String>,
+    acceptance: Field<Statements>,
+    shared: List<RelPath>,
+    resources: List<RelPath>,
+    checks: List<Object<CheckSource>>,
+    max_attempts: Field<Within<1, 10>>,
+    deadline_ms: Field<Within<100, 86_400_000>>,
+    idempotent: Field<bool>,
+    authorizations: List<String>,
+    execution: Field<Object<ExecutionSource>>,
+    isolate: Field<bool>,
+    checkpoint: Field<CheckpointName>,
+}
+
+/// All that a worker may say about a task that it lists. No command is among it.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ListedSource {
+    pub id: Field<TaskId>,
+    pub objective: Field<String>,
+    pub acceptance: Field<Statements>,
+    pub scope: List<RelPath>,
+    pub shared: List<RelPath>,
+    pub depends_on: List<TaskId>,
 }
 
 /// A command that judges the work. Exit 0 passes.

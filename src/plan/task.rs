@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::json::is_default;
-use super::{Check, CheckpointName, Digest, Execution, RelPath, TaskId};
+use super::{Check, CheckpointName, Digest, Execution, Generation, RelPath, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +32,10 @@ pub struct Task {
     pub isolate: Option<bool>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub checkpoint: Option<Checkpoint>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub generates: Option<Box<Generation>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub generated_by: Option<TaskId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,6 +53,16 @@ pub enum Policy {
     Auto,
 }
 
+/// What the delivery checkpoint does about human acceptance.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum UatMode {
+    #[default]
+    Advisory,
+    Gate,
+    Off,
+}
+
 impl Task {
     /// Every path that the task may write.
     pub fn writable(&self) -> impl Iterator<Item = &RelPath> + Clone {
@@ -61,6 +75,10 @@ impl Task {
 
     pub fn needs_approval(&self) -> bool {
         self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.policy == Policy::RequireApproval)
+    }
+
+    pub fn is_delivery(&self) -> bool {
+        self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.name.as_str() == "delivery")
     }
 
     /// The plan's part of a fingerprint: what is judged, and by what.

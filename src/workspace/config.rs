@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::error::{Doing, Error, Result};
-use crate::plan::{CheckpointName, Policy, json};
+use crate::plan::{CheckpointName, Policy, UatMode, json};
 use crate::sys;
 
 const FILE: &str = "_bmad/config.yaml";
@@ -16,6 +17,12 @@ const FILE: &str = "_bmad/config.yaml";
 pub struct Config {
     execution_mode: Option<Mode>,
     checkpoints: Option<BTreeMap<String, Policy>>,
+    uat: Option<Uat>,
+}
+
+#[derive(Deserialize)]
+struct Uat {
+    mode: Option<UatMode>,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -28,12 +35,21 @@ enum Mode {
 
 impl Config {
     pub fn read(project: &Path) -> Result<Self> {
+        Self::read_as(project)
+    }
+
+    /// The keys that `T` has. A mistake in another key does not stand in the way.
+    pub fn read_as<T: DeserializeOwned + Default>(project: &Path) -> Result<T> {
         let bytes = sys::if_present(sys::read_regular(&project.join(FILE), true, 1 << 20)).doing("read", FILE)?;
         let bytes = bytes.unwrap_or_default();
         let text = json::decode(&bytes).ok_or_else(|| Error::input(format!("{FILE} is not UTF-8 or UTF-16 text.")))?;
-        let config: Option<Self> =
+        let config: Option<T> =
             serde_saphyr::from_str(&text).map_err(|error| Error::input(format!("{FILE}: {error}")))?;
         Ok(config.unwrap_or_default())
+    }
+
+    pub fn uat_mode(&self) -> UatMode {
+        self.uat.as_ref().and_then(|uat| uat.mode).unwrap_or_default()
     }
 
     pub fn policy(&self, checkpoint: &CheckpointName) -> Policy {

@@ -1,14 +1,16 @@
 //! From a plan file's text to a pinned [`Plan`], or to all of its problems.
 
+mod generated;
 mod programs;
+mod size;
 
 use std::collections::BTreeSet;
 
-use super::json::{Field, Object};
+use super::json::{Field, List, Object};
 use super::problems::At;
 use super::source::{PlanSource, Statements, TaskSource};
 use super::{Checkpoint, CheckpointName, Digest, Invocation, MAX_TASKS, Plan, Policy, Problems, RelPath};
-use super::{Setting, Task, TaskId, layout, looks_secret};
+use super::{Setting, Task, TaskId, UatMode, layout, looks_secret};
 
 /// What pinning needs to know about the project. An `Err` is a message for the plan's author.
 pub trait Files {
@@ -21,6 +23,9 @@ pub trait Files {
     /// Fails if these files are too large to send to a worker.
     fn sendable(&self, packet: &[&RelPath]) -> Result<(), String>;
     fn policy(&self, checkpoint: &CheckpointName) -> Result<Policy, String>;
+    fn uat_mode(&self) -> Result<UatMode, String> {
+        Ok(UatMode::default())
+    }
     /// False when only checks will run, so that a machine without the workers can run them.
     fn pins_workers(&self) -> bool;
 }
@@ -32,31 +37,37 @@ pub struct Reading {
 }
 
 pub fn read(text: &str, files: &dyn Files) -> Result<Reading, Problems> {
-    let mut reader = Reader { files, problems: Problems::default() };
+    let mut reader = Reader::new(files);
     let plan = reader.plan(text);
     let notes = std::mem::take(&mut reader.problems.notes);
     reader.problems.or(()).map(|()| Reading { plan: plan.expect("a missing plan has a problem"), notes })
 }
 
 impl Plan {
-    /// The same plan, pinned to the files as they are now.
+    /// The plan [as written](Self::as_written), pinned to the files as they are now.
     pub fn repinned(&self, files: &dyn Files) -> Result<Self, Problems> {
-        let mut reader = Reader { files, problems: Problems::default() };
-        let mut tasks = self.tasks.clone();
-        tasks.iter_mut().for_each(|task| reader.pin(task));
-        reader.problems.or(())?;
-        self.with_tasks(tasks)
+        let (mut reader, mut plan) = (Reader { repinning: true, ..Reader::new(files) }, self.as_written());
+        plan.uat = reader.pin_all(&mut plan.tasks);
+        reader.problems.or(plan)
     }
 }
 
 struct Reader<'a> {
     files: &'a dyn Files,
     problems: Problems,
+    repinning: bool,
+    /// The file-argument rule does not apply to what is being pinned.
+    arguments_vetted: bool,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(files: &'a dyn Files) -> Self {
+        Self { files, problems: Problems::default(), repinning: false, arguments_vetted: false }
+    }
+
     fn plan(&mut self, text: &str) -> Option<Plan> {
         let at = At::Plan;
+        self.problems.unless(at, size::check(text))?;
         let source = serde_json::from_str::<Object<PlanSource>>(text).map_err(|error| error.to_string());
         let source = self.problems.unless(at, source)?;
         let source = self.problems.fields(at, source, false);
@@ -88,9 +99,11 @@ impl Reader<'_> {
             let source = self.problems.required(numbered, source);
             tasks.extend(source.and_then(|source| self.task(numbered, source, &defaults)));
         }
-        tasks.iter_mut().for_each(|task| self.pin(task));
-        layout::check(&tasks, &mut self.problems);
-        Some(Plan { id: id?, max_parallel, config, tasks, graph: Default::default() })
+        if let Some(id) = &id {
+            tasks.iter_mut().for_each(|task| self.add_list_check(id, task));
+        }
+        let uat = self.pin_all(&mut tasks);
+        Some(Plan { id: id?, max_parallel, config, tasks, uat, graph: Default::default() })
     }
 
     fn task(&mut self, numbered: At, mut source: Object<TaskSource>, defaults: &TaskSource) -> Option<Task> {
@@ -98,36 +111,43 @@ impl Reader<'_> {
         let at = id.as_ref().map_or(numbered, |id| At::Task(id.as_str()));
         let mut source = self.problems.fields(at, source, false);
         source.fill_from(defaults);
+        self.require_purpose(at, &source.objective, &source.scope);
+        let generates = self.problems.optional(at.key("generates"), std::mem::take(&mut source.generates));
+        let task = self.fields(at, id.clone(), source)?;
+        let generates = generates.and_then(|source| self.generation(at.key("generates"), &task, source, defaults));
+        Some(Task { generates: generates.map(Box::new), ..task })
+    }
 
+    /// What a task needs and a template does not.
+    fn require_purpose(&mut self, at: At, objective: &Field<String>, scope: &List<RelPath>) {
+        match objective {
+            Field::Absent => self.problems.add(at.key("objective"), "is required"),
+            Field::Given(text) if text.trim().is_empty() => {
+                self.problems.add(at.key("objective"), "must say what the task is to produce")
+            }
+            _ => {}
+        }
+        if matches!(scope, Field::Absent) || matches!(scope, Field::Given(paths) if paths.is_empty()) {
+            self.problems.add(at.key("scope"), "must list at least one file or folder");
+        }
+    }
+
+    fn fields(&mut self, at: At, id: Option<TaskId>, source: TaskSource) -> Option<Task> {
         let checks = self.checks(at.key("checks"), source.checks);
         let execution = self.problems.optional(at.key("execution"), source.execution);
         let execution = execution.and_then(|source| self.execution(at.key("execution"), source));
         let problems = &mut self.problems;
-        let objective = problems.required(at.key("objective"), source.objective);
-        if objective.as_ref().is_some_and(|text| text.trim().is_empty()) {
-            problems.add(at.key("objective"), "must say what the task is to produce");
-        }
+        let objective = problems.optional(at.key("objective"), source.objective);
         let mut resources: BTreeSet<_> = problems.list(at.key("resources"), source.resources).into_iter().collect();
         resources.extend(checks.iter().flat_map(|check| &check.resources).cloned());
         resources.extend(execution.iter().flat_map(|execution| &execution.resources).cloned());
-        let no_scope = match &source.scope {
-            Field::Given(paths) => paths.is_empty(),
-            field => matches!(field, Field::Absent),
-        };
-        if no_scope {
-            problems.add(at.key("scope"), "must list at least one file or folder");
-        }
         let scope = problems.set(at.key("scope"), source.scope);
         let shared = problems.set(at.key("shared"), source.shared);
         let artifacts = problems.set(at.key("artifacts"), source.artifacts);
         let checkpoint = problems.optional(at.key("checkpoint"), source.checkpoint);
         Some(Task {
             objective: objective.unwrap_or_default(),
-            acceptance: match problems.optional(at.key("acceptance"), source.acceptance) {
-                Some(Statements::One(statement)) => vec![statement],
-                Some(Statements::Many(statements)) => statements,
-                None => Vec::new(),
-            },
+            acceptance: problems.optional(at.key("acceptance"), source.acceptance).map(statements).unwrap_or_default(),
             depends_on: problems.set(at.key("dependsOn"), source.depends_on),
             scope,
             shared,
@@ -142,19 +162,42 @@ impl Reader<'_> {
             execution,
             isolate: problems.optional(at.key("isolate"), source.isolate),
             checkpoint: checkpoint.map(|name| Checkpoint { name, policy: Policy::RequireApproval }),
+            generates: None,
+            generated_by: None,
             id: id?,
         })
     }
 
-    /// Fills in all that depends on the project's files.
-    fn pin(&mut self, task: &mut Task) {
-        let id = task.id.clone();
-        let at = At::Task(id.as_str());
+    /// Pins the tasks and checks their layout. Gives the plan's [`UatMode`].
+    fn pin_all(&mut self, tasks: &mut [Task]) -> Option<UatMode> {
+        for task in tasks.iter_mut() {
+            let id = task.id.clone();
+            let at = At::Task(id.as_str());
+            self.pin(at, task);
+            if let Some(generation) = &mut task.generates {
+                // A file that has appeared since is a generated task's work, which a template cannot declare.
+                self.arguments_vetted = self.repinning;
+                self.pin(at.key("generates"), &mut generation.template);
+                self.arguments_vetted = false;
+            }
+        }
+        layout::check(tasks, &mut self.problems);
+        // A configuration that cannot be read has been reported at that task's checkpoint.
+        let mut all = tasks.iter().chain(tasks.iter().filter_map(Task::template));
+        all.any(Task::is_delivery).then(|| self.files.uat_mode().unwrap_or(UatMode::Gate))
+    }
+
+    fn require_plain_paths(&mut self, at: At, task: &Task) {
         for (field, paths) in [("scope", &task.scope), ("shared", &task.shared), ("artifacts", &task.artifacts)] {
             for path in paths {
                 self.problems.unless(at.key(field), self.files.plain(path));
             }
         }
+    }
+
+    /// Fills in all that depends on the project's files.
+    fn pin(&mut self, at: At, task: &mut Task) {
+        self.require_plain_paths(at, task);
         let unsent = |path: &RelPath| task.execution.iter().any(|worker| worker.resources.contains(path));
         let hashes = task.resources.iter().filter_map(|path| match self.files.resource(path) {
             Err(_) if !self.files.pins_workers() && unsent(path) => None,
@@ -165,5 +208,12 @@ impl Reader<'_> {
             *policy = self.problems.unless(at.key("checkpoint"), self.files.policy(name)).unwrap_or(*policy);
         }
         self.pin_programs(at, task);
+    }
+}
+
+fn statements(source: Statements) -> Vec<String> {
+    match source {
+        Statements::One(statement) => vec![statement],
+        Statements::Many(statements) => statements,
     }
 }

@@ -7,6 +7,7 @@ use crate::plan::json::{Field, List, Object};
 use crate::plan::problems::At;
 use crate::plan::source::{CheckSource, ExecutionSource};
 use crate::plan::{Adapter, Check, Digest, Execution, Invocation, RelPath, Sandbox, Task, Variables, looks_secret};
+use crate::plan::{BUILT_IN, VALIDATE};
 
 const MAX_CHECKS: usize = 30;
 
@@ -147,7 +148,10 @@ impl Reader<'_> {
 
     fn pin_program(&mut self, at: At, invocation: Invocation, declared: &HashSet<&str>) -> Digest {
         self.problems.unless(at.key("cwd"), self.files.plain(invocation.cwd));
-        let files = invocation.args.iter().filter_map(|argument| self.files.named_file(invocation.cwd, argument));
+        // The built-in checks run no file, and their words may well be the names of some.
+        let harmless = invocation.command == BUILT_IN && invocation.args.first().is_some_and(|first| first == VALIDATE);
+        let arguments = if harmless || self.arguments_vetted { &[] } else { invocation.args };
+        let files = arguments.iter().filter_map(|argument| self.files.named_file(invocation.cwd, argument));
         for file in files.filter(|file| !declared.contains(file.as_str())) {
             let message = format!("the file argument {file} must be one of the task's resources or artifacts");
             self.problems.add(at.key("args"), message);
