@@ -31,6 +31,10 @@ pub trait Disk: Send + Sync {
         fs::remove_file(path)
     }
 
+    fn remove_tree(&self, path: &Path) -> io::Result<()> {
+        sys::remove_tree(path)
+    }
+
     fn sync_folder(&self, path: &Path) -> io::Result<()> {
         sys::sync_folder(path)
     }

@@ -1,11 +1,11 @@
 //! Bulky text that never changes, stored once beside its run under its SHA-256.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Disk;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Doing, ErrorKind, Result};
 use crate::ledger::{Blob, Ending};
 use crate::plan::Digest;
 use crate::sys;
@@ -44,39 +44,50 @@ impl Keep {
         self.0.get(digest).map(|text| &**text)
     }
 
-    /// A copy that is already there is trusted only if it is whole, so storing again mends damage.
-    pub(super) fn write(
-        &self,
-        disk: &(dyn Disk + 'static),
-        folder: &Path,
-        already_durable: &mut Vec<Digest>,
-    ) -> Result<()> {
-        let mut unsynced = Vec::new();
-        for (digest, text) in &self.0 {
-            let path = folder.join(digest.hex().as_str());
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The files that [`write`](Self::write) would add to `folder`.
+    pub(super) fn absent_from(&self, folder: &Path) -> Vec<PathBuf> {
+        self.0.keys().map(|&digest| file(folder, digest)).filter(|path| !path.exists()).collect()
+    }
+
+    /// Makes the texts durable in `folder`. What `envelope`, the run's present file, names is durable
+    /// already; anything else that is there may have been left unsynced by a writer that was killed.
+    /// A copy is trusted only if it is whole, so storing again mends damage.
+    pub(super) fn write(&self, disk: &(dyn Disk + 'static), folder: &Path, envelope: &[u8]) -> Result<()> {
+        let folder_is_durable = named_in(envelope).any(|digest| file(folder, digest).exists());
+        let mut unsynced = false;
+        for (&digest, text) in &self.0 {
+            let path = file(folder, digest);
             let whole = sys::read_regular(&path, false, text.len() as u64).is_ok_and(|found| found == text.as_bytes());
             if !whole {
                 disk.ensure_folder(folder)?;
                 disk.place(&path, text.as_bytes())?;
             }
-            // A writer that was killed may have placed it without syncing the folder.
-            if !whole || !already_durable.contains(digest) {
-                unsynced.push((*digest, path));
-            }
+            unsynced = unsynced || !whole || !named_in(envelope).any(|named| named == digest);
         }
-        if let Some((_, path)) = unsynced.first() {
-            disk.sync_parent(path)?;
-            if already_durable.is_empty() {
-                disk.sync_parent(folder)?;
-            }
+        if unsynced {
+            disk.sync_folder(folder).doing("sync", folder)?;
         }
-        already_durable.extend(unsynced.iter().map(|(digest, _)| digest));
-        Ok(())
+        if folder_is_durable { Ok(()) } else { disk.sync_parent(folder) }
     }
 }
 
+fn file(folder: &Path, digest: Digest) -> PathBuf {
+    folder.join(digest.hex().as_str())
+}
+
+/// The stored blobs in an envelope of ours. Quotes inside JSON strings are escaped, so no text can pose as one.
+fn named_in(envelope: &[u8]) -> impl Iterator<Item = Digest> {
+    const OPENING: &[u8] = br#"{"sha256":""#;
+    let hex = |at: usize| str::from_utf8(envelope[at + OPENING.len()..].get(..64)?).ok();
+    memchr::memmem::find_iter(envelope, OPENING).filter_map(move |at| hex(at)?.parse().ok())
+}
+
 pub(super) fn read(folder: &Path, digest: &Digest) -> Result<String> {
-    let path = folder.join(digest.hex().as_str());
+    let path = file(folder, *digest);
     let bytes = sys::read_regular(&path, false, u64::MAX).ok().filter(|bytes| Digest::of(bytes) == *digest);
     let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
     text.ok_or_else(|| ErrorKind::Damaged(path.display().to_string()).into())

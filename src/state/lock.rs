@@ -1,7 +1,7 @@
 //! The writer lock: a kernel lock among ourselves, shown to the original as `writer.lock`.
 //!
 //! `writer.lock` is a second name for the file that we lock. So whoever holds the kernel lock and
-//! finds that name still there knows that its last owner died.
+//! finds that name still there knows that its last owner died, perhaps with a change not yet synced.
 
 use std::fs;
 use std::io::{self, Write};
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::Disk;
+use super::store::RUNS;
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::ledger::Time;
 use crate::plan::Digest;
@@ -76,13 +77,13 @@ impl LockFile {
 }
 
 pub(super) struct WriterLock {
-    shown: PathBuf,
+    shown: Option<PathBuf>,
     _held: flock::Held,
 }
 
 impl Drop for WriterLock {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.shown);
+        let _ = self.shown.take().map(fs::remove_file);
     }
 }
 
@@ -96,16 +97,28 @@ fn kernel_lock(folder: &Path, patience: Duration) -> Result<Option<flock::Held>>
     flock::acquire(&path, patience).doing("lock", &path)
 }
 
+/// Whether the run file with this stamp was put in place in a turn that has not ended in good order.
+pub(super) fn may_be_unsynced(folder: &Path, run_file: &Stamp) -> bool {
+    fs::symlink_metadata(folder.join(WRITER)).is_ok_and(|lock| Stamp::of(&lock).modified <= run_file.changed)
+}
+
 impl WriterLock {
-    pub fn acquire(folder: &Path, patience: Patience, waiting: impl Fn()) -> Result<Self> {
+    /// Leaves `writer.lock` as a killed writer would, so that the next command syncs what this one could not.
+    pub fn leave_shown(&mut self) {
+        self.shown = None;
+    }
+
+    pub fn acquire(disk: &dyn Disk, folder: &Path, patience: Patience, waiting: impl Fn()) -> Result<Self> {
         let started = Instant::now();
         let mut waiting = Some(waiting);
         loop {
-            let held = kernel_lock(folder, TURN.saturating_sub(started.elapsed()).max(Duration::from_secs(1)))?;
+            let left = TURN.saturating_sub(started.elapsed()).max(Duration::from_secs(1));
+            // Each wait that times out leaves a thread behind, so an endless one is made in one piece.
+            let held = kernel_lock(folder, if waiting.is_some() { left } else { Duration::MAX })?;
             let worth_waiting = match held {
                 None => false,
-                Some(held) => match show(folder, &held).doing("create", folder.join(WRITER))? {
-                    Shown::Yes => return Ok(Self { shown: folder.join(WRITER), _held: held }),
+                Some(held) => match show(disk, folder, &held).doing("create", folder.join(WRITER))? {
+                    Shown::Yes => return Ok(Self { shown: Some(folder.join(WRITER)), _held: held }),
                     Shown::Blocked(foreign) => foreign.is_none_or(|foreign| foreign.may_clear_soon()),
                 },
             };
@@ -126,7 +139,7 @@ enum Shown {
     Blocked(Option<LockFile>),
 }
 
-fn show(folder: &Path, held: &flock::Held) -> io::Result<Shown> {
+fn show(disk: &dyn Disk, folder: &Path, held: &flock::Held) -> io::Result<Shown> {
     if let Some(recovering) = LockFile::read(&folder.join(RECOVERY)) {
         return Ok(Shown::Blocked(Some(recovering)));
     }
@@ -138,6 +151,7 @@ fn show(folder: &Path, held: &flock::Held) -> io::Result<Shown> {
         if !same_file && !left.local_owner().is_some_and(|owner| owner.kernel_lock) {
             return Ok(Shown::Blocked(Some(left)));
         }
+        sys::if_present(disk.sync_folder(&folder.join(RUNS)))?;
         fs::remove_file(&shown)?;
     }
     let (token, created_at) = (uuid::Uuid::new_v4().to_string(), sys::now().to_string());
@@ -147,7 +161,9 @@ fn show(folder: &Path, held: &flock::Held) -> io::Result<Shown> {
     (&held.0).write_all(text.as_bytes())?;
     let created = fs::hard_link(folder.join(KERNEL), &shown).or_else(|_| {
         // Some file systems have no hard links.
-        fs::File::create_new(&shown)?.write_all(text.as_bytes())
+        let written = fs::File::create_new(&shown)?.write_all(text.as_bytes());
+        // On a full disk. Left empty, it would block everyone.
+        written.inspect_err(|_| _ = fs::remove_file(&shown))
     });
     match created {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(Shown::Blocked(None)),
@@ -194,6 +210,10 @@ pub(super) fn recover(disk: &(dyn Disk + 'static), folder: &Path, expected: Dige
     let (archive, lock) = (folder.join("lock-recovery"), folder.join(name));
     disk.ensure_folder(&archive)?;
     disk.replace(&archive.join(format!("{}.json", uuid::Uuid::new_v4())), compact(&recovery).as_bytes())?;
+    disk.sync_parent(&archive)?;
+    // The lock's owner may have left its last change unsynced.
+    let runs = folder.join(RUNS);
+    sys::if_present(disk.sync_folder(&runs)).doing("sync", &runs)?;
     disk.remove_file(&lock).doing("remove", &lock)?;
     disk.sync_parent(&lock)?;
     Ok(recovery)

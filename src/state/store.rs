@@ -16,13 +16,16 @@ use crate::sys::{self, Stamp};
 
 /// Enough of a run file to include its checksum.
 const HEAD: usize = 128;
+pub(super) const RUNS: &str = "runs";
+/// The extension of a run that is being deleted.
+const REMOVED: &str = "removed";
 
 pub struct Store {
     pub(super) folder: PathBuf,
     disk: Arc<dyn Disk>,
     loaded: Mutex<HashMap<RunId, Loaded>>,
     /// Also queues this process's own threads, ahead of the kernel lock.
-    writing: Mutex<HashMap<RunId, Written>>,
+    writing: Mutex<HashMap<RunId, Encoder>>,
     pub(super) footprints: Mutex<Option<footprints::Index>>,
 }
 
@@ -34,12 +37,6 @@ struct Loaded {
     run: Arc<Run>,
     /// For a run that the original wrote: the file, and the evidence taken out of it.
     original: Option<Arc<(Vec<u8>, Keep)>>,
-}
-
-#[derive(Default)]
-struct Written {
-    encoder: Encoder,
-    durable: Vec<Digest>,
 }
 
 impl Store {
@@ -54,7 +51,7 @@ impl Store {
 
     /// A file or folder of the run's, named `<id>.<extension>`.
     pub(super) fn path(&self, id: &RunId, extension: &str) -> PathBuf {
-        self.folder.join(format!("runs/{id}.{extension}"))
+        self.folder.join(format!("{RUNS}/{id}.{extension}"))
     }
 
     pub fn exists(&self, id: &RunId) -> bool {
@@ -62,10 +59,14 @@ impl Store {
     }
 
     pub fn run_ids(&self) -> Result<Vec<RunId>> {
-        let folder = self.folder.join("runs");
+        self.ids_with("json")
+    }
+
+    fn ids_with(&self, extension: &str) -> Result<Vec<RunId>> {
+        let folder = self.folder.join(RUNS);
         let entries = sys::if_present(fs::read_dir(&folder)).doing("list", &folder)?.into_iter().flatten().flatten();
-        let mut ids: Vec<RunId> =
-            entries.filter_map(|e| e.file_name().to_str()?.strip_suffix(".json")?.parse().ok()).collect();
+        let id = |name: &str| name.strip_suffix(extension)?.strip_suffix('.')?.parse().ok();
+        let mut ids: Vec<RunId> = entries.filter_map(|entry| id(entry.file_name().to_str()?)).collect();
         ids.sort();
         Ok(ids)
     }
@@ -94,6 +95,11 @@ impl Store {
                 return Ok(known);
             }
             file.rewind().doing("read", &path)?;
+        }
+        // What a command has seen it may acknowledge, as a repeated `done` does, without a commit of its own.
+        if self.writing.try_lock().is_ok() && lock::may_be_unsynced(&self.folder, &stamp) {
+            // A disk that cannot be synced can still be looked at.
+            let _ = self.disk.sync_parent(&path);
         }
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes).doing("read", &path)?;
@@ -145,67 +151,109 @@ impl Store {
 
     /// Makes the state folder, for a new run.
     pub fn initialize(&self) -> Result<()> {
-        let runs = self.folder.join("runs");
+        let runs = self.folder.join(RUNS);
         let folders: Vec<_> = runs.ancestors().take(3).collect();
         folders.iter().rev().try_for_each(|folder| self.disk.ensure_folder(folder))
     }
 
     /// Takes the project's writer lock. `waiting` is called once if an endless wait gets long.
     pub fn lock(&self, patience: Patience, waiting: impl Fn()) -> Result<Writer<'_>> {
-        let written = self.writing.lock().unwrap();
-        Ok(Writer { store: self, _lock: WriterLock::acquire(&self.folder, patience, waiting)?, written })
+        let encoders = self.writing.lock().unwrap();
+        Ok(Writer { store: self, lock: WriterLock::acquire(&*self.disk, &self.folder, patience, waiting)?, encoders })
     }
 }
 
 /// The writer lock, held. Committing needs it and gives it up.
 pub struct Writer<'a> {
     store: &'a Store,
-    _lock: WriterLock,
-    written: MutexGuard<'a, HashMap<RunId, Written>>,
+    lock: WriterLock,
+    encoders: MutexGuard<'a, HashMap<RunId, Encoder>>,
 }
 
 impl Writer<'_> {
     /// When this returns, the run and all in `keep` survive a power cut.
     pub fn commit(mut self, mut run: Run, keep: &Keep) -> Result<Arc<Run>> {
         let (store, disk) = (self.store, &*self.store.disk);
-        let ignore = store.folder.join(".gitignore");
-        if !ignore.exists() {
-            // It is written last, so its presence says that the folders above are durable.
-            store.folder.ancestors().take(2).try_for_each(|folder| disk.sync_parent(folder))?;
-            disk.sync_parent(&ignore)?;
-            disk.place(&ignore, b"*\n")?;
-        }
-        if run.sequence == 0 {
-            self.written.remove(&run.id);
-            store.loaded.lock().unwrap().remove(&run.id);
-        }
-        let written = self.written.entry(run.id.clone()).or_default();
-        let evidence = store.path(&run.id, "evidence");
-        if let Some((bytes, inside)) = store.original(&run.id).as_deref() {
-            disk.replace(&store.path(&run.id, "json.v1"), bytes)?;
-            inside.write(disk, &evidence, &mut written.durable)?;
-        }
-        keep.write(disk, &evidence, &mut written.durable)?;
-
+        self.prepare_folders(&run)?;
         run.sequence += 1;
         run.updated_at = sys::now().max(run.updated_at);
-        let (path, bytes) = (store.path(&run.id, "json"), written.encoder.encode(&run));
-        disk.replace(&path, &bytes)?;
+        let (path, bytes) =
+            (store.path(&run.id, "json"), self.encoders.entry(run.id.clone()).or_default().encode(&run));
+        let added = keep.absent_from(&store.path(&run.id, "evidence"));
+        if let Err(error) = self.store_evidence(&run.id, keep).and_then(|()| disk.place(&path, &bytes)) {
+            // Otherwise each try on a full disk would use up more of the room that is being made for it.
+            // Over a network, a rename that reports an error may have been made.
+            if sys::read_regular(&path, false, u64::MAX).is_ok_and(|present| present != bytes) {
+                added.iter().for_each(|file| _ = disk.remove_file(file));
+            }
+            return Err(error);
+        }
+        disk.sync_parent(&path).inspect_err(|_| self.lock.leave_shown())?;
         let (run, stamp) = (Arc::new(run), Stamp::of(&fs::metadata(&path).doing("read", &path)?));
         let loaded = Loaded { stamp, head: bytes[..HEAD].to_vec(), run: run.clone(), original: None };
         store.loaded.lock().unwrap().insert(run.id.clone(), loaded);
         Ok(run)
     }
 
-    /// Deletes a run. The envelope goes first, so that it never names evidence that is gone.
-    pub fn remove(mut self, id: &RunId) -> Result<()> {
-        let (store, disk) = (self.store, &*self.store.disk);
-        self.written.remove(id);
-        for path in [store.path(id, "json"), store.path(id, "json.v1")] {
-            sys::if_present(disk.remove_file(&path)).doing("remove", &path)?;
+    fn prepare_folders(&self, run: &Run) -> Result<()> {
+        let (store, disk, is_new) = (self.store, &*self.store.disk, run.sequence == 0);
+        if is_new {
+            store.loaded.lock().unwrap().remove(&run.id);
+            self.finish_removals()?;
         }
-        let evidence = store.path(id, "evidence");
-        disk.sync_parent(&evidence)?;
-        sys::remove_tree(&evidence).doing("remove", &evidence)
+        let ignore = store.folder.join(".gitignore");
+        let ignored = ignore.exists();
+        if !ignored {
+            disk.place(&ignore, b"*\n")?;
+        }
+        // The folders are durable before the first run is put in them.
+        if !ignored || (is_new && store.run_ids()?.is_empty()) {
+            ignore.ancestors().take(3).try_for_each(|entry| disk.sync_parent(entry))?;
+        }
+        Ok(())
+    }
+
+    /// Also keeps a run file of the original's, and the evidence that was inside it.
+    fn store_evidence(&self, id: &RunId, keep: &Keep) -> Result<()> {
+        let (store, disk, folder) = (self.store, &*self.store.disk, self.store.path(id, "evidence"));
+        match store.original(id).as_deref() {
+            Some((bytes, inside)) => {
+                disk.place(&store.path(id, "json.v1"), bytes)?;
+                let mut all = inside.clone();
+                all.absorb(keep);
+                // With no envelope of ours to go by, this syncs the folder of runs too.
+                all.write(disk, &folder, b"")
+            }
+            None if keep.is_empty() => Ok(()),
+            None => {
+                let present = sys::read_regular(&store.path(id, "json"), false, u64::MAX);
+                keep.write(disk, &folder, &present.unwrap_or_default())
+            }
+        }
+    }
+
+    /// Deletes a run. The envelope goes first, so that it never names evidence that is gone,
+    /// and it goes by a rename, so that a removal which is cut short can be told from a lost file.
+    pub fn remove(mut self, id: &RunId) -> Result<()> {
+        let path = self.store.path(id, "json");
+        self.encoders.remove(id);
+        self.store.loaded.lock().unwrap().remove(id);
+        self.store.disk.rename(&path, &self.store.path(id, REMOVED)).doing("remove", &path)?;
+        self.finish_removals()
+    }
+
+    fn finish_removals(&self) -> Result<()> {
+        let (store, disk) = (self.store, &*self.store.disk);
+        for id in store.ids_with(REMOVED)? {
+            let [marker, evidence, original] = [REMOVED, "evidence", "json.v1"].map(|part| store.path(&id, part));
+            disk.sync_parent(&marker)?;
+            // A power cut can bring back a marker after the name has been given to a new run.
+            if !store.exists(&id) {
+                disk.remove_tree(&evidence).doing("remove", &evidence)?;
+                sys::if_present(disk.remove_file(&original)).doing("remove", &original)?;
+            }
+            disk.remove_file(&marker).doing("remove", &marker)?;
+        }
+        Ok(())
     }
 }

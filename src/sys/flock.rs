@@ -20,8 +20,9 @@ impl Drop for Held {
 }
 
 /// Takes the lock on `path`, creating the file. `None` if it is still busy after `patience`.
+/// Holders write to the file, so a link at that name, which a repository could carry, is refused.
 pub fn acquire(path: &Path, patience: Duration) -> io::Result<Option<Held>> {
-    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    let file = super::regular(super::platform::open_or_create(path)?)?.0;
     match FileExt::try_lock_exclusive(&file) {
         Ok(()) => return Ok(Some(Held(file))),
         Err(error) if !is_busy(&error) => return Err(error),
@@ -30,13 +31,13 @@ pub fn acquire(path: &Path, patience: Duration) -> io::Result<Option<Held>> {
     }
     // The kernel has no timed wait. If we give up, the thread drops the lock as soon as it gets it.
     let (sender, receiver) = mpsc::channel();
-    std::thread::spawn(move || sender.send(FileExt::lock_exclusive(&file).map(|()| Held(file))));
+    std::thread::Builder::new().spawn(move || sender.send(FileExt::lock_exclusive(&file).map(|()| Held(file))))?;
     receiver.recv_timeout(patience).ok().transpose()
 }
 
 /// Whether some process holds the lock on `path`. Writes nothing.
 pub fn is_held(path: &Path) -> io::Result<bool> {
-    let Some(file) = super::if_present(File::open(path))? else { return Ok(false) };
+    let Some((file, _)) = super::if_present(super::open_regular(path, false))? else { return Ok(false) };
     match FileExt::try_lock_shared(&file) {
         Ok(()) => FileExt::unlock(&file).map(|()| false),
         Err(error) if is_busy(&error) => Ok(true),

@@ -83,18 +83,24 @@ pub struct Layer {
 
 /// Opens a regular file. A FIFO or a device is refused rather than waited for.
 pub fn open_regular(path: &Path, follow_links: bool) -> io::Result<(File, Metadata)> {
-    let file = open_unblocked(path, follow_links)?;
+    regular(open_unblocked(path, follow_links)?)
+}
+
+fn regular(file: File) -> io::Result<(File, Metadata)> {
     let metadata = file.metadata()?;
     if metadata.is_file() { Ok((file, metadata)) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
 /// All of `source`, unless that is more than `limit` bytes.
 pub fn read_limited(source: impl Read, expected: u64, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(expected.min(limit) as usize + 1);
-    if expected > limit || source.take(limit.saturating_add(1)).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {limit} bytes")));
+    let too_large = || io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {limit} bytes"));
+    if expected > limit {
+        return Err(too_large());
     }
-    Ok(bytes)
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(expected.saturating_add(1).try_into().unwrap_or(usize::MAX))?;
+    let read = source.take(limit.saturating_add(1)).read_to_end(&mut bytes)?;
+    if read as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
 pub fn read_regular(path: &Path, follow_links: bool, limit: u64) -> io::Result<Vec<u8>> {

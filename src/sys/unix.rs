@@ -37,16 +37,29 @@ pub fn is_executable(metadata: &Metadata) -> bool {
 
 /// Opens for reading without waiting for the other end of a FIFO.
 pub fn open_unblocked(path: &Path, follow_links: bool) -> io::Result<File> {
-    let mut flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
+    open(path, OFlags::RDONLY, follow_links)
+}
+
+/// Opens for reading and writing, never through a link.
+pub fn open_or_create(path: &Path) -> io::Result<File> {
+    open(path, OFlags::RDWR | OFlags::CREATE, false)
+}
+
+fn open(path: &Path, access: OFlags, follow_links: bool) -> io::Result<File> {
+    let mut flags = access | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
     flags.set(OFlags::NOFOLLOW, !follow_links);
-    match rustix::fs::open(path, flags, Mode::empty()) {
+    match rustix::fs::open(path, flags, Mode::from_raw_mode(0o666)) {
         Err(rustix::io::Errno::LOOP) if !follow_links => Err(io::Error::other("it is a symbolic link")),
         opened => Ok(opened?.into()),
     }
 }
 
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    File::open(folder)?.sync_all()
+    match open_unblocked(folder, true)?.sync_all() {
+        // Some network and shared-folder file systems have no such operation.
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        synced => synced,
+    }
 }
 
 /// Makes files and folders durable. All lie on the file system of `near`.

@@ -27,10 +27,19 @@ pub fn is_executable(_: &Metadata) -> bool {
 }
 
 pub fn open_unblocked(path: &Path, follow_links: bool) -> io::Result<File> {
-    if !follow_links && fs::symlink_metadata(path)?.is_symlink() {
-        return Err(io::Error::other("it is a symbolic link"));
+    if !follow_links {
+        refuse_link(path)?;
     }
     File::open(path)
+}
+
+pub fn open_or_create(path: &Path) -> io::Result<File> {
+    refuse_link(path)?;
+    File::options().read(true).write(true).create(true).truncate(false).open(path)
+}
+
+fn refuse_link(path: &Path) -> io::Result<()> {
+    if path.is_symlink() { Err(io::Error::other("it is a symbolic link")) } else { Ok(()) }
 }
 
 /// NTFS journals renames, and `std` cannot open a folder to flush it.
