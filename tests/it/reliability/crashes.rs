@@ -1,0 +1,315 @@
+//! Every action, with each of its disk operations failed, killed and cut off in turn.
+
+use std::fs;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use nexus::actions::{Input, LaunchOptions, OpenRun, PlanSource, Project, Setup, VerifyOptions};
+use nexus::error::Result;
+use nexus::ledger::{Attempt, Claim, Execution};
+use nexus::plan::{Digest, TaskId};
+use nexus::state::Disk;
+use serde_json::{Value, json};
+
+use super::disk::{Books, Fault, Killed, ModelDisk};
+use super::power::{Image, image_of, restore};
+use super::{STATE, assert_evidence_is_whole, bulky_task, bulky_work, copy_of, tree};
+use crate::support::{Scratch, host, nexus_path, plan, with, worker};
+
+type Action<'a> = &'a dyn Fn(&OpenRun) -> Result<()>;
+
+/// A project, taken through one action after another.
+struct Journey {
+    scratch: Scratch,
+    run: &'static str,
+    books: Books,
+    faults: usize,
+    outcomes: usize,
+}
+
+impl Journey {
+    fn of(scratch: Scratch, run: &'static str) -> Self {
+        Self { books: Books::new(run, image_of(&scratch.root)), scratch, run, faults: 0, outcomes: 0 }
+    }
+
+    /// A new run of these tasks.
+    fn begin(tasks: impl IntoIterator<Item = Value>) -> Self {
+        let mut journey = Self::of(Scratch::new(), "r");
+        journey.take(&create(tasks));
+        journey
+    }
+
+    fn disk(&self, fault: Option<(usize, Fault)>) -> Arc<ModelDisk> {
+        let mut books = self.books.clone();
+        books.fault = fault;
+        Arc::new(ModelDisk { project: self.scratch.root.clone(), books: Mutex::new(books) })
+    }
+
+    /// As a process of its own would. `None` if it was killed.
+    fn perform(&self, disk: &Arc<ModelDisk>, action: Action) -> Option<Result<()>> {
+        let ended = catch_unwind(AssertUnwindSafe(|| {
+            action(&project(&self.scratch.root, disk.clone()).run(self.run.parse().unwrap()))
+        }));
+        match ended.map_err(|panic| panic.downcast::<Killed>()) {
+            Ok(result) => Some(result.inspect(|()| disk.books.lock().unwrap().acknowledge())),
+            Err(Err(panic)) => resume_unwind(panic),
+            Err(Ok(killed)) => {
+                // Unwinding has tidied up what a dead process leaves.
+                if killed.held_the_lock {
+                    leave_lock(&self.scratch.root);
+                }
+                None
+            }
+        }
+    }
+
+    /// Takes the action with nothing going wrong, and gives its operations.
+    #[track_caller]
+    fn take(&mut self, action: Action) -> Vec<String> {
+        let disk = self.disk(None);
+        self.perform(&disk, action).unwrap().unwrap();
+        self.books = disk.books.lock().unwrap().clone();
+        assert_eq!(self.books.loss, None);
+        self.outcomes += self.books.images.len();
+        std::mem::take(&mut self.books.images).iter().for_each(|image| self.reboot_into(image));
+        std::mem::take(&mut self.books.operations)
+    }
+
+    /// Takes the action, having first tried it with a fault at each operation.
+    #[track_caller]
+    fn prove(&mut self, action: Action) {
+        let before = image_of(&self.scratch.root);
+        let operations = self.rehearse(action);
+        assert!(!operations.is_empty(), "the action changed nothing");
+        for (at, operation) in operations.iter().enumerate() {
+            for fault in [Fault::Fail, Fault::Kill] {
+                self.recover_from((at, fault), action, &format!("{fault:?} at {at}: {operation}"));
+                restore(&self.scratch.root, &before);
+            }
+        }
+        self.take(action);
+    }
+
+    #[track_caller]
+    fn rehearse(&self, action: Action) -> Vec<String> {
+        let (before, disk) = (image_of(&self.scratch.root), self.disk(None));
+        self.perform(&disk, action).unwrap().unwrap();
+        restore(&self.scratch.root, &before);
+        disk.books.lock().unwrap().operations.clone()
+    }
+
+    /// The fault, the same command again, and another command. The power may go at any point.
+    #[track_caller]
+    fn recover_from(&mut self, fault: (usize, Fault), action: Action, case: &str) {
+        let disk = self.disk(Some(fault));
+        if let Some(Err(error)) = self.perform(&disk, action) {
+            assert_eq!(error.code(), "io", "{case}: {error}");
+        }
+        assert_eq!(disk.books.lock().unwrap().fault, None, "{case} was not reached");
+        let unchanged = disk.books.lock().unwrap().run_file() == self.books.run_file();
+        if let Err(error) = self.perform(&disk, action).unwrap() {
+            let already_done = error.refusal().is_some() || ["run-exists", "not-found"].contains(&error.code());
+            assert!(already_done && !unchanged, "{case}, then again: {error}");
+        }
+        self.perform(&disk, &another_command).unwrap().unwrap_or_else(|error| panic!("{case}, then: {error}"));
+        let books = disk.books.lock().unwrap();
+        assert_eq!(books.loss, None, "{case}");
+        let litter = |path: &&std::path::PathBuf| {
+            ["/.incoming", "/writer.lock", ".removed"].iter().any(|end| path.to_string_lossy().ends_with(end))
+        };
+        let state = tree(&self.scratch.path(STATE));
+        // An evidence folder's temporary file waits for the next evidence to take its place.
+        let mut left = state.iter().filter(litter).filter(|path| !path.to_string_lossy().contains(".evidence/"));
+        assert_eq!(left.next(), None, "{case}");
+        (self.faults, self.outcomes) = (self.faults + 1, self.outcomes + books.images.len());
+    }
+
+    /// Opens what a power cut left, lock and all, and changes it.
+    fn reboot_into(&self, image: &Image) {
+        let root = self.scratch.outside("rebooted");
+        fs::create_dir_all(&root).unwrap();
+        restore(&root, image);
+        if fs::write(root.join(STATE).join("writer.kernel"), "").is_ok() {
+            leave_lock(&root);
+        }
+        let project = project(&root, Arc::new(Unsynced));
+        if project.store.exists(&self.run.parse().unwrap()) {
+            project.run(self.run.parse().unwrap()).change_run(|_, _, _| Ok(())).unwrap();
+            assert_evidence_is_whole(&root, self.run);
+        }
+    }
+
+    fn report(&self) {
+        println!("{} faults, {} outcomes of a power cut", self.faults, self.outcomes);
+    }
+}
+
+struct Unsynced;
+
+impl Disk for Unsynced {
+    fn sync_file(&self, _: &Path, _: &fs::File) -> std::io::Result<()> {
+        Ok(())
+    }
+
+    fn sync_folder(&self, _: &Path) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+fn project(root: &Path, disk: Arc<dyn Disk>) -> Project {
+    Project::open(root, Setup { nexus: nexus_path(), disk, ..Setup::new(|_| {}).unwrap() }).unwrap()
+}
+
+fn leave_lock(project: &Path) {
+    let _ = fs::hard_link(project.join(STATE).join("writer.kernel"), project.join(STATE).join("writer.lock"));
+}
+
+fn id(task: &str) -> TaskId {
+    task.parse().unwrap()
+}
+
+fn attempt(open: &OpenRun, task: &str) -> Result<Attempt> {
+    open.load_task(&id(task)).map(|(run, index)| run.attempt(index).unwrap().clone())
+}
+
+fn claim(open: &OpenRun, task: &str, outcome: Execution) -> Result<Claim> {
+    Ok(Claim { identity: attempt(open, task)?.identity(), outcome, summary: "Seen.".into() })
+}
+
+fn create(tasks: impl IntoIterator<Item = Value>) -> impl Fn(&OpenRun) -> Result<()> {
+    let text = plan(tasks).to_string();
+    move |open| open.project.create_or_resume(open.project.pin(PlanSource::Text(&text))?).map(drop)
+}
+
+fn another_command(open: &OpenRun) -> Result<()> {
+    match open.project.store.exists(&open.id) {
+        true => open.change_run(|_, _, _| Ok(())).map(drop),
+        false => create([bulky_task("other")])(open),
+    }
+}
+
+fn start(retry: bool) -> impl Fn(&OpenRun) -> Result<()> {
+    move |open| open.start(&id("a"), &Input::parse(&host().to_string())?.host()?, retry).map(drop)
+}
+
+fn record(open: &OpenRun) -> Result<()> {
+    open.record(&id("a"), &claim(open, "a", Execution::Completed)?, None).map(drop)
+}
+
+fn verify(task: &str) -> impl Fn(&OpenRun) -> Result<()> {
+    move |open| open.verify(&id(task), VerifyOptions::default()).map(drop)
+}
+
+fn accept(open: &OpenRun) -> Result<()> {
+    open.accept(&id("a")).map(drop)
+}
+
+fn done(open: &OpenRun) -> Result<()> {
+    open.done(&id("a"), &attempt(open, "a")?.id.to_string(), None).map(drop)
+}
+
+#[test]
+fn a_host_task_survives_from_create_to_remove() {
+    let mut journey = Journey::of(Scratch::new(), "r");
+    journey.prove(&create([with(bulky_task("a"), json!({ "checkpoint": "review" }))]));
+    bulky_work(&journey.scratch, "a", "begun");
+    journey.prove(&start(false));
+    bulky_work(&journey.scratch, "a", "done");
+    journey.prove(&record);
+    journey.prove(&verify("a"));
+    journey.prove(&|open| open.approve(&id("a"), None).map(drop));
+    journey.prove(&accept);
+    journey.prove(&|open| open.reject(&id("a"), "Again.").map(drop));
+    journey.prove(&|open| open.remove(false));
+    journey.prove(&create([bulky_task("b")]));
+    journey.report();
+}
+
+#[test]
+fn cancel_reconcile_retry_amend_and_recover_lock_survive() {
+    let mut journey = Journey::begin([bulky_task("a")]);
+    journey.take(&start(false));
+    journey.prove(&|open| open.cancel(&id("a"), &attempt(open, "a")?.identity(), "Stop.").map(drop));
+    journey.prove(&|open| open.reconcile(&id("a"), &claim(open, "a", Execution::Cancelled)?, true).map(drop));
+    bulky_work(&journey.scratch, "a", "begun");
+    journey.prove(&start(true));
+    let wider = plan([bulky_task("a"), bulky_task("b")]).to_string();
+    journey.prove(&|open| open.amend(Some(PlanSource::Text(&wider)), "More.", false).map(drop));
+    journey.prove(&|open| {
+        fs::write(open.project.store.folder().join("writer.lock"), "foreign").unwrap();
+        open.project.store.recover_lock(Digest::of("foreign"), "It has stopped.".into()).map(drop)
+    });
+    journey.report();
+}
+
+#[test]
+fn launch_and_collect_survive() {
+    let script = "for name in a b c result; do echo done >$W/$name.txt; done; printf %0400d $$";
+    let mut journey = Journey::begin([worker("a", script)]);
+    let root = journey.scratch.root.clone();
+    journey.prove(&|open| {
+        nexus::sys::remove_tree(&root.join("work")).unwrap();
+        open.launch(&id("a"), LaunchOptions::default(), |_| {}).map(drop)
+    });
+    journey.prove(&|open| open.collect(&id("a"), &attempt(open, "a")?.identity()).map(drop));
+    journey.report();
+}
+
+#[test]
+fn claim_release_and_done_survive() {
+    let mut journey = Journey::begin([bulky_task("a")]);
+    bulky_work(&journey.scratch, "a", "begun");
+    journey.prove(&|open| open.claim(None, "first").map(drop));
+    journey.prove(&|open| open.release(&id("a"), &attempt(open, "a")?.id.to_string(), "No time.", true).map(drop));
+    journey.take(&|open| open.claim(None, "second").map(drop));
+    bulky_work(&journey.scratch, "a", "done");
+    journey.prove(&done);
+    assert_eq!(journey.scratch.task("a")["integration"], "accepted");
+    journey.report();
+}
+
+#[test]
+fn converting_a_run_of_the_original_survives() {
+    let mut journey = Journey::of(copy_of("original-project"), "mixed");
+    journey.prove(&|open| open.record(&id("running"), &claim(open, "running", Execution::Failed)?, None).map(drop));
+    assert!(assert_evidence_is_whole(&journey.scratch.root, "mixed") > 0);
+    journey.report();
+}
+
+/// This also shows that none of these syncs could be spared.
+#[test]
+fn the_model_notices_any_sync_that_is_left_out() {
+    let mut journey = Journey::of(Scratch::new(), "r");
+    bulky_work(&journey.scratch, "a", "begun");
+    let mut noticed = 0;
+    for action in [&create([bulky_task("a")]) as Action, &start(false), &record] {
+        let before = image_of(&journey.scratch.root);
+        let operations = journey.rehearse(action).into_iter().enumerate();
+        // No promise rests on `.gitignore`, which is written through this name.
+        let ignore = format!("sync {STATE}/.incoming");
+        for (at, sync) in operations.filter(|(_, operation)| operation.starts_with("sync") && *operation != ignore) {
+            let disk = journey.disk(Some((at, Fault::Omit)));
+            journey.perform(&disk, action).unwrap().unwrap();
+            assert!(disk.books.lock().unwrap().loss.is_some(), "nothing is lost without {at}: {sync}");
+            restore(&journey.scratch.root, &before);
+            noticed += 1;
+        }
+        journey.take(action);
+        bulky_work(&journey.scratch, "a", &format!("done {noticed}"));
+    }
+    assert!(noticed >= 14, "only {noticed} syncs");
+    println!("{noticed} syncs");
+}
+
+#[test]
+fn a_commit_takes_two_syncs_unless_it_brings_new_evidence() {
+    let syncs = |operations: Vec<String>| operations.iter().filter(|it| it.starts_with("sync")).count();
+    let mut journey = Journey::begin([bulky_task("a")]);
+    bulky_work(&journey.scratch, "a", "done");
+    journey.take(&start(false));
+    assert_eq!(syncs(journey.take(&record)), 2, "the snapshot is the one that start stored");
+    journey.take(&verify("a"));
+    assert_eq!(syncs(journey.take(&accept)), 2);
+    assert_eq!(syncs(journey.take(&|open| open.inspect().map(drop))), 0);
+}

@@ -1,0 +1,188 @@
+//! A disk that goes wrong on request, and that asks after every operation what a power cut would leave.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use nexus::plan::Digest;
+use nexus::state::{Disk, RealDisk};
+use serde_json::Value;
+
+use super::power::{Image, Platter};
+use super::{STATE, evidence_in};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// The operation returns an error. A write gets half way.
+    Fail,
+    /// The process dies at the operation. A write gets half way.
+    Kill,
+    /// A sync reports success and does nothing, as if the code had left it out.
+    Omit,
+}
+
+/// The panic that stands for a kill.
+pub struct Killed {
+    pub held_the_lock: bool,
+}
+
+/// One state of the run file, and the evidence that it needs.
+#[derive(Clone)]
+struct Version {
+    bytes: Option<Arc<[u8]>>,
+    needs: Vec<(PathBuf, Digest)>,
+}
+
+#[derive(Clone, Default)]
+pub struct Books {
+    platter: Platter,
+    run_file: PathBuf,
+    /// The state that was last acknowledged, and each one since.
+    allowed: Vec<Version>,
+    /// The digest of the file that the original wrote, if it did.
+    original: Option<Digest>,
+    /// What to do to which operation, counted from 0.
+    pub fault: Option<(usize, Fault)>,
+    pub operations: Vec<String>,
+    /// Every outcome of a power cut so far.
+    pub images: BTreeSet<Image>,
+    /// The first outcome that broke a promise.
+    pub loss: Option<String>,
+}
+
+impl Books {
+    pub fn new(run: &str, image: Image) -> Self {
+        let (platter, run_file) = (Platter::holding(image), Path::new(STATE).join(format!("runs/{run}.json")));
+        let mut books =
+            Self { original: platter.read(&run_file).map(Digest::of), platter, run_file, ..Self::default() };
+        books.audit();
+        books
+    }
+
+    pub fn run_file(&self) -> Option<Arc<[u8]>> {
+        self.platter.read(&self.run_file)
+    }
+
+    /// A command has exited 0, so no earlier state may come back.
+    pub fn acknowledge(&mut self) {
+        self.allowed.clear();
+        self.audit();
+    }
+
+    fn version(&self) -> Version {
+        let bytes = self.run_file();
+        let json = bytes.as_ref().map_or(Value::Null, |bytes| serde_json::from_slice(bytes).unwrap());
+        let mut needs = Vec::new();
+        if json["schemaVersion"] == 2 {
+            let stored = |hex: String| (self.run_file.with_extension("evidence").join(&hex), hex.parse().unwrap());
+            needs.extend(evidence_in(&json).into_iter().map(stored));
+            needs.extend(self.original.map(|digest| (self.run_file.with_extension("json.v1"), digest)));
+        }
+        Version { bytes, needs }
+    }
+
+    fn audit(&mut self) {
+        if self.allowed.last().is_none_or(|last| last.bytes != self.run_file()) {
+            self.allowed.push(self.version());
+        }
+        for image in self.platter.after_a_cut() {
+            let read = |path: &Path| image.get(path).cloned().flatten();
+            let loss = match self.allowed.iter().find(|version| version.bytes == read(&self.run_file)) {
+                None => Some("the run file is torn, or older than was acknowledged".to_owned()),
+                Some(version) => (version.needs.iter())
+                    .find(|(path, digest)| read(path).map(Digest::of) != Some(*digest))
+                    .map(|(path, _)| format!("{} is missing or torn", path.display())),
+            };
+            self.loss = self.loss.take().or(loss.map(|loss| format!("{loss}, after {:#?}", self.operations)));
+            self.images.insert(image);
+        }
+    }
+}
+
+/// Does the real thing, without waiting for real syncs, and keeps the books.
+pub struct ModelDisk {
+    pub project: PathBuf,
+    pub books: Mutex<Books>,
+}
+
+impl ModelDisk {
+    fn within<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.project).unwrap()
+    }
+
+    fn begin(&self, verb: &str, path: &Path) -> Option<Fault> {
+        let mut books = self.books.lock().unwrap();
+        let number = books.operations.len();
+        books.operations.push(format!("{verb} {}", self.within(path).display()));
+        books.fault.take_if(|(at, _)| *at == number).map(|(_, fault)| fault)
+    }
+
+    fn enter(&self, change: impl FnOnce(&mut Platter)) {
+        let mut books = self.books.lock().unwrap();
+        change(&mut books.platter);
+        books.audit();
+    }
+
+    fn strike(&self, fault: Option<Fault>) -> io::Result<()> {
+        match fault {
+            Some(Fault::Fail) => Err(io::ErrorKind::StorageFull.into()),
+            Some(Fault::Kill) => {
+                let held_the_lock = self.project.join(STATE).join("writer.lock").exists();
+                std::panic::resume_unwind(Box::new(Killed { held_the_lock }))
+            }
+            Some(Fault::Omit) | None => Ok(()),
+        }
+    }
+
+    fn operate(
+        &self,
+        (verb, path): (&str, &Path),
+        real: impl FnOnce() -> io::Result<()>,
+        modelled: impl FnOnce(&mut Platter, &Path),
+    ) -> io::Result<()> {
+        if let fault @ Some(_) = self.begin(verb, path) {
+            return self.strike(fault);
+        }
+        real().map(|()| self.enter(|platter| modelled(platter, self.within(path))))
+    }
+}
+
+impl Disk for ModelDisk {
+    fn create_folder(&self, path: &Path) -> io::Result<()> {
+        self.operate(("create", path), || RealDisk.create_folder(path), Platter::create_folder)
+    }
+
+    fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<File> {
+        let fault = self.begin("write", path);
+        let bytes = if fault.is_some() { &bytes[..bytes.len() / 2] } else { bytes };
+        let file = RealDisk.write(path, bytes)?;
+        self.enter(|platter| platter.write(self.within(path), bytes));
+        self.strike(fault).map(|()| file)
+    }
+
+    fn sync_file(&self, path: &Path, _: &File) -> io::Result<()> {
+        self.operate(("sync", path), || Ok(()), Platter::sync_file)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.operate(
+            ("rename to", to),
+            || RealDisk.rename(from, to),
+            |platter, to| platter.rename(self.within(from), to),
+        )
+    }
+
+    fn remove_file(&self, path: &Path) -> io::Result<()> {
+        self.operate(("remove", path), || RealDisk.remove_file(path), Platter::remove)
+    }
+
+    fn remove_tree(&self, path: &Path) -> io::Result<()> {
+        self.operate(("remove", path), || RealDisk.remove_tree(path), Platter::remove)
+    }
+
+    fn sync_folder(&self, path: &Path) -> io::Result<()> {
+        self.operate(("sync", path), || fs::metadata(path).map(drop), Platter::sync_folder)
+    }
+}

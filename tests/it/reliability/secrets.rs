@@ -1,0 +1,42 @@
+//! A secret given through `passEnv` reaches the program, and nothing that nexus writes or prints.
+
+use serde_json::json;
+
+use super::tree;
+use crate::support::{Ran, Scratch, check, with, worker};
+
+const SECRET: &str = "hunter2-c0ffee-\"0ddba11";
+
+#[test]
+fn a_passed_secret_appears_in_no_file_and_no_report() {
+    let scratch = Scratch::new();
+    // Whole, split between two writes, and all through output that is long enough to be cut.
+    let leak = r#"echo "got $API_TOKEN"; echo "$API_TOKEN" >&2; printf %s "${API_TOKEN%-*}"; sleep 0.05;
+        echo "-${API_TOKEN##*-}"; yes "$API_TOKEN" | head -n 40000"#;
+    let leaky = |id: &str, work: &str, judge: &str| {
+        let checks = check(&format!("{leak}; {judge}"));
+        let mut task = with(worker(id, &format!("{leak}; {work}")), json!({ "checks": checks }));
+        task["checks"][0]["passEnv"] = json!(["API_TOKEN"]);
+        task["execution"]["passEnv"] = json!(["API_TOKEN"]);
+        task
+    };
+    let write = "echo done >$W/result.txt";
+    scratch.create([leaky("passes", write, "true"), leaky("fails", write, "false"), leaky("dies", "false", "true")]);
+
+    let views =
+        ["run r", "gate r", "gate r --json", "inspect r --json", "status r --all", "report r", "report r --json"];
+    let of_task = |task| [format!("status r {task}"), format!("logs r {task}"), format!("logs r {task} --json")];
+    let lines = views.map(String::from).into_iter().chain(["passes", "fails", "dies"].into_iter().flat_map(of_task));
+    let mut written: Vec<_> = lines
+        .map(|line| (Ran::from(scratch.command(&line).env("API_TOKEN", SECRET).output().unwrap()), line))
+        .map(|(ran, line)| (line, ran.stdout + &ran.stderr))
+        .collect();
+    scratch.nexus("logs r passes").ok().says("got [masked]");
+
+    let files = tree(&scratch.outside("")).into_iter().filter(|path| path.is_file());
+    let text = |path: &std::path::Path| String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
+    written.extend(files.map(|path| (path.display().to_string(), text(&path))));
+    for (place, text) in written {
+        assert!(!["hunter2", "c0ffee", "0ddba11"].iter().any(|part| text.contains(part)), "the secret is in {place}");
+    }
+}
