@@ -7,11 +7,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::OpenRun;
+use super::project::position;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Ending, Liveness, Refusal};
+use crate::ledger::{Ending, Need, Refusal};
 use crate::plan::{RunId, TaskId};
 use crate::runner::tail;
-use crate::sys::Stamp;
+use crate::sys::{Stamp, flock};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,6 +34,8 @@ pub struct Section {
 }
 
 const POLL: Duration = Duration::from_millis(50);
+/// Recorded output whose last lines were all followed live is not shown again.
+const LINES_COMPARED: usize = 5;
 
 impl OpenRun<'_> {
     /// `number` is from 1, and the last attempt without it.
@@ -66,17 +69,16 @@ impl OpenRun<'_> {
         Ok(Logs { run_id: self.id.clone(), task_id: task.clone(), attempt: number, sections })
     }
 
-    /// Passes on the task's output in whole lines as it comes, until none of its processes is running.
+    /// Passes on the task's output in whole lines as it comes, until nothing more is to be run for it.
     /// Returns the last attempt's logs, less the output that has been passed on.
     pub fn follow(&self, task: &TaskId, emit: impl Fn(&str) -> Result<()>) -> Result<Logs> {
         // The end of what has been shown. Programs that end at once leave no live log to follow.
         let mut shown = String::new();
         let lease = self.lease(task, Default::default());
         let (mut log, mut pending, mut idle) = (None::<File>, Vec::new(), 0);
-        // A supervisor takes a moment between a worker and its checks.
-        while idle < 4 {
-            let (run, index) = self.load_task(task)?;
-            idle = if lease.is_busy() || self.liveness(&run, index) == Liveness::Alive { 0 } else { idle + 1 };
+        // One more round after the end picks up the last of the log.
+        while idle < 2 {
+            idle = if lease.is_busy() || self.has_more_to_run(task)? { 0 } else { idle + 1 };
             let stamp = |file: &File| file.metadata().map(|found| Stamp::of(&found)).ok();
             let newest = File::open(lease.log()).ok();
             let same = log
@@ -105,8 +107,27 @@ impl OpenRun<'_> {
         let mut logs = self.logs(task, None)?;
         let streams = logs.sections.iter_mut().flat_map(|section| [&mut section.stdout, &mut section.stderr]);
         streams
-            .filter(|text| text.lines().next_back().is_some_and(|last| shown.contains(last)))
+            .filter(|text| text.lines().rev().take(LINES_COMPARED).all(|line| shown.contains(line)))
             .for_each(String::clear);
         Ok(logs)
+    }
+
+    /// Whether a program is running for the task, or a `nexus run` is going to start one.
+    fn has_more_to_run(&self, task: &TaskId) -> Result<bool> {
+        let seen = self.glance()?;
+        let index = position(&seen.run.plan, task)?;
+        Ok(match seen.need(index) {
+            Need::Finish => true,
+            Need::Verify => self.is_supervised(),
+            Need::Start | Need::Retry | Need::Wait(_) | Need::Collect | Need::Settle => {
+                seen.run.task(index).execution.is_some() && self.is_supervised()
+            }
+            _ => false,
+        })
+    }
+
+    /// Whether a `nexus run` has this run.
+    pub fn is_supervised(&self) -> bool {
+        flock::is_held(&self.supervisor_lock()).unwrap_or(false)
     }
 }

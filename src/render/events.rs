@@ -37,18 +37,20 @@ pub fn text(event: &Event) -> String {
             "launched",
             &format!(", attempt {attempt}{}", if *isolated { ", in a private view" } else { "" }),
         ),
-        Event::WorkerEnded { task_id, outcome, failure, dropped, dropped_ignored } => {
-            let ended = match outcome {
+        Event::WorkerEnded { task_id, outcome, failure, dropped, dropped_ignored, denied_tools } => {
+            let mut ended = match outcome {
                 Execution::Completed => about(task_id, State::Running, "worker completed", ""),
                 _ => failed(task_id, &format!("worker {}", word(outcome)), failure, ""),
             };
             let ignored = (*dropped_ignored > 0).then(|| counted(dropped_ignored, "ignored file"));
             let all: Vec<_> = (!dropped.is_empty()).then(|| named(dropped)).into_iter().chain(ignored).collect();
-            if all.is_empty() {
-                ended
-            } else {
-                format!("{ended}  Dropped outside its scope: {}\n", safe::line(&all.join("; ")))
+            if !all.is_empty() {
+                let _ = writeln!(ended, "  Dropped outside its scope: {}", safe::line(&all.join("; ")));
             }
+            if !denied_tools.is_empty() {
+                let _ = writeln!(ended, "  Denied, as not in allowedTools: {}", safe::line(&named(denied_tools)));
+            }
+            ended
         }
         Event::Verifying { task_id } => about(task_id, State::Running, "verifying", ""),
         Event::Verified { task_id, status, failure, repeat, new_files } => {

@@ -1,30 +1,48 @@
 //! `nexus run` on a terminal: a line per active task and a progress bar, below what has happened.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::fmt::Write;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
-use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use anstyle::Style;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 use super::events;
+use super::status::{colour, painted};
+use crate::actions::State;
 use crate::ledger::{Execution, Status};
 use crate::plan::TaskId;
 use crate::supervisor::Event;
 
+/// Few enough that the bar stays on a small terminal.
+const MOST_LINES: usize = 12;
+const FRAME: Duration = Duration::from_millis(125);
+const SPINNER: [char; 8] = ['⠋', '⠙', '⠸', '⢰', '⣠', '⣄', '⡆', '⠇'];
+
 pub struct Live {
-    screen: MultiProgress,
-    total: ProgressBar,
-    active: HashMap<TaskId, ProgressBar>,
+    bar: ProgressBar,
+    /// Oldest first.
+    active: Arc<Mutex<Vec<Activity>>>,
 }
 
-fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).expect("the templates are fixed").progress_chars("━╸─")
+struct Activity {
+    task: TaskId,
+    what: String,
+    since: Instant,
 }
 
 impl Default for Live {
     fn default() -> Self {
-        let screen = MultiProgress::with_draw_target(ProgressDrawTarget::stdout_with_hz(10));
-        let total = screen.add(ProgressBar::new(0).with_style(style("{bar:30.green/dim} {pos}/{len} accepted {msg}")));
-        Self { screen, total, active: HashMap::new() }
+        let active = Arc::<Mutex<Vec<Activity>>>::default();
+        let shown = active.clone();
+        let style = ProgressStyle::with_template("{tasks}{bar:30.green/dim} {pos}/{len} accepted  {clock:.dim}  {msg}")
+            .expect("the template is fixed")
+            .progress_chars("━╸─")
+            .with_key("clock", |state: &ProgressState, out: &mut dyn Write| _ = out.write_str(&clock(state.elapsed())))
+            .with_key("tasks", move |_: &ProgressState, out: &mut dyn Write| {
+                let _ = out.write_str(&lines(&shown.lock().unwrap()));
+            });
+        Self { bar: ProgressBar::with_draw_target(None, ProgressDrawTarget::hidden()).with_style(style), active }
     }
 }
 
@@ -33,17 +51,24 @@ impl Live {
     pub fn show(&mut self, event: &Event, print: impl FnOnce(&str)) {
         let mut lasting = true;
         match event {
-            Event::Started { tasks, accepted, .. } | Event::Accepted { tasks, accepted, .. } => {
-                self.total.set_length(*tasks as u64);
-                self.total.set_position(*accepted as u64);
+            Event::Started { tasks, accepted, .. } => {
+                self.bar.set_length(*tasks as u64);
+                self.bar.set_position(*accepted as u64);
+                self.bar.set_draw_target(ProgressDrawTarget::stdout());
+                self.bar.enable_steady_tick(FRAME);
             }
+            Event::Accepted { tasks, accepted, .. } => {
+                self.bar.set_length(*tasks as u64);
+                self.bar.set_position(*accepted as u64);
+            }
+            Event::Launched { task_id, attempt: 1, .. } => return self.doing(task_id, "working".into()),
             Event::Launched { task_id, attempt, .. } => {
                 return self.doing(task_id, format!("working, attempt {attempt}"));
             }
             Event::Verifying { task_id } => return self.doing(task_id, "checking".into()),
-            Event::WorkerEnded { task_id, outcome, dropped, .. } => {
+            Event::WorkerEnded { task_id, outcome, dropped, denied_tools, .. } => {
                 self.rest(task_id);
-                lasting = *outcome != Execution::Completed || !dropped.is_empty();
+                lasting = *outcome != Execution::Completed || !dropped.is_empty() || !denied_tools.is_empty();
             }
             Event::Verified { task_id, status, new_files, .. } => {
                 self.rest(task_id);
@@ -53,37 +78,47 @@ impl Live {
                 self.rest(task_id)
             }
             Event::GateStarted => {
-                self.total.set_message("· running the gate");
-                lasting = false;
+                self.active.lock().unwrap().clear();
+                return self.bar.set_message("running the gate");
             }
-            Event::Finished(_) | Event::Interrupted { .. } => self.clear(),
+            Event::Finished(_) | Event::Interrupted { .. } => self.bar.finish_and_clear(),
             Event::Queued | Event::NotIsolated { .. } | Event::Checkpoint { .. } | Event::Halted { .. } => {}
         }
         if lasting {
-            self.screen.suspend(|| print(&events::text(event)));
+            self.bar.suspend(|| print(&events::text(event)));
         }
     }
 
-    fn doing(&mut self, task: &TaskId, what: String) {
-        let line = self.active.entry(task.clone()).or_insert_with(|| {
-            let line =
-                ProgressBar::new_spinner().with_style(style("{spinner:.blue} {prefix:.bold} {msg} {elapsed:.dim}"));
-            let line = self.screen.insert_before(&self.total, line.with_prefix(task.to_string()));
-            line.enable_steady_tick(Duration::from_millis(200));
-            line
-        });
-        line.set_message(what);
+    fn doing(&self, task: &TaskId, what: String) {
+        self.rest(task);
+        self.active.lock().unwrap().push(Activity { task: task.clone(), what, since: Instant::now() });
     }
 
-    fn rest(&mut self, task: &TaskId) {
-        if let Some(line) = self.active.remove(task) {
-            line.finish_and_clear();
-            self.screen.remove(&line);
-        }
+    fn rest(&self, task: &TaskId) {
+        self.active.lock().unwrap().retain(|activity| activity.task != *task);
     }
+}
 
-    fn clear(&mut self) {
-        self.active.drain().for_each(|(_, line)| line.finish_and_clear());
-        self.total.finish_and_clear();
+/// Each ends with a newline, so that the bar comes below them.
+fn lines(active: &[Activity]) -> String {
+    let shown = &active[..active.len().min(MOST_LINES)];
+    let width = shown.iter().map(|activity| activity.task.as_str().len()).max().unwrap_or(0);
+    let mut text = String::new();
+    for Activity { task, what, since } in shown {
+        let frame = SPINNER[(since.elapsed().as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
+        let spinner = painted(colour(State::Running), &frame.to_string());
+        let name = painted(Style::new().bold(), &format!("{:width$}", task.as_str()));
+        let _ = writeln!(text, "{spinner} {name}  {}  {what}", painted(Style::new().dimmed(), &clock(since.elapsed())));
     }
+    if active.len() > shown.len() {
+        let _ = writeln!(text, "  and {} more", active.len() - shown.len());
+    }
+    match anstream::AutoStream::choice(&std::io::stdout()) {
+        anstream::ColorChoice::Never => anstream::adapter::strip_str(&text).to_string(),
+        _ => text,
+    }
+}
+
+fn clock(elapsed: Duration) -> String {
+    format!("{}:{:02}", elapsed.as_secs() / 60, elapsed.as_secs() % 60)
 }

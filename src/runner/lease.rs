@@ -80,9 +80,14 @@ impl Lease {
         match locks {
             Ok(true) => Liveness::Alive,
             Ok(false) if rebooted => Liveness::Stopped,
-            Ok(false) if self.file("owner").exists() && !self.says("tree", "started") => Liveness::Stopped,
+            Ok(false) if self.is_vacant() => Liveness::Stopped,
             _ => Liveness::Unproved,
         }
+    }
+
+    /// Once its guard is gone: whether that guard left no program running.
+    pub(super) fn is_vacant(&self) -> bool {
+        self.file("owner").exists() && !self.says("tree", "started")
     }
 
     fn line(&self, word: &str) -> String {

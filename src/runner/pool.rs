@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::guard::{GUARD_ARGUMENT, Order};
-use super::{Job, Outcome, launcher, tree};
+use super::{Job, Lease, Outcome, launcher};
 use crate::error::{Doing, Error, Result, in_words};
 use crate::ledger::{Ending, Stop};
 use crate::plan::json::compact;
@@ -18,6 +19,10 @@ use crate::sys::{self, Overlay};
 
 /// Closing it tells the guard to stop its program.
 type Line = Mutex<Option<ChildStdin>>;
+
+fn close(lines: &Mutex<Vec<Weak<Line>>>) {
+    lines.lock().unwrap().iter().filter_map(Weak::upgrade).for_each(|line| *line.lock().unwrap() = None);
+}
 
 pub struct Runner {
     /// This program, to be started again as a guard.
@@ -51,7 +56,8 @@ impl Runner {
     pub fn catch_signals(&self) {
         self.listening.call_once(|| {
             let again = Arc::new(AtomicBool::new(false));
-            for &signal in tree::STOP_SIGNALS {
+            // Not SIGHUP: a handler would undo `nohup`. If it ends us, the guards still stop everything.
+            for signal in [SIGINT, SIGTERM] {
                 let _ = signal_hook::flag::register_conditional_default(signal, again.clone());
                 let _ = signal_hook::flag::register_usize(signal, self.signal.clone(), signal as usize);
             }
@@ -60,12 +66,18 @@ impl Runner {
                 while signal.load(Ordering::SeqCst) == 0 {
                     std::thread::sleep(Duration::from_millis(50));
                 }
-                lines.lock().unwrap().iter().filter_map(Weak::upgrade).for_each(|line| *line.lock().unwrap() = None);
+                close(&lines);
                 // `timeout` and some shells deliver one interruption twice, to the process and to its group.
                 std::thread::sleep(Duration::from_millis(200));
                 again.store(true, Ordering::SeqCst);
             });
         });
+    }
+
+    /// Stops the programs that are running on this machine now.
+    pub fn hang_up(&self) {
+        self.idle.lock().unwrap().clear();
+        close(&self.lines);
     }
 
     /// The signal that was caught, if one was.
@@ -170,9 +182,14 @@ impl Room<'_> {
             return outcome;
         }
         let Some(guard) = &mut self.guard else { return unrun(Stop::Interrupted, true, None) };
+        let lease = job.lease.clone();
         let outcome = match guard.tell(&Order::Run(Box::new(job))) {
             Err(_) => unrun(Stop::Interrupted, true, None),
-            Ok(()) => guard.hear().unwrap_or_else(|error| unrun(Stop::Lost, false, Some(in_words(&error)))),
+            Ok(()) => guard.hear().unwrap_or_else(|error| match lease.as_ref().is_some_and(Lease::is_vacant) {
+                // Ctrl-C can reach a guard in the moment before it leaves the terminal's process group.
+                true => unrun(Stop::Interrupted, true, None),
+                false => unrun(Stop::Lost, false, Some(in_words(&error))),
+            }),
         };
         if matches!(outcome.ending.stop, Some(Stop::Interrupted | Stop::Lost)) {
             self.guard = None;

@@ -23,8 +23,9 @@ const TICK: Duration = Duration::from_millis(50);
 const GRACE: Duration = Duration::from_secs(1);
 /// After which a process that cannot be killed is given up on.
 const HOPELESS: Duration = Duration::from_secs(10);
-/// For a pipe that was handed to a process outside the tree.
-const PIPE_WAIT: Duration = Duration::from_millis(200);
+/// For a pipe that a process outside the tree holds. Where none can escape, an open pipe nearly always
+/// means that our reader is behind, and giving up on it would lose the end of the output.
+const PIPE_WAIT: Duration = Duration::from_millis(if tree::PROVES { 5000 } else { 500 });
 const LOG_PER_TICK: usize = 64 << 10;
 const LOG_BYTES: u64 = 4 << 20;
 
@@ -46,6 +47,8 @@ pub(super) enum Event {
     Empty(Option<Exit>),
     Closed,
     TooMuchOutput,
+    /// An agent keeps retrying what cannot succeed.
+    Futile,
 }
 
 /// How the guard learns that the nexus it works for wants it to stop, or is gone.
@@ -75,12 +78,17 @@ pub(super) fn run(job: &Job, lifeline: Lifeline) -> Outcome {
     let ending = Ending { started_at: sys::now(), proved_stopped: true, ..Ending::default() };
     let mut outcome = Outcome { ending, agent: None };
     if let Err(error) = occupy_and_run(job, lifeline, &mut outcome) {
+        // Our own trouble, such as a full disk, is not held against a program that never ran.
+        if outcome.ending.pid.is_none() {
+            outcome.ending.stop = Some(Stop::LauncherFailed);
+        }
         outcome.ending.error = Some(in_words(&error));
     }
     outcome.ending.ended_at = sys::now();
     outcome
 }
 
+/// Fails only if the lease cannot be kept.
 fn occupy_and_run(job: &Job, lifeline: Lifeline, outcome: &mut Outcome) -> io::Result<()> {
     let occupied = job.lease.as_ref().map(|lease| lease.occupy()).transpose()?;
     outcome.ending.stop = if matches!(occupied, Some(None)) { Some(Stop::Interrupted) } else { lifeline.stop(job) };
@@ -94,11 +102,13 @@ fn occupy_and_run(job: &Job, lifeline: Lifeline, outcome: &mut Outcome) -> io::R
             occupied.flush()?;
         }
     }
-    let result = start_and_watch(job, lifeline, outcome);
+    if let Err(error) = start_and_watch(job, lifeline, outcome) {
+        outcome.ending.error = Some(in_words(&error));
+    }
     if let Some(occupied) = occupied.as_mut().filter(|_| outcome.ending.proved_stopped) {
         occupied.say(true)?;
     }
-    result
+    Ok(())
 }
 
 fn start_and_watch(job: &Job, lifeline: Lifeline, outcome: &mut Outcome) -> io::Result<()> {
@@ -146,7 +156,7 @@ fn supervise(
     mut tick: impl FnMut(),
 ) {
     let deadline = Instant::now() + Duration::from_millis(job.timeout_ms.into());
-    let (mut open_pipes, mut exit) = (2, None);
+    let (mut open_pipes, mut exit, mut futile) = (2, None, false);
     let (mut ending_since, mut empty_since): (Option<Instant>, Option<Instant>) = (None, None);
     while empty_since.is_none_or(|since| open_pipes > 0 && since.elapsed() < PIPE_WAIT) {
         let until_deadline = deadline.saturating_duration_since(Instant::now());
@@ -156,13 +166,14 @@ fn supervise(
             Ok(Event::Empty(how)) => (exit, empty_since) = (exit.or(how), Some(Instant::now())),
             Ok(Event::Closed) => open_pipes -= 1,
             Ok(Event::TooMuchOutput) => ending.stop = ending.stop.or(Some(Stop::OutputLimit)),
+            Ok(Event::Futile) => futile = true,
             Err(_) if exit.is_some() || ending.stop.is_some() => tick(),
             Err(_) => {
                 tick();
                 ending.stop = lifeline.stop(job).or((Instant::now() >= deadline).then_some(Stop::Timeout));
             }
         }
-        if empty_since.is_some() || (exit.is_none() && ending.stop.is_none()) {
+        if empty_since.is_some() || (exit.is_none() && ending.stop.is_none() && !futile) {
             continue;
         }
         match ending_since.map(|since| since.elapsed()) {
@@ -211,6 +222,9 @@ impl Drain {
         let Output { streams, agent, fresh } = &mut *self.output.lock().unwrap();
         if let (0, Some(agent)) = (self.stream, agent) {
             agent.push(bytes);
+            if agent.is_futile() {
+                let _ = self.events.send(Event::Futile);
+            }
         }
         self.mask.push(bytes, |safe| {
             streams[self.stream].push(safe);

@@ -1,5 +1,7 @@
 //! What `nexus run` has to tell. Every kind of output is made from this one stream.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::actions::{Advice, Failure, Gate};
@@ -32,6 +34,8 @@ pub enum Event {
         failure: Option<Failure>,
         dropped: Vec<String>,
         dropped_ignored: u64,
+        /// Tools that an agent asked for and was not allowed.
+        denied_tools: Vec<String>,
     },
     Verifying {
         task_id: TaskId,
@@ -90,7 +94,7 @@ pub struct Summary {
     pub duration_ms: u64,
     pub usage: Usage,
     /// Writes outside their scope that were dropped, by task.
-    pub dropped: Vec<(TaskId, Vec<String>)>,
+    pub dropped: BTreeMap<TaskId, Vec<String>>,
 }
 
 /// Totals over every attempt of the run.

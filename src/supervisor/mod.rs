@@ -8,7 +8,7 @@ mod schedule;
 mod step;
 
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use event::{Event, Summary, Usage};
 use schedule::Schedule;
@@ -21,6 +21,9 @@ use crate::sys::{self, flock};
 
 /// How soon what other commands do to the run is noticed.
 const GLANCE_EVERY: Duration = Duration::from_millis(250);
+/// Where looks are slow, as in a large run, waiting lasts this many times longer than looking.
+const REST_PER_LOOK: u32 = 20;
+const LONGEST_REST: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Isolation {
@@ -100,7 +103,8 @@ pub fn run(open: &OpenRun, options: Options, emit: &(dyn Fn(Event) + Sync)) -> R
 fn take_turn(open: &OpenRun, emit: &dyn Fn(Event)) -> Result<Option<flock::Held>> {
     let path = open.supervisor_lock();
     std::fs::create_dir_all(open.lease_folder()).doing("create", open.lease_folder())?;
-    let at_once = flock::acquire(&path, Duration::ZERO).doing("lock", &path)?;
+    // Not zero, because a command that only asks whether the lock is held takes it for an instant.
+    let at_once = flock::acquire(&path, GLANCE_EVERY).doing("lock", &path)?;
     if at_once.is_some() {
         return Ok(at_once);
     }
@@ -119,10 +123,13 @@ fn sweep(open: &OpenRun, run: &Run) {
 /// Takes steps until none is left that needs no person.
 fn drive(open: &OpenRun, schedule: &mut Schedule, options: Options, emit: &(dyn Fn(Event) + Sync)) -> Result<()> {
     let (sender, ended) = mpsc::channel();
+    let runner = &open.project.runner;
     std::thread::scope(|scope| {
-        loop {
-            let thorough = schedule.out_of_date;
+        let mut take_steps = || loop {
+            let (looked, stopping) = (Instant::now(), runner.interrupted().is_some());
+            let thorough = schedule.out_of_date && !stopping;
             let choice = schedule.choose(&if thorough { open.inspect() } else { open.glance() }?);
+            let rest = looked.elapsed() * REST_PER_LOOK;
             for (task, step) in choice.steps {
                 let sender = sender.clone();
                 scope.spawn(move || {
@@ -132,16 +139,20 @@ fn drive(open: &OpenRun, schedule: &mut Schedule, options: Options, emit: &(dyn 
             }
             if schedule.is_idle() && !choice.others_at_work {
                 // Before giving up, look at the files themselves.
-                if !schedule.second_chance() && thorough {
+                if stopping || (!schedule.second_chance() && thorough) {
                     return Ok(());
                 }
                 schedule.out_of_date = true;
                 continue;
             }
             let patience = if schedule.is_idle() { GLANCE_EVERY / 10 } else { GLANCE_EVERY };
-            for (task, result) in ended.recv_timeout(patience).into_iter().chain(ended.try_iter()) {
+            for (task, result) in
+                ended.recv_timeout(patience.max(rest.min(LONGEST_REST))).into_iter().chain(ended.try_iter())
+            {
                 schedule.ended(&task, result)?;
             }
-        }
+        };
+        // A run that can no longer be read can take no results, so its workers are not waited for.
+        take_steps().inspect_err(|_| runner.hang_up())
     })
 }

@@ -6,16 +6,20 @@ use std::time::{Duration, Instant};
 use super::step::Step;
 use super::{Event, Isolation};
 use crate::actions::{Advice, Inspection, OpenRun};
-use crate::error::{Error, Result};
-use crate::ledger::{Attempt, BackendKind, Need, Refusal, Time};
+use crate::error::Result;
+use crate::ledger::{Attempt, BackendKind, Hold, Need, Refusal, Run, Stale, Time};
 use crate::plan::{Digest, TaskId};
 
 /// Checks that keep changing each other's files would otherwise go round for ever.
 const MOST_REFRESHES: u32 = 3;
 /// Attempts that cost nothing, because they were cut short, need some other bound.
 const MOST_LAUNCHES: u32 = 20;
+/// Files that keep changing between a look and a step would otherwise be chased for ever.
+const MOST_SURPRISES: u32 = 5;
 /// How long another run's hold is waited for when its holder shows no sign of life.
 const HOLD_GRACE: Duration = Duration::from_millis(500);
+/// The same while that run has a supervisor. It is bounded because two of them can be waiting for each other.
+const SUPERVISED_HOLD_GRACE: Duration = Duration::from_secs(30);
 
 pub(super) struct Schedule<'a> {
     open: &'a OpenRun<'a>,
@@ -25,7 +29,7 @@ pub(super) struct Schedule<'a> {
     /// Whether private views work here, once a task has wanted one.
     views_work: Option<bool>,
     began: Time,
-    busy: HashMap<TaskId, Step>,
+    busy: HashMap<TaskId, Busy>,
     tasks: HashMap<TaskId, Memory>,
     halted: bool,
     /// The files are known not to be as recorded, so a glance at the ledger will not do.
@@ -35,10 +39,24 @@ pub(super) struct Schedule<'a> {
     last_sign_of_holder: Option<Instant>,
 }
 
+/// Changes whenever a task's record or the plan does.
+type Version = (Digest, u64);
+
+fn version(run: &Run, task: usize) -> Version {
+    (run.plan_hash, run.tasks[task].revision)
+}
+
+struct Busy {
+    step: Step,
+    chosen_for: Version,
+}
+
 #[derive(Default)]
 struct Memory {
     launches: u32,
     refreshes: u32,
+    /// Steps in a row that found stale files.
+    surprises: u32,
     verified: bool,
     stuck: Option<Stuck>,
     /// What was last said to need a person.
@@ -47,7 +65,7 @@ struct Memory {
 
 /// A step was refused, and would be again until something changes.
 struct Stuck {
-    record: (Digest, u64),
+    record: Version,
     progress: u64,
     advice: Advice,
 }
@@ -87,38 +105,67 @@ impl<'a> Schedule<'a> {
         self.busy.is_empty()
     }
 
+    fn stopping(&self) -> bool {
+        self.open.project.runner.interrupted().is_some()
+    }
+
     pub fn choose(&mut self, seen: &Inspection) -> Choice {
-        let (run, stopping) = (&seen.run, self.open.project.runner.interrupted().is_some());
+        let (run, stopping) = (&*seen.run, self.stopping());
         let mut choice = Choice::default();
-        let (mut launches, mut repeat_waits) = (Vec::new(), false);
-        self.out_of_date = false;
+        let (mut launches, mut checks, mut repeats) = (Vec::new(), Vec::new(), Vec::new());
+        self.out_of_date = (0..run.tasks.len()).any(|task| seen.situation.stale(task).is_some());
         for task in run.plan.graph().by_urgency() {
-            let (id, need) = (&run.task(task).id, seen.need(task));
-            self.out_of_date |= matches!(need, Need::VerifyAgain(_)) && !self.is_stuck(seen, task);
-            if need == Need::Nothing || self.busy.contains_key(id) || self.is_stuck(seen, task) {
+            let need = seen.need(task);
+            if need == Need::Nothing || self.busy.contains_key(&run.task(task).id) || self.is_stuck(run, task) {
                 continue;
             }
             match self.step_for(seen, task, need, &mut choice.others_at_work) {
                 Some(step) if stopping && step != Step::Settle => {}
                 Some(Step::Launch { retry, .. }) => launches.push((task, retry)),
-                Some(Step::Verify { repeat: true }) if self.editing() => repeat_waits = true,
-                Some(Step::Verify { .. }) if self.busy.len() >= self.jobs => {}
-                Some(step) => self.take(id, step, &mut choice),
+                Some(Step::Verify { repeat }) => if repeat { &mut repeats } else { &mut checks }.push(task),
+                Some(step) => self.take(run, task, step, &mut choice),
                 None => {}
             }
         }
-        let quiet = repeat_waits || self.busy.values().any(|step| *step == Step::Verify { repeat: true });
-        let free = if self.halted || quiet { 0 } else { self.jobs.saturating_sub(self.busy.len()) };
-        for (task, retry) in launches.into_iter().take(free) {
-            let isolate = run.task(task).isolate != Some(false) && self.views_work();
-            self.take(&run.task(task).id, Step::Launch { retry, isolate }, &mut choice);
-        }
         choice.others_at_work &= !stopping;
+
+        // A free repeat gets a quiet tree: no worker in place, and no other check, whose pass may publish files.
+        let quiet = !repeats.is_empty() || self.is_doing(|step| step == Step::Verify { repeat: true });
+        let editing = self.is_doing(|step| matches!(step, Step::Launch { isolate: false, .. }));
+        let (tasks, repeat) = match quiet && !editing {
+            true if self.is_doing(|step| matches!(step, Step::Verify { repeat: false } | Step::Publish)) => {
+                return choice;
+            }
+            true => (repeats, true),
+            false => (checks, false),
+        };
+        for task in tasks.into_iter().take(self.free_slots()) {
+            self.take(run, task, Step::Verify { repeat }, &mut choice);
+        }
+        for (task, retry) in launches {
+            if self.halted || quiet || self.free_slots() == 0 {
+                break;
+            }
+            if !self.would_race(run, task) {
+                let isolate = run.task(task).isolate != Some(false) && self.views_work();
+                self.take(run, task, Step::Launch { retry, isolate }, &mut choice);
+            }
+        }
         choice
     }
 
-    fn editing(&self) -> bool {
-        self.busy.values().any(|step| matches!(step, Step::Launch { isolate: false, .. }))
+    fn free_slots(&self) -> usize {
+        self.jobs.saturating_sub(self.busy.len())
+    }
+
+    fn is_doing(&self, wanted: impl Fn(Step) -> bool) -> bool {
+        self.busy.values().any(|busy| wanted(busy.step))
+    }
+
+    /// Whether a step under way is about to take one of the task's shared paths, which the ledger cannot show yet.
+    fn would_race(&self, run: &Run, task: usize) -> bool {
+        let theirs = || self.busy.keys().filter_map(|other| run.plan.task(other)).flat_map(|other| &other.shared);
+        run.task(task).shared.iter().any(|path| theirs().any(|taken| taken.overlaps(path)))
     }
 
     fn views_work(&mut self) -> bool {
@@ -128,19 +175,21 @@ impl<'a> Schedule<'a> {
         self.isolation != Isolation::Off && *self.views_work.get_or_insert_with(tried)
     }
 
-    fn take(&mut self, task: &TaskId, step: Step, choice: &mut Choice) {
+    fn take(&mut self, run: &Run, index: usize, step: Step, choice: &mut Choice) {
+        let task = &run.task(index).id;
         let memory = self.tasks.entry(task.clone()).or_default();
+        memory.stuck = None;
         memory.launches += u32::from(matches!(step, Step::Launch { .. }));
         memory.refreshes += u32::from(matches!(step, Step::Verify { .. }) && memory.verified);
         memory.verified =
             matches!(step, Step::Verify { .. }) || (memory.verified && !matches!(step, Step::Launch { .. }));
-        self.busy.insert(task.clone(), step);
+        self.busy.insert(task.clone(), Busy { step, chosen_for: version(run, index) });
         choice.steps.push((task.clone(), step));
     }
 
-    fn is_stuck(&self, seen: &Inspection, task: usize) -> bool {
-        let stuck = self.tasks.get(&seen.run.task(task).id).and_then(|memory| memory.stuck.as_ref());
-        stuck.is_some_and(|stuck| stuck.record == (seen.run.plan_hash, seen.run.tasks[task].revision))
+    fn is_stuck(&self, run: &Run, task: usize) -> bool {
+        let stuck = self.tasks.get(&run.task(task).id).and_then(|memory| memory.stuck.as_ref());
+        stuck.is_some_and(|stuck| stuck.record == version(run, task))
     }
 
     fn step_for(&mut self, seen: &Inspection, task: usize, need: Need, others_at_work: &mut bool) -> Option<Step> {
@@ -161,7 +210,7 @@ impl<'a> Schedule<'a> {
             Need::Settle if attempt.is_some_and(|it| it.process.is_some() || !Attempt::cancelling(it)) => {
                 Some(Step::Settle)
             }
-            Need::Verify if self.halted && verified => None,
+            Need::Verify if self.halted && verified && !disturbed => None,
             Need::Verify if refreshes < MOST_LAUNCHES => Some(Step::Verify { repeat: disturbed }),
             Need::VerifyAgain(_) if refreshes < MOST_REFRESHES => Some(Step::Verify { repeat: false }),
             // A person may have seen to it since the last time.
@@ -169,12 +218,7 @@ impl<'a> Schedule<'a> {
             Need::Publish => Some(Step::Publish),
             Need::Accept => Some(Step::Accept),
             Need::Wait(Refusal::Held(hold)) if hold.run != run.id => {
-                let holder = self.open.project.run(hold.run.clone()).lease(&hold.task, Default::default());
-                let sign = self.last_sign_of_holder.get_or_insert_with(Instant::now);
-                if holder.is_busy() {
-                    *sign = Instant::now();
-                }
-                *others_at_work |= sign.elapsed() < HOLD_GRACE;
+                *others_at_work |= self.is_worth_waiting_for(hold);
                 None
             }
             Need::Finish => {
@@ -189,6 +233,15 @@ impl<'a> Schedule<'a> {
         }
     }
 
+    fn is_worth_waiting_for(&mut self, hold: &Hold) -> bool {
+        let holder = self.open.project.run(hold.run.clone());
+        let sign = self.last_sign_of_holder.get_or_insert_with(Instant::now);
+        if holder.lease(&hold.task, Default::default()).is_busy() {
+            *sign = Instant::now();
+        }
+        sign.elapsed() < if holder.is_supervised() { SUPERVISED_HOLD_GRACE } else { HOLD_GRACE }
+    }
+
     fn tell(&mut self, task: &TaskId, advice: Advice, paused: bool) {
         if self.tasks.entry(task.clone()).or_default().told.replace(advice.clone()).as_ref() != Some(&advice) {
             let task_id = task.clone();
@@ -198,9 +251,12 @@ impl<'a> Schedule<'a> {
 
     /// Takes note of how a step ended.
     pub fn ended(&mut self, task: &TaskId, result: Result<Option<String>>) -> Result<()> {
-        let step = self.busy.remove(task);
+        let Some(Busy { step, chosen_for }) = self.busy.remove(task) else { return Ok(()) };
+        let stopping = self.stopping();
+        let memory = self.tasks.entry(task.clone()).or_default();
         let error = match result {
             Ok(halt) => {
+                (memory.surprises, memory.told) = (0, None);
                 self.progress += 1;
                 if let Some(why) = halt.filter(|_| !std::mem::replace(&mut self.halted, true)) {
                     (self.emit)(Event::Halted { why });
@@ -209,44 +265,35 @@ impl<'a> Schedule<'a> {
             }
             Err(error) => error,
         };
-        let paused = match error.refusal() {
-            Some(Refusal::Strays(_)) => true,
-            // The task's need says it, with the files.
-            Some(Refusal::Conflict(_)) => return Ok(()),
-            Some(Refusal::Stale(stale))
-                if !matches!(stale, crate::ledger::Stale::Resources(_)) && !self.out_of_date =>
-            {
-                self.out_of_date = true;
-                return Ok(());
-            }
-            // Another task or another command came first, and the next look will show it.
-            Some(
-                Refusal::Capacity
-                | Refusal::Held(_)
-                | Refusal::Dependency(_)
-                | Refusal::AlreadyStarted
-                | Refusal::AlreadyAccepted,
-            ) => {
-                let memory = self.tasks.entry(task.clone()).or_default();
-                memory.launches -= u32::from(matches!(step, Some(Step::Launch { .. })));
-                return Ok(());
-            }
-            _ => false,
-        };
-        self.stick(task, &error, paused)
-    }
-
-    fn stick(&mut self, task: &TaskId, error: &Error, paused: bool) -> Result<()> {
         let run = self.open.load()?;
         let Some(index) = run.plan.graph().index_of(task) else { return Ok(()) };
-        let advice = self.open.advice_on(error, &run, index, None);
-        let stuck = Stuck {
-            record: (run.plan_hash, run.tasks[index].revision),
-            progress: self.progress,
-            advice: advice.clone(),
+        // Whether the next look will show what went wrong, and what the task needs instead.
+        let overtaken = match error.refusal() {
+            // The task's need says it, with the files.
+            Some(Refusal::Conflict(_)) => return Ok(()),
+            Some(Refusal::Stale(stale)) if !matches!(stale, Stale::Resources(_)) => {
+                self.out_of_date = true;
+                memory.surprises += 1;
+                memory.surprises < MOST_SURPRISES
+            }
+            Some(Refusal::Capacity | Refusal::Held(_) | Refusal::Dependency(_)) => true,
+            // Another command moved the task first.
+            Some(_) => version(&run, index) != chosen_for,
+            None => false,
         };
-        self.tasks.entry(task.clone()).or_default().stuck = Some(stuck);
-        self.tell(task, advice, paused);
+        if overtaken {
+            if version(&run, index) == chosen_for {
+                memory.launches -= u32::from(matches!(step, Step::Launch { .. }));
+                memory.verified &= !matches!(step, Step::Verify { .. });
+            }
+            return Ok(());
+        }
+        let advice = self.open.advice_on(&error, &run, index, None);
+        memory.stuck = Some(Stuck { record: version(&run, index), progress: self.progress, advice: advice.clone() });
+        // Ctrl-C also ends the git that a step was waiting for, and that needs nobody.
+        if !stopping {
+            self.tell(task, advice, matches!(error.refusal(), Some(Refusal::Strays(_))));
+        }
         Ok(())
     }
 

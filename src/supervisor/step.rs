@@ -75,6 +75,7 @@ impl Performer<'_> {
             failure: (receipt.outcome != Execution::Completed).then(|| self.open.failure(attempt)).flatten(),
             dropped: self.open.lines(&receipt.dropped),
             dropped_ignored: receipt.dropped_ignored,
+            denied_tools: receipt.agent.iter().flat_map(|agent| agent.denied_tools.clone()).collect(),
         });
         let adapter = run.plan.task(self.task).and_then(|task| task.execution.as_ref()).map(|worker| worker.adapter);
         Ok(match receipt.turned_away() {

@@ -2,9 +2,12 @@
 
 use serde::Deserialize;
 
-use super::option;
+use super::{Outlook, option};
 use crate::ledger::{AgentReport, Obstacle};
 use crate::plan::Execution;
+
+/// Claude Code retries a refused key ten times, for minutes. An expired login is renewed by the first retry.
+const MOST_KEY_RETRIES: u32 = 3;
 
 pub fn arguments(execution: &Execution) -> Vec<String> {
     let stream = ["-p", "--output-format", "stream-json", "--verbose", "--permission-mode", "acceptEdits"];
@@ -30,6 +33,9 @@ struct Event {
     errors: Vec<String>,
     api_error_status: Option<u32>,
     api_error: Option<String>,
+    /// These two belong to `api_retry`.
+    attempt: u32,
+    error_status: Option<u32>,
     total_cost_usd: Option<f64>,
     #[serde(rename = "modelUsage")]
     model_usage: std::collections::HashMap<String, Usage>,
@@ -51,13 +57,23 @@ struct Denial {
     tool_name: String,
 }
 
-/// Only the `result` event tells the truth: the exit code and `subtype` each say success for some failures.
-pub fn read_event(line: &[u8], report: &mut AgentReport) {
-    let Ok(event) = serde_json::from_slice::<Event>(line) else { return };
-    report.thread_id = event.session_id.or(report.thread_id.take());
-    if event.r#type != "result" {
-        return;
+pub(super) fn read_event(line: &[u8], report: &mut AgentReport) -> Outlook {
+    let Ok(mut event) = serde_json::from_slice::<Event>(line) else { return Outlook::Open };
+    report.thread_id = event.session_id.take().or(report.thread_id.take());
+    let retries_key = event.subtype.as_deref() == Some("api_retry") && event.error_status == Some(401);
+    if retries_key && event.attempt >= MOST_KEY_RETRIES {
+        report.error = Some(format!("Its key was refused {} times (401).", event.attempt));
+        report.obstacle = Some(Obstacle::Authentication);
+        return Outlook::Futile;
     }
+    if event.r#type == "result" {
+        read_result(event, report);
+    }
+    Outlook::Open
+}
+
+/// Only this event tells the truth: the exit code and `subtype` each say success for some failures.
+fn read_result(event: Event, report: &mut AgentReport) {
     let usages = || event.model_usage.values();
     let input = usages()
         .flat_map(|usage| [usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens]);
@@ -76,7 +92,7 @@ pub fn read_event(line: &[u8], report: &mut AgentReport) {
         Some(402) => Some(Obstacle::Quota),
         Some(429) => Some(Obstacle::RateLimit),
         _ if event.api_error.as_deref() == Some("no_credential") => Some(Obstacle::Authentication),
-        _ => error.to_lowercase().contains("credit balance is too low").then_some(Obstacle::Quota),
+        _ => error.to_lowercase().contains("credit balance is too low").then_some(Obstacle::Quota).or(report.obstacle),
     };
     report.error = Some(error);
 }

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::Outlook;
 use crate::ledger::{AgentReport, Obstacle};
 use crate::plan::{Execution, Sandbox};
 
@@ -46,8 +47,8 @@ struct Usage {
     output_tokens: u64,
 }
 
-pub fn read_event(line: &[u8], report: &mut AgentReport) {
-    let Ok(event) = serde_json::from_slice::<Event>(line) else { return };
+pub(super) fn read_event(line: &[u8], report: &mut AgentReport) -> Outlook {
+    let Ok(event) = serde_json::from_slice::<Event>(line) else { return Outlook::Open };
     match event.r#type.as_str() {
         "thread.started" => report.thread_id = event.thread_id.filter(|id| !id.is_empty()),
         "item.completed" => {
@@ -71,6 +72,7 @@ pub fn read_event(line: &[u8], report: &mut AgentReport) {
         }
         _ => {}
     }
+    Outlook::Open
 }
 
 /// Codex's errors carry nothing but their message.

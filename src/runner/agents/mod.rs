@@ -37,9 +37,17 @@ pub fn key_variable(adapter: Adapter) -> Option<&'static str> {
     }
 }
 
+/// What an event says of letting the agent go on.
+#[derive(PartialEq)]
+enum Outlook {
+    Open,
+    Futile,
+}
+
 /// Reads an agent's JSON lines as they arrive, in bounded memory.
 pub(super) struct Stream {
-    read_event: fn(&[u8], &mut AgentReport),
+    read_event: fn(&[u8], &mut AgentReport) -> Outlook,
+    futile: bool,
     line: Vec<u8>,
     overlong: bool,
     report: AgentReport,
@@ -52,7 +60,7 @@ impl Stream {
             Adapter::CodexExec => codex::read_event,
             Adapter::ClaudeCode => claude::read_event,
         };
-        Some(Self { read_event, line: Vec::new(), overlong: false, report: AgentReport::default() })
+        Some(Self { read_event, futile: false, line: Vec::new(), overlong: false, report: AgentReport::default() })
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -63,17 +71,24 @@ impl Stream {
             }
             if piece.ends_with(b"\n") {
                 if !std::mem::take(&mut self.overlong) {
-                    (self.read_event)(&self.line, &mut self.report);
+                    self.futile |= (self.read_event)(&self.line, &mut self.report) == Outlook::Futile;
                 }
                 self.line.clear();
             }
         }
     }
 
+    /// Whether the agent is only retrying a key that its provider keeps refusing.
+    pub fn is_futile(&self) -> bool {
+        self.futile
+    }
+
     /// `mask` hides secrets. It comes before the cut, which could otherwise leave half of one.
     pub fn finish(mut self, mask: impl Fn(&str) -> String) -> AgentReport {
         self.push(b"\n");
         let AgentReport { thread_id, error, last_message, denied_tools, .. } = &mut self.report;
+        denied_tools.sort();
+        denied_tools.dedup();
         denied_tools.truncate(20);
         for text in [thread_id, error, last_message].into_iter().flatten().chain(denied_tools) {
             *text = mask(text);
