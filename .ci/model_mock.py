@@ -56,6 +56,8 @@ class Model(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
     def do_GET(self):
         # Codex tries a WebSocket first, and this makes it fall back.
         self.reply(426, "text/plain", "")

@@ -106,9 +106,9 @@ fn lines(active: &[Activity]) -> String {
     let mut text = String::new();
     for Activity { task, what, since } in shown {
         let frame = SPINNER[(since.elapsed().as_millis() / FRAME.as_millis()) as usize % SPINNER.len()];
-        let spinner = painted(colour(State::Running), &frame.to_string());
-        let name = painted(Style::new().bold(), &format!("{:width$}", task.as_str()));
-        let _ = writeln!(text, "{spinner} {name}  {}  {what}", painted(Style::new().dimmed(), &clock(since.elapsed())));
+        let spinner = painted(colour(State::Running), frame);
+        let name = painted(Style::new().bold(), format!("{:width$}", task.as_str()));
+        let _ = writeln!(text, "{spinner} {name}  {}  {what}", painted(Style::new().dimmed(), clock(since.elapsed())));
     }
     if active.len() > shown.len() {
         let _ = writeln!(text, "  and {} more", active.len() - shown.len());
