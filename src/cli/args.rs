@@ -46,6 +46,7 @@ pub struct Target {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Write a sample project and drive it to acceptance
     #[command(after_help = "Example: nexus demo")]

@@ -14,6 +14,7 @@ use crate::render::json::object;
 use crate::render::{counted, replies, safe, status};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show what needs attention, and the next command to type
     #[command(after_help = "Example: nexus status release api")]
