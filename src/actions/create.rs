@@ -73,7 +73,7 @@ impl Project {
         }
         // Changed pins are not another plan, and only `amend` may renew them.
         let only_pins = |change: &Change| matches!(change, Change::Changed { fields, .. } if fields.is_empty());
-        if changes(&open.load()?.plan, &plan).iter().all(only_pins) {
+        if changes(&open.load()?.plan.as_written(), &plan).iter().all(only_pins) {
             return Ok(open);
         }
         let amend = self.command(format_args!("amend {} --plan FILE --reason TEXT", open.id));
@@ -90,6 +90,7 @@ impl OpenRun<'_> {
             Some(source) => self.project.pin(source)?,
             None => before.plan.repinned(&Pinning::new(self.project.workspace.survey()))?,
         };
+        let plan = self.regrown(&before.plan, plan)?;
         let changes = changes(&before.plan, &plan);
         let amend = |run: &mut Run, keep: &mut Keep, now| {
             if run.plan_hash != before.plan_hash {

@@ -9,7 +9,7 @@ use std::sync::{Mutex, OnceLock};
 use super::hashing::hash_file;
 use super::{Config, Depth, Survey};
 use crate::error::in_words;
-use crate::plan::{BUILT_IN, CheckpointName, Digest, Files, Invocation, Policy, RelPath, Task};
+use crate::plan::{BUILT_IN, CheckpointName, Digest, Files, Invocation, Policy, RelPath, Task, UatMode};
 use crate::sys::{self, Stamp};
 
 const CACHE: &str = "pins";
@@ -137,6 +137,11 @@ impl<'a> Pinning<'a> {
     pub fn without_workers(self) -> Self {
         Self { workers: false, ..self }
     }
+
+    fn config(&self) -> Pin<&Config> {
+        let config = self.config.get_or_init(|| Config::read(&self.survey.root).map_err(|error| error.to_string()));
+        config.as_ref().map_err(String::clone)
+    }
 }
 
 impl Files for Pinning<'_> {
@@ -176,8 +181,11 @@ impl Files for Pinning<'_> {
     }
 
     fn policy(&self, checkpoint: &CheckpointName) -> Pin<Policy> {
-        let config = self.config.get_or_init(|| Config::read(&self.survey.root).map_err(|error| error.to_string()));
-        config.as_ref().map(|config| config.policy(checkpoint)).map_err(String::clone)
+        self.config().map(|config| config.policy(checkpoint))
+    }
+
+    fn uat_mode(&self) -> Pin<UatMode> {
+        self.config().map(Config::uat_mode)
     }
 
     fn pins_workers(&self) -> bool {
