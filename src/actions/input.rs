@@ -1,8 +1,10 @@
 //! Files that callers hand us: `--plan` and `--input`.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::Project;
 use crate::error::{Error, Result, in_words};
@@ -11,6 +13,7 @@ use crate::plan::json::{self, Object};
 use crate::plan::{Digest, closest};
 use crate::sys;
 
+const HELP: &str = "nexus COMMAND --help lists the fields of its input.";
 const LONGEST_TEXT: usize = 64 << 10;
 
 /// The text of the file that `flag` names, or of standard input for `-`.
@@ -29,11 +32,20 @@ pub fn read_text(flag: &str, file: &Path, limit: u64) -> Result<String> {
         Error::input(format!("{} is not UTF-8, nor UTF-16 with a byte-order mark.", file.display()))
             .hint("Save it as UTF-8.")
     })?;
-    if let Err(error) = serde_json::from_str::<serde::de::IgnoredAny>(&text) {
+    if let Err(error) = serde_json::from_str::<IgnoredAny>(&text) {
         let hint = "JSON allows no comments, trailing commas or single quotes.";
         return Err(Error::input(format!("{} is not valid JSON: {error}", file.display())).hint(hint));
     }
     Ok(text.into_owned())
+}
+
+/// Whether a file is meant for `--plan` or `--input`, or is a blank that waits to be.
+pub(super) fn is_plan_or_input(bytes: &[u8]) -> bool {
+    const TELLING: [&str; 7] = ["tasks", "backend", "attemptId", "outcome", "reason", "retry", "expectedHash"];
+    json::decode(bytes).is_some_and(|text| match serde_json::from_str::<HashMap<String, IgnoredAny>>(&text) {
+        Ok(fields) => fields.is_empty() || TELLING.iter().any(|field| fields.contains_key(*field)),
+        Err(_) => text.trim().is_empty(),
+    })
 }
 
 impl Project {
@@ -103,12 +115,12 @@ impl Input {
             .backend
             .as_ref()
             .filter(|backend| backend.kind == BackendKind::Host)
-            .ok_or_else(|| Error::input(expected))?;
+            .ok_or_else(|| Error::input(expected).hint(HELP))?;
         host(&backend.id, &backend.session_id)
     }
 
     pub fn claim(&self) -> Result<Claim> {
-        let outcome = self.outcome.ok_or_else(|| Error::input("--input needs an outcome."))?;
+        let outcome = self.outcome.ok_or_else(|| Error::input("--input needs an outcome.").hint(HELP))?;
         Ok(Claim { identity: self.identity(), outcome, summary: statement("summary", self.summary.as_deref())? })
     }
 

@@ -5,12 +5,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::OpenRun;
+use super::input::is_plan_or_input;
 use super::transact::Look;
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Baseline, Blob, Drift, Excuses, Listing, Run, Watch};
 use crate::plan::json::compact;
 use crate::sys;
-use crate::workspace::{Git, Survey};
+use crate::workspace::Survey;
 
 #[derive(Default)]
 pub(super) struct Strays {
@@ -46,22 +47,26 @@ impl OpenRun<'_> {
 
     pub(super) fn strays(&self, run: &Run, survey: &Survey) -> Strays {
         let Some(watch) = &run.watch else { return Strays::default() };
-        let Some(git) = self.project.workspace.git() else {
-            self.project.note("This is no longer a git work tree, so changes outside the scope were not looked for.");
-            return Strays::default();
-        };
         // Breaking the repository must not be a way to hide a change, so that too needs the operator's word.
-        self.look_for_strays(git, watch, survey).unwrap_or_else(|error| {
+        self.look_for_strays(watch, survey).unwrap_or_else(|error| {
             let unknown = Drift { path: format!("unknown files ({error})"), entry: None };
             let allowed = run.allowed_strays.iter().any(|allowance| allowance.files.contains(&unknown));
             Strays { files: Vec::from_iter((!allowed).then_some(unknown)), ..Strays::default() }
         })
     }
 
-    fn look_for_strays(&self, git: &Git, watch: &Watch, survey: &Survey) -> Result<Strays> {
+    fn look_for_strays(&self, watch: &Watch, survey: &Survey) -> Result<Strays> {
         let store = &self.project.store;
         let baseline: Baseline = serde_json::from_str(&store.text(&self.id, &watch.baseline)?)
             .map_err(|_| ErrorKind::Damaged("the baseline of the work tree".into()))?;
+        let workspace = &self.project.workspace;
+        let Some(git) = workspace.git() else {
+            if baseline.project == sys::escape_os(workspace.root()) {
+                return Err(Error::unavailable("the git repository has gone"));
+            }
+            self.project.note("This copy is not a git work tree, so changes outside the scope were not looked for.");
+            return Ok(Strays::default());
+        };
         let status = git.status()?;
         // Read after git has looked, so that every attempt whose edits it saw is known.
         let own = self.load()?;
@@ -77,10 +82,13 @@ impl OpenRun<'_> {
             listings.entry(blob.clone()).or_insert_with(|| store.listing(&run.id, blob).ok().map(Rc::new)).clone()
         };
         let given = self.project.given.lock().unwrap().clone();
-        let open = |path: &str| excuses.is_open(path) || given.contains(path);
+        let is_given = |path: &str| excuses.is_given(path) || given.contains(path);
+        // Writing an input over a test and handing it in must not make the test free to change.
+        let was_ours = |path: &str| git.stored(baseline.head.as_deref(), path).is_none_or(|it| is_plan_or_input(&it));
+        let open = |path: &str| excuses.is_open(path) || (is_given(path) && was_ours(path));
         let (files, mut new_files) =
             survey.drift(git, &baseline, &status, open, |drift| excuses.covers(drift, &mut listing))?;
-        new_files.retain(|path| !excuses.in_any_scope(path) && !given.contains(path));
+        new_files.retain(|path| !excuses.in_any_scope(path) && !is_given(path));
         Ok(Strays { files, new_files, head: status.head })
     }
 }

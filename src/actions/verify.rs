@@ -164,7 +164,9 @@ impl<'a> OpenRun<'a> {
     fn prepare_verification(&self, look: &mut Look, options: VerifyOptions) -> Result<ReadyToVerify<'a>> {
         let (run, index, workspace) = (look.run, look.task, &self.project.workspace);
         let (task, liveness, id) = (run.task(index), self.liveness(run, index), Uuid::new_v4());
-        run.may_verify(index, liveness, look.observe(Depth::EveryByte, true)?)?;
+        // A pass may be stale by its shared paths alone, which taking them would hide.
+        let has_evidence = run.attempt(index).is_some_and(|attempt| attempt.evidence().is_some());
+        run.may_verify(index, liveness, look.observe(Depth::EveryByte, !has_evidence)?)?;
         let attempt = run.attempt(index).ok_or(Refusal::NotVerifiable)?;
         let hold = || self.lease(&task.id, id).hold()?.ok_or(Error::from(Refusal::Alive));
         let work = (!attempt.place.in_project()).then(|| workspace.work(&self.id, attempt.id));
@@ -182,8 +184,7 @@ impl<'a> OpenRun<'a> {
         };
         let survey = view.as_ref().unwrap_or(&look.survey);
         // Where there was evidence to compare with, every byte has just been read.
-        let files =
-            Files::of(survey, task, if attempt.evidence().is_some() { Depth::Cached } else { Depth::EveryByte })?;
+        let files = Files::of(survey, task, if has_evidence { Depth::Cached } else { Depth::EveryByte })?;
         let jobs = task.checks.iter().map(|check| {
             let pinned = survey.program(check.invocation()).ok().filter(|(_, digest)| *digest == check.command_hash);
             let (program, _) = pinned.ok_or_else(|| Refusal::Stale(Stale::Resources(vec![check.command.clone()])))?;

@@ -208,7 +208,7 @@ pub fn perform(action: Action, early: Files, context: &Context) -> Result<Exit> 
             verify(&project.run(target.run), &target.task, allow_stray, context)
         }
         Action::Accept { target, no_input } => {
-            refuse_input(no_input, "accept executes its recorded contract")?;
+            refuse_input(no_input, "accept is like verify here: verify executes its recorded contract")?;
             let open = project.run(target.run);
             show(&open, &*open.accept(&target.task)?, context).map(|()| Exit::SUCCESS)
         }

@@ -1,6 +1,7 @@
 //! Strays: tracked files that changed outside the paths of the work under way.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Bound;
 
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +20,8 @@ pub struct Watch {
 /// The work tree when a watch opened.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Baseline {
+    /// Where the project was, escaped.
+    pub project: String,
     /// `None` before the first commit.
     pub head: Option<String>,
     /// Tracked files that differed from `head`. `None` is a deleted one.
@@ -91,16 +94,23 @@ pub struct Excuses<'a> {
     own: &'a Run,
     /// Paths that may hold anything for now.
     open: HashSet<&'a str>,
-    scopes: HashSet<&'a str>,
+    given: HashSet<&'a str>,
+    scopes: BTreeSet<&'a str>,
     /// By path of a task: the run that stores its delivered listings, and those.
     delivered: HashMap<&'a str, Vec<(&'a Run, &'a Delivery)>>,
 }
 
 impl<'a> Excuses<'a> {
     pub fn new(own: &'a Run, others: impl IntoIterator<Item = &'a Run>, watch: &Watch) -> Self {
-        let mut excuses = Self { own, open: HashSet::new(), scopes: HashSet::new(), delivered: HashMap::new() };
+        let mut excuses = Self {
+            own,
+            open: HashSet::new(),
+            given: HashSet::new(),
+            scopes: BTreeSet::new(),
+            delivered: HashMap::new(),
+        };
         for run in others.into_iter().chain([own]) {
-            excuses.open.extend(run.given.iter().map(String::as_str));
+            excuses.given.extend(run.given.iter().map(String::as_str));
             for (task, record) in run.plan.tasks.iter().zip(&run.tasks) {
                 let paths = task.writable().map(RelPath::as_str);
                 excuses.scopes.extend(paths.clone());
@@ -119,7 +129,16 @@ impl<'a> Excuses<'a> {
 
     /// Whether the path may change freely, so that its content need not be read.
     pub fn is_open(&self, path: &str) -> bool {
+        // git names a submodule for a change anywhere in it, so one that holds a scope cannot be watched.
+        let inside = format!("{path}/");
+        let mut later = self.scopes.range::<str, _>((Bound::Included(&*inside), Bound::Unbounded));
         enclosing(path).any(|folder| self.open.contains(folder))
+            || later.next().is_some_and(|scope| scope.starts_with(&inside))
+    }
+
+    /// Whether a run was handed this file as `--plan` or `--input`.
+    pub fn is_given(&self, path: &str) -> bool {
+        self.given.contains(path)
     }
 
     pub fn in_any_scope(&self, path: &str) -> bool {

@@ -58,19 +58,30 @@ impl Git {
         // The oldest sighting of the base: a pull that rebases may pass through it again.
         steps.truncate(steps.iter().rposition(|(id, _)| id == base).map_or(0, |at| at + 1));
         steps.reverse();
-        // One pull that rebases is several steps, and only its net effect came from outside.
         let mut pulls: Vec<(String, String)> = Vec::new();
-        for pair in steps.windows(2).filter(|pair| pair[1].1.starts_with("pull")) {
-            let continues = ["(pick)", "(finish)"]
-                .iter()
-                .any(|step| pair[1].1.split(':').next().is_some_and(|why| why.ends_with(step)));
-            match pulls.last_mut().filter(|_| continues) {
-                Some((_, after)) => after.clone_from(&pair[1].0),
-                None => pulls.push((pair[0].0.clone(), pair[1].0.clone())),
+        for [(before, _), (after, message)] in steps.array_windows() {
+            let (action, subject) = message.split_once(": ").unwrap_or_default();
+            if is_pull(action) {
+                // One pull that rebases is several steps, and only its net effect came from outside.
+                match pulls.last_mut().filter(|_| action.ends_with("(pick)") || action.ends_with("(finish)")) {
+                    Some((_, end)) => end.clone_from(after),
+                    None => pulls.push((before.clone(), after.clone())),
+                }
+            } else if action == "commit (merge)" && subject.contains("' of ") {
+                // A pull that stopped at a conflict. Only the other side's changes came from outside.
+                let theirs = format!("{after}^2");
+                let fork = self.ask(["merge-base", before, &theirs]).ok();
+                pulls.extend(fork.map(|fork| (String::from_utf8_lossy(&fork).trim().to_owned(), theirs)));
             }
         }
         pulls
     }
+}
+
+/// Whether a step in the reflog is a pull from another repository. To git, `.` is this one.
+fn is_pull(action: &str) -> bool {
+    let mut words = action.split(' ');
+    words.next() == Some("pull") && words.all(|word| !matches!(word, "." | "./"))
 }
 
 impl Survey<'_> {
@@ -80,7 +91,8 @@ impl Survey<'_> {
 
     pub fn baseline(&self, status: TreeStatus) -> Result<Baseline> {
         let dirty = status.dirty.into_iter().map(|path| self.entry(&path).map(|entry| (path, entry)));
-        Ok(Baseline { head: status.head, dirty: dirty.collect::<Result<_>>()?, untracked: status.untracked })
+        let project = sys::escape_os(&self.root);
+        Ok(Baseline { project, head: status.head, dirty: dirty.collect::<Result<_>>()?, untracked: status.untracked })
     }
 
     /// The strays, and the new files outside every scope, both sorted.
@@ -109,71 +121,111 @@ impl Survey<'_> {
             (Some(only), None) | (None, Some(only)) => suspects.extend(git.tree(only)?.into_keys()),
             _ => {}
         }
-        let (mut strays, mut unsure) = (Vec::new(), Vec::new());
+        let mut accounted_for = |drift: &Drift| baseline.dirty.get(&drift.path) == Some(&drift.entry) || excused(drift);
+        let mut unsure = Vec::new();
         for path in suspects.into_iter().filter(|path| !open(path)) {
             let drift = Drift { entry: self.entry(&path)?, path };
-            match baseline.dirty.get(&drift.path) {
-                Some(before) if *before == drift.entry => {}
-                _ if excused(&drift) => {}
-                Some(_) => strays.push(drift),
-                None => unsure.push(drift),
+            if !accounted_for(&drift) {
+                unsure.push(drift);
             }
         }
-        let mut new_files: BTreeSet<_> = status.untracked.clone();
-        if !unsure.is_empty() {
-            for (drift, acceptable, present) in self.versions(git, baseline, status, unsure)? {
-                if acceptable == [None] {
-                    new_files.extend(drift.entry.map(|_| drift.path));
-                } else if !acceptable.contains(&present) {
-                    strays.push(drift);
-                }
+        let (mut strays, mut new_files) = (Vec::new(), status.untracked.clone());
+        let mut suspects = git.suspects(baseline, status, unsure)?;
+        if suspects.iter().any(Suspect::is_unexplained) {
+            git.follow_pulls(baseline, &mut suspects, accounted_for)?;
+        }
+        suspects.retain(Suspect::is_unexplained);
+        let (new, old): (Vec<_>, Vec<_>) = suspects.into_iter().partition(|suspect| suspect.acceptable == [None]);
+        strays.extend(old.into_iter().map(|suspect| suspect.drift));
+        // A file that was first committed since the baseline is new, and tracked from then on.
+        let added = match status.head.as_ref().filter(|_| !new.is_empty() && status.head != baseline.head) {
+            Some(head) => git.added(baseline.head.as_deref(), head)?,
+            None => BTreeMap::new(),
+        };
+        for Suspect { drift, present, .. } in new {
+            match added.get(&drift.path) {
+                Some(first) if Some(first) != present.as_ref() => strays.push(drift),
+                _ => _ = new_files.insert(drift.path),
             }
         }
         strays.sort_by(|a, b| a.path.cmp(&b.path));
         Ok((strays, new_files.into_iter().filter(|path| !baseline.untracked.contains(path)).collect()))
     }
+}
 
-    /// For each file, in git's terms: the versions that it may have, and the one that it has.
-    fn versions(&self, git: &Git, baseline: &Baseline, status: &TreeStatus, files: Vec<Drift>) -> Result<Vec<Judged>> {
-        let tree = |commit: Option<&String>| commit.map_or(Ok(BTreeMap::new()), |commit| git.tree(commit));
+/// A file that may have changed, in git's terms. `None` is no file.
+struct Suspect {
+    drift: Drift,
+    acceptable: Vec<Option<Version>>,
+    present: Option<Version>,
+}
+
+impl Suspect {
+    fn is_unexplained(&self) -> bool {
+        !self.acceptable.contains(&self.present)
+    }
+}
+
+impl Git {
+    fn suspects(&self, baseline: &Baseline, status: &TreeStatus, files: Vec<Drift>) -> Result<Vec<Suspect>> {
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let tree = |commit: Option<&String>| commit.map_or(Ok(BTreeMap::new()), |commit| self.tree(commit));
         let base = tree(baseline.head.as_ref())?;
-        let head = if status.head == baseline.head { base.clone() } else { tree(status.head.as_ref())? };
-        let mut judged: Vec<Judged> = (files.into_iter())
-            .map(|drift| {
-                let (before, committed) = (base.get(&drift.path).cloned(), head.get(&drift.path).cloned());
-                (drift, vec![before], committed)
-            })
-            .collect();
-        for (before, after) in baseline.head.iter().flat_map(|base| git.pulls_since(base)) {
-            let (before, after) = (git.tree(&before)?, git.tree(&after)?);
-            for (drift, acceptable, _) in &mut judged {
-                // A pull builds on what was there, so it cannot make a stray good.
-                let (was, became) = (before.get(&drift.path).cloned(), after.get(&drift.path).cloned());
-                if was != became && acceptable.contains(&was) {
+        let moved = (status.head != baseline.head).then(|| tree(status.head.as_ref())).transpose()?;
+        let head = moved.as_ref().unwrap_or(&base);
+        let suspect = |drift: Drift| {
+            let path = &drift.path;
+            // What differed from the commit at the start is not restored by going back to the commit.
+            let acceptable = Vec::from_iter((!baseline.dirty.contains_key(path)).then(|| base.get(path).cloned()));
+            let present = match status.dirty.contains(path) || status.untracked.contains(path) {
+                true => drift.entry.map(|entry| Version { kind: entry.kind, object: String::new() }),
+                false => head.get(path).cloned(),
+            };
+            Suspect { drift, acceptable, present }
+        };
+        let mut suspects: Vec<_> = files.into_iter().map(suspect).collect();
+        let mut unnamed = Vec::new();
+        for Suspect { drift, acceptable, present } in &mut suspects {
+            match present.as_mut().filter(|version| version.object.is_empty()) {
+                Some(Version { kind: Kind::File | Kind::Executable, object }) => {
+                    unnamed.push((sys::unescape(&drift.path), object));
+                }
+                // `hash-object` would follow a link.
+                Some(link @ Version { kind: Kind::Link, .. }) => {
+                    let same = acceptable.iter().flatten().find(|version| self.entry(version) == drift.entry);
+                    same.into_iter().for_each(|version| link.clone_from(version));
+                }
+                _ => {}
+            }
+        }
+        // Through git, so that its filters and line-ending rules apply.
+        for batch in unnamed.chunks_mut(200) {
+            let names = batch.iter().map(|(name, _)| name.clone());
+            let ids = self.ask(["hash-object", "--"].map(OsString::from).into_iter().chain(names))?;
+            batch.iter_mut().zip(String::from_utf8_lossy(&ids).lines()).for_each(|((_, id), found)| id.push_str(found));
+        }
+        Ok(suspects)
+    }
+
+    /// Makes what each pull brought acceptable. A pull builds on what was there, so it cannot make a stray good.
+    fn follow_pulls(
+        &self,
+        baseline: &Baseline,
+        suspects: &mut [Suspect],
+        mut accounted_for: impl FnMut(&Drift) -> bool,
+    ) -> Result<()> {
+        for (before, after) in baseline.head.iter().flat_map(|base| self.pulls_since(base)) {
+            let (before, after) = (self.tree(&before)?, self.tree(&after)?);
+            for Suspect { drift: Drift { path, .. }, acceptable, .. } in &mut *suspects {
+                let (was, became) = (before.get(path).cloned(), after.get(path).cloned());
+                let on_disk = || Drift { path: path.clone(), entry: was.as_ref().and_then(|was| self.entry(was)) };
+                if was != became && (acceptable.contains(&was) || accounted_for(&on_disk())) {
                     acceptable.push(became);
                 }
             }
         }
-        let mut regular = Vec::new();
-        for (drift, _, present) in judged
-            .iter_mut()
-            .filter(|(drift, ..)| status.dirty.contains(&drift.path) || status.untracked.contains(&drift.path))
-        {
-            let mode = |kind| if kind == Kind::Executable { "100755" } else { "100644" };
-            *present = drift.entry.map(|entry| (mode(entry.kind).to_owned(), String::new()));
-            if let (Some(Kind::File | Kind::Executable), Some((_, id))) = (drift.entry.map(|entry| entry.kind), present)
-            {
-                regular.push((sys::unescape(&drift.path), id));
-            }
-        }
-        // Through git, so that its filters and line-ending rules apply.
-        for batch in regular.chunks_mut(200) {
-            let names = batch.iter().map(|(name, _)| name.clone());
-            let ids = git.ask(["hash-object", "--"].map(OsString::from).into_iter().chain(names))?;
-            batch.iter_mut().zip(String::from_utf8_lossy(&ids).lines()).for_each(|((_, id), found)| id.push_str(found));
-        }
-        Ok(judged)
+        Ok(())
     }
 }
-
-type Judged = (Drift, Vec<Option<Version>>, Option<Version>);

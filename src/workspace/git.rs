@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use crate::error::{Doing, Error, Result};
+use crate::ledger::{Entry, Kind};
+use crate::plan::Digest;
 use crate::sys;
 
 pub struct Git {
@@ -23,8 +25,25 @@ pub(super) struct GitFolders {
     pub common: PathBuf,
 }
 
-/// A file in a commit: its mode and object id, as git prints them.
-pub(super) type Version = (String, String);
+/// A file in a commit.
+#[derive(Clone, PartialEq)]
+pub(super) struct Version {
+    pub kind: Kind,
+    pub object: String,
+}
+
+impl Version {
+    fn new(mode: &str, object: &str) -> Self {
+        let kind = match mode {
+            "100644" => Kind::File,
+            "100755" => Kind::Executable,
+            "120000" => Kind::Link,
+            // A submodule, which is a folder on disk.
+            _ => Kind::Unreadable,
+        };
+        Self { kind, object: object.to_owned() }
+    }
+}
 
 /// A repository's settings must not be able to hide a change, or run a program of their own.
 const DISTRUST: [&str; 4] =
@@ -33,11 +52,14 @@ const DISTRUST: [&str; 4] =
 impl Git {
     /// Found without running git, which most commands then never need.
     pub(super) fn around(project: &Path) -> Option<Self> {
-        // Codex leaves empty `.git` folders behind.
-        let is_top = |folder: &&Path| folder.join(".git/HEAD").exists() || folder.join(".git").is_file();
-        let top = project.ancestors().find(is_top)?;
+        let top = project.ancestors().find(|folder| Self::is_top(folder))?;
         let prefix = sys::portable(project.strip_prefix(top).ok()?);
         Some(Self { project: project.to_owned(), top: top.to_owned(), prefix, folders: OnceLock::new() })
+    }
+
+    /// An empty `.git` folder, such as Codex leaves behind, makes no repository.
+    pub(super) fn is_top(folder: &Path) -> bool {
+        folder.join(".git/HEAD").exists() || folder.join(".git").is_file()
     }
 
     pub(super) fn top(&self) -> &Path {
@@ -51,6 +73,7 @@ impl Git {
     pub(super) fn ask<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Vec<u8>> {
         let mut git = Command::new("git");
         git.current_dir(&self.project).stdin(Stdio::null()).args(["--no-optional-locks", "--no-replace-objects"]);
+        git.arg("--work-tree").arg(&self.top);
         git.args(DISTRUST.into_iter().flat_map(|setting| ["-c", setting])).args(args);
         // A git hook that calls us has these set for a repository that may not be the project's.
         for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
@@ -69,6 +92,13 @@ impl Git {
         Some(String::from_utf8_lossy(&id).trim().to_owned())
     }
 
+    /// A file's bytes in `commit`, or else in the index.
+    pub fn stored(&self, commit: Option<&str>, path: &str) -> Option<Vec<u8>> {
+        commit.into_iter().chain([""]).find_map(|commit| {
+            self.ask(["cat-file".into(), "blob".into(), sys::unescape(&format!("{commit}:./{path}"))]).ok()
+        })
+    }
+
     /// Sorted.
     pub(super) fn tracked(&self) -> Result<Vec<String>> {
         let mut files: Vec<_> = records(&self.ask(["ls-files", "-z"])?).collect();
@@ -81,9 +111,29 @@ impl Git {
             // `records` has escaped the tab before the name.
             let (about, path) = record.split_once("\\x09")?;
             let mut about = about.split(' ');
-            Some((path.to_owned(), (about.next()?.to_owned(), about.nth(1)?.to_owned())))
+            Some((path.to_owned(), Version::new(about.next()?, about.nth(1)?)))
         };
         Ok(records(&self.ask(["ls-tree", "-r", "-z", commit])?).filter_map(entry).collect())
+    }
+
+    /// Each file that a commit after `base` added, as it was first committed.
+    pub(super) fn added(&self, base: Option<&str>, head: &str) -> Result<BTreeMap<String, Version>> {
+        let range = base.map_or(head.to_owned(), |base| format!("{base}..{head}"));
+        let shape = ["-z", "--raw", "--root", "--no-abbrev", "--no-renames", "--no-show-signature", "--format="];
+        let log = self.ask(["log", "--diff-filter=A", "--relative"].into_iter().chain(shape).chain([&*range, "--"]))?;
+        let records: Vec<_> = records(&log).collect();
+        let entry = |[about, path]: &[String; 2]| {
+            let mut about = about.split(' ');
+            Some((path.clone(), Version::new(about.nth(1)?, about.nth(1)?)))
+        };
+        // Newest first, so the oldest is the one that stays.
+        Ok(records.as_chunks().0.iter().filter_map(entry).collect())
+    }
+
+    /// What a version would be on disk.
+    pub(super) fn entry(&self, version: &Version) -> Option<Entry> {
+        let bytes = self.ask(["cat-file", "blob", &version.object]).ok()?;
+        Some(Entry { kind: version.kind, digest: Digest::of(bytes) })
     }
 
     pub(super) fn folders(&self) -> Option<&GitFolders> {

@@ -17,14 +17,26 @@ impl Matchers {
     fn of(&self, bytes: Vec<u8>) -> Arc<Gitignore> {
         let compile = |bytes: &Vec<u8>| {
             let mut builder = GitignoreBuilder::new(".");
+            // To git a bad pattern matches nothing.
+            builder.allow_unclosed_class(false);
             for line in encoding_rs::UTF_8.decode_with_bom_removal(bytes).0.lines() {
-                // To git a brace is an ordinary character, and a bad pattern matches nothing.
-                let _ = builder.add_line(None, &line.replace('{', "\\{").replace('}', "\\}"));
+                let _ = builder.add_line(None, &with_plain_braces(line));
             }
             Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()))
         };
         self.0.lock().unwrap().entry(bytes).or_insert_with_key(compile).clone()
     }
+}
+
+/// To git a brace is an ordinary character; to the matcher, only an escaped one is.
+fn with_plain_braces(pattern: &str) -> String {
+    let (mut plain, mut escaped) = (String::new(), false);
+    for character in pattern.chars() {
+        plain.extend((matches!(character, '{' | '}') && !escaped).then_some('\\'));
+        plain.push(character);
+        escaped = character == '\\' && !escaped;
+    }
+    plain
 }
 
 /// The rules in force in one folder. Paths are relative to git's top level.

@@ -50,7 +50,7 @@ impl Workspace {
             if folder.join(STATE_FOLDER).is_dir() {
                 return folder;
             }
-            if folder.join(".git").exists() {
+            if Git::is_top(folder) {
                 break;
             }
         }
