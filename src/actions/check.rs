@@ -74,6 +74,9 @@ pub struct CheckResult {
     pub duration_ms: u64,
     /// The end of what it printed, if it failed.
     pub output: String,
+    /// It has no result, because nexus was interrupted or the launcher failed.
+    #[serde(skip)]
+    pub blameless: bool,
 }
 
 /// Identical checks share one entry: its number among the distinct ones, and its one result.
@@ -179,6 +182,7 @@ impl CheckResult {
             exit_code: ending.exit_code,
             ending: ending.describe(),
             duration_ms: ending.duration_ms(),
+            blameless: ending.blameless(),
             output: output_of(ending, |blob| if let Blob::Text(text) = blob { text.clone() } else { String::new() }),
         }
     }
