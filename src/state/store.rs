@@ -177,10 +177,10 @@ impl Writer<'_> {
         self.prepare_folders(&run)?;
         run.sequence += 1;
         run.updated_at = sys::now().max(run.updated_at);
-        let (path, bytes) =
-            (store.path(&run.id, "json"), self.encoders.entry(run.id.clone()).or_default().encode(&run));
+        let mut encoder = self.encoders.remove(&run.id).unwrap_or_default();
+        let (path, bytes) = (store.path(&run.id, "json"), encoder.encode(&run));
         let added = keep.absent_from(&store.path(&run.id, "evidence"));
-        if let Err(error) = self.store_evidence(&run.id, keep).and_then(|()| disk.place(&path, &bytes)) {
+        if let Err(error) = self.store_evidence(&run.id, keep).and_then(|()| disk.place(&path, bytes)) {
             // Otherwise each try on a full disk would use up more of the room that is being made for it.
             // Over a network, a rename that reports an error may have been made.
             if sys::read_regular(&path, false, u64::MAX).is_ok_and(|present| present != bytes) {
@@ -192,6 +192,7 @@ impl Writer<'_> {
         let (run, stamp) = (Arc::new(run), Stamp::of(&fs::metadata(&path).doing("read", &path)?));
         let loaded = Loaded { stamp, head: bytes[..HEAD].to_vec(), run: run.clone(), original: None };
         store.loaded.lock().unwrap().insert(run.id.clone(), loaded);
+        self.encoders.insert(run.id.clone(), encoder);
         Ok(run)
     }
 

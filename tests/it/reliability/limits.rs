@@ -67,7 +67,6 @@ fn deep_nesting_is_refused_without_overflowing_the_stack() {
 }
 
 #[test]
-#[ignore = "the plan reader does not measure a plan first"]
 fn too_many_tasks_checks_or_values_are_refused_before_they_are_built() {
     let many = |item: &str, count: usize| format!("[{}{item}]", format!("{item},").repeat(count - 1));
     refuses_plan(plan((0..2001).map(|number| task(&format!("t{number}")))), "1 to 2000 tasks");
@@ -77,7 +76,6 @@ fn too_many_tasks_checks_or_values_are_refused_before_they_are_built() {
 }
 
 #[test]
-#[ignore = "the plan reader does not measure a plan first"]
 fn a_small_plan_whose_defaults_multiply_is_refused() {
     let tasks = || (0..2000).map(|number| json!({ "id": format!("t{number}"), "scope": [format!("w/{number}")] }));
     for defaults in [json!({ "objective": "x".repeat(500_000) }), json!({ "authorizations": vec![""; 10_000] })] {

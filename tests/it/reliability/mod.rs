@@ -2,6 +2,7 @@
 
 mod crashes;
 mod disk;
+mod fixture;
 mod full_disk;
 mod kills;
 mod limits;
