@@ -1,0 +1,106 @@
+//! Fuzz targets for the parsers in nexus. `run`, beside this crate, builds it and names one in `NEXUS_FUZZ`.
+#![no_main]
+
+mod mutate;
+mod runs;
+
+use std::sync::LazyLock;
+
+use nexus::actions::Input;
+use nexus::ledger::Run;
+use nexus::plan::json::{compact, decode};
+use nexus::plan::{self, Adapter, CheckpointName, Digest, Files, Invocation, Plan, Policy, RelPath};
+use nexus::swarm::{Entries, Filling, first_object, parse_answer, parse_definition, parse_units, render_template};
+
+static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("NEXUS_FUZZ").unwrap_or_default().as_str() {
+    "plan" => plan,
+    "input" => input,
+    "version-1" => runs::version_1,
+    "version-2" => runs::version_2,
+    "streams" => streams,
+    "swarm" => swarm,
+    other => panic!("no target is named {other:?}"),
+});
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| TARGET(bytes));
+libfuzzer_sys::fuzz_mutator!(|bytes: &mut [u8], size: usize, most: usize, seed: u32| {
+    mutate::as_json(bytes, size, most, seed).unwrap_or_else(|| libfuzzer_sys::fuzzer_mutate(bytes, size, most))
+});
+
+/// A project that has whatever a plan asks for.
+struct Obliging;
+
+impl Files for Obliging {
+    fn plain(&self, _: &RelPath) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn resource(&self, path: &RelPath) -> Result<Digest, String> {
+        Ok(Digest::of(path.as_str()))
+    }
+
+    fn executable(&self, invocation: Invocation) -> Result<Digest, String> {
+        Ok(Digest::of(invocation.command_line()))
+    }
+
+    fn named_file(&self, _: &RelPath, argument: &str) -> Option<String> {
+        argument.ends_with(".sh").then(|| argument.to_owned())
+    }
+
+    fn sendable(&self, _: &[&RelPath]) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn policy(&self, _: &CheckpointName) -> Result<Policy, String> {
+        Ok(Policy::Auto)
+    }
+
+    fn pins_workers(&self) -> bool {
+        true
+    }
+}
+
+/// A plan that is accepted must make a run that opens again, unchanged.
+fn plan(bytes: &[u8]) {
+    let Some(text) = decode(bytes) else { return };
+    match plan::read(&text, &Obliging) {
+        Err(problems) => assert!(!problems.to_string().is_empty()),
+        Ok(reading) => {
+            let stored: Plan = serde_json::from_str(&compact(&reading.plan)).expect("a stored plan reads back");
+            assert_eq!(compact(&stored), compact(&reading.plan));
+            assert!(Run::new(stored, nexus::sys::now()).is_coherent());
+        }
+    }
+}
+
+fn input(bytes: &[u8]) {
+    if let Some(Ok(input)) = decode(bytes).map(|text| Input::parse(&text)) {
+        let _ = (input.host(), input.claim(), input.reason(), input.lock_observation());
+    }
+}
+
+/// What an agent says must be fit to store.
+fn streams(bytes: &[u8]) {
+    for adapter in [Adapter::CodexExec, Adapter::ClaudeCode] {
+        let report = nexus::runner::read_stream(adapter, bytes).expect("agents have streams");
+        assert_eq!(serde_json::from_str(&compact(&report)).ok(), Some(report));
+    }
+}
+
+/// The input holds all of a swarm's files, as each is read with the help of another.
+fn swarm(bytes: &[u8]) {
+    let whole = String::from_utf8_lossy(bytes);
+    let _ = (parse_definition(&whole), parse_units(&whole), first_object(&whole));
+    let files: serde_json::Value = serde_json::from_str(&whole).unwrap_or_default();
+    let file = |name: &str| files[name].as_str().map_or_else(|| files[name].to_string(), str::to_owned);
+    if let Ok(definition) = parse_definition(&file("definition")) {
+        assert_eq!(parse_definition(&compact(&definition)).as_ref(), Ok(&definition));
+        let _ = parse_answer(&file("answer"), "one", &definition.answer);
+        let _ = first_object(&file("reply")).map(|answer| parse_answer(answer, "one", &definition.answer));
+    }
+    let contexts = Entries(vec![("guide".to_owned(), "{{unit.id}}".to_owned())]);
+    for unit in &parse_units(&file("units")).unwrap_or_default() {
+        let filling = Filling { run: "r", disclosure: "By a model.", answer_path: "a.json", unit, contexts: &contexts };
+        let _ = render_template(&file("template"), filling);
+    }
+}
