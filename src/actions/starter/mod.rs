@@ -1,1 +1,5 @@
-//! To come.
+//! What nexus writes for a project that has no plan yet.
+
+mod check;
+
+pub use check::{file_arguments, generated_check};
