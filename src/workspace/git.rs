@@ -88,8 +88,19 @@ impl Git {
     }
 
     pub fn head(&self) -> Option<String> {
-        let id = self.ask(["rev-parse", "--quiet", "--verify", "HEAD"]).ok()?;
-        Some(String::from_utf8_lossy(&id).trim().to_owned())
+        let ask = || self.ask(["rev-parse", "--quiet", "--verify", "HEAD"]).ok();
+        self.loose_head().or_else(|| Some(String::from_utf8_lossy(&ask()?).trim().to_owned()))
+    }
+
+    /// Every attempt and verification notes HEAD, and where it is in plain files that takes no process.
+    fn loose_head(&self) -> Option<String> {
+        let read = |name: &str| {
+            let bytes = sys::read_regular(&self.top.join(".git").join(name), false, 4096).ok()?;
+            Some(String::from_utf8(bytes).ok()?.trim_end().to_owned())
+        };
+        let head = read("HEAD")?;
+        let id = if let Some(branch) = head.strip_prefix("ref: ") { read(branch)? } else { head };
+        (matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(id)
     }
 
     /// A file's bytes in `commit`, or else in the index.

@@ -8,7 +8,7 @@ use super::ignores::Rules;
 use super::{Depth, Survey, map_in_parallel};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Entry, Kind, Listing};
-use crate::plan::{Digest, RelPath, Task};
+use crate::plan::{Digest, RelPath, Task, enclosing};
 use crate::sys::{self, Stamp};
 
 const MAX_FILES: usize = 1_000_000;
@@ -80,13 +80,11 @@ impl Survey<'_> {
 
     fn snapshot(&self, roots: &[RelPath], artifacts: &[RelPath], original: bool, depth: Depth) -> Result<Snapshot> {
         let mut walk = Walk::default();
-        for (index, root) in roots.iter().chain(artifacts).enumerate() {
+        for root in roots {
             let (path, from_top) = (root.as_str(), self.below_top(root.as_str()));
             let outer = self.folder_of(&from_top);
-            let is_artifact = index >= roots.len();
             match sys::if_present(fs::symlink_metadata(self.at(path))) {
                 Ok(None) => {}
-                Ok(Some(found)) if is_artifact && (outer.linked || !found.is_file()) => {}
                 Ok(Some(found)) if !outer.linked && !found.is_symlink() => walk.add(path.to_owned(), &found, || {
                     if original || self.ignores(&from_top, true) {
                         Filter::Everything
@@ -94,7 +92,6 @@ impl Survey<'_> {
                         Filter::Ignoring(outer.rules)
                     }
                 }),
-                _ if is_artifact => {}
                 _ => walk.files.push((path.to_owned(), Kind::Unreadable, NO_STAMP)),
             }
         }
@@ -106,9 +103,19 @@ impl Survey<'_> {
             {
                 walk.absorb(found?);
             }
-            if walk.files.len() > MAX_FILES + artifacts.len() {
+            if walk.files.len() > MAX_FILES {
                 let message = format!("The scope {} holds more than {MAX_FILES} files.", crate::ledger::named(roots));
                 return Err(Error::unavailable(message).hint("Narrow the scope, or list build output in .gitignore."));
+            }
+        }
+        // The walk has found every artifact that is not ignored.
+        walk.skipped.sort_unstable();
+        for artifact in artifacts.iter().map(RelPath::as_str) {
+            if enclosing(artifact).any(|path| walk.skipped.binary_search_by(|skipped| skipped.as_str().cmp(path)).is_ok())
+                && !self.folder_of(&self.below_top(artifact)).linked
+                && let Some(found) = fs::symlink_metadata(self.at(artifact)).ok().filter(Metadata::is_file)
+            {
+                walk.add(artifact.to_owned(), &found, || Filter::Everything);
             }
         }
         let bytes = walk.files.iter().map(|(.., stamp)| stamp.size).sum();

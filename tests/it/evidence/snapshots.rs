@@ -97,9 +97,11 @@ fn ignored_files_are_evidence_only_if_tracked_or_artifacts_or_the_scope_itself_i
     project
         .sh("mkdir -p work/a/build work/b; cd work/a; touch kept.log run.log build/kept build/out private ../b/run.log
                 git add -f kept.log build/kept; echo private >../../.git/info/exclude");
-    project.create([task("a"), task("b")]);
+    let artifacts = json!({ "artifacts": ["work/a/result.txt", "work/a/build/deep/app"] });
+    project.write("work/a/build/deep/app", "");
+    project.create([with(task("a"), artifacts), task("b")]);
     ["a", "b"].iter().for_each(|id| project.deliver(id));
-    let expected = ["build/kept", "kept.log", "private", "result.txt"].map(|name| format!("work/a/{name}"));
+    let expected = ["build/deep/app", "build/kept", "kept.log", "private", "result.txt"].map(|name| format!("work/a/{name}"));
     assert_eq!(evidence(&project), expected.into());
     project.write("work/b/run.log", "more");
     assert_stale(&project, "b", "work/b/run.log");
@@ -149,6 +151,19 @@ fn a_planned_path_may_not_become_a_symlink() {
     project.sh("mkfifo work/a/pipe");
     project.nexus("verify r a").refused("work/a/pipe");
     assert_eq!(project.attempt("a")["verificationRounds"], 0);
+}
+
+#[test]
+fn the_revision_is_heads_commit_however_git_stores_it() {
+    for storing in ["true", "git pack-refs --all", "git checkout -q --detach", "git init -q --separate-git-dir ../git"] {
+        let project = Scratch::new();
+        project.git_init();
+        let head = project.sh(&format!("{storing}; git rev-parse HEAD")).stdout;
+        project.create([task("b"), task("a")]);
+        project.start("b").ok();
+        project.start("a").ok();
+        assert_eq!(project.attempt("a")["baseline"]["revision"], head.trim(), "{storing}");
+    }
 }
 
 #[test]
