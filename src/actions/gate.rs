@@ -58,20 +58,22 @@ impl OpenRun<'_> {
 
     fn judge(&self, seen: &Inspection, checks: Option<&CheckReport>) -> Gate {
         let run = &seen.run;
-        let failing = checks.iter().flat_map(|report| &report.tasks);
-        let broken: HashMap<_, _> =
-            failing.filter_map(|task| Some((&task.task_id, task.checks.iter().find(|it| !it.passed)?))).collect();
+        let checked = checks.iter().flat_map(|report| &report.tasks);
+        let unpassed: HashMap<_, _> = checked.filter(|task| !task.passed).map(|task| (&task.task_id, task)).collect();
         let verdict = |task: usize| {
-            let task_id = run.task(task).id.clone();
-            let (status, advice) = match broken.get(&task_id) {
+            let (task_id, recorded) = (run.task(task).id.clone(), run.verdict(task, &seen.situation));
+            let again = |why| (Verdict::Unfinished, why, self.project.command(format_args!("gate {}", self.id)));
+            let objection = unpassed.get(&task_id).map(|task| match task.checks.iter().find(|check| !check.passed) {
                 Some(check) => {
                     let why = format!("Check {} {} on the final tree.", check.id, check.ending);
-                    (
-                        Verdict::Failed,
-                        Advice { why, next: Some(self.command("reject", &task_id, "--note 'The gate failed.'")) },
-                    )
+                    let reject = self.command("reject", &task_id, "--note 'The gate failed.'");
+                    if check.blameless { again(why) } else { (Verdict::Failed, why, reject) }
                 }
-                None => (run.verdict(task, &seen.situation), self.standing(seen, task).advice),
+                None => again(task.problem.clone().unwrap_or_else(|| "Its checks were not run.".into())),
+            });
+            let (status, advice) = match objection.filter(|(status, ..)| *status >= recorded) {
+                Some((status, why, next)) => (status, Advice { why, next: Some(next) }),
+                None => (recorded, self.standing(seen, task).advice),
             };
             TaskVerdict { task_id, status, advice }
         };
