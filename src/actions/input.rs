@@ -9,7 +9,7 @@ use serde::de::IgnoredAny;
 use super::Project;
 use crate::error::{Error, Result, in_words};
 use crate::ledger::{Backend, BackendKind, Claim, Execution, Identity};
-use crate::plan::json::{self, Object};
+use crate::plan::json::{self, Object, Within};
 use crate::plan::{Digest, closest};
 use crate::sys;
 
@@ -29,11 +29,17 @@ pub fn read_text(flag: &str, file: &Path, limit: u64) -> Result<String> {
     })?;
     // UTF-16 without its mark is valid UTF-8 too, but JSON has no use for a NUL.
     let text = json::decode(&bytes).filter(|text| !text.contains('\0')).ok_or_else(|| {
-        Error::input(format!("{} is not UTF-8, nor UTF-16 with a byte-order mark.", file.display()))
+        let good = bytes.utf8_chunks().next().and_then(|chunk| chunk.valid().split('\0').next()).unwrap_or_default();
+        let (line, column) = (good.split('\n').count(), good.rsplit('\n').next().unwrap_or_default().len() + 1);
+        let place = format!("at line {line} column {column}");
+        Error::input(format!("{} is not UTF-8, nor UTF-16 with a byte-order mark, {place}.", file.display()))
             .hint("Save it as UTF-8.")
     })?;
     if let Err(error) = serde_json::from_str::<IgnoredAny>(&text) {
-        let hint = "JSON allows no comments, trailing commas or single quotes.";
+        let hint = match error.is_eof() {
+            true => "It is empty, or was cut short.",
+            false => "JSON allows no comments, trailing commas, single quotes or lone backslashes.",
+        };
         return Err(Error::input(format!("{} is not valid JSON: {error}", file.display())).hint(hint));
     }
     Ok(text.into_owned())
@@ -71,16 +77,47 @@ impl Project {
 #[serde(rename_all = "camelCase")]
 pub struct Input {
     attempt_id: Option<String>,
-    backend: Option<Backend>,
+    backend: Option<GivenBackend>,
     outcome: Option<Execution>,
     summary: Option<String>,
-    pub exit_code: Option<i32>,
+    exit_code: Option<ExitCode>,
     reason: Option<String>,
     owner_stopped: Option<bool>,
     pub retry_safe: Option<bool>,
     pub retry: Option<bool>,
     expected_hash: Option<Digest>,
     note: Option<String>,
+}
+
+/// A [`Backend`] that has been through a program for which `7` and `7.0` are one number.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase", expecting = "an object with kind, id and sessionId")]
+struct GivenBackend {
+    kind: BackendKind,
+    id: String,
+    session_id: String,
+    hostname: Option<String>,
+    owner_pid: Option<Within<0, { u32::MAX }>>,
+}
+
+impl From<GivenBackend> for Backend {
+    fn from(GivenBackend { kind, id, session_id, hostname, owner_pid }: GivenBackend) -> Self {
+        Self { kind, id, session_id, hostname, owner_pid: owner_pid.map(|pid| pid.0) }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "f64")]
+struct ExitCode(i32);
+
+impl TryFrom<f64> for ExitCode {
+    type Error = &'static str;
+
+    /// Programs on Windows report the same 32 bits with or without a sign.
+    fn try_from(code: f64) -> Result<Self, Self::Error> {
+        let fits = code.fract() == 0.0 && (f64::from(i32::MIN)..=f64::from(u32::MAX)).contains(&code);
+        fits.then_some(Self(code as i64 as i32)).ok_or("must be a whole number of at most 32 bits")
+    }
 }
 
 impl Input {
@@ -106,7 +143,11 @@ impl Input {
     pub fn identity(&self) -> Identity {
         // Text that is no id at all names no attempt, like the nil id.
         let attempt = self.attempt_id.as_ref().map(|id| id.parse().unwrap_or_default());
-        Identity { attempt, backend: self.backend.clone() }
+        Identity { attempt, backend: self.backend.clone().map(Backend::from) }
+    }
+
+    pub fn exit_code(&self) -> Option<i32> {
+        self.exit_code.map(|code| code.0)
     }
 
     pub fn host(&self) -> Result<Backend> {

@@ -180,7 +180,7 @@ pub fn perform(action: Action, early: Files, context: &Context) -> Result<Exit> 
             with_input(args, &|open, task, input| open.start(task, &input.host()?, true)).map(succeeded)
         }
         Action::Record(args) => {
-            with_input(args, &|open, task, input| open.record(task, &input.claim()?, input.exit_code)).map(succeeded)
+            with_input(args, &|open, task, input| open.record(task, &input.claim()?, input.exit_code())).map(succeeded)
         }
         Action::Cancel(args) => {
             with_input(args, &|open, task, input| open.cancel(task, &input.identity(), &input.reason()?)).map(succeeded)

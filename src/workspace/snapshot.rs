@@ -111,7 +111,8 @@ impl Survey<'_> {
         // The walk has found every artifact that is not ignored.
         walk.skipped.sort_unstable();
         for artifact in artifacts.iter().map(RelPath::as_str) {
-            if enclosing(artifact).any(|path| walk.skipped.binary_search_by(|skipped| skipped.as_str().cmp(path)).is_ok())
+            if enclosing(artifact)
+                .any(|path| walk.skipped.binary_search_by(|skipped| skipped.as_str().cmp(path)).is_ok())
                 && !self.folder_of(&self.below_top(artifact)).linked
                 && let Some(found) = fs::symlink_metadata(self.at(artifact)).ok().filter(Metadata::is_file)
             {

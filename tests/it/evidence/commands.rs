@@ -82,3 +82,24 @@ fn defaults_fill_in_tasks_and_spellings_of_a_path_agree() {
     assert_eq!((&planned["scope"], &planned["maxAttempts"]), (&json!(["work/a"]), &json!(4)));
     project.deliver("a");
 }
+
+#[test]
+fn cargo_test_reaches_acceptance_with_its_build_output_in_scope() {
+    let project = Scratch::new();
+    project.write(".gitignore", "target/\n");
+    project.write("work/a/Cargo.toml", include_str!("../../../fixtures/projects/rust/roman/Cargo.toml"));
+    project.write("work/a/Cargo.lock", include_str!("../../../fixtures/projects/rust/roman/Cargo.lock"));
+    project.write("work/a/src/lib.rs", "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n");
+    let toolchain = ["RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "CARGO_HOME"];
+    project.create([checked_by(json!({
+        "command": "cargo", "args": ["test", "--offline"], "cwd": "work/a", "timeoutMs": 300_000, "passEnv": toolchain
+    }))]);
+    project.start("a").ok();
+    project.complete("a", "done");
+    let variables = std::env::vars().filter(|(name, _)| toolchain.contains(&name.as_str()));
+    Ran::from(project.command("verify r a").envs(variables).output().unwrap()).ok();
+    project.nexus("accept r a").ok();
+    assert!(project.attempt("a")["verification"]["checks"][0]["stdout"].as_str().unwrap().contains("1 passed"));
+    project.sh("rm -r work/a/target");
+    assert_current(&project, "a");
+}

@@ -50,11 +50,28 @@ fn what_json_forbids_is_refused_with_its_line_and_column() {
         (b"{\n  // why\n}", "line 2 column 3"),
         (b"{\n  'id': 1\n}", "line 2 column 3"),
         (b"{\n  \"id\": \"C:\\work\"\n}", "line 2 column 13"),
-        (b"{\n  \"id\": \"caf\xe9\"\n}", "not UTF-8"),
+        (b"{\n  \"id\": \"caf\xe9\"\n}", "line 2 column 13"),
     ];
     for (bytes, place) in mistakes {
         project.write("given.json", bytes);
         project.nexus("create --plan given.json").refused(place).says("given.json");
         project.nexus("start r a --input given.json").refused(place).says("given.json");
     }
+}
+
+#[test]
+fn whole_numbers_may_have_a_point_and_exit_codes_may_be_those_of_windows() {
+    let project = Scratch::new();
+    project.create([task("a"), task("b"), crate::support::worker("c", "true")]);
+    for (id, given, stored) in [("a", json!(7.0), 7), ("b", json!(0xC000_0005_u32), -1_073_741_819)] {
+        project.start(id).ok();
+        let failed = json!({ "outcome": "failed", "summary": "It crashed." });
+        project.act("record", id, with(failed.clone(), json!({ "exitCode": 0.5 }))).refused("exitCode");
+        project.act("record", id, with(failed, json!({ "exitCode": given }))).ok();
+        assert_eq!(project.attempt(id)["observations"][0]["exitCode"], stored);
+    }
+    project.nexus("launch r c").ok();
+    let mut backend = project.attempt("c")["backend"].clone();
+    backend["ownerPid"] = backend["ownerPid"].as_f64().into();
+    project.act("collect", "c", json!({ "backend": backend })).ok();
 }

@@ -101,7 +101,8 @@ fn ignored_files_are_evidence_only_if_tracked_or_artifacts_or_the_scope_itself_i
     project.write("work/a/build/deep/app", "");
     project.create([with(task("a"), artifacts), task("b")]);
     ["a", "b"].iter().for_each(|id| project.deliver(id));
-    let expected = ["build/deep/app", "build/kept", "kept.log", "private", "result.txt"].map(|name| format!("work/a/{name}"));
+    let expected =
+        ["build/deep/app", "build/kept", "kept.log", "private", "result.txt"].map(|name| format!("work/a/{name}"));
     assert_eq!(evidence(&project), expected.into());
     project.write("work/b/run.log", "more");
     assert_stale(&project, "b", "work/b/run.log");
@@ -155,7 +156,8 @@ fn a_planned_path_may_not_become_a_symlink() {
 
 #[test]
 fn the_revision_is_heads_commit_however_git_stores_it() {
-    for storing in ["true", "git pack-refs --all", "git checkout -q --detach", "git init -q --separate-git-dir ../git"] {
+    for storing in ["true", "git pack-refs --all", "git checkout -q --detach", "git init -q --separate-git-dir ../git"]
+    {
         let project = Scratch::new();
         project.git_init();
         let head = project.sh(&format!("{storing}; git rev-parse HEAD")).stdout;
