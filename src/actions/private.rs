@@ -1,5 +1,6 @@
 //! Work done in a private view: publishing it, showing it, and applying it by hand.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use uuid::Uuid;
@@ -7,10 +8,10 @@ use uuid::Uuid;
 use super::OpenRun;
 use super::transact::Look;
 use crate::error::{Error, Result};
-use crate::ledger::{Liveness, Place, Refusal, Run};
-use crate::plan::TaskId;
+use crate::ledger::{Liveness, Place, Record, Refusal, Run};
+use crate::plan::{TaskId, enclosing};
 use crate::state::Keep;
-use crate::workspace::{Depth, FileDiff, Stage};
+use crate::workspace::{Depth, FileDiff, Work};
 
 #[derive(serde::Serialize)]
 pub struct Diff {
@@ -27,10 +28,33 @@ impl OpenRun<'_> {
         self.project.workspace.require_no_inner_mounts()?;
         let trial = self.project.workspace.work(&self.id, Uuid::new_v4());
         let entered = trial
-            .lay_out(Stage::Checks)
+            .lay_out_trial()
             .and_then(|view| self.project.runner.private_room(view, &self.lease_folder()).map(drop));
         trial.discard();
         entered
+    }
+
+    /// Clears away views that `run` does not record, and says where it has put any work that they held.
+    /// Only `run` makes views, so none must be at work on this run but the caller.
+    pub fn sweep_private_work(&self, run: Option<&Run>) {
+        let recorded: HashSet<_> =
+            run.into_iter().flat_map(every_record).flat_map(|record| &record.attempts).map(|it| it.id).collect();
+        for found in self.project.workspace.sweep_private_work(&self.id, |attempt| recorded.contains(&attempt)) {
+            match found {
+                Ok((task, folder)) => self.project.note(format_args!(
+                    "Task {task} has unpublished work from a ledger that is gone. Its files are in {}",
+                    folder.display()
+                )),
+                Err(error) => self.project.note(error),
+            }
+        }
+    }
+
+    /// Whoever asks for the work of a run that is gone is told where it is.
+    fn rescue_if_gone(&self) {
+        if !self.project.store.exists(&self.id) {
+            self.sweep_private_work(None);
+        }
     }
 
     /// Finishes any publishing that a kill cut short, and says whose.
@@ -69,6 +93,7 @@ impl OpenRun<'_> {
     }
 
     pub fn diff(&self, task: &TaskId) -> Result<Diff> {
+        self.rescue_if_gone();
         let (run, index) = self.load_task(task)?;
         let refuse = |refusal: Refusal| self.explain(refusal.into(), &run, index, None);
         let attempt = run.tasks[index].attempts.iter().rfind(|attempt| attempt.place != Place::InPlace);
@@ -81,6 +106,7 @@ impl OpenRun<'_> {
     }
 
     pub fn apply(&self, task: &TaskId, force: bool) -> Result<Arc<Run>> {
+        self.rescue_if_gone();
         self.finish_publishing()?;
         let prepare = |look: &mut Look| {
             let (run, index) = (look.run, look.task);
@@ -89,7 +115,10 @@ impl OpenRun<'_> {
             let lease = self.lease(task, Uuid::new_v4()).hold()?.ok_or(Refusal::Alive)?;
             let (watch, _) = self.new_watch(look)?;
             let work = self.project.workspace.work(&self.id, run.attempt(index).ok_or(Refusal::NotStarted)?.id);
-            match work.publish(run.task(index), force)? {
+            let overruled = if force { work.conflicts(run.task(index))? } else { Vec::new() };
+            let conflicts = work.publish(run.task(index), force)?;
+            self.say_where_kept(&work, &overruled);
+            match conflicts {
                 conflicts if conflicts.is_empty() => Ok((liveness, watch, lease)),
                 conflicts => Err(Refusal::Conflict(conflicts).into()),
             }
@@ -101,4 +130,20 @@ impl OpenRun<'_> {
         });
         Ok(applied?.0)
     }
+
+    /// For the files that stood at, above or below the paths that were `overruled`.
+    fn say_where_kept(&self, work: &Work, overruled: &[String]) {
+        let at: HashSet<_> = overruled.iter().map(String::as_str).collect();
+        let above: HashSet<_> = overruled.iter().flat_map(|path| enclosing(path)).collect();
+        for (path, kept) in work.replaced_files() {
+            if above.contains(path.as_str()) || enclosing(&path).any(|folder| at.contains(folder)) {
+                self.project.note(format_args!("The project's {path} is kept as {}", kept.display()));
+            }
+        }
+    }
+}
+
+/// The plan's tasks, and those that amendments removed.
+pub(super) fn every_record(run: &Run) -> impl Iterator<Item = &Record> {
+    run.tasks.iter().chain(run.amendments.iter().flat_map(|amendment| &amendment.removed)).map(|record| &**record)
 }

@@ -1,8 +1,9 @@
 //! `remove`: delete a run, its evidence and its private copies.
 
 use super::OpenRun;
+use super::private::every_record;
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Run, named};
+use crate::ledger::{Place, Run, named};
 use crate::state::Patience;
 use crate::sys::{self, flock};
 
@@ -17,22 +18,9 @@ impl OpenRun<'_> {
         self.finish_publishing()?;
         let seen = self.load()?;
         self.require_inactive(&seen)?;
-        let mut unpublished = Vec::new();
-        for (task, record) in seen.plan.tasks.iter().zip(&seen.tasks).filter(|_| !discard) {
-            // A private retry carries the earlier work on, so only the last of a series can hold any.
-            let last_private = record.attempts.iter().rfind(|attempt| attempt.place != crate::ledger::Place::InPlace);
-            if let Some(attempt) =
-                last_private.filter(|attempt| !attempt.place.in_project() && record.accepted_at.is_none())
-                && !self.project.workspace.work(&self.id, attempt.id).is_empty(task)?
-            {
-                unpublished.push(&task.id);
-            }
-        }
-        if let Some(first) = unpublished.first() {
-            let (apply, discard) =
-                (self.command("apply", first, ""), self.project.command(format_args!("remove {} --discard", self.id)));
-            let refusal = format!("Run {} holds work that is not in the project: {}", self.id, named(&unpublished));
-            return Err(Error::unavailable(refusal).hint(format!("Keep it with {apply}, or give it up with {discard}")));
+        if !discard {
+            self.require_published(&seen)?;
+            self.sweep_private_work(Some(&seen));
         }
         let writer = self.lock(Patience::Usual)?;
         if self.load()?.sequence != seen.sequence {
@@ -43,6 +31,25 @@ impl OpenRun<'_> {
         writer.remove(&self.id)?;
         self.project.workspace.remove_private_work(&self.id)?;
         sys::remove_tree(&self.lease_folder()).doing("remove", self.lease_folder())
+    }
+
+    fn require_published(&self, run: &Run) -> Result<()> {
+        let mut unpublished = Vec::new();
+        for record in every_record(run).filter(|record| record.accepted_at.is_none()) {
+            // A private retry carries the work on, so only the last of such a series can hold any.
+            let series = record.attempts.split(|attempt| attempt.place == Place::InPlace);
+            for last in series.filter_map(<[_]>::last).filter(|last| !last.place.in_project()) {
+                if self.project.workspace.work(&self.id, last.id).matters()? {
+                    unpublished.push(&record.id);
+                    break;
+                }
+            }
+        }
+        let Some(first) = unpublished.first() else { return Ok(()) };
+        let (apply, discard) =
+            (self.command("apply", first, ""), self.project.command(format_args!("remove {} --discard", self.id)));
+        let refusal = format!("Run {} holds work that is not in the project: {}", self.id, named(&unpublished));
+        Err(Error::unavailable(refusal).hint(format!("Keep it with {apply}, or give it up with {discard}")))
     }
 
     fn require_inactive(&self, run: &Run) -> Result<()> {

@@ -4,6 +4,7 @@ use std::ffi::CString;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use nix::sched::{CloneFlags, unshare};
@@ -12,11 +13,11 @@ use rustix::mount::{self, MountFlags, MountPropagationFlags};
 use rustix::process::{getegid, geteuid};
 
 use crate::error::in_words;
-use crate::sys::Overlay;
+use crate::sys::{Layer, Overlay};
 
 /// The calling process must have a single thread.
 pub fn enter(view: &Overlay) -> io::Result<()> {
-    step("creating a namespace", own_namespace())?;
+    step("creating a namespace", own_namespace(view))?;
     step(
         "making mounts private",
         mount::mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::DOWNSTREAM),
@@ -32,6 +33,10 @@ pub fn enter(view: &Overlay) -> io::Result<()> {
         // Without `volatile`, leaving the view would sync the whole disk. What is kept is synced later.
         let options = CString::new(format!("lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile"))?;
         step("mounting overlayfs", mount::mount("overlay", &layer.lower, "overlay", MountFlags::empty(), &*options))?;
+        // Held until this process ends, it shows that the view is in use even if the ledger has been deleted.
+        let [.., work] = handles;
+        fs2::FileExt::lock_exclusive(&work)?;
+        std::mem::forget(work);
     }
     step("binding the state folder", bind_read_only(&path_of(&read_only), &view.read_only))?;
     step("hiding the private copies", mount::mount("tmpfs", &view.hidden, "tmpfs", MountFlags::RDONLY, None))
@@ -41,12 +46,18 @@ fn step<E: Into<io::Error>>(what: &str, result: Result<(), E>) -> io::Result<()>
     result.map_err(|error| io::Error::other(format!("{what} failed: {}", in_words(&error.into()))))
 }
 
-fn own_namespace() -> io::Result<()> {
+fn own_namespace(view: &Overlay) -> io::Result<()> {
     // Root keeps its powers over other users' files only outside a user namespace.
     if unshare(CloneFlags::CLONE_NEWNS).is_ok() {
         return Ok(());
     }
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
+    // A user namespace knows one user and one group, and overlayfs cannot copy up anyone else's files.
+    for Layer { lower, .. } in &view.layers {
+        if fs::metadata(lower).is_ok_and(|found| (found.uid(), found.gid()) != (user, group)) {
+            return Err(io::Error::other(format!("another user or group owns {}", lower.display())));
+        }
+    }
     unshare(CloneFlags::CLONE_NEWUSER | CloneFlags::CLONE_NEWNS)?;
     fs::write("/proc/self/setgroups", "deny")?;
     fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;

@@ -3,12 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-use super::{Node, Work};
+use super::Work;
+use super::changes::Node;
+use super::conflict::Found;
 use crate::error::Result;
 use crate::ledger::{Entry, Kind};
 use crate::plan::Task;
 use crate::sys;
-use crate::workspace::hashing::entry_at;
 
 /// A larger file is named but not compared.
 const MOST_BYTES: u64 = 4 << 20;
@@ -27,15 +28,17 @@ pub struct FileDiff {
 
 impl Work<'_> {
     /// The changed files that are evidence, and how many ignored ones there are besides.
+    /// It leaves the view whole, since a worker that is not proved stopped may yet write more.
     pub fn diff(&self, task: &Task) -> Result<(Vec<FileDiff>, usize)> {
-        let (changes, project) = (self.changes(task)?, self.workspace.survey());
-        let files = changes.paths.into_iter().filter(|(_, change)| change.base.or(change.new.entry()).is_some());
+        let _turn = self.turn_to_harvest()?;
+        let (changes, project) = (self.changes_so_far()?.within(task.writable()), self.workspace.survey());
+        let files = changes.paths.into_iter().filter(|(_, change)| change.is_of_file());
         let (ignored, files): (Vec<_>, Vec<_>) = files.partition(|(_, change)| change.ignored);
         let diffs = files.into_iter().map(|(path, change)| {
             let place = project.at(&path);
-            let present = entry_at(&place).ok().flatten();
-            let kept = change.base.map(|base| self.replaced(&base)).filter(|kept| kept.exists());
-            let base_moved = kept.is_none() && present != change.base && present != change.new.entry();
+            let present = Found::at(&project.root, &path).ok().and_then(Found::entry);
+            let kept = change.base.map(|base| self.replaced(&path, &base)).filter(|kept| kept.exists());
+            let base_moved = kept.is_none() && change.is_overtaken_by(present);
             let before = match (kept, present.filter(|_| base_moved || change.base.is_some())) {
                 (Some(kept), _) => text_of(&kept),
                 (None, Some(Entry { kind: Kind::Link, .. })) => fs::read_link(&place).ok().map(sys::escape_os),

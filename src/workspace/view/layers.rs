@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Work;
 use crate::error::{Doing, Error, Result};
 use crate::plan::STATE_FOLDER;
-use crate::sys::{self, Layer, Overlay};
+use crate::sys::{self, Layer, Overlay, flock};
 use crate::workspace::Workspace;
 
 /// An attempt has one view for its worker, and a fresh one for each verification.
@@ -75,6 +75,21 @@ impl Work<'_> {
             read_only: self.workspace.root.join(STATE_FOLDER),
             hidden: self.workspace.private_root(),
         })
+    }
+
+    /// Lays out a view that is only to show whether views can be had.
+    pub fn lay_out_trial(&self) -> Result<Overlay> {
+        let overlay = self.lay_out(Stage::Checks)?;
+        // overlayfs mounts without extended attributes too, but then cannot replace a folder.
+        sys::mark_opaque(&self.folder).map_err(|_| Error::unavailable("the file system has no extended attributes"))?;
+        Ok(overlay)
+    }
+
+    /// The guard that has a view mounted keeps its scratch folder locked.
+    pub(super) fn is_mounted(&self) -> bool {
+        [Stage::Worker, Stage::Checks]
+            .into_iter()
+            .any(|stage| flock::is_held(&self.stage(stage).join("work0")).unwrap_or(true))
     }
 
     /// Removes a view's layers, once nothing has it mounted.

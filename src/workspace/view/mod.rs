@@ -4,22 +4,25 @@
 //! `changes.json` and files named by their digests, which no tool that crawls the project takes for
 //! source. The same changes are then written into the checks' view, a retry's view, or the project.
 
+mod changes;
+mod conflict;
 mod diff;
 mod harvest;
+mod keeping;
 mod layers;
+mod replaced;
 mod seed;
 mod write;
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
+pub use changes::Dropped;
 pub use diff::FileDiff;
 pub use layers::Stage;
 
@@ -27,7 +30,6 @@ use super::Workspace;
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::ledger::Entry;
 use crate::plan::json::compact;
-use crate::plan::{Digest, RunId, STATE_FOLDER};
 use crate::sys::{self, flock};
 
 /// One attempt's private work.
@@ -36,83 +38,14 @@ pub struct Work<'a> {
     folder: PathBuf,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Changes {
-    paths: BTreeMap<String, Change>,
-    dropped: Dropped,
-}
-
-/// What a worker wrote outside its paths.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Dropped {
-    pub paths: Vec<String>,
-    pub ignored: u64,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Change {
-    new: Node,
-    /// The file that the project had there when the work began.
-    base: Option<Entry>,
-    /// Ignored files have no recorded base, so they never conflict.
-    ignored: bool,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Node {
-    File { entry: Entry, mode: u32, modified: i64 },
-    Link { entry: Entry, target: String },
-    Folder { mode: u32 },
-    NoFile,
-    NoFolder,
-}
-
-impl Node {
-    fn entry(&self) -> Option<Entry> {
-        match self {
-            Self::File { entry, .. } | Self::Link { entry, .. } => Some(*entry),
-            _ => None,
-        }
-    }
-}
-
-const BASE: &str = "base.json";
+/// What the work began from. It appears once the worker's view is ready.
+const START: &str = "start.json";
+/// It appears once the upper layer has been harvested.
 const CHANGES: &str = "changes.json";
-
-impl Workspace {
-    /// In git's own folder if there is one, where neither `git clean` nor any crawler goes.
-    fn private_root(&self) -> PathBuf {
-        match self.git.as_ref().and_then(|git| git.folders()) {
-            Some(folders) => folders.own.join("nexus"),
-            None => self.root.join(STATE_FOLDER).join("private"),
-        }
-    }
-
-    fn private_folder(&self, run: &RunId) -> PathBuf {
-        // One repository may hold several projects.
-        let project = Digest::of(self.git.as_ref().map_or("", |git| git.prefix())).hex();
-        self.private_root().join(format!("{run}.{}", &project.as_str()[..8]))
-    }
-
-    pub fn work(&self, run: &RunId, attempt: Uuid) -> Work<'_> {
-        Work { workspace: self, folder: self.private_folder(run).join(attempt.to_string()) }
-    }
-
-    /// Removes views that were laid out for attempts that a kill kept from being recorded.
-    pub fn sweep_private_work(&self, run: &RunId, recorded: impl Fn(Uuid) -> bool) {
-        for entry in fs::read_dir(self.private_folder(run)).into_iter().flatten().flatten() {
-            if entry.file_name().to_str().and_then(|name| name.parse().ok()).is_some_and(|id| !recorded(id)) {
-                let _ = sys::remove_tree(&entry.path());
-            }
-        }
-    }
-
-    pub fn remove_private_work(&self, run: &RunId) -> Result<()> {
-        let folder = self.private_folder(run);
-        sys::remove_tree(&folder).doing("remove", &folder)
-    }
-}
+/// The changed files' contents.
+const OBJECTS: &str = "objects";
+/// An empty file, which says that a person has the work: it is in the project, or was rescued.
+const DELIVERED: &str = "delivered";
 
 impl Work<'_> {
     pub fn folder(&self) -> &Path {
@@ -141,12 +74,15 @@ impl Work<'_> {
     }
 
     fn object(&self, entry: &Entry) -> PathBuf {
-        self.folder.join("objects").join(entry.digest.hex().as_str())
+        self.folder.join(OBJECTS).join(entry.digest.hex().as_str())
     }
 
-    /// Where publishing keeps the bytes that it replaces or deletes.
-    fn replaced(&self, entry: &Entry) -> PathBuf {
-        self.folder.join("replaced").join(entry.digest.hex().as_str())
+    fn has(&self, name: &str) -> bool {
+        self.folder.join(name).exists()
+    }
+
+    fn mark_delivered(&self) -> Result<()> {
+        fs::write(self.folder.join(DELIVERED), "").doing("write in", &self.folder)
     }
 
     fn load<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
@@ -166,4 +102,26 @@ impl Work<'_> {
         };
         write().doing("write", &path)
     }
+}
+
+/// What a folder's owner needs in order to list it and change what is in it.
+const OPEN_FOLDER: u32 = 0o700;
+
+fn is_closed(mode: u32) -> bool {
+    mode & OPEN_FOLDER != OPEN_FOLDER
+}
+
+/// Where the file with this portable name is.
+fn below(root: &Path, path: &str) -> PathBuf {
+    root.join(sys::unescape(path))
+}
+
+/// The portable names of what is in a folder.
+fn names_in(folder: &Path) -> std::io::Result<Vec<String>> {
+    fs::read_dir(folder)?.map(|entry| Ok(sys::escape_os(entry?.file_name()))).collect()
+}
+
+/// A link to a folder is none.
+fn is_folder(place: &Path) -> bool {
+    fs::symlink_metadata(place).is_ok_and(|found| found.is_dir())
 }

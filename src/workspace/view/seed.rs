@@ -1,109 +1,183 @@
-//! Preparing a worker's view: noting the base, and making the scope's folders renamable.
+//! Preparing a worker's view: noting what it begins from, and making its folders renamable.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{BASE, Stage, Work};
+use serde::{Deserialize, Serialize};
+
+use super::changes::Changes;
+use super::{OPEN_FOLDER, START, Stage, Work, below, is_closed, is_folder, names_in};
 use crate::error::{Doing, Result};
 use crate::ledger::{Entry, Kind};
-use crate::plan::{RelPath, Task, enclosing};
-use crate::sys::{self, Overlay};
+use crate::plan::{RelPath, Task, TaskId, enclosing};
+use crate::sys::{self, Overlay, Stamp};
 use crate::workspace::{Depth, Snapshot};
 
-/// A larger scope is not copied. Renaming its folders then fails with EXDEV, which `mv` gets round.
+/// More is not copied. Renaming a folder then fails with EXDEV, which `mv` gets round.
 const MOST_FILES: usize = 10_000;
 const MOST_BYTES: u64 = 256 << 20;
 
-/// What the project had at each path that is evidence. `None` is noted where a retry's work adds a file.
-pub(super) type Base = BTreeMap<String, Option<Entry>>;
+/// All that a harvest needs besides the layers, so that it can be done without the ledger.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Start {
+    pub task: TaskId,
+    pub scope: Vec<RelPath>,
+    pub shared: Vec<RelPath>,
+    pub artifacts: Vec<RelPath>,
+    /// By the file system's clock.
+    pub began: i64,
+    /// The project's files that are evidence.
+    pub listed: BTreeMap<String, Entry>,
+    /// The ignored files and folders, which were not read.
+    pub unlisted: BTreeSet<String>,
+    /// The bases of changes taken over from the last attempt. With a new base, an edit made
+    /// in the project between the attempts would be overwritten.
+    pub carried: BTreeMap<String, Option<Entry>>,
+}
+
+impl Start {
+    fn carry(&mut self, changes: Changes) {
+        // The view will lack files that have got in the way of these changes, but not by the worker's doing.
+        let written = changes.paths.iter().filter(|(_, change)| !change.new.is_removal());
+        let folders: HashSet<_> = written.flat_map(|(path, _)| enclosing(path).skip(1)).collect();
+        let is_file = |path: &str| changes.paths.get(path).is_some_and(|change| change.new.entry().is_some());
+        let in_the_way = |path: &&String| folders.contains(path.as_str()) || enclosing(path).skip(1).any(is_file);
+        self.carried.extend(self.listed.keys().filter(in_the_way).map(|path| (path.clone(), None)));
+        self.carried.extend(changes.paths.into_iter().map(|(path, change)| (path, change.base)));
+    }
+}
 
 impl Work<'_> {
+    pub(super) fn start(&self) -> Result<Start> {
+        self.load(START)?.ok_or_else(|| self.lost())
+    }
+
     /// Lays out the worker's view. `scope` is the project's scope now, and `earlier` the work being retried.
     pub fn begin(&self, task: &Task, scope: &Snapshot, earlier: Option<&Work>) -> Result<Overlay> {
         let overlay = self.lay_out(Stage::Worker)?;
-        let survey = self.workspace.survey();
-        let shared = task.shared.iter().filter_map(|path| survey.shared(path, Depth::Cached).transpose());
-        let shared: Vec<Snapshot> = shared.collect::<Result<_>>()?;
-        let listed = shared.iter().chain([scope]).flat_map(|snapshot| snapshot.listing.entries());
-        let mut base: Base = listed.map(|(path, entry)| (path.to_owned(), Some(entry))).collect();
-        let small = base.len() <= MOST_FILES && scope.bytes <= MOST_BYTES;
+        let upper = self.upper(Stage::Worker);
+        let mut start = Start {
+            task: task.id.clone(),
+            scope: task.scope.clone(),
+            shared: task.shared.clone(),
+            artifacts: task.artifacts.clone(),
+            began: Stamp::of(&fs::metadata(&upper).doing("read", &upper)?).changed,
+            listed: BTreeMap::new(),
+            unlisted: BTreeSet::new(),
+            carried: BTreeMap::new(),
+        };
+        let (survey, mut shared) = (self.workspace.survey(), Vec::new());
+        for path in &task.shared {
+            match survey.shared(path, Depth::Cached)? {
+                Some(snapshot) => shared.push(snapshot),
+                None => _ = start.unlisted.insert(path.to_string()),
+            }
+        }
+        let mut bytes = 0;
+        for snapshot in shared.iter().chain([scope]) {
+            start.listed.extend(snapshot.listing.entries().map(|(path, entry)| (path.to_owned(), entry)));
+            start.unlisted.extend(snapshot.skipped.iter().cloned());
+            bytes += snapshot.bytes;
+        }
+        if start.listed.len() <= MOST_FILES && bytes <= MOST_BYTES {
+            let (lower, prefix) = (&overlay.layers[0].lower, survey.prefix);
+            Seed::new(&start, lower, &upper, prefix).copy(task).doing("copy the paths of task", task.id.as_str())?;
+        }
         if let Some(earlier) = earlier {
-            // Carried changes keep their old base, or an edit made between the attempts would be overwritten.
-            let carried = earlier.changes(task)?.paths.into_iter();
-            let carried =
-                carried.filter(|(path, change)| !change.ignored && task.scope.iter().any(|own| own.covers(path)));
-            base.extend(carried.map(|(path, change)| (path, change.base)));
+            start.carry(earlier.harvested()?.within(&task.scope));
         }
-        self.save(BASE, &base)?;
-        if small {
-            let unreadable =
-                scope.listing.entries().filter(|(_, entry)| entry.kind == Kind::Unreadable).map(|(path, _)| path);
-            let mixed = scope.skipped.iter().map(String::as_str).chain(unreadable).flat_map(enclosing).collect();
-            let outermost =
-                |path: &&RelPath| !task.scope.iter().any(|other| other != *path && other.covers(path.as_str()));
-            for root in task.scope.iter().filter(outermost) {
-                self.seed(root.as_str(), &mixed, &scope.skipped).doing("copy", root)?;
-            }
-        }
+        self.save(START, &start)?;
         Ok(overlay)
-    }
-
-    /// overlayfs cannot rename a folder that has a lower layer, so whole folders are copied up and
-    /// marked opaque. That would hide whatever is not copied, so `mixed` folders are only descended.
-    fn seed(&self, path: &str, mixed: &HashSet<&str>, skipped: &[String]) -> io::Result<()> {
-        let lower = self.workspace.root.join(sys::unescape(path));
-        if !fs::symlink_metadata(&lower).is_ok_and(|found| found.is_dir()) || skipped.iter().any(|it| it == path) {
-            return Ok(());
-        }
-        if mixed.contains(path) {
-            let folders = fs::read_dir(&lower)
-                .into_iter()
-                .flatten()
-                .flatten()
-                .filter(|e| e.file_type().is_ok_and(|kind| kind.is_dir()));
-            return folders
-                .map(|entry| sys::child(path, &sys::escape_os(entry.file_name())))
-                .try_for_each(|below| self.seed(&below, mixed, skipped));
-        }
-        let top = self.workspace.git.as_ref().map_or(&*self.workspace.root, |git| git.top());
-        let (mut from, mut to) = (top.to_owned(), self.upper(Stage::Worker));
-        for part in lower.strip_prefix(top).map_err(io::Error::other)? {
-            from.push(part);
-            to.push(part);
-            if !to.exists() {
-                copy_folder(&from, &to)?;
-            }
-        }
-        copy_contents(&from, &to)?;
-        sys::mark_opaque(&to)
     }
 }
 
-/// The folder itself, without what is in it.
-pub(super) fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
+/// overlayfs cannot rename a folder that has a lower layer, so whole folders are copied up and marked opaque.
+struct Seed<'a> {
+    lower: &'a Path,
+    upper: &'a Path,
+    /// The project's path in both layers.
+    prefix: &'a str,
+    /// What must not or cannot be copied.
+    left: HashSet<&'a str>,
+    /// Folders that hold some of that. An opaque copy would hide it, so they are only descended.
+    mixed: HashSet<&'a str>,
+    /// Copies to make read-only when they have been filled.
+    closed: Vec<(PathBuf, u32)>,
+}
+
+impl<'a> Seed<'a> {
+    fn new(start: &'a Start, lower: &'a Path, upper: &'a Path, prefix: &'a str) -> Self {
+        let unreadable = start.listed.iter().filter(|(_, entry)| entry.kind == Kind::Unreadable);
+        let left: HashSet<_> = unreadable.map(|(path, _)| path).chain(&start.unlisted).map(String::as_str).collect();
+        let mixed = left.iter().flat_map(|path| enclosing(path)).collect();
+        Self { lower, upper, prefix, left, mixed, closed: Vec::new() }
+    }
+
+    fn copy(mut self, task: &Task) -> io::Result<()> {
+        let roots: BTreeSet<_> = task.writable().map(RelPath::as_str).collect();
+        for root in roots.iter().filter(|root| !enclosing(root).skip(1).any(|folder| roots.contains(folder))) {
+            self.copy_what_is_whole(root)?;
+        }
+        self.closed.iter().rev().try_for_each(|(folder, mode)| sys::set_mode(folder, *mode))
+    }
+
+    fn copy_what_is_whole(&mut self, path: &str) -> io::Result<()> {
+        let in_layer = sys::child(self.prefix, path);
+        let (from, to) = (below(self.lower, &in_layer), below(self.upper, &in_layer));
+        if self.left.contains(path) || !is_folder(&from) {
+            return Ok(());
+        }
+        if self.mixed.contains(path) {
+            return names_in(&from)?.iter().try_for_each(|name| self.copy_what_is_whole(&sys::child(path, name)));
+        }
+        for folder in Vec::from_iter(enclosing(&in_layer)).into_iter().rev() {
+            if !below(self.upper, folder).exists() {
+                self.copy_folder(&below(self.lower, folder), &below(self.upper, folder))?;
+            }
+        }
+        self.copy_contents(&from, &to)?;
+        sys::mark_opaque(&to)
+    }
+
+    fn copy_folder(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        let mode = copy_folder(from, to)?;
+        self.closed.extend(is_closed(mode).then(|| (to.to_owned(), mode)));
+        Ok(())
+    }
+
+    fn copy_contents(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        for entry in fs::read_dir(from)? {
+            let name = entry?.file_name();
+            // An editor's temporary file may go at any moment.
+            sys::if_present(self.copy_entry(&from.join(&name), &to.join(&name)))?;
+        }
+        Ok(())
+    }
+
+    fn copy_entry(&mut self, from: &Path, to: &Path) -> io::Result<()> {
+        let metadata = fs::symlink_metadata(from)?;
+        if metadata.is_dir() {
+            self.copy_folder(from, to)?;
+            self.copy_contents(from, to)?;
+        } else if metadata.is_symlink() {
+            sys::symlink(fs::read_link(from)?, to)?;
+        } else if metadata.is_file() {
+            fs::copy(from, to)?;
+            sys::copy_owner(&metadata, to);
+            // Build tools would take a new time for a change.
+            File::open(to)?.set_modified(metadata.modified()?)?;
+        }
+        Ok(())
+    }
+}
+
+/// The folder itself, without what is in it, and open to its owner. Returns the original's mode.
+pub(super) fn copy_folder(from: &Path, to: &Path) -> io::Result<u32> {
     let metadata = fs::metadata(from)?;
     fs::create_dir(to)?;
     sys::copy_owner(&metadata, to);
-    sys::set_mode(to, sys::mode(&metadata) | 0o700)
-}
-
-fn copy_contents(from: &Path, to: &Path) -> io::Result<()> {
-    for entry in fs::read_dir(from)? {
-        let entry = entry?;
-        let (from, to, metadata) = (entry.path(), to.join(entry.file_name()), entry.metadata()?);
-        if metadata.is_dir() {
-            copy_folder(&from, &to)?;
-            copy_contents(&from, &to)?;
-        } else if metadata.is_symlink() {
-            sys::symlink(fs::read_link(&from)?, &to)?;
-        } else if metadata.is_file() {
-            fs::copy(&from, &to)?;
-            sys::copy_owner(&metadata, &to);
-            // Build tools would take a new time for a change.
-            File::open(&to)?.set_modified(metadata.modified()?)?;
-        }
-    }
-    Ok(())
+    sys::set_mode(to, sys::mode(&metadata) | OPEN_FOLDER)?;
+    Ok(sys::mode(&metadata))
 }

@@ -3,191 +3,254 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, Write as _};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::{Change, Changes, Node, Work};
+use super::changes::{Change, Changes, Node};
+use super::conflict::{Found, obstacle};
+use super::{OPEN_FOLDER, Work, below, is_closed, is_folder, names_in};
 use crate::error::{Doing, Result};
-use crate::ledger::{Entry, Kind};
-use crate::plan::{Task, enclosing};
+use crate::ledger::Entry;
+use crate::plan::{RelPath, Task, enclosing};
 use crate::sys;
 use crate::workspace::Survey;
-use crate::workspace::hashing::{entry_at, hash_file};
-
-#[derive(Clone, Copy, PartialEq)]
-enum Target {
-    View,
-    Project { force: bool },
-}
+use crate::workspace::hashing::hash_file;
 
 impl Work<'_> {
     /// Writes the changes into a mounted view. A retry's view gets the scope's only: shared paths start afresh.
     pub fn write_into_view(&self, task: &Task, view: &Survey, with_shared: bool) -> Result<()> {
-        let mut changes = self.changes(task)?;
-        changes.paths.retain(|path, _| with_shared || task.scope.iter().any(|own| own.covers(path)));
-        self.write(&changes, view, Target::View).map(drop)
+        let own = if with_shared { task.writable().collect() } else { Vec::from_iter(&task.scope) };
+        let changes = self.harvested()?.within(own.iter().copied());
+        Writer { work: self, root: &view.root, own, target: Target::Copy }.write(&changes).map(drop)
+    }
+
+    /// Writes the changed files, durably, into a folder that holds nothing else.
+    pub(super) fn write_out(&self, changes: &Changes, root: &Path) -> Result<()> {
+        let writer = Writer { work: self, root, own: Vec::new(), target: Target::Copy };
+        writer.remove_temporaries(changes);
+        writer.write(changes)?;
+        sync(changes, root)
     }
 
     /// Writes the changes into the project, durably. Returns the files that someone else changed
     /// meanwhile; unless `force`, nothing is written over them or after they are found.
     pub fn publish(&self, task: &Task, force: bool) -> Result<Vec<String>> {
-        let (changes, project) = (self.changes(task)?, self.workspace.survey());
-        let mut conflicts = Vec::new();
-        for (path, change) in &changes.paths {
-            if !force && conflicts_at(&project, &changes, path, change).doing("read", path)? {
-                conflicts.push(path.clone());
-            }
-            if let (Node::File { entry, .. }, false) = (&change.new, change.ignored) {
-                hash_file(&self.object(entry), false, u64::MAX)
-                    .ok()
-                    .filter(|digest| *digest == entry.digest)
-                    .ok_or_else(|| self.lost())?;
-            }
+        let (changes, root) = (self.changes(task)?, &self.workspace.root);
+        let target = if force { Target::ProjectByForce } else { Target::Project };
+        let writer = Writer { work: self, root, own: task.writable().collect(), target };
+        writer.remove_temporaries(&changes);
+        self.require_intact(&changes)?;
+        let mut conflicts = if force { Vec::new() } else { changes.conflicts(root)? };
+        if conflicts.is_empty() {
+            conflicts.extend(writer.write(&changes)?);
+            self.sync_replaced()?;
+            sync(&changes, root)?;
         }
-        if conflicts.is_empty() { self.write(&changes, &project, Target::Project { force }) } else { Ok(conflicts) }
+        if conflicts.is_empty() {
+            self.mark_delivered()?;
+        }
+        Ok(conflicts)
     }
 
-    fn write(&self, changes: &Changes, tree: &Survey, target: Target) -> Result<Vec<String>> {
-        let is_removal = |change: &Change| matches!(change.new, Node::NoFile | Node::NoFolder);
-        let removals = changes.paths.iter().rev().filter(|(_, change)| is_removal(change));
-        let mut touched = BTreeSet::new();
-        for (path, change) in removals.chain(changes.paths.iter().filter(|(_, change)| !is_removal(change))) {
-            if target == (Target::Project { force: false })
-                && conflicts_at(tree, changes, path, change).doing("read", path)?
-            {
-                return Ok(vec![path.clone()]);
+    fn require_intact(&self, changes: &Changes) -> Result<()> {
+        let is_intact = |change: &Change| match &change.new {
+            Node::File { entry, .. } if change.ignored => self.object(entry).exists(),
+            Node::File { entry, .. } => hash_file(&self.object(entry), false, u64::MAX).ok() == Some(entry.digest),
+            _ => true,
+        };
+        if changes.paths.values().all(is_intact) { Ok(()) } else { Err(self.lost()) }
+    }
+}
+
+fn sync(changes: &Changes, root: &Path) -> Result<()> {
+    let touched: BTreeSet<_> = changes.paths.keys().flat_map(|path| enclosing(path)).collect();
+    sys::sync_all_of(&Vec::from_iter(touched.into_iter().map(|path| below(root, path))), root).doing("sync", root)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    /// Nothing in it is worth keeping.
+    Copy,
+    Project,
+    ProjectByForce,
+}
+
+/// Whether a change was made.
+#[derive(PartialEq)]
+enum Made {
+    Yes,
+    Conflict,
+}
+
+struct Writer<'a> {
+    work: &'a Work<'a>,
+    root: &'a Path,
+    /// Nothing outside these paths is removed to make way.
+    own: Vec<&'a RelPath>,
+    target: Target,
+}
+
+impl Writer<'_> {
+    /// Stops at a conflict, and returns its path.
+    fn write(&self, changes: &Changes) -> Result<Option<String>> {
+        changes.paths.keys().try_for_each(|path| self.open_folder(path).doing("write", path))?;
+        let removals = changes.paths.iter().rev().filter(|(_, change)| change.new.is_removal());
+        for (path, change) in removals.chain(changes.paths.iter().filter(|(_, change)| !change.new.is_removal())) {
+            let made = match &change.new {
+                Node::NoFolder => self.remove_folder(path),
+                Node::NoFile => self.remove_file(path, change),
+                Node::Folder { .. } => self.add_folder(path, change),
+                Node::File { .. } | Node::Link { .. } => self.add_file(path, change),
+            };
+            if made.doing("write", path)? == Made::Conflict {
+                return Ok(Some(path.clone()));
             }
-            self.write_one(tree, path, change, target, &mut touched).doing("write", path)?;
         }
         // Last, because a folder's mode may forbid writing in it.
         for (path, change) in changes.paths.iter().rev() {
             if let Node::Folder { mode } = change.new {
-                sys::set_mode(&tree.at(path), mode).doing("write", path)?;
+                sys::set_mode(&self.at(path), mode).doing("write", path)?;
             }
         }
-        if target != Target::View {
-            touched.extend(changes.paths.keys().flat_map(|path| enclosing(path)).map(|path| tree.at(path)));
-            sys::sync_all_of(&Vec::from_iter(touched), &tree.root).doing("sync", &tree.root)?;
-        }
-        Ok(Vec::new())
+        Ok(None)
     }
 
-    fn write_one(
-        &self,
-        tree: &Survey,
-        path: &str,
-        change: &Change,
-        target: Target,
-        touched: &mut BTreeSet<PathBuf>,
-    ) -> io::Result<()> {
-        let place = tree.at(path);
-        if passes_link(tree, path) {
-            let nothing_to_do = matches!(change.new, Node::NoFile | Node::NoFolder);
-            return if nothing_to_do { Ok(()) } else { Err(io::Error::other("it would pass through a symbolic link")) };
+    fn at(&self, path: &str) -> PathBuf {
+        below(self.root, path)
+    }
+
+    /// Where a file is written before it takes its place. The name is the same after a kill.
+    fn temporary_beside(&self, path: &str) -> PathBuf {
+        self.at(path).with_file_name(format!(".nexus-{}", self.work.folder.file_name().unwrap_or_default().display()))
+    }
+
+    fn remove_temporaries(&self, changes: &Changes) {
+        let temporaries: BTreeSet<_> = changes.paths.keys().map(|path| self.temporary_beside(path)).collect();
+        temporaries.iter().for_each(|file| _ = fs::remove_file(file));
+    }
+
+    /// Makes a read-only folder writable, if the change is to it or replaces it.
+    fn open_folder(&self, path: &str) -> io::Result<()> {
+        match fs::symlink_metadata(self.at(path)).ok().filter(|found| found.is_dir()).as_ref().map(sys::mode) {
+            Some(mode) if is_closed(mode) && obstacle(self.root, path).is_none() => {
+                sys::set_mode(&self.at(path), mode | OPEN_FOLDER)
+            }
+            _ => Ok(()),
         }
-        let is_folder = fs::symlink_metadata(&place).is_ok_and(|found| found.is_dir());
-        let present = if is_folder { None } else { entry_at(&place)? };
-        let stays = present == change.new.entry() || change.new == Node::NoFolder;
-        if let Some(entry) = present.filter(|_| !stays && target != Target::View) {
-            self.keep_replaced(&place, path, &entry, touched)?;
-        }
-        match &change.new {
+    }
+
+    fn remove_folder(&self, path: &str) -> io::Result<Made> {
+        if obstacle(self.root, path).is_none() {
             // A folder that has gained a file meanwhile stays.
-            Node::NoFolder => return fs::remove_dir(&place).or(Ok(())),
-            Node::NoFile | Node::Folder { .. } if present.is_some() => fs::remove_file(&place)?,
-            Node::File { mode, .. } if stays => return sys::set_mode(&place, *mode),
-            Node::File { .. } | Node::Link { .. } if is_folder => remove_empty_folders(&place)?,
-            _ => {}
+            let _ = fs::remove_dir(self.at(path));
         }
-        let folder = place.parent().unwrap_or(&tree.root);
-        let temporary = folder.join(format!(".nexus-{}", self.folder.file_name().unwrap_or_default().display()));
-        match &change.new {
-            Node::Folder { .. } => return fs::create_dir_all(&place),
-            _ if stays || change.new.entry().is_none() => return Ok(()),
-            _ => fs::create_dir_all(folder).and_then(|()| sys::if_present(fs::remove_file(&temporary)))?,
-        };
-        if let Node::Link { target, .. } = &change.new {
-            sys::symlink(sys::unescape(target), &temporary)?;
-        } else if let Node::File { entry, mode, modified } = &change.new {
-            fs::copy(self.object(entry), &temporary)?;
-            // Sources get the present time, so that no build cache outlasts them. Caches keep their own.
-            if change.ignored {
-                File::open(&temporary)?
-                    .set_modified(UNIX_EPOCH + Duration::from_nanos((*modified).max(0).cast_unsigned()))?;
-            }
-            sys::copy_owner(&fs::symlink_metadata(&place).or_else(|_| fs::metadata(folder))?, &temporary);
-            sys::set_mode(&temporary, *mode)?;
-        }
-        fs::rename(&temporary, &place)
+        Ok(Made::Yes)
     }
 
-    /// The bytes may be the user's uncommitted work. `replaced/index` says which path each came from.
-    fn keep_replaced(
-        &self,
-        place: &Path,
-        path: &str,
-        entry: &Entry,
-        touched: &mut BTreeSet<PathBuf>,
-    ) -> io::Result<()> {
-        let kept = self.replaced(entry);
-        let (folder, index) = (self.folder.join("replaced"), kept.with_file_name("index"));
-        fs::create_dir_all(&folder)?;
-        match entry.kind {
-            Kind::Link => fs::write(&kept, fs::read_link(place)?.as_os_str().as_encoded_bytes())?,
-            _ if kept.exists() => {}
-            // A second name also catches what a program that has the file open writes later.
-            _ => fs::hard_link(place, &kept).or_else(|_| {
-                let partial = kept.with_file_name("incoming");
-                fs::copy(place, &partial).and_then(|_| fs::rename(&partial, &kept))
-            })?,
+    fn remove_file(&self, path: &str, change: &Change) -> io::Result<Made> {
+        match Found::at(self.root, path)? {
+            found @ Found::File(_) if self.must_spare(found, change) => Ok(Made::Conflict),
+            Found::File(entry) => {
+                self.keep(path, &entry)?;
+                fs::remove_file(self.at(path)).map(|()| Made::Yes)
+            }
+            _ => Ok(Made::Yes),
         }
-        File::options()
-            .create(true)
-            .append(true)
-            .open(&index)?
-            .write_all(format!("{} {path}\n", entry.digest).as_bytes())?;
-        touched.extend([kept, index, folder, self.folder.clone()]);
+    }
+
+    fn add_folder(&self, path: &str, change: &Change) -> io::Result<Made> {
+        if self.add_folders_above(path)? == Made::Conflict || self.remove_file(path, change)? == Made::Conflict {
+            return Ok(Made::Conflict);
+        }
+        self.create_folder(&self.at(path)).map(|()| Made::Yes)
+    }
+
+    fn add_folders_above(&self, path: &str) -> io::Result<Made> {
+        match obstacle(self.root, path) {
+            None => {}
+            Some(_) if self.target == Target::Project => return Ok(Made::Conflict),
+            Some(obstacle) if self.own.iter().any(|own| own.covers(obstacle)) => self.clear(obstacle)?,
+            Some(obstacle) => return Err(io::Error::other(format!("{obstacle} is not a folder"))),
+        }
+        self.create_folder(self.at(path).parent().unwrap_or(self.root)).map(|()| Made::Yes)
+    }
+
+    fn create_folder(&self, folder: &Path) -> io::Result<()> {
+        let Some(outer) = folder.parent().filter(|_| !folder.is_dir()) else { return Ok(()) };
+        self.create_folder(outer)?;
+        // Another task's publishing may be making the same folder above both scopes.
+        fs::create_dir_all(folder)?;
+        sys::copy_owner(&fs::metadata(outer)?, folder);
         Ok(())
     }
-}
 
-fn passes_link(tree: &Survey, path: &str) -> bool {
-    enclosing(path).skip(1).any(|folder| fs::symlink_metadata(tree.at(folder)).is_ok_and(|found| found.is_symlink()))
-}
-
-/// Whether the project has something at `path` that is neither the base nor what we would write.
-fn conflicts_at(project: &Survey, changes: &Changes, path: &str, change: &Change) -> io::Result<bool> {
-    let in_the_way = |folder: &str| fs::symlink_metadata(project.at(folder)).is_ok_and(|found| !found.is_dir());
-    if let Some(obstacle) = enclosing(path).skip(1).filter(|folder| in_the_way(folder)).last() {
-        // If the work itself deals with the obstacle, that is judged under its own name.
-        return Ok(!changes.paths.contains_key(obstacle) && !matches!(change.new, Node::NoFile | Node::NoFolder));
-    }
-    let place = project.at(path);
-    if fs::symlink_metadata(&place).is_ok_and(|found| found.is_dir()) {
-        return Ok(change.new.entry().is_some() && holds_others(&place, path, changes)?);
-    }
-    if change.ignored || change.new == Node::NoFolder {
-        return Ok(false);
-    }
-    let present = entry_at(&place)?;
-    Ok(present != change.base && present != change.new.entry())
-}
-
-/// Whether a folder that is to make way for a file holds files that the work does not delete.
-fn holds_others(folder: &Path, path: &str, changes: &Changes) -> io::Result<bool> {
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let below = sys::child(path, &sys::escape_os(entry.file_name()));
-        if if entry.file_type()?.is_dir() {
-            holds_others(&entry.path(), &below, changes)?
-        } else {
-            !changes.paths.contains_key(&below)
-        } {
-            return Ok(true);
+    fn add_file(&self, path: &str, change: &Change) -> io::Result<Made> {
+        if self.add_folders_above(path)? == Made::Conflict {
+            return Ok(Made::Conflict);
         }
+        // The copy comes first, so that nothing slow lies between the last look and the rename.
+        let temporary = self.temporary_beside(path);
+        let made = self.prepare(&temporary, path, change).and_then(|()| self.put_in_place(&temporary, path, change));
+        let _ = fs::remove_file(temporary);
+        made
     }
-    Ok(false)
+
+    fn prepare(&self, temporary: &Path, path: &str, change: &Change) -> io::Result<()> {
+        let owner =
+            fs::symlink_metadata(self.at(path)).or_else(|_| fs::metadata(temporary.parent().unwrap_or(self.root)))?;
+        if let Node::Link { target, .. } = &change.new {
+            sys::symlink(sys::unescape(target), temporary)?;
+            sys::copy_owner(&owner, temporary);
+        } else if let Node::File { entry, mode, modified } = &change.new {
+            fs::copy(self.work.object(entry), temporary)?;
+            // Sources get the present time, so that no build cache outlasts them. Caches keep their own.
+            if change.ignored {
+                let time = UNIX_EPOCH + Duration::from_nanos((*modified).max(0).cast_unsigned());
+                File::open(temporary)?.set_modified(time)?;
+            }
+            sys::copy_owner(&owner, temporary);
+            sys::set_mode(temporary, *mode)?;
+        }
+        Ok(())
+    }
+
+    fn put_in_place(&self, temporary: &Path, path: &str, change: &Change) -> io::Result<Made> {
+        match Found::at(self.root, path)? {
+            // The work's own removals have been made, so any file that is still in it is someone else's.
+            Found::Folder if self.target == Target::Project => {
+                if remove_empty_folders(&self.at(path)).is_err() {
+                    return Ok(Made::Conflict);
+                }
+            }
+            Found::Folder => self.clear(path)?,
+            found if self.must_spare(found, change) => return Ok(Made::Conflict),
+            Found::File(entry) if Some(entry) != change.new.entry() => self.keep(path, &entry)?,
+            _ => {}
+        }
+        fs::rename(temporary, self.at(path)).map(|()| Made::Yes)
+    }
+
+    fn must_spare(&self, found: Found, change: &Change) -> bool {
+        self.target == Target::Project && change.is_overtaken_by(found.entry())
+    }
+
+    fn keep(&self, path: &str, entry: &Entry) -> io::Result<()> {
+        if self.target == Target::Copy { Ok(()) } else { self.work.keep_replaced(path, entry) }
+    }
+
+    /// Removes whatever is at `path`, keeping the project's bytes.
+    fn clear(&self, path: &str) -> io::Result<()> {
+        let place = self.at(path);
+        if is_folder(&place) {
+            names_in(&place)?.iter().try_for_each(|name| self.clear(&sys::child(path, name)))?;
+            return fs::remove_dir(place);
+        }
+        if let Found::File(entry) = Found::at(self.root, path)? {
+            self.keep(path, &entry)?;
+        }
+        fs::remove_file(place)
+    }
 }
 
 fn remove_empty_folders(folder: &Path) -> io::Result<()> {
