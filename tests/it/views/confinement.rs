@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{DONE, once, repository};
-use crate::support::{NEXUS, Scratch, check, finished, until, with, worker};
+use crate::support::{Scratch, check, finished, nexus_path, until, with, worker};
 
 const WRECK: &str = "git reset -q --hard; git stash -q -u; git clean -qfdx; git commit -q --allow-empty -m wreck
     git branch wreck; git tag wreck; git config wreck.it yes
@@ -32,8 +32,8 @@ fn a_destructive_worker_harms_nothing(scratch: Scratch) {
 
     scratch.nexus("run r --isolate").exits(1).says("bad: writes outside its scope were dropped");
 
-    assert_eq!(scratch.task("good")["acceptance"], "accepted");
-    assert_ne!(scratch.task("bad")["acceptance"], "accepted");
+    assert_eq!(scratch.task("good")["integration"], "accepted");
+    assert_ne!(scratch.task("bad")["integration"], "accepted");
     let files = "cat README.md draft.txt cache/out work/good/seen.txt work/good/result.txt";
     assert_eq!(scratch.sh(files).stdout, "uncommitted\nuntracked\nbuilt\ncommitted\ndone\n");
     assert_eq!((scratch.sh(git).stdout, scratch.read("checks/done.sh")), (git_before, test_before));
@@ -108,8 +108,8 @@ fn half_done_and_failed_work_cannot_fail_another_tasks_check() {
     let run = scratch.run_until_paused();
     until("one worker has failed", || scratch.attempt("failed")["execution"] == "failed");
     scratch.announce("both");
-    until("the checks have ended", || scratch.task("a")["acceptance"] != "pending");
-    assert_eq!(scratch.task("a")["acceptance"], "accepted");
+    until("the checks have ended", || scratch.task("a")["integration"] != "pending");
+    assert_eq!(scratch.task("a")["integration"], "accepted");
     assert!(scratch.lacks("work/half") && scratch.lacks("work/failed"));
     scratch.announce("resume");
     finished(run).exits(1);
@@ -157,7 +157,7 @@ fn a_failure_that_overlapped_another_tasks_publishing_gets_a_free_repeat() {
         once("b", &format!("{}; {DONE}", scratch.awaiting("paused"))),
     ]);
     let run = scratch.run_until_paused();
-    until("the other task is accepted", || scratch.task("b")["acceptance"] == "accepted");
+    until("the other task is accepted", || scratch.task("b")["integration"] == "accepted");
     scratch.announce("resume");
     finished(run).ok().says("free repeat");
 }
@@ -185,8 +185,9 @@ fn dropped_writes_are_listed_and_told_to_the_next_attempt() {
 fn a_worker_can_check_and_inspect_but_not_change_the_ledger() {
     needs_views!();
     let scratch = repository();
+    let nexus = nexus_path().display().to_string();
     let script = format!(
-        "set -e; nexus='{NEXUS}'; if \"$nexus\" check r a; then exit 3; fi; {DONE}; \"$nexus\" check r a
+        "set -e; nexus='{nexus}'; if \"$nexus\" check r a; then exit 3; fi; {DONE}; \"$nexus\" check r a
         \"$nexus\" inspect r --json > $W/seen.json
         if \"$nexus\" verify r a || rm .bmad-plus/nexus/runs/r.json || touch .bmad-plus/nexus/x; then exit 4; fi"
     );

@@ -35,7 +35,7 @@ const NAMES: [&str; 12] = [
 const EDITS: [&str; 17] = [
     r#"echo "$n" > "$a""#,
     r#"echo "$n" >> "$a""#,
-    r#": > "$a""#,
+    r#"true > "$a""#,
     r#"sed -i "s/^/$n/" "$a""#,
     r#"echo "$n" > "$a.tmp" && mv -T "$a.tmp" "$a""#,
     r#"rm -rf "$a""#,
@@ -135,7 +135,10 @@ fn arrive_exactly(cases: &[Case]) {
     private.create(cases.iter().map(|(id, case)| case.task(id)));
     private.nexus("run r --isolate --jobs 4").ok();
     for (id, case) in &cases {
-        twin.sh(&format!("mkdir -p work/{id}; cd work/{id}; set +e; {} true", case.attempts.concat()));
+        twin.sh(&format!(
+            "mkdir -p work/{id}; cd work/{id}; set +e; exec 2> /dev/null; {} true",
+            case.attempts.concat()
+        ));
         let folder = format!("work/{id}");
         assert_eq!(tree(&private.path(&folder)), tree(&twin.path(&folder)), "{case:#?}");
     }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{DONE, once, repository};
-use crate::support::{NEXUS, Ran, Scratch, with};
+use crate::support::{Ran, Scratch, nexus_path, with};
 
 fn isolated(scratch: &Scratch, task: &str) -> bool {
     let attempt = scratch.attempt(task);
@@ -43,7 +43,7 @@ fn the_fallback_is_under_the_stray_rule() {
     let scratch = inside_gits_folder();
     scratch.create([once("a", &format!("echo stray > README.md; {DONE}"))]);
     scratch.nexus("run r").exits(2).says("README.md");
-    assert_ne!(scratch.task("a")["acceptance"], "accepted");
+    assert_ne!(scratch.task("a")["integration"], "accepted");
 }
 
 /// Falls back in a user namespace that `setup` has prepared, if this machine lets the test make one.
@@ -51,7 +51,7 @@ fn falls_back_after(setup: &str, why: &str) {
     let scratch = repository();
     let inside = |command: &str| {
         let script = format!("{setup} && {command}");
-        scratch.program("unshare").args(["-rm", "sh", "-c", &script, NEXUS]).output().map(Ran::from)
+        scratch.program("unshare").args(["-rm", "sh", "-c", &script]).arg(nexus_path()).output().map(Ran::from)
     };
     if inside("true").is_ok_and(|ran| ran.code == 0) {
         falls_back(&scratch, why, |line| inside(&format!("exec \"$0\" {line}")).unwrap());
