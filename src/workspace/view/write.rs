@@ -219,9 +219,7 @@ impl Writer<'_> {
         match Found::at(self.root, path)? {
             // The work's own removals have been made, so any file that is still in it is someone else's.
             Found::Folder if self.target == Target::Project => {
-                if remove_empty_folders(&self.at(path)).is_err() {
-                    return Ok(Made::Conflict);
-                }
+                let Ok(()) = remove_empty_folders(&self.at(path)) else { return Ok(Made::Conflict) };
             }
             Found::Folder => self.clear(path)?,
             found if self.must_spare(found, change) => return Ok(Made::Conflict),
