@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Work;
+use super::{START, Work};
 use crate::error::{Doing, Error, Result};
 use crate::plan::STATE_FOLDER;
 use crate::sys::{self, Layer, Overlay, flock};
@@ -62,7 +62,11 @@ impl Work<'_> {
 
     /// Lays out an empty view.
     pub fn lay_out(&self, stage: Stage) -> Result<Overlay> {
-        self.clear(stage)?;
+        match stage {
+            // An empty folder in place of lost work would pass for damaged work, and stop a retry.
+            Stage::Checks if !self.has(START) => return Err(self.lost()),
+            _ => self.clear(stage)?,
+        }
         let layer = |(index, lower): (usize, PathBuf)| {
             let [upper, work] = ["upper", "work"].map(|part| self.stage(stage).join(format!("{part}{index}")));
             fs::create_dir_all(&work)
@@ -79,7 +83,7 @@ impl Work<'_> {
 
     /// Lays out a view that is only to show whether views can be had.
     pub fn lay_out_trial(&self) -> Result<Overlay> {
-        let overlay = self.lay_out(Stage::Checks)?;
+        let overlay = self.lay_out(Stage::Worker)?;
         // overlayfs mounts without extended attributes too, but then cannot replace a folder.
         sys::mark_opaque(&self.folder).map_err(|_| Error::unavailable("the file system has no extended attributes"))?;
         Ok(overlay)

@@ -70,7 +70,7 @@ impl Work<'_> {
 
     fn lost(&self) -> Error {
         Error::from(ErrorKind::Damaged(self.folder.display().to_string()))
-            .hint("The private work is not here; reject or retry the task.")
+            .hint("Restore that folder. To start afresh instead, delete it and reject the task.")
     }
 
     fn object(&self, entry: &Entry) -> PathBuf {

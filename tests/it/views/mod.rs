@@ -38,7 +38,7 @@ static VIEWS_WORK: LazyLock<bool> = LazyLock::new(|| {
     let Some(why) = ran.stdout.lines().find(|line| line.contains("Private views are unavailable")) else { return true };
     assert!(std::env::var_os("NEXUS_REQUIRE_VIEWS").is_none(), "{why}");
     // Not `eprintln!`, which the test harness would swallow.
-    writeln!(std::io::stderr(), "\nOnly the fallback from private views is tested here. {why}").unwrap();
+    let _ = writeln!(std::io::stderr(), "\nOnly the fallback from private views is tested here. {why}");
     false
 });
 

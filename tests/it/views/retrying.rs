@@ -109,3 +109,17 @@ fn damaged_work_is_not_put_into_the_project() {
     scratch.nexus("apply r a").refused("damaged");
     assert_eq!(scratch.read("work/a/notes.txt"), "committed\n");
 }
+
+#[test]
+fn work_that_was_deleted_is_reported_and_the_task_can_start_afresh() {
+    needs_views!();
+    let scratch = repository();
+    scratch.create([once("a", &format!("{DONE}; echo worker > $W/notes.txt; {}", scratch.pausing()))]);
+    scratch.run_around("echo person > work/a/notes.txt").exits(2);
+    scratch.sh("rm -r .git/nexus");
+    for command in ["verify r a", "diff r a", "apply r a"] {
+        scratch.nexus(command).refused("damaged or missing");
+    }
+    scratch.nexus("reject r a --note afresh").ok();
+    scratch.nexus("run r").ok();
+}
