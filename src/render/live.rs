@@ -66,9 +66,12 @@ impl Live {
                 return self.doing(task_id, format!("working, attempt {attempt}"));
             }
             Event::Verifying { task_id } => return self.doing(task_id, "checking".into()),
-            Event::WorkerEnded { task_id, outcome, dropped, denied_tools, .. } => {
+            Event::WorkerEnded { task_id, outcome, failure, dropped, denied_tools, .. } => {
                 self.rest(task_id);
-                lasting = *outcome != Execution::Completed || !dropped.is_empty() || !denied_tools.is_empty();
+                // An unclear end is followed at once by a line that settles or escalates it.
+                let silent = *outcome == Execution::Ambiguous && failure.as_ref().is_none_or(|it| it.output.is_empty());
+                lasting =
+                    !(*outcome == Execution::Completed || silent) || !dropped.is_empty() || !denied_tools.is_empty();
             }
             Event::Verified { task_id, status, new_files, .. } => {
                 self.rest(task_id);

@@ -45,6 +45,9 @@ impl Tree {
             while !doomed.load(Ordering::Relaxed) && matches!(child.try_wait(), Ok(None)) {
                 std::thread::sleep(Duration::from_millis(5));
             }
+            if let Ok(Some(status)) = child.try_wait() {
+                let _ = events.send(Event::Exited(Exit { code: status.code(), signal: None }));
+            }
             let _ = child.start_kill();
             let code = child.wait().ok().and_then(|status| status.code());
             events.send(Event::Empty(Some(Exit { code, signal: None })))

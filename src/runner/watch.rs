@@ -18,7 +18,7 @@ use crate::ledger::{Ending, Stop};
 use crate::sys;
 
 /// How soon a cancellation is noticed. It arrives as a file, which works across machines.
-const TICK: Duration = Duration::from_millis(50);
+const TICK: Duration = Duration::from_millis(100);
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(1);
 /// After which a process that cannot be killed is given up on.
@@ -26,7 +26,7 @@ const HOPELESS: Duration = Duration::from_secs(10);
 /// For a pipe that a process outside the tree holds. Where none can escape, an open pipe nearly always
 /// means that our reader is behind, and giving up on it would lose the end of the output.
 const PIPE_WAIT: Duration = Duration::from_millis(if tree::PROVES { 5000 } else { 500 });
-const LOG_PER_TICK: usize = 64 << 10;
+const LOG_PER_TICK: usize = 128 << 10;
 const LOG_BYTES: u64 = 4 << 20;
 
 pub(super) struct Pipes {

@@ -7,7 +7,7 @@ mod event;
 mod schedule;
 mod step;
 
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 pub use event::{Event, Summary, Usage};
@@ -123,19 +123,29 @@ fn sweep(open: &OpenRun, run: &Run) {
 /// Takes steps until none is left that needs no person.
 fn drive(open: &OpenRun, schedule: &mut Schedule, options: Options, emit: &(dyn Fn(Event) + Sync)) -> Result<()> {
     let (sender, ended) = mpsc::channel();
-    let runner = &open.project.runner;
+    let (orders, queue) = mpsc::channel();
+    let (queue, runner) = (Mutex::new(queue), &open.project.runner);
+    let perform_steps = || {
+        for (task, step) in std::iter::from_fn(|| queue.lock().unwrap().recv().ok()) {
+            let result = Performer { open, task: &task, allow_stray: options.allow_stray, emit }.perform(step);
+            let _ = sender.send((task, result));
+        }
+    };
     std::thread::scope(|scope| {
+        // Moved here so that the queue closes, and the threads end, before they are waited for.
+        let (orders, mut threads) = (orders, 0);
         let mut take_steps = || loop {
             let (looked, stopping) = (Instant::now(), runner.interrupted().is_some());
             let thorough = schedule.out_of_date && !stopping;
             let choice = schedule.choose(&if thorough { open.inspect() } else { open.glance() }?);
             let rest = looked.elapsed() * REST_PER_LOOK;
             for (task, step) in choice.steps {
-                let sender = sender.clone();
-                scope.spawn(move || {
-                    let result = Performer { open, task: &task, allow_stray: options.allow_stray, emit }.perform(step);
-                    sender.send((task, result))
-                });
+                let _ = orders.send((task, step));
+            }
+            // Threads are kept, because each new one costs the allocator an arena.
+            while threads < schedule.steps_under_way() {
+                scope.spawn(perform_steps);
+                threads += 1;
             }
             if schedule.is_idle() && !choice.others_at_work {
                 // Before giving up, look at the files themselves.

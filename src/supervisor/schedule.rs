@@ -16,6 +16,8 @@ const MOST_REFRESHES: u32 = 3;
 const MOST_LAUNCHES: u32 = 20;
 /// Files that keep changing between a look and a step would otherwise be chased for ever.
 const MOST_SURPRISES: u32 = 5;
+/// Steps that run no program, such as settling, need not wait for a slot.
+const SPARE_STEPS: usize = 4;
 /// How long another run's hold is waited for when its holder shows no sign of life.
 const HOLD_GRACE: Duration = Duration::from_millis(500);
 /// The same while that run has a supervisor. It is bounded because two of them can be waiting for each other.
@@ -105,6 +107,10 @@ impl<'a> Schedule<'a> {
         self.busy.is_empty()
     }
 
+    pub fn steps_under_way(&self) -> usize {
+        self.busy.len()
+    }
+
     fn stopping(&self) -> bool {
         self.open.project.runner.interrupted().is_some()
     }
@@ -123,6 +129,8 @@ impl<'a> Schedule<'a> {
                 Some(step) if stopping && step != Step::Settle => {}
                 Some(Step::Launch { retry, .. }) => launches.push((task, retry)),
                 Some(Step::Verify { repeat }) => if repeat { &mut repeats } else { &mut checks }.push(task),
+                // Each step has a thread, and a large run can have thousands of these at once.
+                Some(_) if self.busy.len() >= self.jobs + SPARE_STEPS => {}
                 Some(step) => self.take(run, task, step, &mut choice),
                 None => {}
             }
