@@ -1,5 +1,6 @@
 """The journeys of .ci/agents. Usage: agents.py NEXUS SCRATCH ADAPTER=PROGRAM..."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -42,7 +43,7 @@ class Project:
             execution |= {"command": str(wrapper), "sandbox": "workspace-write", "model": "mock-model"}
         else:
             env = {"ANTHROPIC_BASE_URL": self.model.url, **dict.fromkeys(CLAUDE_OFF.split(), "1")}
-            limits = {"model": "sonnet", "maxTurns": 6, "maxBudgetUsd": 1, "allowedTools": ["Read", "Bash(make *)"]}
+            limits = {"model": "sonnet", "maxTurns": 6, "maxBudgetUsd": 1, "allowedTools": ["Read", "Bash(sh *)"]}
             execution |= {"command": program, "env": env, **limits}
         task = {
             "id": "answer",
@@ -58,8 +59,17 @@ class Project:
         subprocess.run(["git", "init", "-q"], cwd=self.root, env=self.env, check=True, capture_output=True)
 
     def nexus(self, *arguments, key=KEY):
-        env = {**self.env, self.key_variable: key}
-        return subprocess.run([NEXUS, *arguments], cwd=self.root, env=env, capture_output=True, text=True)
+        return subprocess.run([NEXUS, *arguments], **self.place(key), capture_output=True, text=True)
+
+    def place(self, key=KEY):
+        return {"cwd": self.root, "env": {**self.env, self.key_variable: key}}
+
+    def commands(self):
+        """The command lines of the processes that have the project as their folder."""
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "cwd").readlink() == self.root:
+                    yield (process / "cmdline").read_bytes()
 
     def run(self, flag, key, exit_code):
         ran = self.nexus("run", "--plan", "plan.json", "--json", flag, key=key)
@@ -89,6 +99,28 @@ def is_turned_away(project, flag):
     assert [attempt["counted"] for attempt in project.attempts()] == [False]
 
 
+def until(happened):
+    deadline = time.monotonic() + 120
+    while not happened():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+
+
+def leaves_nothing_when_nexus_is_killed(project, flag):
+    """Both agents run commands in a session of their own, which a signal to their process group misses."""
+    project.model.command = "sh -c 'sleep 150'"
+    run = subprocess.Popen([NEXUS, "run", "--plan", "plan.json", flag], **project.place(), stdout=subprocess.DEVNULL)
+    try:
+        until(lambda: b"sleep\x00150\x00" in project.commands())
+    finally:
+        run.kill()
+        run.wait()
+    until(lambda: not any(project.commands()))
+    project.model.command = None
+    project.run(flag, KEY, 0)
+    assert [attempt["counted"] for attempt in project.attempts()] == [False, True, True]
+
+
 def travel(name, project, journey, flag):
     began = time.monotonic()
     journey(project, flag)
@@ -96,7 +128,12 @@ def travel(name, project, journey, flag):
 
 
 assert [name for _, name in socket.if_nameindex()] == ["lo"], "start this through .ci/agents"
-JOURNEYS = [(is_turned_away, "--no-isolate"), (repairs, "--isolate"), (repairs, "--no-isolate")]
+JOURNEYS = [
+    (is_turned_away, "--no-isolate"),
+    (repairs, "--isolate"),
+    (repairs, "--no-isolate"),
+    (leaves_nothing_when_nexus_is_killed, "--no-isolate"),
+]
 trips = [
     (Path(program).parents[2].name, Project(adapter, program), journey, flag)
     for journey, flag in JOURNEYS

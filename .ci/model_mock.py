@@ -16,6 +16,8 @@ class Model(ThreadingHTTPServer):
         self.file, self.answer = file, answer
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.prompts = []
+        # While this is set, the model asks for this shell command instead.
+        self.command = None
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def content_for(self, conversation):
@@ -27,7 +29,7 @@ class Model(ThreadingHTTPServer):
         if any(item.get("type") == "function_call_output" for item in request["input"]):
             item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
         else:
-            arguments = json.dumps({"cmd": f"echo {self.content_for(conversation)} >{self.file}"})
+            arguments = json.dumps({"cmd": self.command or f"echo {self.content_for(conversation)} >{self.file}"})
             item = {"type": "function_call", "call_id": "call_1", "name": "exec_command", "arguments": arguments}
         usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
         yield "response.created", {"response": {"id": "r"}}
@@ -39,10 +41,13 @@ class Model(ThreadingHTTPServer):
         results = len(re.findall('"type": "tool_result"', conversation))
         # Claude Code will not write over a file that it has not read.
         if results < 2 and request.get("tools"):
-            arguments = {"file_path": str(self.file)}
-            if results:
-                arguments["content"] = self.content_for(conversation) + "\n"
-            block = {"type": "tool_use", "id": f"toolu_{results}", "name": ["Read", "Write"][results], "input": {}}
+            if self.command:
+                tool, arguments = "Bash", {"command": self.command}
+            elif results:
+                tool, arguments = "Write", {"file_path": str(self.file), "content": self.content_for(conversation) + "\n"}
+            else:
+                tool, arguments = "Read", {"file_path": str(self.file)}
+            block = {"type": "tool_use", "id": f"toolu_{results}", "name": tool, "input": {}}
             delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use"
         else:
             block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."}, "end_turn"
