@@ -5,6 +5,7 @@ use serde::Serialize;
 use super::OpenRun;
 use crate::error::Error;
 use crate::ledger::{Attempt, BackendKind, Need, Refusal, Run, Situation, Stale, named};
+use crate::plan::RelPath;
 use crate::plan::json::compact;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -75,11 +76,7 @@ impl OpenRun<'_> {
                 format!("It passed, but {} changed in the project meanwhile; nexus diff shows the work.", named(paths)),
                 on_task("apply", "--force"),
             ),
-            Need::Approve => {
-                let reading = if task.artifacts.is_empty() { &task.scope } else { &task.artifacts };
-                let name = task.checkpoint.as_ref().map_or("", |checkpoint| checkpoint.name.as_str());
-                (format!("Checkpoint {name} waits for approval. Read {}.", named(reading)), on_task("approve", ""))
-            }
+            Need::Approve => return self.at_checkpoint(run, index),
             Need::Repair => {
                 (format!("{} Mend the files, or send it back with nexus reject.", trouble()), on_task("verify", ""))
             }
@@ -93,6 +90,20 @@ impl OpenRun<'_> {
             ),
         };
         Advice { why, next }
+    }
+
+    fn at_checkpoint(&self, run: &Run, index: usize) -> Advice {
+        let task = run.task(index);
+        let name = task.checkpoint.as_ref().map_or("", |checkpoint| checkpoint.name.as_str());
+        let uat = task.is_delivery().then(|| self.uat_at_delivery(run, index));
+        if let Some(Advice { why, next: next @ Some(_) }) = uat {
+            return Advice { why: format!("Checkpoint {name} waits for a person to try the work. {why}"), next };
+        }
+        let quoted = uat.map(|uat| format!(" {}", uat.why)).unwrap_or_default();
+        Advice {
+            why: format!("Checkpoint {name} waits for approval.{quoted} Read {}.", named(&reading(run, index))),
+            next: Some(self.command("approve", &task.id, "")),
+        }
     }
 
     /// An error about a task, and the command that gets past it.
@@ -134,4 +145,20 @@ impl OpenRun<'_> {
         };
         self.advice(run, index, &need)
     }
+}
+
+/// What an approver should read: the task's artifacts, and those upstream that have passed no checkpoint.
+fn reading(run: &Run, index: usize) -> Vec<&RelPath> {
+    if run.task(index).artifacts.is_empty() {
+        return run.task(index).scope.iter().collect();
+    }
+    let (graph, mut unseen) = (run.plan.graph(), std::collections::HashSet::from([index]));
+    let mut paths = Vec::new();
+    for task in graph.lineage(index).into_iter().rev() {
+        if task == index || (unseen.contains(&task) && run.task(task).checkpoint.is_none()) {
+            paths.extend(&run.task(task).artifacts);
+            unseen.extend(graph.dependencies(task));
+        }
+    }
+    paths
 }

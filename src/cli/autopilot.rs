@@ -1,16 +1,110 @@
+//! `autopilot`, and `validate`, which holds the checks that its plans use.
+
+use std::path::PathBuf;
+
+use super::run::{supervise, words};
 use super::{Context, Exit};
-use crate::error::{Error, Result};
+use crate::autopilot::{self, Request};
+use crate::error::Result;
+use crate::plan::{Adapter, RelPath, RunId, TaskId};
+use crate::render::json::object;
+use crate::render::status;
+use crate::supervisor::Options;
 
 #[derive(clap::Args)]
-pub struct Args {}
-
-#[derive(clap::Args)]
-pub struct ValidateArgs {}
-
-pub fn perform(_: &Args, _: &Context) -> Result<Exit> {
-    Err(Error::unavailable("This command is not built yet."))
+pub struct Args {
+    /// What to build
+    idea: String,
+    /// A command that all code must pass. There is no shell. May be repeated
+    #[arg(long, value_name = "COMMAND", required = true)]
+    check: Vec<String>,
+    /// Have this agent do the work, starting now [default: tasks wait for claim and done]
+    #[arg(long)]
+    agent: Option<Agent>,
+    /// The model to ask the agent for
+    #[arg(long, value_name = "NAME", requires = "agent")]
+    model: Option<String>,
+    /// The run's name [default: the idea's first words]
+    #[arg(long, value_name = "RUN")]
+    id: Option<RunId>,
+    /// Quick Flow: implement, then review
+    #[arg(long)]
+    quick: bool,
+    /// A path that Quick Flow may write. May be repeated [default: the project's top-level entries]
+    #[arg(long, value_name = "PATH", requires = "quick")]
+    scope: Vec<RelPath>,
+    /// Print the plan, and create nothing
+    #[arg(long)]
+    print_plan: bool,
 }
 
-pub fn validate(_: &ValidateArgs, _: &Context) -> Result<Exit> {
-    Err(Error::unavailable("This command is not built yet."))
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Agent {
+    Codex,
+    Claude,
+}
+
+pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
+    let request = Request {
+        idea: args.idea.clone(),
+        checks: args.check.iter().map(|command| words("--check", command)).collect::<Result<_>>()?,
+        agent: args.agent.map(|agent| match agent {
+            Agent::Codex => Adapter::CodexExec,
+            Agent::Claude => Adapter::ClaudeCode,
+        }),
+        model: args.model.clone(),
+        id: args.id.clone(),
+        quick: args.quick,
+        scope: args.scope.clone(),
+    };
+    let project = context.project_here(context.setup()?)?;
+    if args.print_plan {
+        return context.print(&autopilot::plan(&project, &request)?).map(|()| Exit::SUCCESS);
+    }
+    let open = autopilot::start(&project, &request)?;
+    match args.agent {
+        Some(_) => supervise(&open, Options::default(), context),
+        None => context.reply(&open.status(false)?, status::report).map(|()| Exit::SUCCESS),
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ValidateArgs {
+    #[command(subcommand)]
+    subject: Subject,
+}
+
+// Stored plans hold these command lines, so they must stay as they are.
+#[derive(clap::Subcommand)]
+enum Subject {
+    /// Check that a Markdown document has text under each heading
+    Document {
+        /// The document
+        #[arg(long, value_name = "FILE")]
+        file: PathBuf,
+        /// The headings
+        sections: Vec<String>,
+    },
+    /// Check that the tasks in a list could join the run
+    Tasks {
+        /// The run
+        run: RunId,
+        /// The task that generates them
+        task: TaskId,
+        /// The list
+        #[arg(long, value_name = "FILE")]
+        from: RelPath,
+    },
+}
+
+pub fn validate(args: &ValidateArgs, context: &Context) -> Result<Exit> {
+    match &args.subject {
+        Subject::Document { file, sections } => autopilot::check_document(file, sections)?,
+        Subject::Tasks { run, task, from } => {
+            let project = context.project()?;
+            let open = project.run(run.clone());
+            open.with_listed(&open.load()?.plan, task, from)?;
+        }
+    }
+    context.reply(&object! { "valid": true }, |_| "Valid.\n".into()).map(|()| Exit::SUCCESS)
 }

@@ -1,15 +1,71 @@
+//! `uat`: human acceptance.
+
+use std::path::PathBuf;
+
 use super::{Context, Exit};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::plan::RunId;
+use crate::render::json::object;
+use crate::render::uat;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Write a page on which a person answers the tasks' acceptance statements
+    #[command(after_help = "Example: nexus uat page release")]
+    Page {
+        /// The run
+        run: RunId,
+        /// Where to write it [default: uat/uat-RUN.html under output_folder]
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+    },
+    /// Store the results that the page saved
+    #[command(after_help = "Example: nexus uat record release --input ~/Downloads/uat-release.json")]
+    Record {
+        /// The run
+        run: RunId,
+        /// The results, or - for standard input
+        #[arg(long, value_name = "FILE")]
+        input: PathBuf,
+    },
+    /// Judge the stored results
+    #[command(after_help = "Exit 0 passed, 1 failed, 2 awaiting, 3 stale.\nExample: nexus uat gate release")]
+    Gate {
+        /// The run
+        run: RunId,
+    },
+}
 
 impl Args {
     pub fn is_for_people(&self) -> bool {
-        false
+        matches!(self.command, Command::Record { .. })
     }
 }
 
-pub fn perform(_: &Args, _: &Context) -> Result<Exit> {
-    Err(Error::unavailable("This command is not built yet."))
+pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
+    let project = context.project()?;
+    let (Command::Page { run, .. } | Command::Record { run, .. } | Command::Gate { run }) = &args.command;
+    let open = project.run(run.clone());
+    match &args.command {
+        Command::Page { out, .. } => {
+            let file = open.write_uat_page(&uat::page(&open.uat_sheet()?), out.as_deref())?;
+            let (file, next) = (file.to_string_lossy(), project.command(format_args!("uat record {run} --input FILE")));
+            context.reply(&object! { "page": &file, "next": &next }, |_| uat::written(&file, &next))?;
+            Ok(Exit::SUCCESS)
+        }
+        Command::Record { input, .. } => {
+            open.record_uat(input)?;
+            context.reply(&open.uat_sheet()?, uat::verdict).map(|()| Exit::SUCCESS)
+        }
+        Command::Gate { .. } => {
+            let sheet = open.uat_sheet()?;
+            context.reply(&sheet, uat::verdict).map(|()| sheet.status.into())
+        }
+    }
 }

@@ -29,6 +29,11 @@ impl RelPath {
         &self.0
     }
 
+    /// The path below this one. `rest` is of our own making, and must be portable.
+    pub fn join(&self, rest: &str) -> Self {
+        Self(if self.is_root() { rest.to_owned() } else { format!("{self}/{rest}") })
+    }
+
     /// Whether `path` is this one or lies below it, letter for letter.
     pub fn covers(&self, path: &str) -> bool {
         is_within(path, &self.0)

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Doing, Error, Result};
-use crate::plan::{CheckpointName, Policy, UatMode, json};
+use crate::plan::{CheckpointName, Policy, RelPath, UatMode, json};
 use crate::sys;
 
 const FILE: &str = "_bmad/config.yaml";
@@ -46,6 +46,18 @@ impl Config {
         let config: Option<T> =
             serde_saphyr::from_str(&text).map_err(|error| Error::input(format!("{FILE}: {error}")))?;
         Ok(config.unwrap_or_default())
+    }
+
+    /// Where documents for people go.
+    pub fn output_folder(project: &Path) -> Result<RelPath> {
+        #[derive(Default, Deserialize)]
+        struct Output {
+            output_folder: Option<String>,
+        }
+        let folder = Self::read_as::<Output>(project)?.output_folder.unwrap_or_else(|| "_bmad-output".into());
+        // BMAD's own spelling of a path in the project.
+        let folder = folder.strip_prefix("{project-root}/").unwrap_or(&folder);
+        folder.parse().map_err(|why| Error::input(format!("{FILE}: output_folder: {why}")))
     }
 
     pub fn uat_mode(&self) -> UatMode {
