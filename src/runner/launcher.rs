@@ -30,7 +30,7 @@ pub fn run(launcher: &[String], nexus: &Path, job: &Job, interrupted: impl Fn() 
         Err(error) => (in_words(&error), Stop::LauncherFailed),
     };
     let mut ended = launch.end_record();
-    // The far side ended it, as at a time limit. An interruption costs no attempt, so it would be launched for ever.
+    // The far side ended it, as at a time limit. An interruption costs no attempt, so it would be launched again and again.
     if let Ok(Outcome { ending, .. }) = &mut ended
         && ending.stop == Some(Stop::Interrupted)
         && lease.stop_requested().is_none()

@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::definition::{Bounds, Field, Shape};
-use super::values::{Entries, Figure, is_text, length, require};
+use super::values::{Count, Entries, Figure, is_text, length, require};
 
 const MOST_PROBLEMS: usize = 20;
 
@@ -66,7 +66,7 @@ impl Field {
             (Self::Integer(_), _) => Err("must be an integer".into()),
             (Self::Number(bounds), Given::Number(number)) => bounds.admit(*number),
             (Self::Number(_), _) => Err("must be a number".into()),
-            (Self::String { min, max }, Given::Text(text)) => {
+            (Self::String { min: Count(min), max: Count(max) }, Given::Text(text)) => {
                 require(!text.contains('\0'), "must not contain a NUL character")?;
                 require(length(text.trim()) >= *min, format_args!("must have at least {min} characters"))?;
                 require(length(text) <= *max, format_args!("must have at most {max} characters"))
@@ -74,7 +74,7 @@ impl Field {
             (Self::String { .. }, _) => Err("must be a string".into()),
             (Self::Enum { values }, Given::Text(text)) if values.contains(text) => Ok(()),
             (Self::Enum { values }, _) => Err(format!("must be one of {}", values.join(", "))),
-            (Self::List { max_items }, Given::List(items)) => {
+            (Self::List { max_items: Count(max_items) }, Given::List(items)) => {
                 require(items.len() <= *max_items, format_args!("must have at most {max_items} items"))?;
                 require(
                     items.iter().all(|item| is_text(item, 1000)),

@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::values::{Entries, Figure, from_json, is_slug, is_text, repeated, require, require_name};
+use super::values::{Count, Entries, Figure, from_json, is_slug, is_text, repeated, require, require_name};
 use crate::plan::RelPath;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Definition {
-    schema_version: u32,
+    schema_version: Count,
     pub id: String,
     pub kind: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,21 +55,21 @@ pub enum Field {
     Number(Bounds),
     String {
         #[serde(default)]
-        min: usize,
+        min: Count,
         #[serde(default = "constant::<4000>")]
-        max: usize,
+        max: Count,
     },
     Enum {
         values: Vec<String>,
     },
     List {
         #[serde(default = "constant::<50>")]
-        max_items: usize,
+        max_items: Count,
     },
 }
 
-fn constant<const N: usize>() -> usize {
-    N
+fn constant<const N: usize>() -> Count {
+    Count(N)
 }
 
 /// Inclusive.
@@ -90,7 +90,7 @@ pub struct Measures {
     pub counts: Vec<String>,
     pub numbers: Vec<String>,
     /// How many to keep of each field.
-    pub quotes: Entries<usize>,
+    pub quotes: Entries<Count>,
     /// Fields of the units, not of the answers.
     pub group_by: Vec<String>,
 }
@@ -118,7 +118,7 @@ pub fn parse_definition(text: &str) -> Result<Definition, String> {
 
 impl Definition {
     fn vet(&self) -> Result<(), String> {
-        require(self.schema_version == 1, "schemaVersion must be 1")?;
+        require(self.schema_version == Count(1), "schemaVersion must be 1")?;
         for (key, slug, most) in [("id", Some(&self.id), 50), ("pack", self.pack.as_ref(), 64)] {
             require(
                 slug.is_none_or(|slug| is_slug(slug, "-", most)),
@@ -126,7 +126,10 @@ impl Definition {
             )?;
         }
         for (key, text, most) in [("title", &self.title, 200), ("disclosure", &self.disclosure, 500)] {
-            require(is_text(text, most), format_args!("{key} must be text of 1 to {most} characters, not blank"))?;
+            require(
+                is_text(text, most),
+                format_args!("{key} must be text of 1 to {most} characters, not blank and with no NUL"),
+            )?;
         }
         require(self.units.source == "input", "units.source must be \"input\"")?;
         distinct("brief.context", &self.brief.context, 20)?;
@@ -159,7 +162,7 @@ impl Field {
             Self::Integer(Bounds { min, max }) | Self::Number(Bounds { min, max }) => {
                 require(min.zip(*max).is_none_or(|(min, max)| min <= max), "min must not be above max")
             }
-            Self::String { min, max } => {
+            Self::String { min: Count(min), max: Count(max) } => {
                 require((1..=20_000).contains(max), "max must be from 1 to 20000")?;
                 require(min <= max, "min must not be above max")
             }
@@ -168,7 +171,7 @@ impl Field {
                 require(fit, "values must list strings of 1 to 100 characters")?;
                 distinct("values", values, 50)
             }
-            Self::List { max_items } => require((1..=200).contains(max_items), "maxItems must be from 1 to 200"),
+            Self::List { max_items } => require((1..=200).contains(&max_items.0), "maxItems must be from 1 to 200"),
         }
     }
 }
@@ -190,7 +193,7 @@ impl Measures {
         }
         for (name, keep) in self.quotes.iter() {
             takes("quotes", name, "a string", |field| matches!(field, Field::String { .. }))?;
-            require((1..=10).contains(keep), format_args!("tally.quotes.{name} must be from 1 to 10"))?;
+            require((1..=10).contains(&keep.0), format_args!("tally.quotes.{name} must be from 1 to 10"))?;
         }
         distinct("tally.counts", &self.counts, 50)?;
         distinct("tally.numbers", &self.numbers, 50)?;

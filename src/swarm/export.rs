@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::folder::{CARDS, DEFINITION, PLAN, faulty, pretty};
 use super::{Entries, Status, Swarm, Unit};
 use crate::actions::PlanSource;
+use crate::actions::starter::{file_arguments, generated_check};
 use crate::error::Result;
-use crate::plan::{Adapter, BUILT_IN, Files, RelPath, RunId, Sandbox, TaskId};
+use crate::plan::{Adapter, BUILT_IN, RelPath, RunId, Sandbox, TaskId};
 use crate::runner::key_variable;
-use crate::workspace::Pinning;
 
 const MAX_PARALLEL: u32 = 32;
 
@@ -50,23 +51,13 @@ struct Task {
     scope: Vec<String>,
     artifacts: Vec<String>,
     resources: Vec<String>,
-    checks: Vec<Check>,
+    checks: Vec<Value>,
     max_attempts: u32,
     deadline_ms: u32,
     idempotent: bool,
     authorizations: [String; 1],
     #[serde(skip_serializing_if = "Option::is_none")]
     execution: Option<Execution>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Check {
-    id: String,
-    command: String,
-    args: Vec<String>,
-    cwd: RelPath,
-    timeout_ms: u32,
 }
 
 #[derive(Serialize)]
@@ -84,12 +75,11 @@ impl Swarm<'_> {
         let file = self.destination(options.out, PLAN)?;
         self.write_briefs(&self.units)?;
         let (run, max_parallel) = (self.record.id.clone(), self.record.wave.min(MAX_PARALLEL));
-        let files = Pinning::new(self.project.workspace.survey());
         let plan = pretty(&PlanFile {
             id: &run,
             max_parallel,
             config: [("swarm", run.as_str()), ("definition", &self.definition.id)].into_iter().collect(),
-            tasks: self.units.iter().map(|unit| self.task(unit, options, &files)).collect::<Result<_>>()?,
+            tasks: self.units.iter().map(|unit| self.task(unit, options)).collect::<Result<_>>()?,
         });
         if !options.checks.is_empty() {
             self.project.pin_for_checks(PlanSource::Text(&plan)).map_err(|error| error.hint("Correct --check."))?;
@@ -98,16 +88,16 @@ impl Swarm<'_> {
         Ok(Exported { run, plan: self.absolute(&file), tasks: self.units.len(), max_parallel })
     }
 
-    fn task(&self, unit: &Unit, options: ExportOptions, files: &Pinning) -> Result<Task> {
+    fn task(&self, unit: &Unit, options: ExportOptions) -> Result<Task> {
         let (answer, brief, definition) = (self.answer_file(unit), self.brief_file(unit), self.file(DEFINITION));
         let scope: Vec<_> = unit.scope.iter().map(RelPath::to_string).chain([answer.clone()]).collect();
-        let answer_check = Check {
-            id: "answer".into(),
-            command: BUILT_IN.into(),
-            args: ["swarm", "answer", &definition, &answer, &format!("--unit={}", unit.id)].map(String::from).into(),
-            cwd: RelPath::root(),
-            timeout_ms: 30_000,
-        };
+        let answer_check = json!({
+            "id": "answer",
+            "command": BUILT_IN,
+            "args": ["swarm", "answer", definition, answer, format!("--unit={}", unit.id)],
+            "cwd": ".",
+            "timeoutMs": 30_000,
+        });
         let mut task = Task {
             id: unit.id.clone(),
             objective: format!(
@@ -132,8 +122,8 @@ impl Swarm<'_> {
             }),
         };
         for (index, words) in options.checks.iter().enumerate() {
-            let mut words = self.command_for(unit, words)?;
-            for file in words.iter().skip(1).filter_map(|word| files.named_file(&RelPath::root(), word)) {
+            let words = self.command_for(unit, words)?;
+            for file in file_arguments(self.project, &words) {
                 // The worker may change what is in its scope, and must leave alone whatever else the check reads.
                 let in_scope = unit.scope.iter().any(|path| path.covers(&file)) || task.artifacts.contains(&file);
                 let declared = if in_scope { &mut task.artifacts } else { &mut task.resources };
@@ -142,13 +132,7 @@ impl Swarm<'_> {
                 }
             }
             let id = if index == 0 { "work".into() } else { format!("work-{}", index + 1) };
-            task.checks.push(Check {
-                id,
-                command: words.remove(0),
-                args: words,
-                cwd: RelPath::root(),
-                timeout_ms: 600_000,
-            });
+            task.checks.push(generated_check(&id, &words));
         }
         Ok(task)
     }

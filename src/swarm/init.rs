@@ -110,6 +110,7 @@ impl<'p> Swarm<'p> {
 
     /// Whatever could stop a unit later, when others have already been paid for.
     fn vet_units(&self, template: &str, contexts: &Entries<String>) -> Result<()> {
+        require(!template.trim().is_empty(), "it is empty").map_err(|why| faulty(&self.record.template.path, why))?;
         for unit in &self.units {
             self.fill(template, contexts, unit).map_err(|why| faulty(&self.record.template.path, why))?;
             unit.scope.iter().try_for_each(|path| require_plain(self.project, path))?;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::answer::Given;
 use super::definition::Field;
-use super::values::{Entries, Figure};
+use super::values::{Count, Entries, Figure};
 use super::{Answer, Definition, Unit};
 use crate::plan::{RunId, TaskId};
 
@@ -101,8 +101,9 @@ impl Tally {
             Field::Enum { values } => Some((name, sample.measure(name, |column| counts(column, values)))),
             _ => None,
         });
-        let quotes = (measures.quotes.iter())
-            .map(|(name, &keep)| (name, Quotes { keep, measure: sample.measure(name, |column| quotes(column, keep)) }));
+        let quotes = (measures.quotes.iter()).map(|(name, &Count(keep))| {
+            (name, Quotes { keep, measure: sample.measure(name, |column| quotes(column, keep)) })
+        });
         Self {
             run,
             definition: definition.id.clone(),

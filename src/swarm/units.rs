@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::values::{Entries, Figure, from_json, is_slug, is_text, length, repeated, require, require_name};
+use super::values::{Count, Entries, Figure, from_json, is_slug, is_text, length, repeated, require, require_name};
 use crate::plan::{RelPath, TaskId, nestings};
 
 const MAX_UNITS: usize = 1000;
@@ -66,7 +66,10 @@ impl Unit {
                 Cell::Text(text) => is_text(text, 2000),
                 value => !matches!(value, Cell::Texts(_)),
             };
-            require(fits, format_args!("{name} must be a number, a boolean or 1 to 2000 characters, not blank"))?;
+            require(
+                fits,
+                format_args!("{name} must be a number, a boolean or 1 to 2000 characters, not blank and with no NUL"),
+            )?;
         }
         Ok(Self { id, scope, fields })
     }
@@ -85,12 +88,12 @@ pub fn parse_units(text: &str) -> Result<Vec<Unit>, String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase", deny_unknown_fields)]
     struct File {
-        schema_version: u32,
+        schema_version: Count,
         units: Vec<Entries<Cell>>,
     }
-    require(text.trim_start().starts_with('{'), "expected {\"schemaVersion\": 1, \"units\": [...]}")?;
+    require(!text.trim_start().starts_with('['), "expected {\"schemaVersion\": 1, \"units\": [...]}")?;
     let file: File = from_json(text)?;
-    require(file.schema_version == 1, "schemaVersion must be 1")?;
+    require(file.schema_version == Count(1), "schemaVersion must be 1")?;
     units_of(file.units)
 }
 

@@ -7,6 +7,8 @@ use std::marker::PhantomData;
 use serde::de::{self, DeserializeOwned, MapAccess};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::plan::json::{Within, compact};
+
 /// A JSON object that keeps its order. A key given twice is refused, since either could be meant.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entries<V>(pub Vec<(String, V)>);
@@ -77,15 +79,26 @@ impl Serialize for Figure {
 
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::plan::json::compact(self))
+        f.write_str(&compact(self))
+    }
+}
+
+/// A count, which may be written `2.0`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Within<0, { u32::MAX }>")]
+pub struct Count(pub usize);
+
+impl From<Within<0, { u32::MAX }>> for Count {
+    fn from(count: Within<0, { u32::MAX }>) -> Self {
+        Self(count.0 as usize)
     }
 }
 
 /// Reads a whole file's text. The error names the place, as a path of keys and as a line.
 pub(super) fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    let mut reader = serde_json::Deserializer::from_str(text);
-    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| format!("{:.600}", error.to_string()))?;
-    reader.end().map(|()| value).map_err(|error| error.to_string())
+    serde_json::from_str::<de::IgnoredAny>(text).map_err(|error| format!("it is not valid JSON: {error}"))?;
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text))
+        .map_err(|error| format!("{:.600}", error.to_string()))
 }
 
 pub(super) fn require(holds: bool, otherwise: impl fmt::Display) -> Result<(), String> {

@@ -140,8 +140,8 @@ fn work_that_outlives_a_killed_launcher_keeps_its_result() {
 }
 
 #[test]
-fn a_job_that_the_far_side_keeps_ending_is_not_launched_for_ever() {
-    let worker = worker("a", "echo >> ../tries; [ $(wc -l < ../tries) -gt 20 ] || { kill $PPID; sleep 60; }");
+fn a_job_that_the_far_side_keeps_ending_spends_its_attempts() {
+    let worker = worker("a", "kill $PPID; sleep 600");
     let project = project("exec \"$@\"", worker);
     project.nexus(VIA).exits(1).says("was killed by SIGTERM");
     assert_eq!(attempts(&project), 2);

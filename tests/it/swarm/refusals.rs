@@ -79,12 +79,15 @@ fn a_wrong_template_or_command_line_is_refused() {
     refused(&project, "swarm briefs none", "There is no swarm named none.");
     for (template, why) in [
         ("{{unit.name}}", "{{unit.name}} is not one of"),
+        ("\n", "swarm/briefs/page.md: it is empty"),
         ("{{card.team}}", "is a field that unit about lacks"),
         ("{{context.style}}", "is not listed in brief.context"),
     ] {
         project.write("swarm/briefs/page.md", template);
         refused(&project, INIT, why);
     }
+    project.write("swarm/units.json", "// The pages.\n{}");
+    refused(&project, INIT, "swarm/units.json: it is not valid JSON");
     let error = project.nexus(&format!("{INIT} --json")).exits(1).json();
     assert_eq!((&error["schemaVersion"], &error["status"]), (&json!(1), &json!("error")));
 }
@@ -111,7 +114,7 @@ fn an_answer_is_held_to_every_declared_type_and_bound() {
         "x": { "type": "number", "max": 0.5 },
         "s": { "type": "string", "min": 2, "max": 4 },
         "e": { "type": "enum", "values": ["low", "high"] },
-        "l": { "type": "list", "maxItems": 1 },
+        "l": { "type": "list", "maxItems": 1.0 },
     });
     let definition = with(definition(), json!({ "answer": { "fields": fields }, "tally": {} }));
     let shape = parse_definition(&definition.to_string()).unwrap().answer;
