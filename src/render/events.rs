@@ -85,8 +85,8 @@ pub fn text(event: &Event) -> String {
 }
 
 fn closing(summary: &Summary) -> String {
-    let Summary { gate, duration_ms, usage, dropped } = summary;
-    let mut text = String::new();
+    let Summary { gate, duration_ms, usage, dropped, human_acceptance } = summary;
+    let mut text: String = human_acceptance.iter().map(|result| safe::line(result) + "\n").collect();
     for (task, paths) in dropped {
         let _ = writeln!(text, "{task}: writes outside its scope were dropped: {}", safe::line(&named(paths)));
     }

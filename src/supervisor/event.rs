@@ -93,6 +93,8 @@ pub struct Summary {
     pub gate: Gate,
     pub duration_ms: u64,
     pub usage: Usage,
+    /// The result to quote, once work has reached the delivery checkpoint.
+    pub human_acceptance: Option<String>,
     /// Writes outside their scope that were dropped, by task.
     pub dropped: BTreeMap<TaskId, Vec<String>>,
 }

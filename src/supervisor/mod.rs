@@ -95,6 +95,7 @@ pub fn run(open: &OpenRun, options: Options, emit: &(dyn Fn(Event) + Sync)) -> R
         duration_ms: sys::now().milliseconds_since(began),
         usage: Usage::of(&run),
         dropped: dropped.collect(),
+        human_acceptance: open.uat_summary(&run),
     };
     emit(Event::Finished(Box::new(summary)));
     Ok(Ended::Gate(status))
