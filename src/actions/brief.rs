@@ -35,6 +35,10 @@ impl OpenRun<'_> {
     pub fn failure(&self, attempt: &Attempt) -> Option<Failure> {
         let last =
             attempt.verifications().next_back().filter(|_| attempt.verification.is_some() || !attempt.is_complete());
+        // An interrupted check in the history is not why the attempt ended.
+        let last = last.filter(|last| {
+            attempt.verification.is_some() || !last.failed_check().is_some_and(|check| check.ending.blameless())
+        });
         if let Some((verification, reason)) = last.and_then(|last| Some((last, last.failure()?))) {
             let output = verification.failed_check().map(|check| output_of(&check.ending, |blob| self.text(blob)));
             return Some(Failure { reason, output: output.unwrap_or_default() });

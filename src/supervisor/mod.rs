@@ -16,7 +16,7 @@ use step::Performer;
 
 use crate::actions::OpenRun;
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Run, Verdict};
+use crate::ledger::Verdict;
 use crate::sys::{self, flock};
 
 /// How soon what other commands do to the run is noticed.
@@ -58,7 +58,7 @@ pub fn run(open: &OpenRun, options: Options, emit: &(dyn Fn(Event) + Sync)) -> R
         };
         open.try_isolation().map_err(refuse)?;
     }
-    sweep(open, &run);
+    open.sweep_private_work(Some(&run));
     let jobs = options.jobs.unwrap_or(usize::MAX).clamp(1, run.plan.max_parallel as usize);
     emit(Event::Started { run_id: open.id.clone(), tasks: run.tasks.len(), accepted: run.accepted_count(), jobs });
 
@@ -111,14 +111,6 @@ fn take_turn(open: &OpenRun, emit: &dyn Fn(Event)) -> Result<Option<flock::Held>
     }
     emit(Event::Queued);
     flock::acquire(&path, Duration::MAX).doing("lock", &path)
-}
-
-/// Only `run` makes private views, so with the turn in hand any that is not on record is litter.
-fn sweep(open: &OpenRun, run: &Run) {
-    let records = run.tasks.iter().chain(run.amendments.iter().flat_map(|amendment| &amendment.removed));
-    let recorded: std::collections::HashSet<_> =
-        records.flat_map(|record| &record.attempts).map(|attempt| attempt.id).collect();
-    open.project.workspace.sweep_private_work(&open.id, |attempt| recorded.contains(&attempt));
 }
 
 /// Takes steps until none is left that needs no person.

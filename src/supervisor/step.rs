@@ -99,7 +99,9 @@ impl Performer<'_> {
                 let by_worker = self
                     .attempt(&run)
                     .is_some_and(|it| it.process.is_some() && it.awaits_verification() && !it.once_accepted);
-                let Some(refusal) = error.refusal().filter(|refusal| by_worker && refusal.blames_work()) else {
+                // What was seen after Ctrl-C, which also ends git, is not held against the work.
+                let judged = by_worker && self.open.project.runner.interrupted().is_none();
+                let Some(refusal) = error.refusal().filter(|refusal| judged && refusal.blames_work()) else {
                     return Err(error);
                 };
                 self.open.fail_unverifiable(self.task, refusal)?;

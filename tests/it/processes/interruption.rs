@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
-use super::{FINISH, Running, is_alive, signal};
+use super::{FINISH, Running, assert_contains, is_alive, signal};
 use crate::support::*;
 
 const FIRST_HANGS: &str = "[ $NEXUS_ATTEMPT = 2 ] || { mark worker $$; await never; }";
@@ -42,6 +42,19 @@ fn an_interrupted_check_is_run_again_without_its_worker() {
         running.child.wait().unwrap();
         assert_eq!(scratch.supervise("").exits(0).tasks("launched"), [""; 0]);
     }
+}
+
+#[test]
+fn an_interrupted_check_is_not_blamed_for_a_later_failure() {
+    let scratch = Scratch::new();
+    let checks = check(&scratch.script("mark check; await never"));
+    scratch.create([with(worker("a", FINISH), json!({ "checks": checks, "maxAttempts": 1 }))]);
+    let running = scratch.supervise("--no-isolate");
+    scratch.marked("check");
+    signal(&running.child, Signal::TERM);
+    running.exits(143);
+    fs::remove_file(scratch.path("work/a/result.txt")).unwrap();
+    assert_contains(&scratch.run_in_place(1).one("escalated a")["why"], "artifact is missing");
 }
 
 #[test]
