@@ -55,10 +55,10 @@ impl OpenRun<'_> {
     }
 
     /// For an amendment: `written`, with the lists that had joined `before` as they are now.
-    pub fn regrown(&self, before: &Plan, written: Plan) -> Result<Plan> {
-        let had_grown = |task: &&crate::plan::Task| before.generated_by(&task.id).next().is_some();
+    pub(super) fn regrown(&self, before: &Plan, written: Plan) -> Result<Plan> {
+        let had_grown = |task: &TaskId| before.generated_by(task).next().is_some();
         let mut generators = written.tasks.iter().filter_map(|task| Some((task, task.generates.as_ref()?)));
-        generators.try_fold(written.clone(), |plan, (task, generation)| match had_grown(&task) {
+        generators.try_fold(written.clone(), |plan, (task, generation)| match had_grown(&task.id) {
             true => self.with_listed(&plan, &task.id, &generation.from),
             false => Ok(plan),
         })

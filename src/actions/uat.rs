@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::input::statement;
 use super::{Advice, OpenRun};
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Answer, Mark, Question, Refusal, Run, Situation, Tally, Time, Trial, Verdict};
+use crate::ledger::{Answer, Fault, Mark, Question, Refusal, Run, Situation, Tally, Time, Trial, Verdict};
 use crate::plan::{Digest, MAX_PLAN_BYTES, RunId, Setting, TaskId, UatMode};
 use crate::sys;
 use crate::workspace::Config;
@@ -104,7 +104,7 @@ impl OpenRun<'_> {
         let on_run = |verb: &str| self.project.command(format_args!("{verb} {}", self.id));
         let at_fault = questions.iter().find_map(|question| {
             let answer = question.answer.filter(|_| question.verdict() == Verdict::Failed)?;
-            (answer.result == Mark::Failed && answer.class == Some(crate::ledger::Fault::Product)).then_some(answer)
+            (answer.result == Mark::Failed && answer.class == Some(Fault::Product)).then_some(answer)
         });
         match (Tally::of(questions).verdict(), at_fault) {
             (Verdict::Passed, _) => (run.accepted_count() < run.tasks.len()).then(|| on_run("status")),

@@ -1,6 +1,5 @@
 //! `nexus autopilot`: from an idea to an ordinary plan. Everything after that is the ledger's doing.
 
-mod checks;
 mod document;
 mod pipeline;
 mod scope;
@@ -10,11 +9,11 @@ use serde::Deserialize;
 pub use document::check_document;
 use pipeline::{Draft, IDEA_SETTING};
 
+use crate::actions::starter::file_arguments;
 use crate::actions::{OpenRun, PlanSource, Project};
 use crate::error::{Error, ErrorKind, Result};
-use crate::plan::{Adapter, RelPath, RunId, Setting};
+use crate::plan::{Adapter, Plan, RelPath, RunId, Setting};
 use crate::workspace::Config;
-use checks::file_arguments;
 
 /// It is repeated in every task's brief.
 const LONGEST_IDEA: usize = 16 << 10;
@@ -52,12 +51,12 @@ pub fn plan(project: &Project, request: &Request) -> Result<String> {
     let (settings, output) = (Config::read_as(root)?, Config::output_folder(root)?);
     let id = request.id.clone().unwrap_or_else(|| id_for(project, &request.idea));
     let docs = output.join(id.as_str());
-    let resources: Vec<_> = request.checks.iter().flat_map(|words| file_arguments(root, words)).collect();
+    let resources: Vec<_> = request.checks.iter().flat_map(|words| file_arguments(project, words)).collect();
     let scope = match request.quick && request.scope.is_empty() {
         true => {
             let programs = request.checks.iter().filter_map(|words| words.first().filter(|it| it.contains('/')));
-            let programs = programs.filter_map(|program| program.parse().ok());
-            let kept: Vec<_> = programs.chain(resources.clone()).chain([output, docs.clone()]).collect();
+            let verifiers = programs.chain(&resources).filter_map(|file| file.parse().ok());
+            let kept: Vec<_> = verifiers.chain([output, docs.clone()]).collect();
             let earlier = project.store.load(&id).ok().filter(|run| is_for(&run.plan, &request.idea));
             // The work itself may have added entries since, and the same command must mean the same plan.
             earlier.map_or_else(|| scope::default(root, &kept), |run| Ok(run.task(0).scope.clone()))?
@@ -95,6 +94,6 @@ fn id_for(project: &Project, idea: &str) -> RunId {
     names.filter_map(|name| name.parse().ok()).find(free).expect("there are more numbers than runs")
 }
 
-fn is_for(plan: &crate::plan::Plan, idea: &str) -> bool {
+fn is_for(plan: &Plan, idea: &str) -> bool {
     matches!(plan.config.get(IDEA_SETTING), Some(Setting::Text(known)) if known == idea)
 }

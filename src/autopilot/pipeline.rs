@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::checks::generated_check;
 use super::{Request, Settings};
+use crate::actions::starter::generated_check;
 use crate::actions::uat::RECIPE_SETTING;
 use crate::plan::{Adapter, BUILT_IN, CheckpointName, RelPath, RunId, TaskId, VALIDATE};
 use crate::runner::key_variable;
@@ -55,7 +55,7 @@ pub(super) struct Draft<'a> {
     /// The run's folder of documents.
     pub docs: String,
     /// Files that the operator's checks name.
-    pub resources: Vec<RelPath>,
+    pub resources: Vec<String>,
     /// For a step that writes code.
     pub scope: Vec<RelPath>,
 }
@@ -136,7 +136,7 @@ impl Draft<'_> {
 
     fn checks(&self) -> Value {
         let checks = self.request.checks.iter().zip(1..);
-        checks.map(|(words, number)| json!(generated_check(&format!("check-{number}"), words))).collect()
+        checks.map(|(words, number)| generated_check(&format!("check-{number}"), words)).collect()
     }
 
     fn command_lines(&self) -> impl Iterator<Item = String> {
@@ -149,10 +149,12 @@ impl Draft<'_> {
         let commands = self.command_lines().chain([format!("nexus {VALIDATE}")]);
         let tools: Vec<_> =
             commands.map(|command| format!("Bash({}:*)", command.replace(char::is_control, " "))).collect();
+        let mut variables = self.checks()[0]["passEnv"].take();
+        variables.as_array_mut()?.extend(key_variable(adapter).map(Value::from));
         Some(json!({
             "adapter": adapter,
             "model": self.request.model,
-            "passEnv": key_variable(adapter).as_slice(),
+            "passEnv": variables,
             "sandbox": (adapter == Adapter::CodexExec).then_some("workspace-write"),
             "allowedTools": (adapter == Adapter::ClaudeCode).then_some(tools),
         }))

@@ -34,7 +34,7 @@ impl Statement {
 
 pub fn page(sheet: &Sheet) -> String {
     let tasks = sheet.statements.chunk_by(|a, b| a.task == b.task).collect();
-    let style = include_str!("page.css");
+    let style = concat!(include_str!("../report/page.css"), include_str!("page.css"));
     Page { sheet, tasks, style, script: include_str!("page.js") }.to_string()
 }
 

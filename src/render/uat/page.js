@@ -11,7 +11,7 @@ let unsaved = false;
 
 function show(item) {
   const result = resultOf(item);
-  item.box.dataset.result = result ?? "";
+  item.box.className = `card ${result ?? ""}`;
   for (const [field, wanted] of [[item.fault, result === "failed"], [item.note, result && result !== "passed"]]) {
     field.required = wanted;
     field.parentElement.hidden = !wanted;

@@ -48,7 +48,8 @@ fn the_configuration_sets_the_folder_the_languages_and_the_parallelism() {
 fn claude_may_run_the_operators_checks() {
     let execution = &planned(&Scratch::new(), "--check 'npm test' --agent claude")["defaults"]["execution"];
     assert_eq!(execution["allowedTools"], json!(["Bash(npm test:*)", "Bash(nexus validate:*)"]));
-    assert_eq!(execution["passEnv"], json!(["ANTHROPIC_API_KEY"]));
+    let passed = execution["passEnv"].as_array().unwrap();
+    assert!(passed.contains(&json!("ANTHROPIC_API_KEY")) && passed.contains(&json!("CARGO_HOME")), "{passed:?}");
 }
 
 #[test]
