@@ -106,6 +106,7 @@ impl Command {
             }
             Self::Run(args) => args.allow_stray,
             Self::Uat(args) => args.is_for_people(),
+            Self::Swarm(args) => args.is_for_people(),
             _ => false,
         }
     }

@@ -123,7 +123,6 @@ enum Agent {
 }
 
 impl Args {
-    #[expect(dead_code)]
     pub fn is_for_people(&self) -> bool {
         matches!(self.command, Command::Init(Init { approved: true, .. }))
     }
