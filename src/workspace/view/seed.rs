@@ -45,7 +45,11 @@ impl Start {
         let is_file = |path: &str| changes.paths.get(path).is_some_and(|change| change.new.entry().is_some());
         let in_the_way = |path: &&String| folders.contains(path.as_str()) || enclosing(path).skip(1).any(is_file);
         self.carried.extend(self.listed.keys().filter(in_the_way).map(|path| (path.clone(), None)));
-        self.carried.extend(changes.paths.into_iter().map(|(path, change)| (path, change.base)));
+        for (path, change) in changes.paths {
+            // A change that has reached the project by other means is what the next one builds on.
+            let arrived = change.new.entry().filter(|entry| self.listed.get(&path) == Some(entry));
+            self.carried.insert(path, arrived.or(change.base));
+        }
     }
 }
 

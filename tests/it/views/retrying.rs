@@ -123,3 +123,15 @@ fn work_that_was_deleted_is_reported_and_the_task_can_start_afresh() {
     scratch.nexus("reject r a --note afresh").ok();
     scratch.nexus("run r").ok();
 }
+
+#[test]
+fn a_retry_builds_on_a_change_that_a_person_has_made_too() {
+    needs_views!();
+    let scratch = repository();
+    scratch.create([once("a", &first_then("echo first > $W/notes.txt", "echo second >> $W/notes.txt"))]);
+    scratch.nexus("run r").exits(1);
+    scratch.write("work/a/notes.txt", "first\n");
+    scratch.nexus("reject r a --note again").ok();
+    scratch.nexus("run r").ok();
+    assert_eq!(scratch.read("work/a/notes.txt"), "first\nsecond\n");
+}
