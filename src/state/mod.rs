@@ -8,9 +8,11 @@ mod footprints;
 mod lock;
 mod original;
 mod store;
+mod writer;
 
 pub use disk::{Disk, RealDisk};
 pub use envelope::decode;
 pub use evidence::Keep;
 pub use lock::{LockFile, LockOwner, Patience, Recovery};
-pub use store::{Store, Writer};
+pub use store::Store;
+pub use writer::Writer;

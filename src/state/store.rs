@@ -1,14 +1,13 @@
-//! Loading runs, and the one way to change one: lock, load, commit.
+//! Finding and loading runs, and remembering those that have been parsed.
 
 use std::collections::HashMap;
 use std::fs;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use super::envelope::{self, Encoder};
-use super::lock::{self, WriterLock};
-use super::{Disk, Keep, LockFile, Patience, Recovery, evidence, footprints};
+use super::{Disk, Keep, LockFile, Recovery, evidence, footprints, lock};
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::ledger::{Blob, Listing, Run};
 use crate::plan::{Digest, RunId, STATE_FOLDER, closest};
@@ -17,15 +16,13 @@ use crate::sys::{self, Stamp};
 /// Enough of a run file to include its checksum.
 const HEAD: usize = 128;
 pub(super) const RUNS: &str = "runs";
-/// The extension of a run that is being deleted.
-const REMOVED: &str = "removed";
 
 pub struct Store {
     pub(super) folder: PathBuf,
-    disk: Arc<dyn Disk>,
+    pub(super) disk: Arc<dyn Disk>,
     loaded: Mutex<HashMap<RunId, Loaded>>,
     /// Also queues this process's own threads, ahead of the kernel lock.
-    writing: Mutex<HashMap<RunId, Encoder>>,
+    pub(super) writing: Mutex<HashMap<RunId, Encoder>>,
     pub(super) footprints: Mutex<Option<footprints::Index>>,
 }
 
@@ -62,7 +59,7 @@ impl Store {
         self.ids_with("json")
     }
 
-    fn ids_with(&self, extension: &str) -> Result<Vec<RunId>> {
+    pub(super) fn ids_with(&self, extension: &str) -> Result<Vec<RunId>> {
         let folder = self.folder.join(RUNS);
         let entries = sys::if_present(fs::read_dir(&folder)).doing("list", &folder)?.into_iter().flatten().flatten();
         let id = |name: &str| name.strip_suffix(extension)?.strip_suffix('.')?.parse().ok();
@@ -74,7 +71,12 @@ impl Store {
     pub fn load(&self, id: &RunId) -> Result<Arc<Run>> {
         let loaded = self.read(id)?;
         let run = loaded.run.clone();
-        self.loaded.lock().unwrap().insert(id.clone(), loaded);
+        let mut known = self.loaded.lock().unwrap();
+        // While this thread was parsing, another may have committed. A conversion needs the original to be kept.
+        let age = |it: &Loaded| (it.stamp.changed, it.run.sequence);
+        if loaded.original.is_some() || known.get(id).is_none_or(|known| age(known) <= age(&loaded)) {
+            known.insert(id.clone(), loaded);
+        }
         Ok(run)
     }
 
@@ -118,7 +120,19 @@ impl Store {
         Error::from(ErrorKind::NotFound(format!("No run is named {id} in {}.", self.folder.display()))).hint(hint)
     }
 
-    fn original(&self, id: &RunId) -> Option<Arc<(Vec<u8>, Keep)>> {
+    /// Spares the next `load` from parsing what has just been written.
+    pub(super) fn remember(&self, run: &Arc<Run>, bytes: &[u8]) {
+        if let Ok(stamp) = fs::metadata(self.path(&run.id, "json")).map(|found| Stamp::of(&found)) {
+            let loaded = Loaded { stamp, head: bytes[..HEAD].to_vec(), run: run.clone(), original: None };
+            self.loaded.lock().unwrap().insert(run.id.clone(), loaded);
+        }
+    }
+
+    pub(super) fn forget(&self, id: &RunId) {
+        self.loaded.lock().unwrap().remove(id);
+    }
+
+    pub(super) fn original(&self, id: &RunId) -> Option<Arc<(Vec<u8>, Keep)>> {
         self.loaded.lock().unwrap().get(id)?.original.clone()
     }
 
@@ -154,107 +168,5 @@ impl Store {
         let runs = self.folder.join(RUNS);
         let folders: Vec<_> = runs.ancestors().take(3).collect();
         folders.iter().rev().try_for_each(|folder| self.disk.ensure_folder(folder))
-    }
-
-    /// Takes the project's writer lock. `waiting` is called once if an endless wait gets long.
-    pub fn lock(&self, patience: Patience, waiting: impl Fn()) -> Result<Writer<'_>> {
-        let encoders = self.writing.lock().unwrap();
-        Ok(Writer { store: self, lock: WriterLock::acquire(&*self.disk, &self.folder, patience, waiting)?, encoders })
-    }
-}
-
-/// The writer lock, held. Committing needs it and gives it up.
-pub struct Writer<'a> {
-    store: &'a Store,
-    lock: WriterLock,
-    encoders: MutexGuard<'a, HashMap<RunId, Encoder>>,
-}
-
-impl Writer<'_> {
-    /// When this returns, the run and all in `keep` survive a power cut.
-    pub fn commit(mut self, mut run: Run, keep: &Keep) -> Result<Arc<Run>> {
-        let (store, disk) = (self.store, &*self.store.disk);
-        self.prepare_folders(&run)?;
-        run.sequence += 1;
-        run.updated_at = sys::now().max(run.updated_at);
-        let mut encoder = self.encoders.remove(&run.id).unwrap_or_default();
-        let (path, bytes) = (store.path(&run.id, "json"), encoder.encode(&run));
-        let added = keep.absent_from(&store.path(&run.id, "evidence"));
-        if let Err(error) = self.store_evidence(&run.id, keep).and_then(|()| disk.place(&path, bytes)) {
-            // Otherwise each try on a full disk would use up more of the room that is being made for it.
-            // Over a network, a rename that reports an error may have been made.
-            if sys::read_regular(&path, false, u64::MAX).is_ok_and(|present| present != bytes) {
-                added.iter().for_each(|file| _ = disk.remove_file(file));
-            }
-            return Err(error);
-        }
-        disk.sync_parent(&path).inspect_err(|_| self.lock.leave_shown())?;
-        let (run, stamp) = (Arc::new(run), Stamp::of(&fs::metadata(&path).doing("read", &path)?));
-        let loaded = Loaded { stamp, head: bytes[..HEAD].to_vec(), run: run.clone(), original: None };
-        store.loaded.lock().unwrap().insert(run.id.clone(), loaded);
-        self.encoders.insert(run.id.clone(), encoder);
-        Ok(run)
-    }
-
-    fn prepare_folders(&self, run: &Run) -> Result<()> {
-        let (store, disk, is_new) = (self.store, &*self.store.disk, run.sequence == 0);
-        if is_new {
-            store.loaded.lock().unwrap().remove(&run.id);
-            self.finish_removals()?;
-        }
-        let ignore = store.folder.join(".gitignore");
-        let ignored = ignore.exists();
-        if !ignored {
-            disk.place(&ignore, b"*\n")?;
-        }
-        // The folders are durable before the first run is put in them.
-        if !ignored || (is_new && store.run_ids()?.is_empty()) {
-            ignore.ancestors().take(3).try_for_each(|entry| disk.sync_parent(entry))?;
-        }
-        Ok(())
-    }
-
-    /// Also keeps a run file of the original's, and the evidence that was inside it.
-    fn store_evidence(&self, id: &RunId, keep: &Keep) -> Result<()> {
-        let (store, disk, folder) = (self.store, &*self.store.disk, self.store.path(id, "evidence"));
-        match store.original(id).as_deref() {
-            Some((bytes, inside)) => {
-                disk.place(&store.path(id, "json.v1"), bytes)?;
-                let mut all = inside.clone();
-                all.absorb(keep);
-                // With no envelope of ours to go by, this syncs the folder of runs too.
-                all.write(disk, &folder, b"")
-            }
-            None if keep.is_empty() => Ok(()),
-            None => {
-                let present = sys::read_regular(&store.path(id, "json"), false, u64::MAX);
-                keep.write(disk, &folder, &present.unwrap_or_default())
-            }
-        }
-    }
-
-    /// Deletes a run. The envelope goes first, so that it never names evidence that is gone,
-    /// and it goes by a rename, so that a removal which is cut short can be told from a lost file.
-    pub fn remove(mut self, id: &RunId) -> Result<()> {
-        let path = self.store.path(id, "json");
-        self.encoders.remove(id);
-        self.store.loaded.lock().unwrap().remove(id);
-        self.store.disk.rename(&path, &self.store.path(id, REMOVED)).doing("remove", &path)?;
-        self.finish_removals()
-    }
-
-    fn finish_removals(&self) -> Result<()> {
-        let (store, disk) = (self.store, &*self.store.disk);
-        for id in store.ids_with(REMOVED)? {
-            let [marker, evidence, original] = [REMOVED, "evidence", "json.v1"].map(|part| store.path(&id, part));
-            disk.sync_parent(&marker)?;
-            // A power cut can bring back a marker after the name has been given to a new run.
-            if !store.exists(&id) {
-                disk.remove_tree(&evidence).doing("remove", &evidence)?;
-                sys::if_present(disk.remove_file(&original)).doing("remove", &original)?;
-            }
-            disk.remove_file(&marker).doing("remove", &marker)?;
-        }
-        Ok(())
     }
 }
