@@ -125,6 +125,8 @@ impl OpenRun<'_> {
                     let message = format!("{path} lies in the scope of task {}, which it would make stale.", owner.id);
                     return Err(Error::input(message).hint("Name another place with --out."));
                 }
+                // A link that a worker left in the page's place must not be written through.
+                sys::if_present(std::fs::remove_file(root.join(&path))).doing("replace", &path)?;
                 root.join(path)
             }
         };
@@ -156,10 +158,10 @@ impl OpenRun<'_> {
         Error::from(refusal).hint(hint)
     }
 
-    /// What a run's summary says about human acceptance, if it has a delivery checkpoint.
+    /// What a run's summary says about human acceptance, once it has been delivered. Until then, advice says it.
     pub fn uat_summary(&self, run: &Run) -> Option<String> {
         let delivery = run.plan.tasks.iter().rposition(|task| task.is_delivery())?;
-        run.attempt(delivery)?.evidence().map(|_| self.uat_at_delivery(run, delivery).why)
+        run.is_accepted(delivery).then(|| self.uat_at_delivery(run, delivery).why)
     }
 
     /// The result to quote at the delivery checkpoint, with a command if delivery waits for a better one.

@@ -48,6 +48,8 @@ pub fn plan(project: &Project, request: &Request) -> Result<String> {
             .hint("Put a long description in a file of the project, and name that file in the idea."));
     }
     let root = project.workspace.root();
+    // Pinning would find a mistake in it too, but once for each checkpoint.
+    Config::read(root)?;
     let (settings, output) = (Config::read_as(root)?, Config::output_folder(root)?);
     let id = request.id.clone().unwrap_or_else(|| id_for(project, &request.idea));
     let docs = output.join(id.as_str());

@@ -43,8 +43,8 @@ impl Config {
         let bytes = sys::if_present(sys::read_regular(&project.join(FILE), true, 1 << 20)).doing("read", FILE)?;
         let bytes = bytes.unwrap_or_default();
         let text = json::decode(&bytes).ok_or_else(|| Error::input(format!("{FILE} is not UTF-8 or UTF-16 text.")))?;
-        let config: Option<T> =
-            serde_saphyr::from_str(&text).map_err(|error| Error::input(format!("{FILE}: {error}")))?;
+        let config: Option<T> = serde_saphyr::from_str(&text)
+            .map_err(|error| Error::input(format!("{FILE}: {}", error.without_snippet())))?;
         Ok(config.unwrap_or_default())
     }
 

@@ -150,3 +150,14 @@ fn a_template_is_judged_with_its_plan() {
         scratch.piped("create --plan -", &plan([with(lister, json!({ "generates": generates }))])).refused(fault);
     }
 }
+
+#[test]
+fn a_test_script_that_a_story_writes_does_not_stand_in_the_way_of_new_pins() {
+    let scratch = Scratch::new();
+    let [lister, _] = tasks();
+    let checks = json!([{ "id": "tests", "command": "sh", "args": ["work/a/test.sh"] }]);
+    scratch.create([with(lister, json!({ "generates": { "from": LIST, "checks": checks } }))]);
+    scratch.listing(json!([story("a")])).ok();
+    scratch.by_hand("r", "a", || scratch.write("work/a/test.sh", "true\n")).ok();
+    scratch.nexus("amend r --reason Upgraded").ok().says("already has this plan");
+}

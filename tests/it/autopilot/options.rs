@@ -74,6 +74,10 @@ fn mistakes_are_refused_before_a_run_exists() {
     scratch.nexus("autopilot Invoices --check \"sh 'x\"").refused("quotes closed");
     scratch.nexus("autopilot Invoices --check no-such-tool").refused("\"no-such-tool\" is not on PATH");
     scratch.nexus("autopilot Invoices --check true --quick --scope .").refused("the whole project cannot be a scope");
+    scratch.write(CONFIG, "checkpoints:\n  story: notify\n");
+    let refusal = scratch.nexus("autopilot Invoices --check true").refused("`notify`").says("line 2");
+    assert_eq!(refusal.stderr.lines().count(), 1, "{refusal:?}");
+    scratch.write(CONFIG, "");
     assert!(!scratch.path(".bmad-plus").exists());
     scratch.nexus("autopilot 請求書 --check true").ok().says("nexus claim autopilot research");
     scratch.nexus("autopilot 請求書 --check false").refused("exists with another plan").says("--id");

@@ -76,7 +76,9 @@ fn unsound_results_are_refused_whole() {
 fn advisory_offers_the_page_and_never_holds_delivery() {
     let scratch = built("");
     scratch.finish("ship").exits(2).says("Human acceptance: awaiting").says("nexus uat page r").says("nexus approve");
+    scratch.sh(&format!("mkdir -p _bmad-output/uat; ln -s ../../work/a/result.txt {PAGE}"));
     scratch.nexus("uat page r").ok().says(PAGE);
+    assert_eq!(scratch.read("work/a/result.txt"), "done\n");
     let page = scratch.read(PAGE);
     assert!(page.contains("It adds.") && !page.contains("<b>totals"), "{page}");
     scratch.answer(failure()).ok();
