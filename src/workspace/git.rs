@@ -45,7 +45,7 @@ impl Version {
     }
 }
 
-/// A repository's settings must not be able to hide a change, or run a program of their own.
+/// Settings with which git would overlook a change. Filters stay on, since files cannot be compared without them.
 const DISTRUST: [&str; 4] =
     ["core.fsmonitor=false", "core.trustctime=true", "core.checkStat=default", "core.ignoreStat=false"];
 
