@@ -2,20 +2,39 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Entry, Kind};
 use crate::plan::Digest;
-use crate::sys;
+use crate::sys::{self, Stamp};
 
 pub struct Git {
     project: PathBuf,
     top: PathBuf,
     prefix: String,
     folders: OnceLock<Option<GitFolders>>,
+    tracked: Mutex<Option<(Stamp, Arc<Tracked>)>>,
+}
+
+/// The files in git's index, as git prints them: in byte order, each ended by a NUL.
+#[derive(Default)]
+pub(super) struct Tracked {
+    names: Vec<u8>,
+    starts: Vec<usize>,
+}
+
+impl Tracked {
+    /// Whether it has this file, or anything below this folder.
+    pub fn has(&self, path: &str, is_folder: bool) -> bool {
+        let key = [sys::unescape(path).as_encoded_bytes(), if is_folder { b"/" } else { b"\0" }].concat();
+        let files = &self.starts[..self.starts.len().saturating_sub(1)];
+        let next = files.get(files.partition_point(|&start| self.names[start..] < *key));
+        next.is_some_and(|&start| self.names[start..].starts_with(&key))
+    }
 }
 
 pub(super) struct GitFolders {
@@ -54,7 +73,13 @@ impl Git {
     pub(super) fn around(project: &Path) -> Option<Self> {
         let top = project.ancestors().find(|folder| Self::is_top(folder))?;
         let prefix = sys::portable(project.strip_prefix(top).ok()?);
-        Some(Self { project: project.to_owned(), top: top.to_owned(), prefix, folders: OnceLock::new() })
+        Some(Self {
+            project: project.to_owned(),
+            top: top.to_owned(),
+            prefix,
+            folders: OnceLock::new(),
+            tracked: Mutex::default(),
+        })
     }
 
     /// An empty `.git` folder, such as Codex leaves behind, makes no repository.
@@ -79,6 +104,9 @@ impl Git {
         for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
             git.env_remove(name);
         }
+        // Ctrl-C must not kill it, or its silence would be taken for an answer.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut git, 0);
         let output = git.output().doing("run", "git")?;
         if output.status.success() {
             return Ok(output.stdout);
@@ -110,11 +138,20 @@ impl Git {
         })
     }
 
-    /// Sorted.
-    pub(super) fn tracked(&self) -> Result<Vec<String>> {
-        let mut files: Vec<_> = records(&self.ask(["ls-files", "-z"])?).collect();
-        files.sort();
-        Ok(files)
+    /// git is asked again only when its index has changed.
+    pub(super) fn tracked(&self) -> Result<Arc<Tracked>> {
+        let stamp_in = |folder: &Path| fs::metadata(folder.join("index")).ok().map(|found| Stamp::of(&found));
+        let stamp = stamp_in(&self.top.join(".git")).or_else(|| stamp_in(&self.folders()?.own));
+        let stamp = stamp.filter(|stamp| stamp.is_settled(sys::now()));
+        let mut known = self.tracked.lock().unwrap();
+        if let Some((_, tracked)) = known.as_ref().filter(|(then, _)| Some(*then) == stamp) {
+            return Ok(tracked.clone());
+        }
+        let names = self.ask(["ls-files", "-z"])?;
+        let starts = std::iter::once(0).chain(memchr::memchr_iter(0, &names).map(|end| end + 1)).collect();
+        let tracked = Arc::new(Tracked { names, starts });
+        *known = stamp.map(|stamp| (stamp, tracked.clone()));
+        Ok(tracked)
     }
 
     pub(super) fn tree(&self, commit: &str) -> Result<BTreeMap<String, Version>> {

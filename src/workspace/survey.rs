@@ -4,11 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon::prelude::*;
 
 use super::Workspace;
+use super::git::Tracked;
 use super::ignores::Rules;
 use super::pins::Memo;
 use crate::ledger::Time;
@@ -24,7 +25,7 @@ pub struct Survey<'a> {
     /// The project's path below git's top level.
     pub(super) prefix: &'a str,
     folders: Mutex<HashMap<String, Folder>>,
-    tracked: OnceLock<Vec<String>>,
+    tracked: OnceLock<Arc<Tracked>>,
     pub(super) memo: Memo,
 }
 
@@ -98,10 +99,7 @@ impl Survey<'_> {
     /// Whether git tracks this file or anything below this folder. Asked only about ignored ones.
     pub(super) fn tracks(&self, path: &str, is_folder: bool) -> bool {
         let Some(git) = &self.workspace.git else { return false };
-        let tracked = self.tracked.get_or_init(|| git.tracked().unwrap_or_default());
-        let key: Cow<str> = if is_folder { format!("{path}/").into() } else { path.into() };
-        let next = tracked.get(tracked.partition_point(|file| **file < *key));
-        next.is_some_and(|file| if is_folder { file.starts_with(&*key) } else { *file == key })
+        self.tracked.get_or_init(|| git.tracked().unwrap_or_default()).has(path, is_folder)
     }
 }
 

@@ -95,7 +95,7 @@ fn ignored_files_are_evidence_only_if_tracked_or_artifacts_or_the_scope_itself_i
     project.write(".gitignore", "*.log\nbuild/\nresult.txt\n/work/b/\n");
     project.git_init();
     project
-        .sh("mkdir -p work/a/build work/b; cd work/a; touch kept.log run.log build/kept build/out private ../b/run.log
+        .sh("mkdir -p work/a/build work/b; cd work/a; touch kept.log kept.log.log kep.log run.log build/kept build/out private ../b/run.log
                 git add -f kept.log build/kept; echo private >../../.git/info/exclude");
     let artifacts = json!({ "artifacts": ["work/a/result.txt", "work/a/build/deep/app"] });
     project.write("work/a/build/deep/app", "");
