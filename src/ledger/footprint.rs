@@ -13,6 +13,18 @@ pub struct Hold {
     pub run: RunId,
     pub task: TaskId,
     pub path: RelPath,
+    pub grip: Grip,
+}
+
+/// Whom a hold keeps waiting. Were it everyone, a holder could wait for a task that waits for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Grip {
+    /// Finished work that cannot be verified until a task upstream is accepted: nobody.
+    Stalled,
+    /// Finished work that awaits its checks: whoever would write the path.
+    Resting,
+    /// An active attempt: whoever would write the path, or check it.
+    Active,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,11 +49,16 @@ impl Run {
             watch: self.watch.clone(),
             at_work: false,
         };
-        for (task, record) in self.plan.tasks.iter().zip(&self.tasks) {
+        for ((task, record), stalled) in self.plan.tasks.iter().zip(&self.tasks).zip(self.stalled()) {
             let Some(attempt) = record.attempts.last() else { continue };
+            let grip = match (attempt.is_active(), stalled) {
+                (true, _) => Grip::Active,
+                (_, true) => Grip::Stalled,
+                _ => Grip::Resting,
+            };
             let scope = task.scope.iter().filter(|_| attempt.is_active());
             let shared = task.shared.iter().filter(|_| attempt.is_active() || attempt.awaits_verification());
-            let hold = |path: &RelPath| Hold { run: self.id.clone(), task: task.id.clone(), path: path.clone() };
+            let hold = |path: &RelPath| Hold { run: self.id.clone(), task: task.id.clone(), path: path.clone(), grip };
             footprint.holds.extend(scope.chain(shared).map(hold));
             footprint.at_work |=
                 record.open_in_place && (attempt.is_active() || (attempt.is_complete() && !attempt.has_failed()));
@@ -54,5 +71,14 @@ impl Run {
             }
         }
         footprint
+    }
+
+    /// For each task, whether any task upstream of it is unaccepted.
+    fn stalled(&self) -> Vec<bool> {
+        let (graph, mut stalled) = (self.plan.graph(), vec![false; self.tasks.len()]);
+        for &task in graph.order() {
+            stalled[task] = graph.dependencies(task).iter().any(|&other| stalled[other] || !self.is_accepted(other));
+        }
+        stalled
     }
 }

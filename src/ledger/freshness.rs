@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use super::footprint::Grip;
 use super::{Blob, Footprint, Hold, Refusal, Run, Time, Verification, named};
 use crate::plan::{Digest, RelPath, RunId, TaskId};
 
@@ -113,7 +114,12 @@ impl Situation {
         let mut situation = Self::as_recorded(run, others);
         let own_holds = situation.holds.len();
         if let Some(task) = taker.map(|task| run.task(task)) {
-            let hold = |path: &RelPath| Hold { run: run.id.clone(), task: task.id.clone(), path: path.clone() };
+            let hold = |path: &RelPath| Hold {
+                run: run.id.clone(),
+                task: task.id.clone(),
+                path: path.clone(),
+                grip: Grip::Active,
+            };
             situation.holds.extend(task.shared.iter().map(hold));
         }
         for &task in run.plan.graph().order() {
@@ -241,11 +247,20 @@ impl Situation {
         super::refusal::ensure(self.active < run.plan.max_parallel as usize, Refusal::Capacity)
     }
 
-    /// Nobody else, in any run, holds a path that this task may write.
+    /// Nobody else, in any run, holds a path that this task is about to write.
     pub(super) fn require_turn(&self, run: &Run, task: usize) -> Result<(), Refusal> {
+        self.require_unheld(run, task, Grip::Resting)
+    }
+
+    /// Nobody else is at work on a path that this task's checks are about to judge.
+    pub(super) fn require_calm(&self, run: &Run, task: usize) -> Result<(), Refusal> {
+        self.require_unheld(run, task, Grip::Active)
+    }
+
+    fn require_unheld(&self, run: &Run, task: usize, least: Grip) -> Result<(), Refusal> {
         let task = run.task(task);
         let mut foreign = self.holds.iter().filter(|hold| (&hold.run, &hold.task) != (&run.id, &task.id));
-        let clash = foreign.find(|hold| task.writable().any(|path| path.overlaps(&hold.path)));
+        let clash = foreign.find(|hold| hold.grip >= least && task.writable().any(|path| path.overlaps(&hold.path)));
         clash.map_or(Ok(()), |hold| Err(Refusal::Held(hold.clone())))
     }
 }

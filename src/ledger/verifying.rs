@@ -69,7 +69,7 @@ impl Run {
         ensure(free || rounds < self.task(task).max_attempts, Refusal::NoRoundsLeft)?;
         situation.require_resources(task)?;
         situation.require_dependencies(self, task)?;
-        situation.require_turn(self, task)?;
+        situation.require_calm(self, task)?;
         Ok(!free)
     }
 
