@@ -1,0 +1,240 @@
+//! What the commands, the workers and the checks do to a [`World`].
+
+use super::world::Disk;
+use super::*;
+use crate::plan::Digest;
+
+pub fn exit(code: i32) -> Ending {
+    Ending { pid: Some(7), exit_code: Some(code), proved_stopped: true, ..Ending::default() }
+}
+
+pub fn stopped(stop: Stop) -> Ending {
+    Ending { exit_code: None, stop: Some(stop), proved_stopped: stop != Stop::Lost, ..exit(0) }
+}
+
+/// The exit code by which a worker asks for a person.
+pub const BLOCKED: i32 = 75;
+
+pub fn receipt(ending: Ending, agent: Option<AgentReport>) -> Receipt {
+    Receipt {
+        outcome: Receipt::outcome_of(&ending, agent.as_ref(), &[BLOCKED]),
+        ending,
+        input_sha256: Digest::default(),
+        variables: Vec::new(),
+        result: Blob::default(),
+        agent,
+        dropped: Blob::default(),
+        dropped_ignored: 0,
+        original: false,
+    }
+}
+
+fn owner() -> Owner {
+    Owner { hostname: "here".into(), pid: 1, boot: None, original: false }
+}
+
+impl World {
+    /// `claim`, or the launch that `run` makes.
+    pub fn start(&mut self, id: &str) -> Outcome {
+        self.open(id, false)
+    }
+
+    pub fn open(&mut self, id: &str, private: bool) -> Outcome {
+        let (attempt, (run, task)) = (self.fresh_id(), self.at(id));
+        let kind = run.backend_kind(task);
+        let opening = Opening {
+            id: attempt,
+            backend: Backend { kind, id: "ann".into(), session_id: "s".into(), hostname: None, owner_pid: None },
+            owner: (kind == BackendKind::Process).then(owner),
+            retry: run.attempt(task).is_some(),
+            private: private && kind == BackendKind::Process,
+            baseline: Blob::default(),
+            revision: None,
+        };
+        self.judge(id, true, |run, task, situation, now| run.open(task, opening, situation, now))?;
+        self.processes.insert(attempt, Liveness::Alive);
+        Ok(())
+    }
+
+    /// The current attempt writes its scope and its shared paths.
+    pub fn work(&mut self, id: &str, text: &str) {
+        let task = self.task(id);
+        let scope = task.scope.iter().map(|folder| (format!("{folder}/out"), text.to_owned()));
+        let files: Vec<_> =
+            scope.chain(task.shared.iter().map(|path| (path.to_string(), format!("{id} {text}")))).collect();
+        match self.history(id).attempts.last().filter(|attempt| !attempt.place.in_project()).map(|it| it.id) {
+            Some(attempt) => self.views.entry(attempt).or_default().extend(files),
+            None => self.disk.files.extend(files),
+        }
+    }
+
+    /// The files as the current attempt sees them.
+    pub fn view(&self, id: &str) -> Disk {
+        let private = self.history(id).attempts.last().and_then(|attempt| self.views.get(&attempt.id));
+        let mut disk = self.disk.clone();
+        disk.files.extend(private.cloned().unwrap_or_default());
+        disk
+    }
+
+    pub fn claim(&self, id: &str, outcome: Execution) -> Claim {
+        Claim { identity: self.identity(id), outcome, summary: format!("It is {outcome:?}.") }
+    }
+
+    pub fn record(&mut self, id: &str, outcome: Execution) -> Outcome {
+        let (claim, result) = (self.claim(id, outcome), self.disk.listing(&self.task(id).scope).blob());
+        self.change(id, |run, task, now| run.record(task, claim, None, Some(result), now))
+    }
+
+    pub fn end_worker(&mut self, id: &str, receipt: Receipt) -> Outcome {
+        let attempt = self.identity(id).attempt.unwrap_or_default();
+        let receipt = Receipt { result: self.view(id).listing(&self.task(id).scope).blob(), ..receipt };
+        self.change(id, |run, task, _| run.file_receipt(task, attempt, receipt))
+    }
+
+    pub fn exit(&mut self, id: &str, code: i32) -> Outcome {
+        self.end_worker(id, receipt(exit(code), None))
+    }
+
+    /// Whatever runs for the task dies without a word.
+    pub fn kill(&mut self, id: &str, left: Liveness) {
+        if let Some((_, process)) = self.history(id).attempts.last().and_then(Attempt::unfinished) {
+            self.processes.insert(process, left);
+        }
+    }
+
+    pub fn collect(&mut self, id: &str) -> Outcome {
+        let in_place = self.history(id).attempts.last().filter(|attempt| attempt.place.in_project());
+        let seen = in_place.and_then(Attempt::receipt).map(|it| self.disk.seen(&self.task(id).scope, &it.result));
+        let identity = self.identity(id);
+        self.change(id, |run, task, now| run.collect(task, &identity, seen.as_ref(), now))
+    }
+
+    pub fn examine(&mut self, id: &str) -> Examination {
+        let (verification, disk, task) = (self.fresh_id(), self.view(id), self.task(id));
+        let shared = task.shared.iter().map(|path| (path.clone(), disk.listing(std::slice::from_ref(path)).blob()));
+        let missing = task.artifacts.iter().filter(|artifact| !disk.files.contains_key(artifact.as_str()));
+        Examination {
+            id: verification,
+            owner: owner(),
+            revision: None,
+            environment: Blob::default(),
+            scope: disk.listing(&task.scope).blob(),
+            shared: shared.collect(),
+            missing_artifacts: missing.cloned().collect(),
+            unreadable: Vec::new(),
+            strays: Vec::new(),
+            new_files: Blob::default(),
+        }
+    }
+
+    pub fn begin_checks(&mut self, id: &str) -> Outcome {
+        let (found, liveness) = (self.examine(id), self.liveness(id));
+        let (verification, taking) = (found.id, self.history(id).attempts.last().and_then(Attempt::evidence).is_none());
+        self.judge(id, taking, |run, task, at, now| run.begin_verification(task, found, liveness, at, now))?;
+        self.processes.insert(verification, Liveness::Alive);
+        self.checking.insert(id.into(), self.proof_of(id));
+        Ok(())
+    }
+
+    /// The checks end by themselves, unless `stop` ends them.
+    pub fn end_checks(&mut self, id: &str, stop: Option<Stop>, disturbed: bool) -> Outcome {
+        let (run, task) = self.at(id);
+        let running = run.verification(task).filter(|it| it.status == Status::Running);
+        let verification = running.filter(|_| self.liveness(id) == Liveness::Alive).ok_or(Refusal::WrongAttempt)?.id;
+        let (before, after) = (self.checking[id].clone(), self.proof_of(id));
+        let ending = stop.map_or(exit(before.subject.files.values().any(|text| text == BAD).into()), stopped);
+        let changed = before.differences(&after);
+        let passed = ending.succeeded() && changed.is_empty();
+        let findings =
+            Findings { checks: vec![CheckReceipt { id: "test".parse().unwrap(), ending }], changed, disturbed };
+        self.change(id, |run, task, now| run.end_verification(task, verification, 1, findings, now))?;
+        if passed {
+            let at = self.now();
+            self.proofs.insert(id.into(), model::Proof { at, ..before });
+        }
+        Ok(())
+    }
+
+    pub fn verify(&mut self, id: &str) -> Outcome {
+        self.begin_checks(id)?;
+        self.end_checks(id, None, false)
+    }
+
+    pub fn publish(&mut self, id: &str, conflicts: &[&str]) -> Outcome {
+        self.change(id, |run, task, now| run.finish_publishing(task, strings(conflicts), now))?;
+        if conflicts.is_empty() {
+            self.move_into_project(id);
+        }
+        Ok(())
+    }
+
+    pub fn apply(&mut self, id: &str) -> Outcome {
+        let liveness = self.liveness(id);
+        self.judge(id, false, |run, task, situation, now| run.apply(task, liveness, situation, now))?;
+        self.move_into_project(id);
+        Ok(())
+    }
+
+    fn move_into_project(&mut self, id: &str) {
+        let attempt = self.attempt(id).id;
+        self.disk.files.extend(self.views.remove(&attempt).unwrap_or_default());
+    }
+
+    pub fn accept(&mut self, id: &str) -> Outcome {
+        self.judge(id, false, Run::accept)
+    }
+
+    pub fn approve(&mut self, id: &str) -> Outcome {
+        self.judge(id, false, |run, task, situation, now| run.approve(task, Some("Fine.".into()), situation, now))
+    }
+
+    pub fn reject(&mut self, id: &str) -> Outcome {
+        self.change(id, |run, task, now| run.reject(task, "Again.".into(), now))
+    }
+
+    pub fn cancel(&mut self, id: &str) -> Outcome {
+        let identity = self.identity(id);
+        self.change(id, |run, task, now| run.cancel(task, &identity, "Enough.".into(), now))
+    }
+
+    pub fn reconcile(&mut self, id: &str, outcome: Execution, retry_safe: bool) -> Outcome {
+        let (claim, liveness) = (self.claim(id, outcome), self.liveness(id));
+        self.change(id, |run, task, now| run.reconcile(task, claim, retry_safe, liveness, None, now))
+    }
+
+    pub fn release(&mut self, id: &str) -> Outcome {
+        let outcome = if self.attempt(id).has_failed() { Execution::Failed } else { Execution::Cancelled };
+        self.reconcile(id, outcome, !self.task(id).idempotent)
+    }
+
+    pub fn settle(&mut self, id: &str) -> Outcome {
+        let liveness = self.liveness(id);
+        self.change(id, |run, task, now| run.settle(task, liveness, now))
+    }
+
+    /// A person gives one answer to every statement in the task's run that can be tried.
+    pub fn answers(&self, id: &str, result: Mark) -> Vec<Answer> {
+        self.ask(id, |run, _, situation| {
+            let answer = |question: Question| {
+                Some(Answer {
+                    task: run.task(question.task).id.clone(),
+                    statement: question.statement.into(),
+                    fingerprint: question.fingerprint?,
+                    result,
+                    class: (result == Mark::Failed).then_some(Fault::Product),
+                    note: (result != Mark::Passed).then(|| "It did not open.".into()),
+                })
+            };
+            run.questions(0..run.tasks.len(), situation).into_iter().filter_map(answer).collect()
+        })
+    }
+
+    pub fn try_out(&mut self, id: &str, result: Mark) -> Outcome {
+        let answers = self.answers(id, result);
+        self.change(id, |run, _, at| run.record_trial(Trial { at, tester: "ann".into(), answers }))
+    }
+}
+
+pub fn strings(words: &[&str]) -> Vec<String> {
+    words.iter().map(ToString::to_string).collect()
+}

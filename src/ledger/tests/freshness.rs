@@ -1,0 +1,104 @@
+use super::*;
+
+fn finished_chain() -> World {
+    let mut world = chain();
+    world.finish();
+    world
+}
+
+#[test]
+fn a_change_stales_everything_downstream_and_undoing_it_heals() {
+    let mut world = finished_chain();
+    world.write("b/new", "text");
+    let expected = [None, Some(files("b/new")), Some(upstream("b", files("b/new")))];
+    assert_eq!(["a", "b", "c"].map(|id| world.stale(id)), expected);
+    world.disk.files.remove("b/new");
+    assert_eq!(["a", "b", "c"].map(|id| world.verdict(id)), [Verdict::Passed; 3]);
+}
+
+#[test]
+fn each_dependent_stays_stale_until_it_is_verified_again_and_names_the_first_cause() {
+    let mut world = finished_chain();
+    world.write("a/out", "formatted");
+    assert_eq!(world.stale("c"), Some(upstream("a", files("a/out"))));
+    world.verify("a").unwrap();
+    assert_eq!(world.stale("c"), Some(upstream("a", Stale::Unaccepted)));
+    world.accept("a").unwrap();
+    let reverified = Stale::Reverified(Some("changed: a/out".into()));
+    assert_eq!(world.stale("b"), Some(upstream("a", reverified.clone())));
+    world.reach("b", Need::Nothing);
+    assert_eq!(world.stale("c"), Some(upstream("b", reverified)));
+}
+
+#[test]
+fn work_that_is_redone_stales_its_dependents_only_if_it_differs() {
+    for (text, stale) in [("good", None), ("better", Some(upstream("a", Stale::Reverified(None))))] {
+        let mut world = finished_chain();
+        world.reject("a").unwrap();
+        world.reach("a", Need::Verify);
+        world.work("a", text);
+        world.reach("a", Need::Nothing);
+        assert_eq!(world.stale("b"), stale);
+    }
+}
+
+#[test]
+fn a_changed_resource_is_restored_or_pinned_afresh() {
+    let mut world = finished_chain();
+    world.write("verifier", "v1");
+    assert_eq!(world.need("a"), Need::Repin(strings(&["verifier"])));
+    world.set("a", "id", json!("a")).unwrap();
+    assert_eq!(world.need("a"), Need::VerifyAgain(Stale::Amended));
+}
+
+#[test]
+fn evidence_that_is_damaged_or_was_not_looked_at_does_not_count() {
+    type Loss = fn(&mut Facts);
+    let losses: [(Loss, _); 4] = [
+        (|facts| facts.sights.clear(), Stale::Unobserved),
+        (|facts| facts.sights.get_mut(&0).unwrap().scope = None, Stale::Unobserved),
+        (|facts| facts.sights.get_mut(&0).unwrap().shared.clear(), Stale::Unobserved),
+        (|facts| facts.sights.get_mut(&0).unwrap().damaged = true, Stale::Damaged),
+    ];
+    let world = needing(Need::Accept, json!({"shared": ["lock"]}));
+    for (lose, stale) in losses {
+        let (run, mut facts) = (&world.runs[0], world.facts(&world.runs[0]));
+        lose(&mut facts);
+        let situation = Situation::new(run, &facts, &[], None);
+        assert_eq!(run.may_accept(0, &situation), Err(Refusal::Stale(stale)));
+        assert!(!situation.is_eligible(run, 0));
+    }
+    assert!(!needing(Need::Verify, json!({})).ask("a", |run, task, situation| situation.is_eligible(run, task)));
+}
+
+#[test]
+fn facts_fit_only_the_records_and_the_plan_that_they_were_gathered_for() {
+    let mut started = chain();
+    let (facts, mut amended) = (started.facts(&started.runs[0]), started.clone());
+    assert!(facts.fit(&started.runs[0]));
+    started.start("a").unwrap();
+    amended.amend(0, |plan| plan["tasks"] = json!([task("a", json!({}))])).unwrap();
+    assert!(!facts.fit(&started.runs[0]) && !facts.fit(&amended.runs[0]));
+}
+
+#[test]
+fn the_order_of_dependencies_is_no_part_of_a_fingerprint() {
+    let mut world =
+        World::of(vec![task("a", json!({})), task("b", json!({})), task("c", json!({"dependsOn": ["a", "b"]}))]);
+    world.finish();
+    world.set("c", "dependsOn", json!(["b", "a"])).unwrap();
+    assert_eq!(world.stale("c"), None);
+    world.set("c", "dependsOn", json!(["b"])).unwrap();
+    assert_eq!(world.stale("c"), Some(Stale::Amended));
+}
+
+#[test]
+fn a_refusal_for_staleness_has_the_originals_sentence_and_then_the_cause() {
+    let said = |stale| Refusal::Stale(stale).to_string();
+    assert_eq!(said(files("a/out")), "Stale evidence: checked artifacts or write scope changed.\n  changed: a/out");
+    assert_eq!(
+        said(upstream("a", Stale::Resources(strings(&["verifier"])))),
+        "Protected verifier or agent resource changed since the plan was created.\n  \
+         upstream task a: protected file changed: verifier"
+    );
+}

@@ -1,0 +1,88 @@
+use super::*;
+use crate::plan::UatMode;
+
+/// `b` delivers `a`, and waits at its checkpoint. `c` is no part of that delivery.
+fn delivery(mode: UatMode) -> World {
+    let mut world = World::default();
+    world.disk.uat = mode;
+    let tasks = vec![
+        task("a", json!({"acceptance": ["It opens.", "It closes.", "It opens."], "checkpoint": "review"})),
+        task("b", json!({"acceptance": "It ships.", "dependsOn": ["a"], "checkpoint": "delivery"})),
+        task("c", json!({"acceptance": "It shines."})),
+    ];
+    world.create(plan("one", tasks));
+    world.reach("a", Need::Nothing);
+    world.reach("b", Need::Approve);
+    world
+}
+
+fn tally(world: &World) -> Tally {
+    world.ask("b", Run::delivered_tally)
+}
+
+#[test]
+fn only_the_gate_mode_holds_up_a_delivery() {
+    assert_eq!(delivery(UatMode::Advisory).approve("b"), Ok(()));
+    assert_eq!(delivery(UatMode::Off).try_out("b", Mark::Passed), Err(Refusal::UatOff));
+    let mut world = delivery(UatMode::Gate);
+    let untried = Err(Refusal::Untried(Tally { unanswered: 3, ..Tally::default() }));
+    assert_eq!((world.approve("b"), world.accept("b")), (untried.clone(), untried));
+    world.try_out("b", Mark::Passed).unwrap();
+    assert_eq!((world.approve("b"), world.accept("b")), (Ok(()), Ok(())));
+}
+
+#[test]
+fn a_later_trial_that_fails_takes_the_delivery_back() {
+    for mark in [Mark::Failed, Mark::Blocked] {
+        let mut world = delivery(UatMode::Gate);
+        world.finish();
+        world.try_out("b", mark).unwrap();
+        assert_eq!((world.need("a"), world.need("b")), (Need::Nothing, Need::Approve));
+        assert_eq!(tally(&world), Tally { failed: 3, ..Tally::default() });
+    }
+}
+
+#[test]
+fn an_answer_is_about_the_work_that_was_tried() {
+    let mut world = delivery(UatMode::Gate);
+    world.try_out("b", Mark::Passed).unwrap();
+    world.work("b", "edited");
+    let one_stale = Tally { passed: 2, stale: 1, ..Tally::default() };
+    assert_eq!(tally(&world), one_stale);
+    world.verify("b").unwrap();
+    assert_eq!(world.approve("b"), Err(Refusal::Untried(one_stale)));
+}
+
+#[test]
+fn a_bad_answer_is_refused_by_its_position() {
+    type Slip = fn(&mut Answer);
+    let slips: [(Slip, _); 4] = [
+        (|answer| answer.task = id("b"), "is not about one of the run's statements"),
+        (|answer| answer.statement = "It opens.".into(), "answers a statement for the second time"),
+        (|answer| answer.class = None, "needs a class: product, recipe or data"),
+        (|answer| answer.note = Some(" ".into()), "needs a note that says what happened"),
+    ];
+    let mut world = delivery(UatMode::Gate);
+    for (slip, fault) in slips {
+        let mut answers = world.answers("b", Mark::Failed);
+        slip(&mut answers[1]);
+        let task = answers[1].task.clone();
+        let recorded = world.runs[0].record_trial(Trial { at: Time(0), tester: "ann".into(), answers });
+        assert_eq!(recorded, Err(Refusal::BadAnswer { index: 1, task, fault }));
+    }
+}
+
+#[test]
+fn a_tally_passes_only_when_there_are_statements_and_all_passed() {
+    let cases = [
+        ([0, 0, 0, 0], Verdict::Unfinished, "no task has an acceptance statement"),
+        ([2, 0, 0, 0], Verdict::Passed, "2 of 2 passed"),
+        ([2, 0, 0, 1], Verdict::Unfinished, "2 of 3 passed, 1 unanswered"),
+        ([2, 1, 0, 1], Verdict::Failed, "2 of 4 passed, 1 failed or blocked, 1 unanswered"),
+        ([1, 2, 3, 0], Verdict::Stale, "1 of 6 passed, 2 failed or blocked, 3 stale"),
+    ];
+    for ([passed, failed, stale, unanswered], verdict, text) in cases {
+        let tally = Tally { passed, failed, stale, unanswered };
+        assert_eq!((tally.verdict(), &*tally.to_string()), (verdict, text));
+    }
+}
