@@ -35,9 +35,9 @@ pub fn acquire(path: &Path, patience: Duration) -> io::Result<Option<Held>> {
     receiver.recv_timeout(patience).ok().transpose()
 }
 
-/// Whether some process holds the lock on `path`. Writes nothing.
+/// Whether some process holds the lock on `path`, a file or a folder. Writes nothing.
 pub fn is_held(path: &Path) -> io::Result<bool> {
-    let Some((file, _)) = super::if_present(super::open_regular(path, false))? else { return Ok(false) };
+    let Some(file) = super::if_present(super::open_unblocked(path, false))? else { return Ok(false) };
     match FileExt::try_lock_shared(&file) {
         Ok(()) => FileExt::unlock(&file).map(|()| false),
         Err(error) if is_busy(&error) => Ok(true),
