@@ -26,7 +26,9 @@ impl OpenRun<'_> {
         let on_task = |verb: &str, flags: &str| Some(self.command(verb, &task.id, flags));
         let on_run =
             |verb: &str, flags: &str| Some(self.project.command(format!("{verb} {} {flags}", self.id).trim_end()));
-        let by_host = run.backend_kind(index) == BackendKind::Host;
+        // An amendment may give the next attempt another kind than this one has.
+        let by_host = attempt.is_some_and(|attempt| attempt.backend.kind == BackendKind::Host);
+        let next_by_host = run.backend_kind(index) == BackendKind::Host;
         let own = attempt.map(|attempt| format!("--attempt {:.8}", attempt.id.to_string())).unwrap_or_default();
         let release = || {
             on_task("release", &format!("{own} --reason checked{}", if task.idempotent { "" } else { " --retry-safe" }))
@@ -42,7 +44,7 @@ impl OpenRun<'_> {
             Need::Nothing => ("Accepted and current.".into(), None),
             Need::Start | Need::Retry => (
                 if *need == Need::Start { "Ready.".into() } else { format!("{} It can be retried.", trouble()) },
-                if by_host { on_task("claim", "--as NAME") } else { on_run("run", "") },
+                if next_by_host { on_task("claim", "--as NAME") } else { on_run("run", "") },
             ),
             Need::Wait(Refusal::Dependency(other)) => (format!("Waits for {other} to be accepted."), None),
             Need::Wait(Refusal::Stale(stale)) => (format!("Waits for {stale}."), on_run("refresh", "")),

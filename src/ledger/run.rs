@@ -160,9 +160,10 @@ impl Run {
         (self.task(task).max_attempts + record.granted).saturating_sub(record.attempts_spent())
     }
 
-    /// Changes whenever any task does.
+    /// Grows whenever any task changes, and never falls.
     pub fn revisions(&self) -> u64 {
-        self.tasks.iter().map(|record| record.revision).sum::<u64>() + self.edition() as u64
+        let removed = self.amendments.iter().flat_map(|amendment| &amendment.removed);
+        self.tasks.iter().chain(removed).map(|record| record.revision).sum::<u64>() + self.edition() as u64
     }
 
     /// The recorded gate, unless tasks have changed since.
