@@ -7,7 +7,7 @@ use uuid::Uuid;
 
 use super::input::host;
 use super::project::position;
-use super::{OpenRun, StatusReport};
+use super::{OpenRun, State, StatusReport};
 use crate::error::{Error, Result};
 use crate::ledger::{BackendKind, Need, Refusal, Run};
 use crate::plan::{RunId, TaskId};
@@ -30,6 +30,9 @@ pub enum Claimed {
     Task(Assignment),
     #[serde(rename = "waiting")]
     Nothing(StatusReport),
+    /// Every task is accepted, so there is nothing to wait for.
+    #[serde(rename = "finished")]
+    Finished(StatusReport),
 }
 
 impl OpenRun<'_> {
@@ -46,12 +49,9 @@ impl OpenRun<'_> {
                     let seen = self.inspect()?;
                     let standing = self.standing(&seen, position(&seen.run.plan, task)?);
                     let next = standing.advice.next.clone();
-                    Ok(Claimed::Nothing(StatusReport {
-                        tasks: vec![standing],
-                        omitted: 0,
-                        next,
-                        ..self.status_of(&seen, false)
-                    }))
+                    let report =
+                        StatusReport { tasks: vec![standing], omitted: 0, next, ..self.status_of(&seen, false) };
+                    Ok(nothing_for(name, &seen.run, report))
                 }
                 claimed => claimed,
             };
@@ -68,7 +68,7 @@ impl OpenRun<'_> {
             };
             let Some(task) = hosted.find(ready) else {
                 if out_of_date {
-                    return Ok(Claimed::Nothing(self.status_of(&seen, false)));
+                    return Ok(nothing_for(name, run, self.status_of(&seen, false)));
                 }
                 out_of_date = true;
                 continue;
@@ -95,4 +95,19 @@ impl OpenRun<'_> {
             done: self.command("done", &record.id, format_args!("--attempt {attempt_id}")),
         }
     }
+}
+
+/// An assistant runs whatever comes after "Next", so the command that hands in someone else's work is left out.
+fn nothing_for(name: &str, run: &Run, mut report: StatusReport) -> Claimed {
+    if report.counts.get(&State::Accepted) == Some(&report.total) {
+        return Claimed::Finished(report);
+    }
+    for task in report.tasks.iter_mut().filter(|task| task.state == State::Running) {
+        let attempt = run.plan.graph().index_of(&task.task_id).and_then(|task| run.attempt(task));
+        if attempt.is_some_and(|attempt| attempt.backend.id != name) {
+            let theirs = task.advice.next.take();
+            report.next.take_if(|next| theirs.as_ref() == Some(next));
+        }
+    }
+    Claimed::Nothing(report)
 }

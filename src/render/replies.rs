@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::status::{BOLD, colour, next_line, painted, state_word, verdict_word};
 use super::{counted, duration, safe};
+use crate::actions::starter::{Started, StarterCheck};
 use crate::actions::{Amended, CheckReport, Claimed, Diff, Done, DoneOutcome, Failure, Gate, Logs, Standing, State};
 use crate::ledger::{Change, Kind, Verdict, named};
 
@@ -33,6 +34,7 @@ pub fn claimed(claimed: &Claimed) -> String {
             format!("{}\nWhen the work is finished: {}\n", safe::text(&task.brief), safe::line(&task.done))
         }
         Claimed::Nothing(report) => format!("No host task is ready.\n{}", super::status::report(report)),
+        Claimed::Finished(report) => format!("Every task is accepted.\n{}", next_line(report.next.as_ref())),
     }
 }
 
@@ -48,6 +50,24 @@ pub fn done(done: &Done) -> String {
     text.extend(done.next_attempt_id.map(|_| "A new attempt is open. Repair the work first.\n"));
     text.extend(done.why.as_ref().map(|why| safe::line(why) + "\n"));
     text + &next_line(done.next.as_ref())
+}
+
+pub fn started(started: &Started) -> String {
+    let mut text = String::new();
+    started.written.iter().for_each(|file| _ = writeln!(text, "Wrote {file}"));
+    started.kept.iter().for_each(|file| _ = writeln!(text, "Kept {file}, which was there already"));
+    let _ = match &started.check {
+        Some(StarterCheck::Command(words)) => writeln!(text, "\nThe plan's check is: {}", safe::line(&words.join(" "))),
+        Some(StarterCheck::Placeholder) => {
+            writeln!(text, "\nNo test command was found, so the plan's check fails until you replace it.")
+        }
+        None => Ok(()),
+    };
+    text.push_str(
+        "\nTo register the MCP server:\n  claude mcp add --scope project nexus -- nexus mcp\n  \
+         codex mcp add nexus -- nexus mcp\n  gemini mcp add nexus nexus mcp\n\nDescribe your tasks in the plan.\n",
+    );
+    text + &next_line(Some(&started.next))
 }
 
 pub fn amended(amended: &Amended) -> String {

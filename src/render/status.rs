@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::{counted, duration, safe, word};
 use crate::actions::{RunSummary, Standing, State, StatusReport, TaskDetail};
-use crate::ledger::{Verdict, named};
+use crate::ledger::{GateRecord, Verdict, named};
 
 pub const BOLD: Style = Style::new().bold();
 
@@ -44,12 +44,24 @@ fn verdict_colour(verdict: Verdict) -> Style {
     })
 }
 
+pub fn state_name(state: State) -> String {
+    if state == State::Approval { "awaiting approval".into() } else { word(state) }
+}
+
 fn counts(counts: &BTreeMap<State, usize>) -> String {
-    let one = |(&state, count): (&State, &usize)| {
-        let name = if state == State::Approval { "awaiting approval".into() } else { word(state) };
-        painted(colour(state), format_args!("{count} {name}"))
-    };
+    let one = |(&state, count): (&State, &usize)| painted(colour(state), format_args!("{count} {}", state_name(state)));
     counts.iter().rev().map(one).collect::<Vec<_>>().join(", ")
+}
+
+/// The counts without colour.
+pub fn counts_in_words(of: &BTreeMap<State, usize>) -> String {
+    safe::line(&counts(of))
+}
+
+pub fn last_gate(gate: &GateRecord, verdict: String) -> String {
+    let failed =
+        if gate.failed.is_empty() { String::new() } else { format!("; checks failed for {}", named(&gate.failed)) };
+    format!("Last gate: {verdict} at {}{failed}", gate.at)
 }
 
 pub fn next_line(next: Option<&String>) -> String {
@@ -69,12 +81,10 @@ pub fn report(report: &StatusReport) -> String {
         }
     }
     if report.omitted > 0 {
-        let _ = writeln!(text, "  and {} more; --all lists every task", report.omitted);
+        let _ = writeln!(text, "  and {} more; nexus status {} --all lists them", report.omitted, report.run_id);
     }
     if let Some(gate) = &report.gate {
-        let failed =
-            if gate.failed.is_empty() { String::new() } else { format!("; checks failed for {}", named(&gate.failed)) };
-        let _ = writeln!(text, "Last gate: {} at {}{failed}", verdict_word(gate.verdict), gate.at);
+        let _ = writeln!(text, "{}", last_gate(gate, verdict_word(gate.verdict)));
     }
     text + &next_line(report.next.as_ref())
 }
@@ -118,12 +128,14 @@ pub fn task(detail: &TaskDetail) -> String {
                     text,
                     "      {} {} ({})",
                     check.id,
-                    safe::line(&check.ending),
-                    duration(check.duration_ms)
+                    safe::line(&check.program.ending),
+                    duration(check.program.duration_ms)
                 );
             }
             verification.problem.iter().for_each(|problem| _ = writeln!(text, "      {}", safe::line(problem)));
         }
+        attempt.rejections.iter().for_each(|note| _ = writeln!(text, "    Sent back: {}", safe::line(note)));
     }
+    text.extend(detail.failure.as_ref().map(super::replies::failure));
     text + &next_line(advice.next.as_ref())
 }

@@ -1,5 +1,96 @@
-//! What nexus writes for a project that has no plan yet.
+//! `init`: what nexus writes for a project that has no plan yet.
 
 mod check;
+mod detect;
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Value, json};
 
 pub use check::{file_arguments, generated_check};
+
+use super::Project;
+use crate::error::{Doing, Result};
+use crate::plan;
+
+const PLAN: &str = "nexus-plan.json";
+const SCHEMA: &str = "nexus-plan.schema.json";
+const SKILL: &str = include_str!("SKILL.md");
+
+/// Stands in for tests that were not found. It fails, because a check that proves nothing must not pass.
+const NO_TESTS: [&str; 3] = match cfg!(windows) {
+    true => ["cmd", "/c", "echo Replace this check with a real one.& exit 1"],
+    false => ["sh", "-c", "echo Replace this check with a real one.; exit 1"],
+};
+
+#[derive(Serialize)]
+pub struct Started {
+    pub written: Vec<&'static str>,
+    /// Files that were there already.
+    pub kept: Vec<&'static str>,
+    /// What became of the plan's check, if the plan was written.
+    pub check: Option<StarterCheck>,
+    pub next: String,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StarterCheck {
+    Command(Vec<String>),
+    Placeholder,
+}
+
+/// Without a `check`, the plan gets the project's own test command.
+pub fn init(project: &Project, check: Option<Vec<String>>) -> Result<Started> {
+    let root = project.workspace.root();
+    let check = check.or_else(|| detect::test_command(root));
+    let plan = starter_plan(project, check.as_deref().unwrap_or(&NO_TESTS.map(String::from)));
+    let files = [
+        (PLAN, format!("{plan:#}\n")),
+        (SCHEMA, format!("{:#}\n", plan::schema().as_value())),
+        (".agents/skills/nexus/SKILL.md", SKILL.into()),
+        (".claude/skills/nexus/SKILL.md", SKILL.into()),
+    ];
+    let (mut written, mut kept) = (Vec::new(), Vec::new());
+    for (name, text) in files {
+        if write_new(&root.join(name), &text)? { &mut written } else { &mut kept }.push(name);
+    }
+    let check = written.contains(&PLAN).then(|| check.map_or(StarterCheck::Placeholder, StarterCheck::Command));
+    Ok(Started { written, kept, check, next: project.command(format_args!("create --plan {PLAN}")) })
+}
+
+fn starter_plan(project: &Project, check: &[String]) -> Value {
+    let resources = file_arguments(project, check);
+    json!({
+        "$schema": format!("./{SCHEMA}"),
+        "id": "work",
+        "maxParallel": 4,
+        "tasks": [{
+            "id": "first",
+            "objective": "Say here what this task must produce.",
+            "acceptance": ["Say here what a reviewer should be able to see."],
+            "dependsOn": [],
+            "scope": [detect::source_folder(project.workspace.root(), &resources)],
+        }],
+        "defaults": {
+            "idempotent": true,
+            "maxAttempts": 3,
+            "resources": resources,
+            "checks": [generated_check("test", check)],
+        },
+    })
+}
+
+/// False if something has that name already.
+fn write_new(path: &Path, text: &str) -> Result<bool> {
+    path.parent().map(|folder| fs::create_dir_all(folder).doing("create", folder)).transpose()?;
+    let mut file = match File::create_new(path) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
+        opened => opened.doing("create", path)?,
+    };
+    // The next `init` would keep half a file.
+    file.write_all(text.as_bytes()).inspect_err(|_| _ = fs::remove_file(path)).doing("write", path).map(|()| true)
+}

@@ -1,0 +1,218 @@
+//! The tools. Each is its arguments, whose doc comments are what the client reads, and the action it calls.
+
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::actions::{CheckOptions, Claimed, PlanSource, Project};
+use crate::error::{Error, Result};
+use crate::plan::{RunId, TaskId};
+use crate::runner::tail;
+
+/// A reply shows at most this many failing tasks, or sections of a log, and this much of each stream.
+const MOST_SHOWN: usize = 5;
+const STREAM_BYTES: usize = 4000;
+
+pub type Perform = fn(&Project, Value) -> Result<Value>;
+
+pub fn all() -> [(Tool, Perform); 7] {
+    [
+        offer::<Create>("create"),
+        offer::<Status>("status"),
+        offer::<Claim>("claim"),
+        offer::<Check>("check"),
+        offer::<Done>("done"),
+        offer::<Release>("release"),
+        offer::<Logs>("logs"),
+    ]
+}
+
+trait Call: DeserializeOwned + JsonSchema + 'static {
+    const DESCRIPTION: &str;
+    const READ_ONLY: bool = false;
+
+    fn perform(self, project: &Project) -> Result<Value>;
+}
+
+fn offer<C: Call>(name: &'static str) -> (Tool, Perform) {
+    let tool = Tool::new(name, C::DESCRIPTION, JsonObject::new()).with_input_schema::<C>();
+    let perform = |project: &Project, arguments| {
+        let call: C = serde_path_to_error::deserialize(arguments).map_err(|error| {
+            Error::input(format!("The arguments are not as expected: {error}")).hint("See the tool's input schema.")
+        })?;
+        call.perform(project)
+    };
+    (tool.annotate(ToolAnnotations::new().read_only(C::READ_ONLY)), perform)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Create {
+    /// The plan itself. Give this or file.
+    plan: Option<JsonObject>,
+    /// A plan file, relative to the project.
+    file: Option<String>,
+}
+
+impl Call for Create {
+    const DESCRIPTION: &str = "Create a run from a plan: {id, maxParallel, defaults?, tasks: [{id, objective, \
+        acceptance?, dependsOn?, scope: [paths that only this task may write], artifacts?, resources?: [protected \
+        files], idempotent: true if a retry is safe, checks: [{id, command, args, timeoutMs?, passEnv?}]}]}. Scopes \
+        must not overlap. Checks run without a shell, and a file named in args must be a resource or an artifact.";
+
+    fn perform(self, project: &Project) -> Result<Value> {
+        let plan = match (self.plan, self.file) {
+            (Some(plan), None) => project.pin(PlanSource::Text(&Value::Object(plan).to_string())),
+            // Joined, so that `-` is a file's name: standard input carries the protocol.
+            (None, Some(file)) => project.pin(PlanSource::File(&project.workspace.root().join(file))),
+            _ => Err(Error::input("Give either plan or file.")),
+        }?;
+        Ok(json!(project.run(project.create(plan, false)?.id.clone()).status(false)?))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Status {
+    /// Without it, every run's counts.
+    run: Option<RunId>,
+    /// Show this task's attempts and evidence.
+    task: Option<TaskId>,
+}
+
+impl Call for Status {
+    const DESCRIPTION: &str = "Count a run's tasks by state, and show what needs attention and the next step.";
+    const READ_ONLY: bool = true;
+
+    fn perform(self, project: &Project) -> Result<Value> {
+        Ok(match (self.run, self.task) {
+            (Some(run), Some(task)) => json!(project.run(run).detail(&task)?),
+            (Some(run), None) => json!(project.run(run).status(false)?),
+            (None, None) => json!({ "runs": project.overview()? }),
+            (None, Some(_)) => return Err(Error::input("Give the task's run too.")),
+        })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Claim {
+    run: RunId,
+    /// This task, rather than the next.
+    task: Option<TaskId>,
+    /// Your name, for the record.
+    #[serde(rename = "as")]
+    name: String,
+}
+
+impl Call for Claim {
+    const DESCRIPTION: &str = "Take the next task that is ready, and get its brief. No two callers get the same task. \
+        Status waiting means that nothing is ready, and finished that every task is accepted.";
+
+    fn perform(self, project: &Project) -> Result<Value> {
+        Ok(match project.run(self.run).claim(self.task.as_ref(), &self.name)? {
+            Claimed::Task(task) => json!({
+                "status": "claimed",
+                "taskId": task.task_id,
+                "attemptId": task.attempt_id,
+                "brief": task.brief,
+                "next": task.done,
+            }),
+            nothing => json!(nothing),
+        })
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Check {
+    run: RunId,
+    /// Without it, every task.
+    task: Option<TaskId>,
+}
+
+impl Call for Check {
+    const DESCRIPTION: &str = "Run checks on the files as they are. Records nothing and spends no attempt.";
+
+    fn perform(self, project: &Project) -> Result<Value> {
+        let plan = project.run(self.run).load()?.plan.clone();
+        let report = project.check(&plan, self.task.as_slice(), CheckOptions { jobs: 1, shard: None })?;
+        let failed: Vec<_> = report.tasks.iter().filter(|task| !task.passed).collect();
+        let failures = failed.iter().take(MOST_SHOWN).map(|task| {
+            let check = task.checks.iter().find(|check| !check.passed);
+            json!({ "taskId": task.task_id, "problem": task.problem, "check": check })
+        });
+        Ok(json!({
+            "passed": report.passed,
+            "total": report.tasks.len(),
+            "failed": failed.len(),
+            "failures": Value::from_iter(failures),
+        }))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Done {
+    run: RunId,
+    task: TaskId,
+    /// The attemptId from claim, or the nextAttemptId from a done that failed.
+    attempt: String,
+    /// What you did.
+    summary: Option<String>,
+}
+
+impl Call for Done {
+    const DESCRIPTION: &str = "Hand in claimed work: nexus runs its checks and accepts it if they pass. If they fail, \
+        repair the work and follow next. Safe to repeat, for instance after a timeout.";
+
+    fn perform(self, project: &Project) -> Result<Value> {
+        Ok(json!(project.run(self.run).done(&self.task, &self.attempt, self.summary.as_deref())?))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Release {
+    run: RunId,
+    task: TaskId,
+    /// The attempt's id.
+    attempt: String,
+    /// Why, for whoever claims the task next.
+    reason: String,
+}
+
+impl Call for Release {
+    const DESCRIPTION: &str = "Give up a claim. The files stay as they are, and the attempt is spent.";
+
+    fn perform(self, project: &Project) -> Result<Value> {
+        let open = project.run(self.run);
+        open.release(&self.task, &self.attempt, &self.reason, false)?;
+        Ok(json!(open.standing_of(&self.task)?))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Logs {
+    run: RunId,
+    task: TaskId,
+    /// The attempt's number, from 1. Without it, the last.
+    attempt: Option<usize>,
+}
+
+impl Call for Logs {
+    const DESCRIPTION: &str = "Show the end of what a task's worker and checks printed.";
+    const READ_ONLY: bool = true;
+
+    fn perform(self, project: &Project) -> Result<Value> {
+        let mut logs = project.run(self.run).logs(&self.task, self.attempt)?;
+        logs.sections.drain(..logs.sections.len().saturating_sub(MOST_SHOWN));
+        for stream in logs.sections.iter_mut().flat_map(|section| [&mut section.stdout, &mut section.stderr]) {
+            *stream = tail(stream, STREAM_BYTES).to_owned();
+        }
+        Ok(json!(logs))
+    }
+}

@@ -1,0 +1,136 @@
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+
+use super::held_check;
+use crate::support::{Scratch, plan, task, until, with};
+
+struct Client {
+    server: Child,
+    replies: Lines<BufReader<ChildStdout>>,
+    calls: u32,
+}
+
+impl Client {
+    fn of(project: &Scratch) -> Self {
+        let mut server = project.command("mcp").stdin(Stdio::piped()).spawn().unwrap();
+        let mut client = Self { replies: BufReader::new(server.stdout.take().unwrap()).lines(), server, calls: 0 };
+        let info = json!({ "name": "test", "version": "1" });
+        client.ask("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": info }));
+        assert_eq!(client.hear()["result"]["serverInfo"]["name"], "nexus");
+        client.send(json!({ "jsonrpc": "2.0", "method": "notifications/initialized" }));
+        client
+    }
+
+    fn send(&mut self, message: Value) {
+        writeln!(self.server.stdin.as_mut().unwrap(), "{message}").unwrap();
+    }
+
+    fn ask(&mut self, method: &str, params: Value) {
+        self.calls += 1;
+        self.send(json!({ "jsonrpc": "2.0", "id": self.calls, "method": method, "params": params }));
+    }
+
+    fn hear(&mut self) -> Value {
+        serde_json::from_str(&self.replies.next().unwrap().unwrap()).unwrap()
+    }
+
+    fn reply(&mut self) -> Value {
+        let result = self.hear()["result"].take();
+        let reply: Value = serde_json::from_str(result["content"][0]["text"].as_str().unwrap()).unwrap();
+        assert_eq!(result["isError"], reply["status"] == "error");
+        reply
+    }
+
+    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        self.ask("tools/call", json!({ "name": tool, "arguments": arguments }));
+        self.reply()
+    }
+
+    fn follow(&mut self, reply: &Value) -> Value {
+        self.call(reply["next"]["tool"].as_str().unwrap(), reply["next"]["arguments"].clone())
+    }
+
+    fn close(mut self) {
+        drop(self.server.stdin.take());
+        assert!(self.server.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn a_client_finishes_a_run_by_following_next() {
+    let project = Scratch::new();
+    let mut client = Client::of(&project);
+    let created = client.call("create", json!({ "plan": plan([task("a")]), "file": null }));
+    let claimed = client.follow(&created);
+    assert!(claimed["brief"].as_str().unwrap().contains("work/a/result.txt"));
+    project.write("work/a/result.txt", "half");
+    assert_eq!(client.call("check", json!({ "run": "r" }))["failures"][0]["check"]["exitCode"], 7);
+    let failed = client.follow(&claimed);
+    assert_eq!(failed["failure"]["output"], "a is not done");
+    let logs = client.call("logs", json!({ "run": "r", "task": "a", "attempt": 1 }));
+    assert_eq!(logs["sections"][0]["stderr"], "a is not done\n");
+    project.write("work/a/result.txt", "done");
+    let accepted = client.follow(&failed);
+    assert_eq!((&accepted["status"], &accepted["next"]), (&json!("accepted"), &json!({ "shell": "nexus gate r" })));
+    client.close();
+}
+
+#[test]
+fn what_people_decide_is_not_offered() {
+    let project = Scratch::new();
+    project.create([with(task("a"), json!({ "idempotent": false })), with(task("b"), json!({ "checkpoint": "prd" }))]);
+    let mut client = Client::of(&project);
+    client.ask("tools/list", json!({}));
+    let names =
+        Value::from_iter(client.hear()["result"]["tools"].as_array().unwrap().iter().map(|it| it["name"].clone()));
+    assert_eq!(names, json!(["create", "status", "claim", "check", "done", "release", "logs"]));
+    client.ask("tools/call", json!({ "name": "approve" }));
+    assert_eq!(client.hear()["error"]["code"], -32602);
+
+    let release = json!({ "run": "r", "task": "a", "attempt": super::claim(&project, "a"), "reason": "Stuck" });
+    assert_eq!(client.call("release", with(release.clone(), json!({ "retrySafe": true })))["code"], "bad-input");
+    assert!(client.call("release", release)["next"]["person"].as_str().unwrap().ends_with("--retry-safe"));
+
+    let claimed = client.call("claim", json!({ "run": "r", "as": "ann" }));
+    project.write("work/b/result.txt", "done");
+    assert_eq!(client.follow(&claimed)["next"], json!({ "person": "nexus approve r b" }));
+    client.close();
+}
+
+#[test]
+fn mistakes_are_tool_errors_and_standard_input_is_never_a_plan() {
+    let project = Scratch::new();
+    project.create([task("parser")]);
+    let mut client = Client::of(&project);
+    let mistakes = [
+        ("create", json!({ "file": "-" }), "bad-input"),
+        ("create", json!({ "file": "/dev/stdin" }), "bad-input"),
+        ("create", json!({ "plan": "-" }), "bad-input"),
+        ("create", json!({ "plan": { "id": "x" } }), "bad-plan"),
+        ("create", json!({ "plan": plan([task("a")]) }), "run-exists"),
+        ("claim", json!({ "run": "../r", "as": "ann" }), "bad-input"),
+    ];
+    for (tool, arguments, code) in mistakes {
+        assert_eq!(client.call(tool, arguments)["code"], code);
+    }
+    assert_eq!(client.call("status", json!({ "run": "r", "task": "parsre" }))["hint"], "Did you mean parser?");
+    client.close();
+}
+
+#[test]
+fn other_calls_are_answered_while_a_check_runs() {
+    let project = Scratch::new();
+    project.create([with(task("a"), json!({ "checks": held_check(&project) })), task("b")]);
+    let mut client = Client::of(&project);
+    let claimed = client.call("claim", json!({ "run": "r", "as": "ann" }));
+    project.write("work/a/result.txt", "done");
+    client.ask("tools/call", json!({ "name": "done", "arguments": claimed["next"]["arguments"] }));
+    until("the check begins", || project.outside("begun").exists());
+    assert_eq!(client.call("claim", json!({ "run": "r", "as": "bob" }))["taskId"], "b");
+    assert_eq!(client.follow(&claimed)["next"]["tool"], "logs");
+    std::fs::write(project.outside("go"), "").unwrap();
+    assert_eq!(client.reply()["status"], "accepted");
+    client.close();
+}
