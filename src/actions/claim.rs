@@ -12,6 +12,9 @@ use crate::error::{Error, Result};
 use crate::ledger::{BackendKind, Need, Refusal, Run};
 use crate::plan::{RunId, TaskId};
 
+/// How many of the most urgent tasks a claimant chooses among, once it has lost a race.
+const SPREAD: usize = 32;
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Assignment {
@@ -61,12 +64,14 @@ impl OpenRun<'_> {
         loop {
             let seen = if out_of_date { self.inspect() } else { self.glance() }?;
             let run = &seen.run;
-            let mut hosted =
+            let hosted =
                 run.plan.graph().by_urgency().into_iter().filter(|&task| run.backend_kind(task) == BackendKind::Host);
             let ready = |&task: &usize| {
                 matches!(seen.need(task), Need::Start | Need::Retry) && !refused.contains(&(task, run.sequence))
             };
-            let Some(task) = hosted.find(ready) else {
+            // Claimants who lost a race spread out, or they would all meet again at the next task.
+            let ready: Vec<_> = hosted.filter(ready).take(if refused.is_empty() { 1 } else { SPREAD }).collect();
+            let Some(&task) = ready.get(Uuid::new_v4().as_u128() as usize % ready.len().max(1)) else {
                 if out_of_date {
                     return Ok(nothing_for(name, run, self.status_of(&seen, false)));
                 }

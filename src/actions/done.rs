@@ -38,10 +38,24 @@ pub struct Done {
     pub next: Option<String>,
 }
 
-const VERIFY: VerifyOptions = VerifyOptions { allow_stray: false, accept: true, free_repeat: false };
-
 impl OpenRun<'_> {
-    pub fn done(&self, task: &TaskId, attempt: &str, summary: Option<&str>) -> Result<Done> {
+    pub fn done(&self, task: &TaskId, attempt: &str, summary: Option<&str>, allow_stray: bool) -> Result<Done> {
+        let options = VerifyOptions { allow_stray, accept: true, ..VerifyOptions::default() };
+        // The usual hints would lead to `verify`, which refuses unrecorded work, and to the attempt of someone else.
+        self.hand_in(task, attempt, summary, options).map_err(|error| match error.refusal() {
+            Some(Refusal::Strays(_)) => {
+                let allow = self.command("done", task, format_args!("--attempt {attempt} --allow-stray"));
+                error.hint(format!("Restore them and repeat this command, or have a person allow them. Next: {allow}"))
+            }
+            Some(Refusal::WrongAttempt) => {
+                let status = self.command("status", task, "");
+                error.hint(format!("The id is wrong, or a later attempt has replaced yours. Next: {status}"))
+            }
+            _ => error,
+        })
+    }
+
+    fn hand_in(&self, task: &TaskId, attempt: &str, summary: Option<&str>, options: VerifyOptions) -> Result<Done> {
         let summary = statement("summary", Some(summary.unwrap_or("Done.")))?;
         let (run, index) = self.load_task(task)?;
         let attempt = self.attempt_by_prefix(&run, index, attempt)?.clone();
@@ -68,17 +82,17 @@ impl OpenRun<'_> {
             let (claim, now) =
                 (Claim { identity: attempt.identity(), outcome: Execution::Completed, summary }, sys::now());
             let record = |run: &mut Run, index| run.record(index, claim.clone(), None, Some(result.clone()), now);
-            let ended = self.verify_after(task, VERIFY, Some(&record), &keep)?;
+            let ended = self.verify_after(task, options, Some(&record), &keep)?;
             if ended.run.is_accepted(ended.task) {
                 return Ok(self.outcome(&ended.run, ended.task, attempt.id, &Need::Nothing));
             }
             verified = true;
         }
-        self.carry_on(task, &attempt, verified)
+        self.carry_on(task, &attempt, options, verified)
     }
 
     /// Takes a reported attempt as far as it goes.
-    fn carry_on(&self, task: &TaskId, attempt: &Attempt, mut verified: bool) -> Result<Done> {
+    fn carry_on(&self, task: &TaskId, attempt: &Attempt, options: VerifyOptions, mut verified: bool) -> Result<Done> {
         loop {
             let (seen, index) = self.inspect_task(task)?;
             let run = &seen.run;
@@ -90,7 +104,7 @@ impl OpenRun<'_> {
             match seen.need(index) {
                 _ if !judged => return Err(refuse(Refusal::NotRecordable)),
                 Need::Verify | Need::VerifyAgain(_) | Need::Repair if !verified => {
-                    verified = self.verify(task, VERIFY).map(|_| true)?
+                    verified = self.verify(task, options).map(|_| true)?
                 }
                 Need::Settle => _ = self.settle(task)?,
                 Need::Accept => _ = self.accept(task)?,

@@ -35,6 +35,9 @@ pub enum Command {
         /// What was done
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         summary: Option<String>,
+        /// Allow tracked files that have changed outside every scope, and record that
+        #[arg(long)]
+        allow_stray: bool,
     },
     /// Give up a claim, or settle an abandoned attempt
     #[command(after_help = "Example: nexus release release api --attempt 3f2a --reason \"Out of context\"")]
@@ -61,9 +64,9 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
             context.reply(&claimed, replies::claimed)?;
             Ok(if let Claimed::Task(_) = claimed { Exit::SUCCESS } else { Exit::WAITING })
         }
-        Command::Done { target, attempt, summary } => {
+        Command::Done { target, attempt, summary, allow_stray } => {
             project.runner.catch_signals();
-            let done = project.run(target.run).done(&target.task, &attempt, summary.as_deref())?;
+            let done = project.run(target.run).done(&target.task, &attempt, summary.as_deref(), allow_stray)?;
             context.reply(&done, replies::done)?;
             Ok(match done.status {
                 DoneOutcome::Accepted => Exit::SUCCESS,

@@ -67,6 +67,20 @@ fn a_missing_artifact_or_a_stray_is_reported_before_anything_is_recorded() {
 }
 
 #[test]
+fn the_hint_for_a_stray_lets_a_person_allow_it() {
+    let project = Scratch::new();
+    project.write("README", "before");
+    project.git_init();
+    project.create([task("a")]);
+    let done = format!("done r a --attempt {}", claim(&project, "a"));
+    project.write("work/a/result.txt", "done");
+    project.write("README", "after");
+    let allow = format!("{done} --allow-stray");
+    project.nexus(&done).refused(&allow);
+    project.nexus(&allow).ok().says("accepted");
+}
+
+#[test]
 fn an_interrupted_done_is_finished_by_repeating_it() {
     for signal in ["TERM", "KILL"] {
         let project = Scratch::new();

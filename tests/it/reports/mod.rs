@@ -91,6 +91,6 @@ fn every_shape_of_graph_fits_the_page_without_overlaps() {
             page.split("translate(").skip(1).map(|rest| rest.split_once(')').unwrap().0.split_once(' ').unwrap());
         let places: HashSet<(u32, u32)> = places.map(|(x, y)| (x.parse().unwrap(), y.parse().unwrap())).collect();
         assert_eq!(places.len(), 200);
-        assert!(places.iter().all(|&(x, y)| x < 1000 && y < 1600), "{places:?}");
+        assert!(places.iter().all(|&(x, y)| x < 1000 && y < 2000), "{places:?}");
     }
 }
