@@ -39,7 +39,12 @@ pub struct Done {
 }
 
 impl OpenRun<'_> {
-    pub fn done(&self, task: &TaskId, attempt: &str, summary: Option<&str>, allow_stray: bool) -> Result<Done> {
+    pub fn done(&self, task: &TaskId, attempt: &str, summary: Option<&str>) -> Result<Done> {
+        self.done_with(task, attempt, summary, false)
+    }
+
+    /// `allow_stray` is for a person to give.
+    pub fn done_with(&self, task: &TaskId, attempt: &str, summary: Option<&str>, allow_stray: bool) -> Result<Done> {
         let options = VerifyOptions { allow_stray, accept: true, ..VerifyOptions::default() };
         // The usual hints would lead to `verify`, which refuses unrecorded work, and to the attempt of someone else.
         self.hand_in(task, attempt, summary, options).map_err(|error| match error.refusal() {

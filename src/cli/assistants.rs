@@ -66,7 +66,7 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
         }
         Command::Done { target, attempt, summary, allow_stray } => {
             project.runner.catch_signals();
-            let done = project.run(target.run).done(&target.task, &attempt, summary.as_deref(), allow_stray)?;
+            let done = project.run(target.run).done_with(&target.task, &attempt, summary.as_deref(), allow_stray)?;
             context.reply(&done, replies::done)?;
             Ok(match done.status {
                 DoneOutcome::Accepted => Exit::SUCCESS,

@@ -169,7 +169,7 @@ impl Call for Done {
         repair the work and follow next. Safe to repeat, for instance after a timeout.";
 
     fn perform(self, project: &Project) -> Result<Value> {
-        Ok(json!(project.run(self.run).done(&self.task, &self.attempt, self.summary.as_deref(), false)?))
+        Ok(json!(project.run(self.run).done(&self.task, &self.attempt, self.summary.as_deref())?))
     }
 }
 
