@@ -106,7 +106,7 @@ fn half_done_and_failed_work_cannot_fail_another_tasks_check() {
         with(once("a", &format!("{}; {DONE}", scratch.awaiting("both"))), whole_suite),
     ]);
     let run = scratch.run_until_paused();
-    until("one worker has failed", || scratch.attempt("failed")["execution"] == "failed");
+    until("one worker has failed", || scratch.task("failed")["attempts"][0]["execution"] == "failed");
     scratch.announce("both");
     until("the checks have ended", || scratch.task("a")["integration"] != "pending");
     assert_eq!(scratch.task("a")["integration"], "accepted");
