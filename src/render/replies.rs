@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::status::{BOLD, colour, next_line, painted, state_word, verdict_word};
+use super::status::{BOLD, colour, headline, next_line, painted, verdict_word};
 use super::{counted, duration, safe};
 use crate::actions::starter::{Started, StarterCheck};
 use crate::actions::{Amended, CheckReport, Claimed, Diff, Done, DoneOutcome, Failure, Gate, Logs, Standing, State};
@@ -24,8 +24,7 @@ pub fn new_files(paths: &[String]) -> String {
 }
 
 pub fn standing(standing: &Standing) -> String {
-    let Standing { task_id, state, advice } = standing;
-    format!("{task_id}: {}. {}\n{}", state_word(*state), safe::line(&advice.why), next_line(advice.next.as_ref()))
+    headline(standing) + &next_line(standing.advice.next.as_ref())
 }
 
 pub fn claimed(claimed: &Claimed) -> String {

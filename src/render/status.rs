@@ -103,9 +103,18 @@ pub fn overview(runs: &[RunSummary]) -> String {
     }
 }
 
+/// A task's state and the reason for it, which does not repeat the state.
+pub fn headline(Standing { task_id, state, advice }: &Standing) -> String {
+    let (why, name) = (safe::line(&advice.why), word(state));
+    let rest = match why.split_at_checked(name.len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case(&name) => rest.to_owned(),
+        _ => format!(". {why}"),
+    };
+    format!("{BOLD}{task_id}{BOLD:#}: {}{rest}\n", state_word(*state))
+}
+
 pub fn task(detail: &TaskDetail) -> String {
-    let Standing { task_id, state, advice } = &detail.standing;
-    let mut text = format!("{BOLD}{task_id}{BOLD:#}: {}. {}\n", state_word(*state), safe::line(&advice.why));
+    let mut text = headline(&detail.standing);
     let _ = writeln!(
         text,
         "  Objective: {}\n  Scope: {}",
@@ -137,5 +146,5 @@ pub fn task(detail: &TaskDetail) -> String {
         attempt.rejections.iter().for_each(|note| _ = writeln!(text, "    Sent back: {}", safe::line(note)));
     }
     text.extend(detail.failure.as_ref().map(super::replies::failure));
-    text + &next_line(advice.next.as_ref())
+    text + &next_line(detail.standing.advice.next.as_ref())
 }

@@ -16,6 +16,7 @@ fn status_puts_what_needs_attention_first() {
     let places =
         ["broken", "work/moved/extra", "fresh ", "later", "Next: "].map(|word| status.stdout.find(word).unwrap());
     assert!(places.is_sorted() && !status.stdout.contains("fine"), "{}", status.stdout);
+    project.nexus("status r fine").ok().says("fine: accepted and current.\n");
     project.nexus("status r broken").ok().says("Attempt 1").says("exited with code 7").says("broken is not done");
 }
 
