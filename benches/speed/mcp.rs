@@ -47,7 +47,7 @@ pub fn tools() {
         let (claimed, (attempt, _)) = (bench.checkpoint(), bench.identity("last"));
         time("release", json!({ "run": "r", "task": "last", "attempt": attempt, "reason": "So." }), &claimed);
         time("done", json!({ "run": "r", "task": "last", "attempt": attempt }), &claimed);
-        time("check", json!({ "run": "r", "tasks": ["last"] }), &|| {});
+        time("check", json!({ "run": "r", "task": "last" }), &|| {});
         time("logs", json!({ "run": "r", "task": "last" }), &|| {});
         let plan: Value = serde_json::from_slice(&std::fs::read(bench.root.join("../plan.json")).unwrap()).unwrap();
         time("create", json!({ "plan": plan }), &|| bench.remove_state());

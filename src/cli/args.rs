@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 
 use super::{assistants, autopilot, demo, init, judging, mirrored, people, report, run, swarm, uat};
-use crate::plan::{RunId, TaskId};
+use crate::plan::{Adapter, RunId, TaskId};
 
 /// A ledger for parallel work by coding agents: nothing is done until its checks have passed
 #[derive(Parser)]
@@ -43,6 +43,22 @@ pub struct Target {
     pub run: RunId,
     /// The task
     pub task: TaskId,
+}
+
+/// What `--agent` takes.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Agent {
+    Codex,
+    Claude,
+}
+
+impl From<Agent> for Adapter {
+    fn from(agent: Agent) -> Self {
+        match agent {
+            Agent::Codex => Self::CodexExec,
+            Agent::Claude => Self::ClaudeCode,
+        }
+    }
 }
 
 #[derive(Subcommand)]
@@ -104,6 +120,7 @@ impl Command {
             Self::Mirrored(action) => {
                 matches!(action, mirrored::Action::RecoverLock(_) | mirrored::Action::Verify { allow_stray: true, .. })
             }
+            Self::Assistants(assistants::Command::Done { allow_stray, .. }) => *allow_stray,
             Self::Run(args) => args.allow_stray,
             Self::Uat(args) => args.is_for_people(),
             Self::Swarm(args) => args.is_for_people(),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::args::Agent;
 use super::run::{supervise, words};
 use super::{Context, Exit};
 use crate::autopilot::{self, Request};
@@ -38,20 +39,11 @@ pub struct Args {
     print_plan: bool,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Agent {
-    Codex,
-    Claude,
-}
-
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let request = Request {
         idea: args.idea.clone(),
         checks: args.check.iter().map(|command| words("--check", command)).collect::<Result<_>>()?,
-        agent: args.agent.map(|agent| match agent {
-            Agent::Codex => Adapter::CodexExec,
-            Agent::Claude => Adapter::ClaudeCode,
-        }),
+        agent: args.agent.map(Adapter::from),
         model: args.model.clone(),
         id: args.id.clone(),
         quick: args.quick,

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::{Subcommand, ValueEnum};
+use clap::Subcommand;
 
+use super::args::Agent;
 use super::context::detail;
 use super::run::words;
 use super::{Context, Exit};
@@ -116,12 +117,6 @@ enum Action {
     },
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Agent {
-    Codex,
-    Claude,
-}
-
 impl Args {
     pub fn is_for_people(&self) -> bool {
         matches!(self.command, Command::Init(Init { approved: true, .. }))
@@ -210,10 +205,7 @@ fn act(action: &Action, context: &Context) -> Result<Exit> {
         }
         Plan { out, check, agent, .. } => {
             let checks: Vec<_> = check.iter().map(|command| words("--check", command)).collect::<Result<_>>()?;
-            let agent = agent.map(|agent| match agent {
-                Agent::Codex => Adapter::CodexExec,
-                Agent::Claude => Adapter::ClaudeCode,
-            });
+            let agent = agent.map(Adapter::from);
             let exported = swarm.export(ExportOptions { out: out.as_deref(), checks: &checks, agent })?;
             let (path, verb) = (text::shown(&exported.plan), if agent.is_some() { "run" } else { "create" });
             let next = next(&project, &format!("{verb} --plan {}", shlex::try_quote(&path).unwrap_or_default()));

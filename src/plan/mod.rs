@@ -32,6 +32,7 @@ pub use source::schema;
 pub use task::{Checkpoint, Policy, Task, UatMode};
 
 pub const MAX_TASKS: usize = 2000;
+const MAX_CHECKS: usize = 30;
 pub const MAX_PLAN_BYTES: u64 = 16 << 20;
 
 /// A plan that passed every rule, with its resources and executables pinned.

@@ -30,6 +30,7 @@ pub struct PlanSource {
     /// Task fields, used by each task that omits them.
     pub defaults: Field<Object<TaskSource>>,
     /// 1 to 2000 tasks.
+    #[schemars(extend("minItems" = 1, "maxItems" = super::MAX_TASKS))]
     pub tasks: List<Object<TaskSource>>,
 }
 
@@ -78,6 +79,7 @@ task_source! {
     /// Protected files, such as the verifier. They are hashed and lie outside every scope.
     resources: List<RelPath>,
     /// 1 to 30 commands that nexus runs, in order, to judge the work.
+    #[schemars(extend("minItems" = 1, "maxItems" = super::MAX_CHECKS))]
     checks: List<Object<CheckSource>>,
     /// How many attempts the task gets. Default 2.
     max_attempts: Field<Within<1, 10>>,

@@ -6,10 +6,10 @@ use super::Reader;
 use crate::plan::json::{Field, List, Object};
 use crate::plan::problems::At;
 use crate::plan::source::{CheckSource, ExecutionSource};
-use crate::plan::{Adapter, Check, Digest, Execution, Invocation, RelPath, Sandbox, Task, Variables, looks_secret};
+use crate::plan::{
+    Adapter, Check, Digest, Execution, Invocation, MAX_CHECKS, RelPath, Sandbox, Task, Variables, looks_secret,
+};
 use crate::plan::{BUILT_IN, VALIDATE};
-
-const MAX_CHECKS: usize = 30;
 
 impl Reader<'_> {
     pub(super) fn checks(&mut self, at: At, sources: List<Object<CheckSource>>) -> Vec<Check> {
