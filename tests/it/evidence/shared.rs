@@ -79,3 +79,14 @@ fn a_shared_path_overlaps_no_scope() {
     let owner = with(task("b"), json!({ "scope": ["work/b", "lock"] }));
     Scratch::new().piped("create --plan -", &plan([sharing("a"), owner])).refused("lock");
 }
+
+#[test]
+fn a_stale_dependency_and_the_task_that_holds_its_path_do_not_wait_for_each_other() {
+    let project = project_of([sharing("a"), with(sharing("b"), json!({ "dependsOn": ["a"] }))]);
+    deliver(&project, "a");
+    work(&project, "b", "done");
+    project.write("work/a/result.txt", "done, and formatted");
+    project.nexus("verify r b").refused("upstream task a");
+    project.nexus("refresh r").exits(2);
+    project.nexus("verify r b").ok();
+}
