@@ -7,6 +7,7 @@ fn only_a_current_pass_is_accepted_and_only_once() {
     }
     assert_eq!(failed(json!({})).accept("a"), Err(Refusal::NoPass));
     let mut world = needing(Need::Accept, json!({}));
+    assert_eq!(world.verdict("a"), Verdict::Unfinished);
     world.work("a", "edited");
     assert_eq!((world.accept("a"), world.runs[0].accepted_count()), (Err(Refusal::Stale(files("a/out"))), 0));
     world.work("a", "good");
@@ -81,6 +82,15 @@ fn a_recorded_gate_lasts_until_a_task_or_the_plan_changes() {
     rejected.reject("a").unwrap();
     amended.set("a", "maxAttempts", json!(3)).unwrap();
     assert!(rejected.runs[0].current_gate().is_none() && amended.runs[0].current_gate().is_none());
+}
+
+#[test]
+fn removing_a_task_cannot_bring_an_old_gate_back() {
+    let mut world = chain();
+    world.finish();
+    let before = world.runs[0].revisions();
+    world.amend(0, |plan| plan["tasks"] = json!([plan["tasks"][0]])).unwrap();
+    assert!(world.runs[0].revisions() > before);
 }
 
 #[test]

@@ -64,6 +64,15 @@ fn defaults_count_once_for_each_task_towards_the_size() {
 }
 
 #[test]
+fn a_plan_of_exactly_the_largest_size_is_read() {
+    for (extra, refused) in [(800, false), (801, true)] {
+        let objects = |count| vec![json!({}); count];
+        let source = json!({"padding": objects(extra), "defaults": {"padding": objects(198)}, "tasks": vec![0; 1000]});
+        assert_eq!(refusal(source).contains("too large"), refused);
+    }
+}
+
+#[test]
 fn punctuation_inside_strings_does_not_count_towards_the_size() {
     let braces = "{,".repeat(2000);
     for text in [braces.clone(), format!("\"{braces}"), format!("\\\"{braces}")] {
