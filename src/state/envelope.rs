@@ -13,6 +13,8 @@ use crate::plan::json::compact;
 use crate::plan::{Digest, Plan, RunId};
 
 const VERSION: u64 = 2;
+/// Beyond any real run, and small enough to add up without overflow.
+const MOST_CHANGES: u64 = 1 << 48;
 /// What we write before the checksum, between it and the run, and after the run.
 const OPENING: &str = r#"{"schemaVersion":2,"sha256":""#;
 const MIDDLE: &str = r#"","run":"#;
@@ -38,6 +40,9 @@ pub fn decode(id: &RunId, bytes: &[u8]) -> Result<(Run, Option<Keep>)> {
     .map_err(|error| corrupt(id, error))?;
     if run.id != *id {
         return Err(corrupt(id, format_args!("the file holds the run {}", run.id)));
+    }
+    if run.tasks.iter().map(|record| record.revision).chain([run.sequence]).any(|count| count > MOST_CHANGES) {
+        return Err(corrupt(id, "it counts more changes than can have been made"));
     }
     if run.is_coherent() { Ok((run, keep)) } else { Err(corrupt(id, "its records do not match its plan")) }
 }
@@ -126,9 +131,22 @@ mod tests {
     const FILE: &str =
         concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/version-2-project/.bmad-plus/nexus/runs/mixed.json");
 
+    fn stored_run() -> Run {
+        decode(&"mixed".parse().unwrap(), &std::fs::read(FILE).unwrap()).unwrap().0
+    }
+
+    #[test]
+    fn a_counter_that_would_overflow_is_corrupt() {
+        let (mut one, mut other) = (stored_run(), stored_run());
+        (one.sequence, Arc::make_mut(&mut other.tasks[0]).revision) = (u64::MAX, u64::MAX);
+        for run in [one, other] {
+            assert_eq!(decode(&run.id, Encoder::default().encode(&run)).err().unwrap().code(), "corrupt");
+        }
+    }
+
     #[test]
     fn an_encoder_that_remembers_writes_what_a_new_one_would() {
-        let (mut run, _) = decode(&"mixed".parse().unwrap(), &std::fs::read(FILE).unwrap()).unwrap();
+        let mut run = stored_run();
         let mut encoder = Encoder::default();
         for (step, task) in [3, 3, 0, 8, 9, 1, 2, 0].into_iter().enumerate() {
             match step % 4 {

@@ -23,14 +23,17 @@ fn a_passed_secret_appears_in_no_file_and_no_report() {
     let write = "echo done >$W/result.txt";
     scratch.create([leaky("passes", write, "true"), leaky("fails", write, "false"), leaky("dies", "false", "true")]);
 
-    let views =
-        ["run r", "gate r", "gate r --json", "inspect r --json", "status r --all", "report r", "report r --json"];
+    let views = ["run r", "gate r", "gate r --json --junit gate.xml", "inspect r --json", "status r --all"];
     let of_task = |task| [format!("status r {task}"), format!("logs r {task}"), format!("logs r {task} --json")];
     let lines = views.map(String::from).into_iter().chain(["passes", "fails", "dies"].into_iter().flat_map(of_task));
     let mut written: Vec<_> = lines
         .map(|line| (Ran::from(scratch.command(&line).env("API_TOKEN", SECRET).output().unwrap()), line))
         .map(|(ran, line)| (line, ran.stdout + &ran.stderr))
         .collect();
+    for report in ["report.html", "report.md", "report.xml"] {
+        scratch.nexus(&format!("report r --out {report}")).ok();
+        assert!(scratch.read(report).contains("masked"), "{report} shows no output");
+    }
     scratch.nexus("logs r passes").ok().says("got [masked]");
 
     let files = tree(&scratch.outside("")).into_iter().filter(|path| path.is_file());
