@@ -24,6 +24,8 @@ function schemaAgreesWithCreate() {
     { id: "r" },
     { ...plan, id: "../r" },
     { ...plan, maxParallel: 0 },
+    { ...plan, tasks: [] },
+    having({ checks: [] }),
     having({ scope: "work" }),
     having({ maxAttempts: 11 }),
     having({ checks: [{ id: "no-command" }] }),

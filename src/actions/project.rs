@@ -90,11 +90,6 @@ impl Project {
         format!("nexus {arguments}{}", self.locator)
     }
 
-    /// Whether a worker of this process is editing the project's own files.
-    pub fn is_being_edited(&self) -> bool {
-        self.activity.mark().is_none()
-    }
-
     pub(super) fn owner(&self) -> Owner {
         // This machine's reboot says nothing of processes on another.
         let boot = sys::boot_id().filter(|_| !self.runner.is_remote());

@@ -9,8 +9,7 @@ use serde::Deserialize;
 pub use document::check_document;
 use pipeline::{Draft, IDEA_SETTING};
 
-use crate::actions::starter::file_arguments;
-use crate::actions::{OpenRun, PlanSource, Project};
+use crate::actions::{OpenRun, PlanSource, Project, file_arguments};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Adapter, Plan, RelPath, RunId, Setting};
 use crate::workspace::Config;

@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Request, Settings};
-use crate::actions::starter::generated_check;
 use crate::actions::uat::RECIPE_SETTING;
+use crate::actions::{agent_sandbox, generated_check};
 use crate::plan::{Adapter, BUILT_IN, CheckpointName, RelPath, RunId, TaskId, VALIDATE};
 use crate::runner::key_variable;
 
@@ -155,7 +155,7 @@ impl Draft<'_> {
             "adapter": adapter,
             "model": self.request.model,
             "passEnv": variables,
-            "sandbox": (adapter == Adapter::CodexExec).then_some("workspace-write"),
+            "sandbox": agent_sandbox(adapter),
             "allowedTools": (adapter == Adapter::ClaudeCode).then_some(tools),
         }))
     }

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::{assistants, autopilot, demo, init, judging, mirrored, people, report, run, swarm, uat};
+use super::{assistants, autopilot, demo, init, judging, mirrored, people, report, run, swarm, uat, validate};
+use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Adapter, RunId, TaskId};
 
 /// A ledger for parallel work by coding agents: nothing is done until its checks have passed
@@ -86,7 +87,7 @@ pub enum Command {
     #[command(after_help = "Example: nexus autopilot \"An invoice API\" --check \"npm test\" --agent codex")]
     Autopilot(autopilot::Args),
     #[command(hide = true)]
-    Validate(autopilot::ValidateArgs),
+    Validate(validate::Args),
     /// Have a person test the acceptance statements
     #[command(after_help = "Example: nexus uat page release")]
     Uat(uat::Args),
@@ -127,4 +128,15 @@ impl Command {
             _ => false,
         }
     }
+}
+
+/// An option's command, split into words as a shell would but with no shell.
+pub fn words(flag: &str, command: &str) -> Result<Vec<String>> {
+    let words = shlex::split(command).filter(|words| !words.is_empty());
+    words.ok_or_else(|| Error::from(ErrorKind::Usage(format!("{flag} needs a command, with its quotes closed."))))
+}
+
+/// Every `--check`, as its [`words`].
+pub fn checks(commands: &[String]) -> Result<Vec<Vec<String>>> {
+    commands.iter().map(|command| words("--check", command)).collect()
 }

@@ -10,6 +10,7 @@ use crate::plan::{RunId, TaskId};
 use crate::render::replies;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Take the next host task that is ready, and print its brief
     #[command(after_help = "Exit 0 claimed, 2 nothing is ready.\nExample: nexus claim release --as alice")]

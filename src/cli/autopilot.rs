@@ -1,14 +1,11 @@
-//! `autopilot`, and `validate`, which holds the checks that its plans use.
+//! `autopilot`: from an idea to a run.
 
-use std::path::PathBuf;
-
-use super::args::Agent;
-use super::run::{supervise, words};
+use super::args::{Agent, checks};
+use super::run::supervise;
 use super::{Context, Exit};
 use crate::autopilot::{self, Request};
 use crate::error::Result;
-use crate::plan::{Adapter, RelPath, RunId, TaskId};
-use crate::render::json::object;
+use crate::plan::{Adapter, RelPath, RunId};
 use crate::render::status;
 use crate::supervisor::Options;
 
@@ -42,7 +39,7 @@ pub struct Args {
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let request = Request {
         idea: args.idea.clone(),
-        checks: args.check.iter().map(|command| words("--check", command)).collect::<Result<_>>()?,
+        checks: checks(&args.check)?,
         agent: args.agent.map(Adapter::from),
         model: args.model.clone(),
         id: args.id.clone(),
@@ -58,45 +55,4 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
         Some(_) => supervise(&open, Options::default(), context),
         None => context.reply(&open.status(false)?, status::report).map(|()| Exit::SUCCESS),
     }
-}
-
-#[derive(clap::Args)]
-pub struct ValidateArgs {
-    #[command(subcommand)]
-    subject: Subject,
-}
-
-// Stored plans hold these command lines, so they must stay as they are.
-#[derive(clap::Subcommand)]
-enum Subject {
-    /// Check that a Markdown document has text under each heading
-    Document {
-        /// The document
-        #[arg(long, value_name = "FILE")]
-        file: PathBuf,
-        /// The headings
-        sections: Vec<String>,
-    },
-    /// Check that the tasks in a list could join the run
-    Tasks {
-        /// The run
-        run: RunId,
-        /// The task that generates them
-        task: TaskId,
-        /// The list
-        #[arg(long, value_name = "FILE")]
-        from: RelPath,
-    },
-}
-
-pub fn validate(args: &ValidateArgs, context: &Context) -> Result<Exit> {
-    match &args.subject {
-        Subject::Document { file, sections } => autopilot::check_document(file, sections)?,
-        Subject::Tasks { run, task, from } => {
-            let project = context.project()?;
-            let open = project.run(run.clone());
-            open.with_listed(&open.load()?.plan, task, from)?;
-        }
-    }
-    context.reply(&object! { "valid": true }, |_| "Valid.\n".into()).map(|()| Exit::SUCCESS)
 }

@@ -1,6 +1,7 @@
 //! `init` and `schema`.
 
-use super::{Context, Exit, run};
+use super::args::words;
+use super::{Context, Exit};
 use crate::actions::starter;
 use crate::error::Result;
 use crate::plan;
@@ -15,7 +16,7 @@ pub struct Args {
 }
 
 pub fn init(args: &Args, context: &Context) -> Result<Exit> {
-    let check = args.check.as_deref().map(|command| run::words("--check", command)).transpose()?;
+    let check = args.check.as_deref().map(|command| words("--check", command)).transpose()?;
     let started = starter::init(&context.project_here(context.setup()?)?, check)?;
     context.reply(&started, replies::started).map(|()| Exit::SUCCESS)
 }

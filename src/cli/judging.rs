@@ -12,6 +12,7 @@ use crate::plan::{RunId, TaskId};
 use crate::render::{replies, word};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run checks on the files as they are, and record nothing
     #[command(after_help = "Exit 0 passed, 1 failed.\nExample: nexus check --plan nexus-plan.json")]

@@ -16,6 +16,7 @@ use crate::render::run_json::{self, RunJson};
 use crate::render::{mirrored, replies};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Action {
     /// Check a plan, pin its resources and executables, and create its run
     #[command(after_help = "Example: nexus create --plan nexus-plan.json")]

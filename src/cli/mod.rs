@@ -10,25 +10,21 @@ mod init;
 mod judging;
 mod mcp;
 mod mirrored;
+mod parse;
 mod people;
 mod report;
 mod run;
 mod swarm;
 mod uat;
+mod validate;
 
 use std::ffi::OsString;
-use std::path::Path;
 
-use clap::FromArgMatches;
-use clap::error::{ContextKind, ErrorKind as Usage};
-
-use args::{Cli, Command};
+use args::Command;
 use context::{Context, Exit};
 pub use help::command;
 
 use crate::error::{Error, ErrorKind, Result};
-
-const SYNOPSIS: &str = "Use nexus create --plan FILE, inspect RUN, or start|launch|collect|record|reconcile|verify|retry|cancel|accept RUN TASK.";
 
 /// Returns the exit code.
 pub fn main(arguments: Vec<OsString>) -> u8 {
@@ -37,60 +33,12 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
     if arguments.get(1).is_some_and(|first| first == "swarm") {
         context.prefix = "Swarm";
     }
-    let exit = parse(arguments).and_then(|cli| {
+    let exit = parse::parse(arguments).and_then(|cli| {
         let Some(cli) = cli else { return Ok(Exit::SUCCESS) };
         (context.directory, context.json) = (cli.directory, cli.json);
         dispatch(cli.command, cli.early, &mut context)
     });
     exit.unwrap_or_else(|error| context.fail(&error)).0
-}
-
-/// `None` if help or the version was all that was wanted.
-fn parse(mut arguments: Vec<OsString>) -> Result<Option<Cli>> {
-    if arguments.first().is_some_and(|program| Path::new(program).file_stem().is_some_and(|name| name == "bmad-plus")) {
-        match arguments.get(1).map(|first| first.to_string_lossy()).as_deref() {
-            Some("nexus") => _ = arguments.remove(1),
-            Some("swarm" | "-h" | "--help" | "-V" | "--version") => {}
-            other => {
-                let message = format!(
-                    "bmad-plus {} is not provided here; only bmad-plus nexus and bmad-plus swarm are.",
-                    other.unwrap_or("alone")
-                );
-                return Err(Error::from(ErrorKind::Usage(message)).hint("Use npx bmad-plus for the others."));
-            }
-        }
-    }
-    let error =
-        match command().try_get_matches_from(arguments).and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches))
-        {
-            Ok(cli) => return Ok(Some(cli)),
-            Err(error) => error,
-        };
-    if !error.use_stderr() {
-        let _ = error.print();
-        return Ok(None);
-    }
-    let rendered = error.render().to_string();
-    let lines =
-        rendered.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("For more information"));
-    let detail = lines.collect::<Vec<_>>().join("\n  ");
-    let detail = detail.strip_prefix("error: ").unwrap_or(&detail);
-    let missing_id = error.get(ContextKind::InvalidArg).is_some_and(|what| what.to_string().contains("<TASK>"));
-    let message = match error.kind() {
-        Usage::MissingSubcommand | Usage::DisplayHelpOnMissingArgumentOrSubcommand
-            if !detail.contains("Usage: nexus s") =>
-        {
-            SYNOPSIS.into()
-        }
-        Usage::InvalidSubcommand => format!("{SYNOPSIS}\n  {detail}"),
-        Usage::MissingRequiredArgument if missing_id => format!("{SYNOPSIS}\n  {detail}"),
-        Usage::ValueValidation => std::error::Error::source(&error)
-            .map(ToString::to_string)
-            .filter(|why| why.contains(" ID must"))
-            .unwrap_or(detail.into()),
-        _ => detail.into(),
-    };
-    Err(Error::from(ErrorKind::Usage(message)).hint("nexus --help lists the commands."))
 }
 
 fn dispatch(command: Command, early: args::Files, context: &mut Context) -> Result<Exit> {
@@ -110,7 +58,7 @@ fn dispatch(command: Command, early: args::Files, context: &mut Context) -> Resu
         Command::Completions { shell } => help::completions(shell, context),
         Command::Run(args) => run::perform(&args, context),
         Command::Autopilot(args) => autopilot::perform(&args, context),
-        Command::Validate(args) => autopilot::validate(&args, context),
+        Command::Validate(args) => validate::perform(&args, context),
         Command::Uat(args) => uat::perform(&args, context),
         Command::Swarm(args) => {
             context.prefix = "Swarm";

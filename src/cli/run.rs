@@ -5,9 +5,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use super::args::words;
 use super::{Context, Exit};
 use crate::actions::{OpenRun, PlanSource, Project, Setup};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::plan::RunId;
 use crate::render::events;
 use crate::render::live::Live;
@@ -41,12 +42,6 @@ pub struct Args {
     /// Start each worker and check through this launcher, such as "srun -N1 -n1"
     #[arg(long, value_name = "COMMAND")]
     via: Option<String>,
-}
-
-/// An option's command, split into words as a shell would but with no shell.
-pub fn words(flag: &str, command: &str) -> Result<Vec<String>> {
-    let words = shlex::split(command).filter(|words| !words.is_empty());
-    words.ok_or_else(|| Error::from(ErrorKind::Usage(format!("{flag} needs a command, with its quotes closed."))))
 }
 
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::args::Agent;
+use super::args::{Agent, checks};
 use super::context::detail;
-use super::run::words;
+use super::parse::is_bmad_plus;
 use super::{Context, Exit};
 use crate::actions::Project;
 use crate::error::{Error, Result};
@@ -22,6 +22,7 @@ pub struct Args {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Make a swarm from a definition and a list of units
     #[command(after_help = "Exit 2 if there are more units than the budget, without --approved.\n\
@@ -58,6 +59,7 @@ struct Init {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Action {
     /// Write a brief for each unit that lacks a valid answer
     #[command(after_help = "Example: nexus swarm briefs RUN --wave 5")]
@@ -204,7 +206,7 @@ fn act(action: &Action, context: &Context) -> Result<Exit> {
             context.reply(&reply, |_| text::tallied(&tally, &report))
         }
         Plan { out, check, agent, .. } => {
-            let checks: Vec<_> = check.iter().map(|command| words("--check", command)).collect::<Result<_>>()?;
+            let checks = checks(check)?;
             let agent = agent.map(Adapter::from);
             let exported = swarm.export(ExportOptions { out: out.as_deref(), checks: &checks, agent })?;
             let (path, verb) = (text::shown(&exported.plan), if agent.is_some() { "run" } else { "create" });
@@ -234,10 +236,7 @@ fn ask_for_approval(swarm: &Swarm, context: &Context) -> Result<Exit> {
 /// A command to suggest, under the name by which we were called.
 fn next(project: &Project, arguments: &str) -> String {
     let command = safe::line(&project.command(arguments));
-    match std::env::args_os()
-        .next()
-        .is_some_and(|program| Path::new(&program).file_stem() == Some("bmad-plus".as_ref()))
-    {
+    match std::env::args_os().next().is_some_and(|program| is_bmad_plus(&program)) {
         true => format!("bmad-plus {command}").replacen("nexus swarm", "swarm", 1),
         false => command,
     }

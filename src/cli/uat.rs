@@ -15,6 +15,7 @@ pub struct Args {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Write a page on which a person answers the tasks' acceptance statements
     #[command(after_help = "Example: nexus uat page release")]

@@ -1,4 +1,4 @@
-//! Text from plans, file names and workers, made harmless to a terminal and to a CI log.
+//! Text from plans, file names and workers, made harmless to a terminal, a CI log and Markdown.
 
 /// Marks that reorder text on screen, by which one name can pass for another.
 pub fn is_deceptive(letter: char) -> bool {
@@ -44,6 +44,22 @@ pub fn line(untrusted: &str) -> String {
 /// A program's output, each line indented.
 pub fn indented(untrusted: &str) -> String {
     text(untrusted).lines().flat_map(|line| ["    ", line, "\n"]).collect()
+}
+
+/// One line that Markdown shows as it is.
+pub fn markdown_line(untrusted: &str) -> String {
+    let line = line(untrusted);
+    line.chars()
+        .flat_map(|letter| "\\`*_[]<>|&~#!$".contains(letter).then_some('\\').into_iter().chain([letter]))
+        .collect()
+}
+
+/// A Markdown code block that the text cannot close.
+pub fn markdown_block(untrusted: &str) -> String {
+    let text = text(untrusted);
+    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}text\n{}\n{fence}\n", text.trim_end())
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
+use super::safe::markdown_line;
 use super::{safe, word};
 use crate::swarm::tally::{Measure, Tally};
 use crate::swarm::{Briefs, Figure, Progress, Record, Review};
@@ -72,12 +73,17 @@ fn acceptance(Tally { units, .. }: &Tally) -> String {
 }
 
 pub fn markdown(tally: &Tally) -> String {
-    let (disclosure, title) = (inert(&tally.disclosure), inert(&tally.title));
+    let (disclosure, title) = (markdown_line(&tally.disclosure), markdown_line(&tally.title));
     let mut page =
         format!("> {disclosure}\n\n# {title} ({})\n\n{} {}\n", tally.run, coverage(tally), acceptance(tally));
     for (index, skipped) in tally.units.skipped.iter().enumerate() {
-        let _ =
-            writeln!(page, "{}- `{}`: {}", if index == 0 { "\n" } else { "" }, skipped.unit, inert(&skipped.reason));
+        let _ = writeln!(
+            page,
+            "{}- `{}`: {}",
+            if index == 0 { "\n" } else { "" },
+            skipped.unit,
+            markdown_line(&skipped.reason)
+        );
     }
     if let Some(rate) = &tally.rate {
         table(&mut page, &format!("Rate: `{}`", rate.field), ["Yes", "Of", "Rate"], &rate.measure, |rate| {
@@ -95,7 +101,7 @@ pub fn markdown(tally: &Tally) -> String {
         let _ = writeln!(page, "\n## Quotes: `{field}`");
         for (group, quotes) in rows(&quotes.measure).filter(|(_, quotes)| !quotes.is_empty()) {
             let _ = writeln!(page, "\n### {group}\n");
-            quotes.iter().for_each(|quote| _ = writeln!(page, "- `{}`: {}", quote.unit, inert(&quote.text)));
+            quotes.iter().for_each(|quote| _ = writeln!(page, "- `{}`: {}", quote.unit, markdown_line(&quote.text)));
         }
     }
     for (field, numbers) in tally.numbers.iter() {
@@ -116,7 +122,7 @@ pub fn markdown(tally: &Tally) -> String {
 /// The whole and then each group, with its label.
 fn rows<T>(measure: &Measure<T>) -> impl Iterator<Item = (String, &T)> {
     let groups = (measure.groups.iter()).flat_map(|(field, groups)| {
-        groups.iter().map(move |(value, it)| (format!("`{field}` = {}", inert(value)), it))
+        groups.iter().map(move |(value, it)| (format!("`{field}` = {}", markdown_line(value)), it))
     });
     std::iter::once(("All".to_owned(), &measure.all)).chain(groups)
 }
@@ -128,16 +134,8 @@ fn table<'a, T>(
     measure: &Measure<T>,
     cells: impl Fn(&T) -> Vec<String>,
 ) {
-    let headings: Vec<_> = headings.into_iter().map(inert).collect();
+    let headings: Vec<_> = headings.into_iter().map(markdown_line).collect();
     let _ =
         writeln!(page, "\n## {title}\n\n| Units | {} |\n|---|{}", headings.join(" | "), "---:|".repeat(headings.len()));
     rows(measure).for_each(|(label, row)| _ = writeln!(page, "| {label} | {} |", cells(row).join(" | ")));
-}
-
-/// One line that Markdown shows as it is.
-fn inert(untrusted: &str) -> String {
-    let line = safe::line(untrusted);
-    line.chars()
-        .flat_map(|letter| "\\`*_[]<>|&~#!$".contains(letter).then_some('\\').into_iter().chain([letter]))
-        .collect()
 }

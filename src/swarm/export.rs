@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 
 use super::folder::{CARDS, DEFINITION, PLAN, faulty, pretty};
 use super::{Entries, Status, Swarm, Unit};
-use crate::actions::PlanSource;
-use crate::actions::starter::{file_arguments, generated_check};
+use crate::actions::{PlanSource, agent_sandbox, file_arguments, generated_check};
 use crate::error::Result;
 use crate::plan::{Adapter, BUILT_IN, RelPath, RunId, Sandbox, TaskId};
 use crate::runner::key_variable;
@@ -117,7 +116,7 @@ impl Swarm<'_> {
             execution: options.agent.map(|adapter| Execution {
                 adapter,
                 input: brief,
-                sandbox: (adapter == Adapter::CodexExec).then_some(Sandbox::WorkspaceWrite),
+                sandbox: agent_sandbox(adapter),
                 pass_env: key_variable(adapter).into_iter().collect(),
             }),
         };

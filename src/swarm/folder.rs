@@ -4,16 +4,16 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::definition::require_fanout;
 use super::units::parse_cards;
 use super::values::{Entries, from_json, require};
-use super::{Definition, Filling, MAX_BYTES, Unit, parse_definition, render_template};
+use super::{Definition, Filling, MAX_BYTES, Record, Status, Unit, parse_definition, render_template};
 use crate::actions::Project;
 use crate::error::{Doing, Error, ErrorKind, Result};
-use crate::ledger::{Time, named};
-use crate::plan::{Digest, Files, RelPath, RunId, json};
+use crate::ledger::named;
+use crate::plan::{Files, RelPath, RunId, json};
 use crate::sys;
 use crate::workspace::Pinning;
 
@@ -30,57 +30,6 @@ pub(super) const REPORT: &str = "tally.md";
 /// What `--out` may not replace or enter.
 const OWN: [&str; 11] =
     [RECORD, DEFINITION, CARDS, TEMPLATE, PLAN, TALLY, REPORT, "answers", "briefs", "checks", "context"];
-
-/// `run.json`.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Record {
-    pub schema_version: u32,
-    pub id: RunId,
-    pub kind: String,
-    pub pack: Option<String>,
-    pub title: String,
-    pub definition: Origin,
-    pub template: Origin,
-    pub units: Origin,
-    pub contexts: Entries<Origin>,
-    /// These two belong to kinds that generate their units.
-    pub profile: (),
-    pub seed: (),
-    pub n: usize,
-    pub wave: u32,
-    pub budget: u32,
-    pub media_credits: String,
-    pub approval: Approval,
-    pub status: Status,
-    pub created_at: Time,
-    pub updated_at: Time,
-}
-
-/// A file as `init` found it.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Origin {
-    pub path: RelPath,
-    pub sha256: Digest,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Approval {
-    NotNeeded,
-    /// There are more units than the budget, and nobody has agreed to that.
-    Pending,
-    User,
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    NeedsApproval,
-    Ready,
-    Briefed,
-    Tallied,
-}
 
 pub struct Swarm<'p> {
     pub project: &'p Project,

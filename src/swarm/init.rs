@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::folder::{CARDS, DEFINITION, Origin, TEMPLATE, faulty, from_root, pretty, require_plain, text_of};
+use super::folder::{CARDS, DEFINITION, TEMPLATE, faulty, from_root, pretty, require_plain, text_of};
+use super::record::Origin;
 use super::units::project_path;
 use super::values::{repeated, require};
 use super::{Approval, Entries, MAX_BYTES, Record, Status, Swarm, parse_definition, parse_units};

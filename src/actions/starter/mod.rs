@@ -1,6 +1,5 @@
 //! `init`: what nexus writes for a project that has no plan yet.
 
-mod check;
 mod detect;
 
 use std::fs::{self, File};
@@ -10,9 +9,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub use check::{file_arguments, generated_check};
-
-use super::Project;
+use super::{Project, file_arguments, generated_check};
 use crate::error::{Doing, Result};
 use crate::plan;
 

@@ -28,7 +28,7 @@ pub fn summary(report: &Report) -> String {
     for Standing { task_id, state, advice } in pressing {
         let failure = plan.graph().index_of(task_id).and_then(|task| tasks[task].failure.as_ref());
         let output = failure.map_or("", |failure| tail(&failure.output, OUTPUT_BYTES));
-        let said = fenced(&format!("{}\n\n{output}", advice.why));
+        let said = safe::markdown_block(&format!("{}\n\n{output}", advice.why));
         let _ = write!(text, "\n### {} `{task_id}`: {}\n\n{said}", mark(*state), word(state));
     }
 
@@ -47,12 +47,4 @@ pub fn summary(report: &Report) -> String {
         true => format!("{text}\n<details><summary>Tasks</summary>\n\n{table}\n</details>\n"),
         false => format!("{text}\n{table}"),
     }
-}
-
-/// A code block that the text cannot close.
-fn fenced(untrusted: &str) -> String {
-    let text = safe::text(untrusted);
-    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}text\n{}\n{fence}\n", text.trim_end())
 }

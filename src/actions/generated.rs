@@ -1,9 +1,9 @@
-//! The check that every generated plan makes of a command line.
+//! What the plans that nexus writes have in common: those of `init`, `autopilot` and `swarm plan`.
 
 use serde_json::{Value, json};
 
-use crate::actions::Project;
-use crate::plan::{Files, RelPath};
+use super::Project;
+use crate::plan::{Adapter, Files, RelPath, Sandbox};
 use crate::workspace::Pinning;
 
 /// Long enough for a first build.
@@ -36,4 +36,9 @@ pub fn file_arguments(project: &Project, words: &[String]) -> Vec<String> {
     named.sort();
     named.dedup();
     named
+}
+
+/// The sandbox in which this agent may write its scope, if it takes one.
+pub fn agent_sandbox(adapter: Adapter) -> Option<Sandbox> {
+    (adapter == Adapter::CodexExec).then_some(Sandbox::WorkspaceWrite)
 }

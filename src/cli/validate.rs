@@ -1,0 +1,51 @@
+//! `validate`: the checks that autopilot's plans use.
+
+use std::path::PathBuf;
+
+use super::{Context, Exit};
+use crate::autopilot;
+use crate::error::Result;
+use crate::plan::{RelPath, RunId, TaskId};
+use crate::render::json::object;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    subject: Subject,
+}
+
+// Stored plans hold these command lines, so they must stay as they are.
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+enum Subject {
+    /// Check that a Markdown document has text under each heading
+    Document {
+        /// The document
+        #[arg(long, value_name = "FILE")]
+        file: PathBuf,
+        /// The headings
+        sections: Vec<String>,
+    },
+    /// Check that the tasks in a list could join the run
+    Tasks {
+        /// The run
+        run: RunId,
+        /// The task that generates them
+        task: TaskId,
+        /// The list
+        #[arg(long, value_name = "FILE")]
+        from: RelPath,
+    },
+}
+
+pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
+    match &args.subject {
+        Subject::Document { file, sections } => autopilot::check_document(file, sections)?,
+        Subject::Tasks { run, task, from } => {
+            let project = context.project()?;
+            let open = project.run(run.clone());
+            open.with_listed(&open.load()?.plan, task, from)?;
+        }
+    }
+    context.reply(&object! { "valid": true }, |_| "Valid.\n".into()).map(|()| Exit::SUCCESS)
+}
