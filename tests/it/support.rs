@@ -1,5 +1,4 @@
 //! A scratch project, driven as a user would drive it.
-#![allow(dead_code)]
 
 use std::fs;
 use std::io::Write;
@@ -8,13 +7,15 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-pub const NEXUS: &str = env!("CARGO_BIN_EXE_nexus");
+/// What a [`worker`] runs to pass its check.
+pub const DONE: &str = "echo done > $W/result.txt";
 
 /// The binary under test. The variable is for running a copy as a user who cannot read the checkout.
 pub fn nexus_path() -> PathBuf {
-    std::env::var_os("NEXUS_UNDER_TEST").map_or(NEXUS.into(), PathBuf::from)
+    std::env::var_os("NEXUS_UNDER_TEST").map_or(env!("CARGO_BIN_EXE_nexus").into(), PathBuf::from)
 }
 
 pub struct Scratch {
@@ -96,6 +97,11 @@ impl Scratch {
         self.folder.path().join(name)
     }
 
+    /// Tells a waiting script that something has happened, through a file beside the project.
+    pub fn mark(&self, name: &str) {
+        fs::write(self.outside(name), "").unwrap();
+    }
+
     pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) {
         let file = self.path(path);
         fs::create_dir_all(file.parent().unwrap()).unwrap();
@@ -171,9 +177,13 @@ impl Scratch {
         with(run["tasks"][index].clone(), json!({ "seen": run["observations"][index] }))
     }
 
+    pub fn attempts(&self, id: &str) -> Vec<Value> {
+        self.task(id)["attempts"].as_array().unwrap().clone()
+    }
+
     /// The task's current attempt.
     pub fn attempt(&self, id: &str) -> Value {
-        self.task(id)["attempts"].as_array().unwrap().last().unwrap().clone()
+        self.attempts(id).pop().unwrap()
     }
 
     /// An action whose input names the task's current attempt, and has `fields` besides.
@@ -185,6 +195,12 @@ impl Scratch {
 
     pub fn start(&self, id: &str) -> Ran {
         self.piped(&format!("start r {id} --input -"), &host())
+    }
+
+    /// Claims a host task, and gives the attempt's id.
+    #[track_caller]
+    pub fn claim(&self, run: &str, id: &str) -> String {
+        self.nexus(&format!("claim {run} {id} --as ann --json")).ok().json()["attemptId"].as_str().unwrap().into()
     }
 
     /// Writes the task's result, and records its running attempt as completed.
@@ -206,6 +222,10 @@ impl Scratch {
 
 pub fn finished(child: Child) -> Ran {
     child.wait_with_output().unwrap().into()
+}
+
+pub fn signal(child: &Child, signal: Signal) {
+    kill_process(Pid::from_child(child), signal).unwrap();
 }
 
 pub fn plan(tasks: impl IntoIterator<Item = Value>) -> Value {
@@ -233,6 +253,11 @@ pub fn task(id: &str) -> Value {
 pub fn worker(id: &str, script: &str) -> Value {
     let script = format!("W=work/{id}; mkdir -p $W; {script}");
     with(task(id), json!({ "execution": { "adapter": "command", "command": "sh", "args": ["-c", script] } }))
+}
+
+/// The same task, with dependencies.
+pub fn after(task: Value, dependencies: &[&str]) -> Value {
+    with(task, json!({ "dependsOn": dependencies }))
 }
 
 /// A `checks` list of one shell script.

@@ -2,13 +2,13 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
-use super::{after, claim, follow, hand_in};
-use crate::support::{Scratch, task, until, with, worker};
+use super::{follow, hand_in};
+use crate::support::{Scratch, after, task, until, with, worker};
 
 #[test]
 fn a_task_takes_two_commands_and_each_reply_names_the_next() {
     let project = Scratch::new();
-    project.create([after("b", &["a"]), task("a")]);
+    project.create([after(task("b"), &["a"]), task("a")]);
     let mut reply = project.nexus("claim r --as 'Ann B'").ok();
     for id in ["a", "b"] {
         reply = reply.says(&format!("Write work/{id}/result.txt."));
@@ -24,8 +24,8 @@ fn a_task_takes_two_commands_and_each_reply_names_the_next() {
 #[test]
 fn with_nothing_ready_claim_says_what_it_waits_for() {
     let project = Scratch::new();
-    project.create([task("a"), after("b", &["a"]), worker("c", "true")]);
-    claim(&project, "a");
+    project.create([task("a"), after(task("b"), &["a"]), worker("c", "true")]);
+    project.claim("r", "a");
     project.nexus("claim r --as bob").exits(2).says("Claimed by ann").says("Waits for a");
     project.nexus("claim r b --as bob").exits(2).says("Waits for a");
     project.nexus("claim r c --as bob").exits(1).says("nexus run r");
@@ -35,7 +35,7 @@ fn with_nothing_ready_claim_says_what_it_waits_for() {
 fn a_claimant_is_not_handed_the_command_that_finishes_anothers_work() {
     let project = Scratch::new();
     project.create([task("a")]);
-    let attempt = claim(&project, "a");
+    let attempt = project.claim("r", "a");
     for line in ["claim r --as bob", "claim r a --as bob", "claim r --as bob --json"] {
         let reply = project.nexus(line).exits(2);
         assert!(!reply.stdout.contains(&attempt[..8]), "{}", reply.stdout);
@@ -46,7 +46,7 @@ fn a_claimant_is_not_handed_the_command_that_finishes_anothers_work() {
 #[test]
 fn work_on_a_stale_dependency_is_not_handed_out() {
     let project = Scratch::new();
-    project.create([task("a"), after("b", &["a"])]);
+    project.create([task("a"), after(task("b"), &["a"])]);
     hand_in(&project, "a", "done").ok();
     project.write("work/a/result.txt", "done differently");
     let waiting = project.nexus("claim r --as ann").exits(2).says("work/a/result.txt");
@@ -58,12 +58,12 @@ fn work_on_a_stale_dependency_is_not_handed_out() {
 fn a_released_task_goes_to_the_next_claimant_with_the_reason() {
     let project = Scratch::new();
     project.create([task("a"), with(task("b"), json!({ "idempotent": false }))]);
-    let first = claim(&project, "a");
+    let first = project.claim("r", "a");
     project.nexus(&format!("release r a --attempt {first} --reason 'Out of context'")).ok();
     project.nexus("claim r a --as bob").ok().says("Out of context");
     project.nexus(&format!("done r a --attempt {first}")).exits(1);
 
-    let release = format!("release r b --attempt {} --reason Stuck", claim(&project, "b"));
+    let release = format!("release r b --attempt {} --reason Stuck", project.claim("r", "b"));
     project.nexus(&release).ok().says("not idempotent");
     project.nexus("claim r b --as bob").exits(2);
     project.nexus(&format!("{release} --retry-safe")).ok();

@@ -1,11 +1,7 @@
 use serde_json::json;
 
-use super::{claim, follow, hand_in, held_check};
+use super::{follow, hand_in, held_check};
 use crate::support::{Scratch, finished, task, until, with};
-
-fn attempts(project: &Scratch, id: &str) -> usize {
-    project.task(id)["attempts"].as_array().unwrap().len()
-}
 
 #[test]
 fn a_repair_takes_one_more_command() {
@@ -14,7 +10,7 @@ fn a_repair_takes_one_more_command() {
     let failed = hand_in(&project, "a", "half").exits(1).says("a is not done").says("exited with code 7");
     project.write("work/a/result.txt", "done");
     follow(&project, &failed).ok().says("accepted");
-    assert_eq!(attempts(&project, "a"), 2);
+    assert_eq!(project.attempts("a").len(), 2);
 }
 
 #[test]
@@ -27,11 +23,11 @@ fn repeating_done_prints_the_same_outcome_and_spends_nothing() {
     let cases =
         [("good", "done", 0, 1), ("bad", "", 1, 2), ("once", "", 1, 1), ("last", "", 1, 1), ("asks", "done", 2, 1)];
     for (id, result, code, count) in cases {
-        let done = format!("done r {id} --attempt {}", &claim(&project, id)[..6]);
+        let done = format!("done r {id} --attempt {}", &project.claim("r", id)[..6]);
         project.write(&format!("work/{id}/result.txt"), result);
         let first = project.nexus(&done).exits(code);
         assert_eq!(project.nexus(&done).exits(code).stdout, first.stdout);
-        assert_eq!(attempts(&project, id), count, "{id}");
+        assert_eq!(project.attempts(id).len(), count, "{id}");
     }
 }
 
@@ -39,9 +35,9 @@ fn repeating_done_prints_the_same_outcome_and_spends_nothing() {
 fn a_superseded_or_unknown_attempt_is_refused() {
     let project = Scratch::new();
     project.create([task("a")]);
-    let first = claim(&project, "a");
+    let first = project.claim("r", "a");
     project.nexus(&format!("release r a --attempt {first} --reason Gone")).ok();
-    claim(&project, "a");
+    project.claim("r", "a");
     project.write("work/a/result.txt", "done");
     for attempt in [first.as_str(), "zz", "''"] {
         project.nexus(&format!("done r a --attempt {attempt}")).exits(1).says("Nexus: ");
@@ -55,7 +51,7 @@ fn a_missing_artifact_or_a_stray_is_reported_before_anything_is_recorded() {
     project.write("README", "before");
     project.git_init();
     project.create([task("a")]);
-    let done = format!("done r a --attempt {}", claim(&project, "a"));
+    let done = format!("done r a --attempt {}", project.claim("r", "a"));
     let before = project.read(".bmad-plus/nexus/runs/r.json");
     project.nexus(&done).refused("work/a/result.txt");
     project.write("work/a/result.txt", "done");
@@ -72,7 +68,7 @@ fn the_hint_for_a_stray_lets_a_person_allow_it() {
     project.write("README", "before");
     project.git_init();
     project.create([task("a")]);
-    let done = format!("done r a --attempt {}", claim(&project, "a"));
+    let done = format!("done r a --attempt {}", project.claim("r", "a"));
     project.write("work/a/result.txt", "done");
     project.write("README", "after");
     let allow = format!("{done} --allow-stray");
@@ -85,7 +81,7 @@ fn an_interrupted_done_is_finished_by_repeating_it() {
     for signal in ["TERM", "KILL"] {
         let project = Scratch::new();
         project.create([with(task("a"), json!({ "checks": held_check(&project), "maxAttempts": 1 }))]);
-        let done = format!("done r a --attempt {}", claim(&project, "a"));
+        let done = format!("done r a --attempt {}", project.claim("r", "a"));
         project.write("work/a/result.txt", "done");
         let first = project.spawn(&done);
         until("the check begins", || project.outside("begun").exists());

@@ -89,7 +89,7 @@ fn what_people_decide_is_not_offered() {
     client.ask("tools/call", json!({ "name": "approve" }));
     assert_eq!(client.hear()["error"]["code"], -32602);
 
-    let release = json!({ "run": "r", "task": "a", "attempt": super::claim(&project, "a"), "reason": "Stuck" });
+    let release = json!({ "run": "r", "task": "a", "attempt": project.claim("r", "a"), "reason": "Stuck" });
     assert_eq!(client.call("release", with(release.clone(), json!({ "retrySafe": true })))["code"], "bad-input");
     assert!(client.call("release", release)["next"]["person"].as_str().unwrap().ends_with("--retry-safe"));
 

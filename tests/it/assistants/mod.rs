@@ -7,26 +7,16 @@ mod mcp;
 mod people;
 mod untrusted;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::support::{Ran, Scratch, task, with};
-
-/// Claims a task of the run `r`, and gives the attempt's id.
-#[track_caller]
-pub fn claim(project: &Scratch, id: &str) -> String {
-    project.nexus(&format!("claim r {id} --as ann --json")).ok().json()["attemptId"].as_str().unwrap().into()
-}
+use crate::support::{Ran, Scratch};
 
 /// Claims a task, writes its result, and hands it in.
 #[track_caller]
 pub fn hand_in(project: &Scratch, id: &str, result: &str) -> Ran {
-    let attempt = claim(project, id);
+    let attempt = project.claim("r", id);
     project.write(&format!("work/{id}/result.txt"), result);
     project.nexus(&format!("done r {id} --attempt {attempt}"))
-}
-
-pub fn after(id: &str, dependencies: &[&str]) -> Value {
-    with(task(id), json!({ "dependsOn": dependencies }))
 }
 
 /// Runs the command that a reply ends with.

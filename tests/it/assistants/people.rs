@@ -1,13 +1,13 @@
 use serde_json::json;
 
-use super::{after, claim, hand_in};
-use crate::support::{Scratch, task, with};
+use super::hand_in;
+use crate::support::{Scratch, after, task, with};
 
 #[test]
 fn status_puts_what_needs_attention_first() {
     let project = Scratch::new();
     let once = with(task("broken"), json!({ "maxAttempts": 1 }));
-    project.create([task("fine"), task("fresh"), after("later", &["fresh"]), task("moved"), once]);
+    project.create([task("fine"), task("fresh"), after(task("later"), &["fresh"]), task("moved"), once]);
     hand_in(&project, "fine", "done").ok();
     hand_in(&project, "moved", "done").ok();
     hand_in(&project, "broken", "").exits(1);
@@ -24,8 +24,8 @@ fn status_puts_what_needs_attention_first() {
 fn replies_stay_short_at_two_thousand_tasks() {
     let project = Scratch::new();
     let id = |n: usize| format!("{}{n}", "long-name-".repeat(5));
-    project.create((0..2000).map(|n| if n == 0 { task(&id(0)) } else { after(&id(n), &[&id(0)]) }));
-    claim(&project, &id(0));
+    project.create((0..2000).map(|n| if n == 0 { task(&id(0)) } else { after(task(&id(n)), &[&id(0)]) }));
+    project.claim("r", &id(0));
     for (line, code, limit) in [("status r", 0, 4096), ("claim r --as bob", 2, 2048)] {
         for format in ["", "--json"] {
             let reply = project.nexus(&format!("{line} {format}")).exits(code).says("1999");
@@ -69,6 +69,7 @@ fn a_worker_cannot_decide_by_accident_what_people_decide() {
         "reject r a --note No",
         "amend r --reason Why",
         "verify r a --allow-stray",
+        "done r a --attempt 1 --allow-stray",
         "run r --allow-stray",
         "recover-lock --input -",
         "remove r",
@@ -93,7 +94,7 @@ fn logs_show_each_attempt() {
 fn only_an_inactive_run_is_removed_and_its_work_stays() {
     let project = Scratch::new();
     project.create([task("a")]);
-    let attempt = claim(&project, "a");
+    let attempt = project.claim("r", "a");
     project.nexus("remove r").exits(1);
     project.write("work/a/result.txt", "done");
     project.nexus(&format!("done r a --attempt {attempt}")).ok();

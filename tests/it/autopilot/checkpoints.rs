@@ -1,9 +1,7 @@
 //! The three policies, and what an approval is good for.
 
-use serde_json::json;
-
 use super::{CONFIG, at_checkpoint};
-use crate::support::{Scratch, plan, task, with, worker};
+use crate::support::{Scratch, after, plan, task, worker};
 
 fn policy(scratch: &Scratch, index: usize) -> serde_json::Value {
     let stored: serde_json::Value = serde_json::from_str(&scratch.read(".bmad-plus/nexus/runs/r.json")).unwrap();
@@ -13,7 +11,7 @@ fn policy(scratch: &Scratch, index: usize) -> serde_json::Value {
 #[test]
 fn work_waits_for_approval_by_default() {
     let scratch = Scratch::new();
-    scratch.create([at_checkpoint(task("a"), "design"), with(task("b"), json!({ "dependsOn": ["a"] }))]);
+    scratch.create([at_checkpoint(task("a"), "design"), after(task("b"), &["a"])]);
     scratch.nexus("approve r a").refused("no eligible passed verification");
     scratch.finish("a").exits(2).says("Read work/a/result.txt").says("nexus approve r a");
     scratch.nexus("accept r a").refused("Checkpoint design requires a person's approval.");
@@ -51,7 +49,7 @@ fn only_stories_under_autopilot_mode_have_another_default() {
 fn an_approval_lapses_when_the_work_or_its_upstream_changes() {
     for changed in ["a", "b"] {
         let scratch = Scratch::new();
-        scratch.create([task("a"), at_checkpoint(with(task("b"), json!({ "dependsOn": ["a"] })), "design")]);
+        scratch.create([task("a"), at_checkpoint(after(task("b"), &["a"]), "design")]);
         scratch.finish("a").ok();
         scratch.finish("b").exits(2);
         scratch.nexus("approve r b").ok();

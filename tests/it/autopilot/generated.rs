@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::CONFIG;
-use crate::support::{Ran, Scratch, check, plan, task, with};
+use crate::support::{Ran, Scratch, after, check, plan, task, with};
 
 const LIST: &str = "list.json";
 
@@ -16,10 +16,7 @@ fn tasks() -> [Value; 2] {
         "checkpoint": "story",
     });
     let lister = json!({ "scope": [LIST], "artifacts": [LIST], "checks": check("true"), "generates": generates });
-    [
-        with(task("list"), with(lister, json!({ "maxAttempts": 10 }))),
-        with(task("last"), json!({ "dependsOn": ["list"] })),
-    ]
+    [with(task("list"), with(lister, json!({ "maxAttempts": 10 }))), after(task("last"), &["list"])]
 }
 
 fn story(id: &str) -> Value {

@@ -15,9 +15,9 @@ const CONFIG: &str = "_bmad/config.yaml";
 impl Scratch {
     /// Claims a host task of `run`, lets `work` do it, and says that it is done.
     fn by_hand(&self, run: &str, task: &str, work: impl FnOnce()) -> Ran {
-        let claimed = self.nexus(&format!("claim {run} {task} --as tester --json")).ok().json();
+        let attempt = self.claim(run, task);
         work();
-        self.nexus(&format!("done {run} {task} --attempt {}", claimed["attemptId"].as_str().unwrap()))
+        self.nexus(&format!("done {run} {task} --attempt {attempt}"))
     }
 
     /// [`Self::by_hand`] for a `support::task` of the run `r`.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{CONFIG, at_checkpoint};
-use crate::support::{Ran, Scratch, task, with};
+use crate::support::{Ran, Scratch, after, task, with};
 
 const PAGE: &str = "_bmad-output/uat/uat-r.html";
 
@@ -12,10 +12,7 @@ fn built(config: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.write(CONFIG, config);
     let statements = json!({ "acceptance": ["It adds.", "It shows </script><b>totals</b>."] });
-    scratch.create([
-        with(task("a"), statements),
-        at_checkpoint(with(task("ship"), json!({ "dependsOn": ["a"] })), "delivery"),
-    ]);
+    scratch.create([with(task("a"), statements), at_checkpoint(after(task("ship"), &["a"]), "delivery")]);
     scratch.finish("a").ok();
     scratch
 }

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{accepted_chain, after, assert_attempts, assert_current, assert_stale, retry};
-use crate::support::{Ran, Scratch, check, plan, task, with};
+use super::{accepted_chain, assert_attempts, assert_current, assert_stale, retry};
+use crate::support::{Ran, Scratch, after, check, plan, task, with};
 
 fn amend(project: &Scratch, tasks: impl IntoIterator<Item = Value>) -> Ran {
     project.piped("amend r --reason 'Needs changed.' --plan -", &plan(tasks))
@@ -14,8 +14,8 @@ fn unaffected_tasks_keep_their_evidence_and_the_old_plan_is_kept() {
     let project = accepted_chain();
     let before = project.inspect()["plan"].clone();
     let a = with(task("a"), json!({ "maxAttempts": 5, "objective": "Reworded." }));
-    let b = with(after("a", "b"), json!({ "checks": check("true") }));
-    let ran = amend(&project, [task("new"), after("b", "c"), b, a]).ok();
+    let b = with(after(task("b"), &["a"]), json!({ "checks": check("true") }));
+    let ran = amend(&project, [task("new"), after(task("c"), &["b"]), b, a]).ok();
     ran.says("added task new").says("b: changed checks").says("a: changed objective, maxAttempts").says("again: c, b");
     assert_current(&project, "a");
     assert_stale(&project, "b", "amended");
@@ -75,7 +75,7 @@ fn a_new_dependency_is_part_of_the_fingerprint() {
     let project = Scratch::new();
     project.create([task("a"), task("b")]);
     ["a", "b"].iter().for_each(|id| project.deliver(id));
-    amend(&project, [task("a"), after("a", "b")]).ok();
+    amend(&project, [task("a"), after(task("b"), &["a"])]).ok();
     assert_stale(&project, "b", "amended");
     amend(&project, [task("a"), task("b")]).ok();
     assert_current(&project, "b");

@@ -10,18 +10,14 @@ mod shared;
 mod snapshots;
 mod strays;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Ran, Scratch, host, task, with};
-
-fn after(dependency: &str, id: &str) -> Value {
-    with(task(id), json!({ "dependsOn": [dependency] }))
-}
+use crate::support::{Ran, Scratch, after, host, task};
 
 /// `a`, `b` and `c`, each depending on the one before, all accepted.
 fn accepted_chain() -> Scratch {
     let project = Scratch::new();
-    project.create([task("a"), after("a", "b"), after("b", "c")]);
+    project.create([task("a"), after(task("b"), &["a"]), after(task("c"), &["b"])]);
     ["a", "b", "c"].iter().for_each(|id| project.deliver(id));
     project
 }
@@ -45,5 +41,5 @@ fn assert_stale(project: &Scratch, id: &str, reason: &str) {
 
 #[track_caller]
 fn assert_attempts(project: &Scratch, id: &str, count: usize) {
-    assert_eq!(project.task(id)["attempts"].as_array().unwrap().len(), count);
+    assert_eq!(project.attempts(id).len(), count);
 }

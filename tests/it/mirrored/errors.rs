@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{refuses, touching_nothing};
-use crate::support::{Scratch, host, plan, task, with, worker};
+use crate::support::{Scratch, after, host, plan, task, with, worker};
 
 fn refuses_with(project: &Scratch, line: &str, file: &Value, sentence: &str) {
     std::fs::write(project.outside("given.json"), file.to_string()).unwrap();
@@ -74,7 +74,7 @@ fn a_refused_plan_leaves_no_state_behind() {
 #[test]
 fn each_step_out_of_turn_gets_its_sentence() {
     let project = Scratch::new();
-    let tasks = [task("a"), with(task("b"), json!({ "dependsOn": ["a"] })), task("c")];
+    let tasks = [task("a"), after(task("b"), &["a"]), task("c")];
     project.piped("create --plan -", &with(plan(tasks), json!({ "maxParallel": 1 }))).ok();
     refuses(&project, "verify r a", "Verification requires completed, unaccepted, reconciled work.");
     refuses(&project, "verify r z", "Run r has no task named z.");

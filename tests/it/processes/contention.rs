@@ -5,7 +5,6 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::signal;
 use crate::support::*;
 
 fn ids() -> Vec<String> {

@@ -7,7 +7,7 @@ use std::os::unix::process::CommandExt;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
-use super::{FINISH, Running, assert_contains, is_alive, signal};
+use super::{Running, assert_contains, is_alive};
 use crate::support::*;
 
 const FIRST_HANGS: &str = "[ $NEXUS_ATTEMPT = 2 ] || { mark worker $$; await never; }";
@@ -17,7 +17,7 @@ fn ctrl_c_and_sigterm_stop_the_workers_and_cost_nothing() {
     for (sent, code) in [(Signal::INT, 130), (Signal::TERM, 143)] {
         let scratch = Scratch::new();
         let hanging = with(scratch.scripted("b", FIRST_HANGS), json!({ "maxAttempts": 1, "dependsOn": ["a"] }));
-        scratch.create([worker("a", FINISH), hanging]);
+        scratch.create([worker("a", DONE), hanging]);
         let running = Running::start(scratch.command("run r --json").process_group(0));
         let worker = scratch.marked_pid("worker");
         // As a terminal sends it.
@@ -35,7 +35,7 @@ fn an_interrupted_check_is_run_again_without_its_worker() {
     for sent in [Signal::TERM, Signal::KILL] {
         let scratch = Scratch::new();
         let checks = check(&scratch.script("[ -e $O/check ] || { mark check; await never; }"));
-        scratch.create([with(worker("a", FINISH), json!({ "checks": checks, "maxAttempts": 1, "idempotent": false }))]);
+        scratch.create([with(worker("a", DONE), json!({ "checks": checks, "maxAttempts": 1, "idempotent": false }))]);
         let mut running = scratch.supervise("");
         scratch.marked("check");
         signal(&running.child, sent);
@@ -48,7 +48,7 @@ fn an_interrupted_check_is_run_again_without_its_worker() {
 fn an_interrupted_check_is_not_blamed_for_a_later_failure() {
     let scratch = Scratch::new();
     let checks = check(&scratch.script("mark check; await never"));
-    scratch.create([with(worker("a", FINISH), json!({ "checks": checks, "maxAttempts": 1 }))]);
+    scratch.create([with(worker("a", DONE), json!({ "checks": checks, "maxAttempts": 1 }))]);
     let running = scratch.supervise("--no-isolate");
     scratch.marked("check");
     signal(&running.child, Signal::TERM);
@@ -74,7 +74,8 @@ fn a_task_that_is_not_idempotent_still_needs_a_person_after_a_kill() {
 fn a_run_that_was_told_to_ignore_hangups_survives_one() {
     let scratch = Scratch::new();
     scratch.create([scratch.scripted("a", "mark worker; await go")]);
-    let running = Running::start(scratch.program("sh").args(["-c", "trap '' HUP; exec \"$0\" run r --json", NEXUS]));
+    let running =
+        Running::start(scratch.program("sh").args(["-c", "trap '' HUP; exec \"$0\" run r --json"]).arg(nexus_path()));
     scratch.marked("worker");
     signal(&running.child, Signal::HUP);
     scratch.mark("go");

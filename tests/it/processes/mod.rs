@@ -14,12 +14,10 @@ use std::fs;
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStdout, Command};
 
-use rustix::process::{Pid, Signal, kill_process, test_kill_process};
+use rustix::process::{Pid, test_kill_process};
 use serde_json::Value;
 
-use crate::support::{Ran, Scratch, until, worker};
-
-const FINISH: &str = "echo done >$W/result.txt";
+use crate::support::{DONE, Ran, Scratch, until, worker};
 
 /// Scripts and tests talk through marks: files beside the project, in the folder `$O`.
 impl Scratch {
@@ -34,11 +32,7 @@ impl Scratch {
 
     /// A task whose worker runs the script and then finishes its work.
     fn scripted(&self, id: &str, script: &str) -> Value {
-        worker(id, &self.script(&format!("{script}\n{FINISH}")))
-    }
-
-    fn mark(&self, name: &str) {
-        fs::write(self.outside(name), "").unwrap();
+        worker(id, &self.script(&format!("{script}\n{DONE}")))
     }
 
     fn is_marked(&self, name: &str) -> bool {
@@ -53,10 +47,6 @@ impl Scratch {
 
     fn marked_pid(&self, name: &str) -> Pid {
         Pid::from_raw(self.marked(name).trim().parse().unwrap()).unwrap()
-    }
-
-    fn attempts(&self, id: &str) -> Vec<Value> {
-        self.task(id)["attempts"].as_array().unwrap().clone()
     }
 
     /// Runs a command that nexus suggested, just as it was printed.
@@ -77,10 +67,6 @@ impl Scratch {
 
 fn is_alive(pid: Pid) -> bool {
     test_kill_process(pid).is_ok()
-}
-
-fn signal(child: &Child, signal: Signal) {
-    kill_process(Pid::from_child(child), signal).unwrap();
 }
 
 /// A `nexus run --json` under way.

@@ -4,7 +4,6 @@ use std::io::{BufRead, BufReader, Read};
 
 use serde_json::json;
 
-use super::FINISH;
 use crate::support::*;
 
 const FAILS_ONCE: &str = "[ $NEXUS_ATTEMPT = 2 ] || { printf '\\033[31mno\\n'; exit 3; }";
@@ -77,7 +76,7 @@ fn follow_waits_for_the_launch_then_shows_worker_and_check_once_each() {
 #[test]
 fn logs_name_the_attempts_that_exist() {
     let scratch = Scratch::new();
-    scratch.create([worker("a", &format!("echo hello; {FINISH}"))]);
+    scratch.create([worker("a", &format!("echo hello; {DONE}"))]);
     scratch.nexus("logs r a --follow").refused("no attempt yet");
     scratch.run_in_place(0);
     scratch.nexus("logs r a --follow").ok().says("hello");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{FINISH, assert_contains};
+use super::assert_contains;
 use crate::support::*;
 
 /// Runs a task whose first attempt does `mistake`, and gives the second attempt's brief.
@@ -31,7 +31,7 @@ fn deadlines_and_timeouts_are_retried_until_no_attempt_is_left_and_free_their_sl
     let scratch = Scratch::new();
     let late = with(worker("late", "sleep 600"), json!({ "deadlineMs": 100 }));
     let checks = json!([with(check("sleep 600")[0].clone(), json!({ "timeoutMs": 100 }))]);
-    let tasks = [late, with(worker("slow", FINISH), json!({ "checks": checks })), worker("fine", FINISH)];
+    let tasks = [late, with(worker("slow", DONE), json!({ "checks": checks })), worker("fine", DONE)];
     scratch.piped("create --plan -", &with(plan(tasks), json!({ "maxParallel": 1 }))).ok();
     let events = scratch.run_in_place(1);
     assert_eq!(events.tasks("launched"), ["late", "late", "slow", "slow", "fine"]);
@@ -48,7 +48,7 @@ fn a_check_that_fails_among_editing_workers_is_repeated_free_once_they_have_stop
     scratch.create([
         with(scratch.scripted("a", "await editing"), fragile),
         scratch.scripted("b", "touch $W/half-written; mark editing; await go; rm $W/half-written"),
-        worker("c", FINISH),
+        worker("c", DONE),
     ]);
     let mut running = scratch.supervise("--no-isolate --jobs 2");
     assert_eq!(running.reaches("verified a")["repeat"], true);
@@ -74,7 +74,7 @@ fn there_is_only_one_free_repeat() {
 fn checks_that_keep_changing_each_others_files_do_not_go_round_for_ever() {
     let scratch = Scratch::new();
     let meddling = |id: &str, other: &str| {
-        with(worker(id, FINISH), json!({ "checks": check(&format!("mkdir -p work/{other}; echo x >>work/{other}/x")) }))
+        with(worker(id, DONE), json!({ "checks": check(&format!("mkdir -p work/{other}; echo x >>work/{other}/x")) }))
     };
     scratch.create([meddling("a", "b"), meddling("b", "a")]);
     assert!(!scratch.supervise("--no-isolate --jobs 1").exits(3).tasks("escalated").is_empty());

@@ -1,19 +1,15 @@
 //! What `nexus run` starts and when, alone and among other commands.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{FINISH, Running};
+use super::Running;
 use crate::support::*;
-
-fn after(task: Value, dependency: &str) -> Value {
-    with(task, json!({ "dependsOn": [dependency] }))
-}
 
 #[test]
 fn the_longest_chain_goes_first() {
     let scratch = Scratch::new();
-    let [alone, c, b, a] = ["alone", "c", "b", "a"].map(|id| worker(id, FINISH));
-    scratch.create([alone, after(c, "b"), after(b, "a"), a]);
+    let [alone, c, b, a] = ["alone", "c", "b", "a"].map(|id| worker(id, DONE));
+    scratch.create([alone, after(c, &["b"]), after(b, &["a"]), a]);
     assert_eq!(scratch.supervise("--jobs 1").exits(0).tasks("launched")[..2], ["a", "b"]);
 }
 
@@ -42,7 +38,7 @@ fn tasks_take_turns_with_a_shared_path() {
 #[test]
 fn a_run_waits_for_a_path_that_another_runs_worker_holds() {
     let scratch = Scratch::new();
-    scratch.create([worker("a", FINISH)]);
+    scratch.create([worker("a", DONE)]);
     scratch.piped("create --plan -", &json!({ "id": "other", "tasks": [scratch.scripted("a", "await go")] })).ok();
     let mut other = Running::start(&mut scratch.command("run other --json --no-isolate"));
     other.reaches("launched a");
@@ -55,7 +51,7 @@ fn a_run_waits_for_a_path_that_another_runs_worker_holds() {
 #[test]
 fn stale_evidence_is_refreshed_without_redoing_the_work() {
     let scratch = Scratch::new();
-    scratch.create([worker("a", FINISH), after(worker("b", FINISH), "a")]);
+    scratch.create([worker("a", DONE), after(worker("b", DONE), &["a"])]);
     scratch.run_in_place(0);
     scratch.write("work/a/result.txt", "done again");
     let events = scratch.run_in_place(0);
@@ -65,8 +61,8 @@ fn stale_evidence_is_refreshed_without_redoing_the_work() {
 #[test]
 fn a_dependency_edited_during_the_run_is_refreshed_before_its_dependents_start() {
     let scratch = Scratch::new();
-    let dependents = ["x", "y", "z"].map(|id| with(worker(id, FINISH), json!({ "dependsOn": ["a", "slow"] })));
-    scratch.create([worker("a", FINISH), scratch.scripted("slow", "await go")].into_iter().chain(dependents));
+    let dependents = ["x", "y", "z"].map(|id| after(worker(id, DONE), &["a", "slow"]));
+    scratch.create([worker("a", DONE), scratch.scripted("slow", "await go")].into_iter().chain(dependents));
     let mut running = scratch.supervise("--no-isolate");
     running.reaches("accepted a");
     scratch.write("work/a/result.txt", "done again");
@@ -78,8 +74,8 @@ fn a_dependency_edited_during_the_run_is_refreshed_before_its_dependents_start()
 #[test]
 fn the_gate_catches_one_task_breaking_another() {
     let scratch = Scratch::new();
-    let fragile = with(worker("a", FINISH), json!({ "checks": check("test ! -e work/b") }));
-    scratch.create([fragile, after(worker("b", FINISH), "a")]);
+    let fragile = with(worker("a", DONE), json!({ "checks": check("test ! -e work/b") }));
+    scratch.create([fragile, after(worker("b", DONE), &["a"])]);
     assert_eq!(scratch.run_in_place(1).one("finished")["status"], "failed");
     assert!(scratch.nexus("status r").stdout.to_lowercase().contains("gate"));
 }
@@ -100,17 +96,17 @@ fn a_second_run_waits_for_the_first_and_redoes_nothing() {
 #[test]
 fn run_with_a_plan_creates_then_resumes_and_refuses_another_plan() {
     let scratch = Scratch::new();
-    scratch.write("plan.json", plan([worker("a", FINISH)]).to_string());
+    scratch.write("plan.json", plan([worker("a", DONE)]).to_string());
     scratch.nexus("run --plan plan.json").ok();
     scratch.nexus("run --plan plan.json").ok().says("1 task, 1 accepted").says("1 attempt in all");
-    scratch.write("plan.json", plan([worker("b", FINISH)]).to_string());
+    scratch.write("plan.json", plan([worker("b", DONE)]).to_string());
     scratch.nexus("run --plan plan.json").refused("exists with another plan");
 }
 
 #[test]
 fn a_host_delivers_its_task_meanwhile_and_the_run_takes_it_from_there() {
     let scratch = Scratch::new();
-    let last = after(scratch.scripted("last", "mark go"), "host");
+    let last = after(scratch.scripted("last", "mark go"), &["host"]);
     scratch.create([scratch.scripted("slow", "await go"), task("host"), last]);
     let mut running = scratch.supervise("--no-isolate");
     running.reaches("launched slow");
@@ -147,6 +143,6 @@ fn a_task_cancelled_meanwhile_is_not_started_again_until_the_next_run() {
 #[test]
 fn what_waits_on_a_host_ends_the_run_with_exit_code_2() {
     let scratch = Scratch::new();
-    scratch.create([task("host"), after(worker("a", FINISH), "host"), worker("b", FINISH)]);
+    scratch.create([task("host"), after(worker("a", DONE), &["host"]), worker("b", DONE)]);
     scratch.nexus("run r").exits(2).says("b: accepted").says("nexus claim r host");
 }

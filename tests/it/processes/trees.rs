@@ -4,7 +4,7 @@
 use rustix::process::{Signal, kill_process};
 use serde_json::json;
 
-use super::{FINISH, assert_contains, is_alive, signal};
+use super::{assert_contains, is_alive};
 use crate::support::*;
 
 /// Leaves an orphan that is in a session of its own, ignores SIGTERM and holds the output pipes.
@@ -85,7 +85,7 @@ fn cancel_stops_a_running_check() {
 #[test]
 fn a_killed_guard_leaves_the_attempt_to_a_person_since_its_worker_may_live() {
     let scratch = Scratch::new();
-    let script = format!("[ $NEXUS_ATTEMPT = 2 ] || {{ mark worker $$; mark guard $PPID; await go; }}; {FINISH}");
+    let script = format!("[ $NEXUS_ATTEMPT = 2 ] || {{ mark worker $$; mark guard $PPID; await go; }}; {DONE}");
     scratch.create([worker("a", &scratch.script(&script))]);
     let running = scratch.supervise("--no-isolate");
     kill_process(scratch.marked_pid("guard"), Signal::KILL).unwrap();

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::json;
 
-use crate::assistants::{after, hand_in};
-use crate::support::{Scratch, check, task, with};
+use crate::assistants::hand_in;
+use crate::support::{Scratch, after, check, task, with};
 
 const MARKUP: &str = "</pre><script>alert(1)</script> ]]> &amp; \u{ffff}\n```\n# Heading";
 
@@ -14,7 +14,7 @@ fn mixed_run() -> Scratch {
     let project = Scratch::new();
     project.write("checks/markup.txt", MARKUP);
     let fields = json!({ "objective": MARKUP, "checks": check("cat checks/markup.txt; exit 3"), "maxAttempts": 1 });
-    project.create([task("good"), with(task("bad"), fields), task("moved"), after("later", &["bad"])]);
+    project.create([task("good"), with(task("bad"), fields), task("moved"), after(task("later"), &["bad"])]);
     hand_in(&project, "good", "done").ok();
     hand_in(&project, "moved", "done").ok();
     hand_in(&project, "bad", "").exits(1);

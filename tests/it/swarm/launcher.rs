@@ -1,13 +1,10 @@
 //! `run --via`, with shell scripts for launchers. `.ci/slurm` does the like on a real cluster.
 
-use std::process::Child;
-
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Scratch, check, finished, until, with, worker};
+use crate::support::{DONE, Ran, Scratch, check, finished, signal, until, with, worker};
 
-const DONE: &str = "echo done > $W/result.txt";
 /// Notes its own pid and its guard's, and works until `../finish` exists.
 const UNTIL_TOLD: &str = "echo $PPID > ../guard; echo $$ > ../worker; \
                           while [ ! -e ../finish ] && [ -e ../worker ]; do sleep 0.02; done; echo done > $W/result.txt";
@@ -28,14 +25,6 @@ fn pid(project: &Scratch, name: &str) -> Pid {
     let read = || std::fs::read_to_string(project.outside(name)).ok()?.trim().parse().ok().and_then(Pid::from_raw);
     until(name, || read().is_some());
     read().unwrap()
-}
-
-fn signal(child: &Child, signal: Signal) {
-    kill_process(Pid::from_child(child), signal).unwrap();
-}
-
-fn attempts(project: &Scratch) -> usize {
-    project.task("a")["attempts"].as_array().unwrap().len()
 }
 
 #[test]
@@ -77,7 +66,7 @@ fn a_launcher_that_starts_nothing_is_named_and_costs_no_attempt() {
     let ran = ran.says("was not started by the launcher").says("no such partition");
     assert!(ran.code != 0 && !ran.stdout.contains("hush-hush"), "{ran:?}");
     project.sh("! grep -r hush-hush .bmad-plus");
-    assert_eq!(attempts(&project), 1);
+    assert_eq!(project.attempts("a").len(), 1);
     for launcher in ["true", "no-such-launcher"] {
         assert_ne!(project.nexus(&format!("run r --via {launcher}")).says("was not started by the launcher").code, 0);
     }
@@ -92,7 +81,7 @@ fn a_launcher_that_fails_to_start_a_check_does_not_fail_the_work() {
         let project = project(&launcher, with(worker("a", DONE), json!({ "maxAttempts": 1 })));
         assert_ne!(project.nexus(VIA).says("was not started by the launcher").code, 0);
         project.nexus("run r --via env").ok();
-        assert_eq!(attempts(&project), 1);
+        assert_eq!(project.attempts("a").len(), 1);
     }
 }
 
@@ -105,7 +94,7 @@ fn work_with_no_end_record_is_not_proved_stopped_and_is_never_retried_by_itself(
     assert_ne!(finished(run).says("is not proved stopped").code, 0);
     project.write("../finish", "");
     assert_ne!(project.nexus(VIA).says("needs a person").code, 0);
-    assert_eq!(attempts(&project), 1);
+    assert_eq!(project.attempts("a").len(), 1);
     project.act("reconcile", "a", json!({ "outcome": "failed", "summary": "Node lost.", "ownerStopped": true })).ok();
     project.nexus(VIA).ok();
 }
@@ -123,7 +112,7 @@ fn losing_nexus_and_the_far_side_together_is_not_taken_for_a_stop() {
     for _ in 0..2 {
         assert_ne!(project.nexus(VIA).says("needs a person").code, 0);
     }
-    assert_eq!(attempts(&project), 1);
+    assert_eq!(project.attempts("a").len(), 1);
 }
 
 #[test]
@@ -136,7 +125,7 @@ fn work_that_outlives_a_killed_launcher_keeps_its_result() {
     until("nexus has seen the launcher end", || test_kill_process(launcher).is_err());
     project.write("../finish", "");
     finished(run).ok();
-    assert_eq!(attempts(&project), 1);
+    assert_eq!(project.attempts("a").len(), 1);
 }
 
 #[test]
@@ -144,7 +133,7 @@ fn a_job_that_the_far_side_keeps_ending_spends_its_attempts() {
     let worker = worker("a", "kill $PPID; sleep 600");
     let project = project("exec \"$@\"", worker);
     project.nexus(VIA).exits(1).says("was killed by SIGTERM");
-    assert_eq!(attempts(&project), 2);
+    assert_eq!(project.attempts("a").len(), 2);
 }
 
 #[test]
@@ -164,7 +153,7 @@ fn cancelling_ends_the_whole_tree_on_the_far_side() {
     project.act("cancel", "a", json!({ "reason": "Not wanted." })).ok();
     assert_ne!(finished(run).says("cancelled").code, 0);
     assert!(pids.into_iter().all(|pid| test_kill_process(pid).is_err()));
-    assert_eq!(attempts(&project), 1);
+    assert_eq!(project.attempts("a").len(), 1);
 }
 
 #[test]

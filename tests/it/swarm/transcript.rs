@@ -5,12 +5,12 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use serde_json::json;
 
 use super::*;
-use crate::support::NEXUS;
+use crate::support::nexus_path;
 
 #[test]
 fn a_host_takes_a_unit_from_swarm_init_to_acceptance() {
     let project = site();
-    symlink(NEXUS, project.outside("bmad-plus")).unwrap();
+    symlink(nexus_path(), project.outside("bmad-plus")).unwrap();
     let bmad_plus = |line: &str| project.sh(&format!("../bmad-plus {line}"));
     let made = bmad_plus(INIT);
     let run = id_in(&made);

@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{DONE, once, repository};
-use crate::support::{Scratch, check, finished, nexus_path, until, with, worker};
+use super::{once, repository};
+use crate::support::{DONE, Scratch, check, finished, nexus_path, until, with, worker};
 
 const WRECK: &str = "git reset -q --hard; git stash -q -u; git clean -qfdx; git commit -q --allow-empty -m wreck
     git branch wreck; git tag wreck; git config wreck.it yes
@@ -107,11 +107,11 @@ fn half_done_and_failed_work_cannot_fail_another_tasks_check() {
     ]);
     let run = scratch.run_until_paused();
     until("one worker has failed", || scratch.task("failed")["attempts"][0]["execution"] == "failed");
-    scratch.announce("both");
+    scratch.mark("both");
     until("the checks have ended", || scratch.task("a")["integration"] != "pending");
     assert_eq!(scratch.task("a")["integration"], "accepted");
     assert!(scratch.lacks("work/half") && scratch.lacks("work/failed"));
-    scratch.announce("resume");
+    scratch.mark("resume");
     finished(run).exits(1);
 }
 
@@ -158,7 +158,7 @@ fn a_failure_that_overlapped_another_tasks_publishing_gets_a_free_repeat() {
     ]);
     let run = scratch.run_until_paused();
     until("the other task is accepted", || scratch.task("b")["integration"] == "accepted");
-    scratch.announce("resume");
+    scratch.mark("resume");
     finished(run).ok().says("free repeat");
 }
 
@@ -220,6 +220,6 @@ fn setting_up_a_view_copies_the_scope_and_nothing_else() {
     let run = scratch.run_until_paused();
     let upper = fs::canonicalize(scratch.private_folder().join("worker/upper0")).unwrap();
     assert_eq!(scratch.sh(&format!("cd '{}'; find . -type f", upper.display())).stdout, "./work/a/src/lib\n");
-    scratch.announce("resume");
+    scratch.mark("resume");
     finished(run).ok();
 }

@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{DONE, once, repository};
-use crate::support::{Ran, Scratch, until, with};
+use super::{once, repository};
+use crate::support::{DONE, Ran, Scratch, until, with};
 
 /// The worker does `work`, and then a person does `meanwhile`.
 fn race(scratch: &Scratch, work: &str, meanwhile: &str) -> Ran {
@@ -119,7 +119,7 @@ fn killed_while_publishing() -> Scratch {
     // Publishing will block where it notes the first file that it replaces.
     let replaced = scratch.private_folder().join("replaced");
     scratch.sh(&format!("mkdir '{0}'; mkfifo '{0}/index'", replaced.display()));
-    scratch.announce("resume");
+    scratch.mark("resume");
     until("publishing is under way", || std::fs::read_dir(&replaced).unwrap().count() > 1);
     scratch.stop(run, Signal::KILL);
     std::fs::remove_file(replaced.join("index")).unwrap();

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{DONE, once, repository};
-use crate::support::{Ran, Scratch, nexus_path, with};
+use super::{once, repository};
+use crate::support::{DONE, Ran, Scratch, nexus_path, with};
 
 fn isolated(scratch: &Scratch, task: &str) -> bool {
     let attempt = scratch.attempt(task);

@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{DONE, once, repository};
-use crate::support::{Ran, Scratch, finished, plan, with, worker};
+use super::{once, repository};
+use crate::support::{DONE, Ran, Scratch, finished, plan, with, worker};
 
 const HALF: &str = "echo precious > $W/half.txt; rm -f $W/old.txt";
 
@@ -85,7 +85,7 @@ fn a_worker_whose_ledger_is_deleted_under_it_keeps_its_view() {
     scratch.sh("git clean -qfdx");
     scratch.nexus("diff r a").exits(1);
     assert!(scratch.private_folder().join("worker").exists());
-    scratch.announce("resume");
+    scratch.mark("resume");
     assert_ne!(finished(run).code, 0);
     let asked = scratch.nexus("diff r a");
     assert_eq!(scratch.read(&format!("{}/work/a/half.txt", rescued(&asked))), "precious\n");

@@ -22,12 +22,10 @@ use std::path::PathBuf;
 use std::process::Child;
 use std::sync::LazyLock;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Scratch, finished, until, with, worker};
-
-const DONE: &str = "echo done > $W/result.txt";
+use crate::support::{DONE, Ran, Scratch, finished, signal, until, with, worker};
 
 /// With NEXUS_REQUIRE_VIEWS set, their absence is a failure.
 static VIEWS_WORK: LazyLock<bool> = LazyLock::new(|| {
@@ -75,10 +73,6 @@ impl Scratch {
         format!("{}; {}", self.announcing("paused"), self.awaiting("resume"))
     }
 
-    fn announce(&self, event: &str) {
-        fs::write(self.outside(event), "").unwrap();
-    }
-
     fn run_until_paused(&self) -> Child {
         let mut run = self.spawn("run r");
         until("the worker pauses", || self.outside("paused").exists() || run.try_wait().unwrap().is_some());
@@ -90,7 +84,7 @@ impl Scratch {
     fn run_around(&self, meanwhile: &str) -> Ran {
         let run = self.run_until_paused();
         self.sh(meanwhile);
-        self.announce("resume");
+        self.mark("resume");
         finished(run)
     }
 
@@ -109,8 +103,8 @@ impl Scratch {
     }
 
     /// Sends a signal to `nexus run`, and waits until its workers have gone too.
-    fn stop(&self, run: Child, signal: Signal) -> Ran {
-        kill_process(Pid::from_child(&run), signal).unwrap();
+    fn stop(&self, run: Child, sent: Signal) -> Ran {
+        signal(&run, sent);
         let ran = finished(run);
         until("the worker is proved stopped", || !self.nexus("status r").stdout.contains("--follow"));
         ran

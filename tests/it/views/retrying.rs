@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{DONE, once, repository};
-use crate::support::{check, plan, with, worker};
+use super::{once, repository};
+use crate::support::{DONE, check, plan, with, worker};
 
 fn first_then(first: &str, then: &str) -> String {
     format!("if [ $NEXUS_ATTEMPT = 1 ]; then {first}; exit 1; else {then}; {DONE}; fi")
@@ -95,7 +95,7 @@ fn a_running_workers_files_are_neither_shown_nor_applied() {
     for command in ["diff r a", "apply r a --force", "verify r a", "remove r --discard"] {
         scratch.nexus(command).exits(1);
     }
-    scratch.announce("resume");
+    scratch.mark("resume");
     crate::support::finished(run).ok();
 }
 
