@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::ledger::named;
 use crate::plan::{RunId, TaskId};
 use crate::render::json::object;
-use crate::render::{counted, replies, safe, status};
+use crate::render::{self, counted, replies, safe, status};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -120,7 +120,7 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
                 .then(|| project.note(format_args!("Changed in the project since the work began: {}", named(&moved))));
             (diff.ignored > 0)
                 .then(|| project.note(format_args!("Not shown: {}.", counted(diff.ignored, "ignored file"))));
-            context.reply(&diff, replies::diff)
+            context.reply(&diff, render::diff::text)
         }
         Command::Apply { target, force } => decide(target, &|open, task| open.apply(task, force).map(drop)),
         Command::Approve { target, note } => {
@@ -138,13 +138,15 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
 }
 
 fn show_status(project: &Project, run: Option<RunId>, all: bool, context: &Context) -> Result<()> {
-    // JSON keeps one shape however many runs there are.
-    let only = || {
-        Ok::<_, crate::error::Error>(
-            Some(project.store.run_ids()?).filter(|ids| ids.len() == 1 && !context.json).and_then(|mut ids| ids.pop()),
-        )
+    let run = match run {
+        None => match project.store.run_ids()?.as_slice() {
+            // JSON keeps one shape however many runs there are.
+            [only] if !context.json => Some(only.clone()),
+            _ => None,
+        },
+        named => named,
     };
-    match run.map_or_else(only, |run| Ok(Some(run)))? {
+    match run {
         Some(run) => context.reply(&project.run(run).status(all)?, status::report),
         None => {
             let runs = project.overview()?;

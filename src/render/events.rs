@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::status::{colour, next_line, painted};
+use super::style::{colour, next_line, painted};
 use super::{counted, duration, replies, safe, word};
 use crate::actions::{Failure, State};
 use crate::ledger::{Execution, Status, named};

@@ -8,7 +8,7 @@ use anstyle::Style;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 use super::events;
-use super::status::{colour, painted};
+use super::style::{colour, painted};
 use crate::actions::State;
 use crate::ledger::{Execution, Status};
 use crate::plan::TaskId;

@@ -1,5 +1,6 @@
 //! Text, JSON and reports, made from the actions' typed results.
 
+pub mod diff;
 pub mod events;
 pub mod json;
 pub mod live;
@@ -9,6 +10,7 @@ pub mod report;
 pub mod run_json;
 pub mod safe;
 pub mod status;
+mod style;
 pub mod swarm;
 pub mod uat;
 

@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 
-use super::status::{BOLD, colour, headline, next_line, painted, verdict_word};
+use super::status::headline;
+use super::style::{BOLD, colour, next_line, painted, verdict_word};
 use super::{counted, duration, safe};
 use crate::actions::starter::{Started, StarterCheck};
-use crate::actions::{Amended, CheckReport, Claimed, Diff, Done, DoneOutcome, Failure, Gate, Logs, Standing, State};
-use crate::ledger::{Change, Kind, Verdict, named};
+use crate::actions::{Amended, CheckReport, Claimed, Done, DoneOutcome, Failure, Gate, Logs, Standing, State};
+use crate::ledger::{Change, Verdict, named};
 
 /// A gate names at most this many tasks that only wait for others.
 const MOST_WAITING: usize = 10;
@@ -160,34 +161,4 @@ pub fn logs(logs: &Logs) -> String {
     } else {
         text
     }
-}
-
-/// In git's form.
-pub fn diff(diff: &Diff) -> String {
-    let mode = |kind| match kind {
-        Kind::Executable => "100755",
-        Kind::Link => "120000",
-        _ => "100644",
-    };
-    let mut text = String::new();
-    for file in &diff.files {
-        let _ = writeln!(text, "diff --git a/{0} b/{0}", file.path);
-        let _ = match (file.before, file.after) {
-            (None, Some(kind)) => writeln!(text, "new file mode {}", mode(kind)),
-            (Some(kind), None) => writeln!(text, "deleted file mode {}", mode(kind)),
-            (Some(old), Some(new)) if old != new => writeln!(text, "old mode {}\nnew mode {}", mode(old), mode(new)),
-            _ => Ok(()),
-        };
-        let [old, new] = [("a", file.before), ("b", file.after)]
-            .map(|(side, kind)| kind.map_or("/dev/null".into(), |_| format!("{side}/{}", file.path)));
-        let _ = match &file.texts {
-            Some((before, after)) => {
-                let lines =
-                    similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(before, after);
-                write!(text, "{}", lines.unified_diff().header(&old, &new))
-            }
-            None => writeln!(text, "Binary files {old} and {new} differ"),
-        };
-    }
-    safe::text(&text)
 }

@@ -1,48 +1,12 @@
-//! `status` as text. It has colour, which the output stream removes where it is not wanted.
+//! `status` as text.
 
 use std::collections::BTreeMap;
-use std::fmt::{Display, Write};
+use std::fmt::Write;
 
-use anstyle::{AnsiColor, Style};
-
+use super::style::{BOLD, colour, next_line, painted, state_word, verdict_word};
 use super::{counted, duration, safe, word};
 use crate::actions::{RunSummary, Standing, State, StatusReport, TaskDetail};
-use crate::ledger::{GateRecord, Verdict, named};
-
-pub const BOLD: Style = Style::new().bold();
-
-pub fn painted(style: Style, text: impl Display) -> String {
-    format!("{style}{text}{style:#}")
-}
-
-pub fn state_word(state: State) -> String {
-    painted(colour(state), word(state))
-}
-
-pub fn verdict_word(verdict: Verdict) -> String {
-    painted(verdict_colour(verdict), word(verdict))
-}
-
-pub fn colour(state: State) -> Style {
-    match state {
-        State::Failed => AnsiColor::Red.on_default().bold(),
-        State::Stale => AnsiColor::Yellow.on_default(),
-        State::Blocked | State::Approval => AnsiColor::Magenta.on_default(),
-        State::Running => AnsiColor::Blue.on_default(),
-        State::Ready => AnsiColor::Cyan.on_default(),
-        State::Waiting => Style::new().dimmed(),
-        State::Accepted => AnsiColor::Green.on_default(),
-    }
-}
-
-fn verdict_colour(verdict: Verdict) -> Style {
-    colour(match verdict {
-        Verdict::Passed => State::Accepted,
-        Verdict::Unfinished => State::Blocked,
-        Verdict::Stale => State::Stale,
-        Verdict::Failed => State::Failed,
-    })
-}
+use crate::ledger::{GateRecord, named};
 
 pub fn state_name(state: State) -> String {
     if state == State::Approval { "awaiting approval".into() } else { word(state) }
@@ -62,10 +26,6 @@ pub fn last_gate(gate: &GateRecord, verdict: String) -> String {
     let failed =
         if gate.failed.is_empty() { String::new() } else { format!("; checks failed for {}", named(&gate.failed)) };
     format!("Last gate: {verdict} at {}{failed}", gate.at)
-}
-
-pub fn next_line(next: Option<&String>) -> String {
-    next.map(|next| format!("Next: {BOLD}{}{BOLD:#}\n", safe::line(next))).unwrap_or_default()
 }
 
 pub fn report(report: &StatusReport) -> String {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use askama::Template;
 
 use super::json::object;
-use super::status::next_line;
+use super::style::next_line;
 use super::{safe, word};
 use crate::actions::uat::{Sheet, Statement, status_word};
 use crate::ledger::{Answer, Verdict};
