@@ -64,6 +64,18 @@ impl Project {
         open.commit(writer, run, &Keep::default())
     }
 
+    /// [`create_or_resume`](Self::create_or_resume) for a plan file.
+    pub fn create_or_resume_file(&self, file: &Path) -> Result<OpenRun<'_>> {
+        let text = self.read_given("--plan", file, MAX_PLAN_BYTES)?;
+        let source = PlanSource::Text(&text);
+        let plan = self.pin(source).or_else(|error| {
+            // An argument may have come to name a file since, because a worker has made it.
+            let lenient = self.pin_with(source, Pinning::new(self.workspace.survey()).without_file_arguments());
+            lenient.ok().filter(|plan| self.store.exists(&plan.id)).ok_or(error)
+        })?;
+        self.create_or_resume(plan)
+    }
+
     /// Creates the run, unless it is there with the same plan.
     pub fn create_or_resume(&self, plan: Plan) -> Result<OpenRun<'_>> {
         let open = self.run(plan.id.clone());

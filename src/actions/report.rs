@@ -36,13 +36,14 @@ impl OpenRun<'_> {
 
     pub fn cancel(&self, task: &TaskId, identity: &Identity, reason: &str) -> Result<Arc<Run>> {
         self.finish_publishing()?;
-        let run = self.change(task).apply(|run, at| run.cancel(at.task, identity, reason.to_owned(), at.now))?;
-        let attempt = run.attempt(super::project::position(&run.plan, task)?);
-        if let Some((_, operation)) = attempt.and_then(Attempt::unfinished) {
+        let cancelled = self.change(task).apply(|run, at| run.cancel(at.task, identity, reason.to_owned(), at.now));
+        // Even if this one was refused: an earlier one may have been killed before it told the guard.
+        let (run, index) = self.load_task(task)?;
+        if let Some((_, operation)) = run.attempt(index).filter(|it| it.cancelling()).and_then(Attempt::unfinished) {
             let lease = self.lease(task, operation);
             crate::sys::if_present(lease.request_stop(Stop::Cancelled)).doing("write", lease.file("stop"))?;
         }
-        Ok(run)
+        cancelled
     }
 
     /// The original objects to a wrong attempt before it looks at anything else in the input.

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use super::args::words;
 use super::{Context, Exit};
-use crate::actions::{OpenRun, PlanSource, Project, Setup};
+use crate::actions::{OpenRun, Project, Setup};
 use crate::error::Result;
 use crate::plan::RunId;
 use crate::render::events;
@@ -59,8 +59,8 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
         }
         (None, plan) => {
             let project = context.project_here(setup)?;
-            let plan = project.pin(PlanSource::File(plan.as_deref().expect("clap requires one of the two")))?;
-            supervise(&project.create_or_resume(plan)?, options, context)
+            let plan = plan.as_deref().expect("clap requires one of the two");
+            supervise(&project.create_or_resume_file(plan)?, options, context)
         }
     }
 }

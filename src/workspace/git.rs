@@ -9,15 +9,22 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Entry, Kind};
-use crate::plan::Digest;
-use crate::sys::{self, Stamp};
+use crate::plan::{Digest, STATE_FOLDER};
+use crate::sys::{self, Stamp, cache};
 
 pub struct Git {
     project: PathBuf,
     top: PathBuf,
     prefix: String,
     folders: OnceLock<Option<GitFolders>>,
-    tracked: Mutex<Option<(Stamp, Arc<Tracked>)>>,
+    tracked: Mutex<Option<KnownIndex>>,
+}
+
+/// What git's index listed while it had this stamp.
+struct KnownIndex {
+    stamp: Stamp,
+    tracked: Arc<Tracked>,
+    saved: bool,
 }
 
 /// The files in git's index, as git prints them: in byte order, each ended by a NUL.
@@ -28,6 +35,10 @@ pub(super) struct Tracked {
 }
 
 impl Tracked {
+    fn new(names: Vec<u8>) -> Self {
+        Self { starts: std::iter::once(0).chain(memchr::memchr_iter(0, &names).map(|end| end + 1)).collect(), names }
+    }
+
     /// Whether it has this file, or anything below this folder.
     pub fn has(&self, path: &str, is_folder: bool) -> bool {
         let key = [sys::unescape(path).as_encoded_bytes(), if is_folder { b"/" } else { b"\0" }].concat();
@@ -144,14 +155,31 @@ impl Git {
         let stamp = stamp_in(&self.top.join(".git")).or_else(|| stamp_in(&self.folders()?.own));
         let stamp = stamp.filter(|stamp| stamp.is_settled(sys::now()));
         let mut known = self.tracked.lock().unwrap();
-        if let Some((_, tracked)) = known.as_ref().filter(|(then, _)| Some(*then) == stamp) {
-            return Ok(tracked.clone());
+        if let Some(known) = known.as_ref().filter(|known| Some(known.stamp) == stamp) {
+            return Ok(known.tracked.clone());
         }
-        let names = self.ask(["ls-files", "-z"])?;
-        let starts = std::iter::once(0).chain(memchr::memchr_iter(0, &names).map(|end| end + 1)).collect();
-        let tracked = Arc::new(Tracked { names, starts });
-        *known = stamp.map(|stamp| (stamp, tracked.clone()));
+        let recall = |stamp| Some(cache::read(&self.tracked_cache()).strip_prefix(&self.index_key(stamp).0)?.to_vec());
+        let recalled = stamp.and_then(recall);
+        let saved = recalled.is_some();
+        let tracked = Arc::new(Tracked::new(recalled.map_or_else(|| self.ask(["ls-files", "-z"]), Ok)?));
+        *known = stamp.map(|stamp| KnownIndex { stamp, tracked: tracked.clone(), saved });
         Ok(tracked)
+    }
+
+    pub(super) fn save_tracked(&self) {
+        if let Some(known) = self.tracked.lock().unwrap().as_mut().filter(|known| !known.saved) {
+            cache::write(&self.tracked_cache(), [&self.index_key(known.stamp).0[..], &known.tracked.names].concat());
+            known.saved = true;
+        }
+    }
+
+    fn tracked_cache(&self) -> PathBuf {
+        self.project.join(STATE_FOLDER).join("cache/tracked")
+    }
+
+    /// The listing is relative to the project, which may be moved within its repository.
+    fn index_key(&self, stamp: Stamp) -> Digest {
+        Digest::of_json(&(stamp, &self.prefix))
     }
 
     pub(super) fn tree(&self, commit: &str) -> Result<BTreeMap<String, Version>> {

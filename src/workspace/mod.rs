@@ -74,5 +74,6 @@ impl Workspace {
     /// Saves what has been learnt about file hashes. Commands that must write nothing do not call it.
     pub fn save_hashes(&self) {
         self.hashes.save();
+        self.git.iter().for_each(Git::save_tracked);
     }
 }

@@ -126,16 +126,22 @@ impl Survey<'_> {
 pub struct Pinning<'a> {
     survey: Survey<'a>,
     workers: bool,
+    file_arguments: bool,
     config: OnceLock<Pin<Config>>,
 }
 
 impl<'a> Pinning<'a> {
     pub fn new(survey: Survey<'a>) -> Self {
-        Self { survey, workers: true, config: OnceLock::new() }
+        Self { survey, workers: true, file_arguments: true, config: OnceLock::new() }
     }
 
     pub fn without_workers(self) -> Self {
         Self { workers: false, ..self }
+    }
+
+    /// For a plan that is only to be compared with one whose arguments were vetted when it was pinned.
+    pub fn without_file_arguments(self) -> Self {
+        Self { file_arguments: false, ..self }
     }
 
     fn config(&self) -> Pin<&Config> {
@@ -158,7 +164,8 @@ impl Files for Pinning<'_> {
     }
 
     fn named_file(&self, cwd: &RelPath, argument: &str) -> Option<String> {
-        let file = Some(self.survey.root.join(cwd).join(argument)).filter(|file| file.is_file())?;
+        let file =
+            Some(self.survey.root.join(cwd).join(argument)).filter(|file| self.file_arguments && file.is_file())?;
         let mut plain = PathBuf::new();
         for part in file.components() {
             match part {

@@ -4,10 +4,12 @@
 mod assistants;
 mod autopilot;
 mod evidence;
+mod manual;
 mod mirrored;
 mod processes;
 mod reliability;
 mod reports;
+mod resuming;
 mod support;
 mod swarm;
 mod views;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::{Context, Exit, run};
-use crate::actions::{PlanSource, Project};
+use crate::actions::Project;
 use crate::error::{Doing, Error, Result};
 use crate::render::safe;
 use crate::supervisor::Options;
@@ -40,7 +40,7 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
         "A sample project is in {}.\nFour scripted workers build a sales report. One will claim success with a wrong total.\n\n",
         project.workspace.root().display()
     ))?;
-    let open = project.create_or_resume(project.pin(PlanSource::File(&project.workspace.root().join(PLAN)))?)?;
+    let open = project.create_or_resume_file(&project.workspace.root().join(PLAN))?;
     let exit = run::supervise(&open, Options::default(), context)?;
     let root = project.workspace.root().to_string_lossy();
     tell(format!(
