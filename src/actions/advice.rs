@@ -72,7 +72,8 @@ impl OpenRun<'_> {
                 release(),
             ),
             Need::Verify => ("It is complete, and has not been verified.".into(), finish("verify")),
-            Need::VerifyAgain(stale) => (format!("Stale; {stale}."), on_run("refresh", "")),
+            Need::VerifyAgain(stale) => (format!("Since it passed, {stale}."), on_run("refresh", "")),
+            Need::Accept if run.is_approved(index) => ("It is approved.".into(), on_task("accept", "")),
             Need::Publish | Need::Accept => ("It has passed.".into(), on_task("accept", "")),
             Need::Resolve(paths) => (
                 format!("It passed, but {} changed in the project meanwhile; nexus diff shows the work.", named(paths)),

@@ -85,7 +85,7 @@ type Distinct<'p> = HashMap<(Invocation<'p>, u32), (usize, OnceLock<Ending>)>;
 impl Project {
     /// A plan file pinned for its checks alone, so that a fresh clone needs none of the workers.
     pub fn pin_for_checks(&self, source: PlanSource) -> Result<Plan> {
-        self.pin_with(source, Pinning::new(self.workspace.survey()).without_workers())
+        self.pin_with(source, Pinning::new(self.workspace.survey()).without_workers().without_file_arguments())
     }
 
     /// With no `tasks`, checks them all.

@@ -45,6 +45,7 @@ impl OpenRun<'_> {
             let run = self.start(task, &backend, retry)?;
             Ok::<_, Error>(Claimed::Task(self.assignment(&run, position(&run.plan, task)?)))
         };
+        self.accept_approved()?;
         if let Some(task) = wanted {
             let (run, index) = self.load_task(task)?;
             return match take(task, run.attempt(index).is_some()) {
@@ -86,6 +87,18 @@ impl OpenRun<'_> {
                 claimed => return claimed,
             }
         }
+    }
+
+    /// Whoever did the work has moved on by the time a person approves it, so the next claimant finishes the job.
+    fn accept_approved(&self) -> Result<()> {
+        let run = self.load()?;
+        for task in (0..run.tasks.len()).filter(|&task| !run.is_accepted(task) && run.is_approved(task)) {
+            match self.accept(&run.task(task).id) {
+                Err(error) if error.refusal().is_none() => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// For a task that has an attempt.

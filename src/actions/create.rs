@@ -50,7 +50,11 @@ impl Project {
     pub fn create(&self, plan: Plan, dry_run: bool) -> Result<Arc<Run>> {
         let open = self.run(plan.id.clone());
         let require_new = || match self.store.exists(&open.id) {
-            true => Err(Error::from(ErrorKind::RunExists).hint(self.command(format_args!("status {}", open.id)))),
+            true => Err(Error::from(ErrorKind::RunExists).hint(format!(
+                "See it with {}, or give it this plan with {}",
+                self.command(format_args!("status {}", open.id)),
+                self.command(format_args!("amend {} --plan FILE --reason TEXT", open.id))
+            ))),
             false => Ok(()),
         };
         require_new()?;
@@ -100,7 +104,7 @@ impl OpenRun<'_> {
         let (reason, before) = (statement("reason", Some(reason))?, self.load()?);
         let plan = match source {
             Some(source) => self.project.pin(source)?,
-            None => before.plan.repinned(&Pinning::new(self.project.workspace.survey()))?,
+            None => before.plan.repinned(&Pinning::new(self.project.workspace.survey()).without_file_arguments())?,
         };
         let plan = self.regrown(&before.plan, plan)?;
         let changes = changes(&before.plan, &plan);

@@ -50,7 +50,7 @@ impl OpenRun<'_> {
         self.hand_in(task, attempt, summary, options).map_err(|error| match error.refusal() {
             Some(Refusal::Strays(_)) => {
                 let allow = self.command("done", task, format_args!("--attempt {attempt} --allow-stray"));
-                error.hint(format!("Restore them and repeat this command, or have a person allow them. Next: {allow}"))
+                error.hint(format!("Restore them and repeat this command. Only a person may allow them, with: {allow}"))
             }
             Some(Refusal::WrongAttempt) => {
                 let status = self.command("status", task, "");

@@ -36,8 +36,7 @@ impl OpenRun<'_> {
             let listing = survey.shared(path, depth)?.unwrap_or_default().listing;
             sight.shared.insert(path.clone(), self.against(recorded, &listing));
         }
-        let stored = pass.blobs().filter(|blob| matches!(blob, Blob::Sha256(_)));
-        sight.damaged = stored.into_iter().any(|blob| self.project.store.text(&self.id, blob).is_err());
+        sight.damaged = !pass.blobs().all(|blob| self.project.store.is_whole(&self.id, blob));
         Ok(sight)
     }
 
@@ -49,8 +48,10 @@ impl OpenRun<'_> {
         original: bool,
         depth: Depth,
     ) -> Result<Seen> {
-        let snapshot = if original { survey.scope_as_original(task, depth) } else { survey.scope(task, depth) };
-        Ok(self.against(recorded, &snapshot?.listing))
+        let unchanged = || Seen { listing: recorded.clone(), differences: Vec::new() };
+        Ok(survey
+            .scope_unless(task, recorded, original, depth)?
+            .map_or_else(unchanged, |other| self.against(recorded, &other)))
     }
 
     fn against(&self, recorded: &Blob, present: &Listing) -> Seen {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 pub use document::check_document;
 use pipeline::{Draft, IDEA_SETTING};
 
-use crate::actions::{OpenRun, PlanSource, Project, file_arguments};
+use crate::actions::{OpenRun, PlanSource, Project, file_arguments, starter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Adapter, Plan, RelPath, RunId, Setting};
 use crate::workspace::Config;
@@ -56,7 +56,9 @@ pub fn plan(project: &Project, request: &Request) -> Result<String> {
     let scope = match request.quick && request.scope.is_empty() {
         true => {
             let programs = request.checks.iter().filter_map(|words| words.first().filter(|it| it.contains('/')));
-            let verifiers = programs.chain(&resources).filter_map(|file| file.parse().ok());
+            let plans = [starter::PLAN, starter::SCHEMA];
+            let verifiers =
+                programs.chain(&resources).map(String::as_str).chain(plans).filter_map(|file| file.parse().ok());
             let kept: Vec<_> = verifiers.chain([output, docs.clone()]).collect();
             let earlier = project.store.load(&id).ok().filter(|run| is_for(&run.plan, &request.idea));
             // The work itself may have added entries since, and the same command must mean the same plan.

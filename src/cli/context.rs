@@ -1,6 +1,7 @@
 //! What every command is given: the project it is about, and where its output goes.
 
 use std::io::{self, Write};
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -56,8 +57,9 @@ impl Context {
     }
 
     /// The project named by `-d`, or else the one that the current folder is in.
-    pub fn project(&self) -> Result<Project> {
-        Project::find(self.directory.as_deref(), self.setup()?)
+    /// The process ends right after, so freeing a large run piece by piece would be time wasted.
+    pub fn project(&self) -> Result<ManuallyDrop<Project>> {
+        Project::find(self.directory.as_deref(), self.setup()?).map(ManuallyDrop::new)
     }
 
     /// The folder named by `-d`, or else the current one: for commands that begin something.

@@ -171,8 +171,11 @@ fn act(action: &Action, context: &Context) -> Result<Exit> {
     | Tally { run, .. }
     | Inspect { run }) = action;
     // A project may have swarms before it has the runs by which it is found.
-    let project =
-        if Swarm::exists(Path::new(""), run) { context.project_here(context.setup()?) } else { context.project() }?;
+    let project = if Swarm::exists(Path::new(""), run) {
+        context.project_here(context.setup()?).map(std::mem::ManuallyDrop::new)
+    } else {
+        context.project()
+    }?;
     let mut swarm = Swarm::open(&project, run)?;
     match action {
         Check { .. } => {

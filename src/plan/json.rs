@@ -25,6 +25,11 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// For lists of large items that mostly hold one: a growing `Vec` makes room for four, and touching memory is slow.
+pub fn snug<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    Box::<[T]>::deserialize(deserializer).map(Vec::from)
+}
+
 /// Deserializes a string through `FromStr`, without allocating.
 pub fn parsed<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(deserializer: D) -> Result<T, D::Error> {
     struct Parse<T>(PhantomData<T>);

@@ -132,11 +132,13 @@ pub fn gate(gate: &Gate) -> String {
     if open.len() > shown {
         let _ = writeln!(text, "{} more wait on those.", open.len() - shown);
     }
-    let (passed, how) =
-        (gate.tasks.len() - open.len(), if gate.checks.is_some() { ", and pass on the final tree" } else { "" });
+    let (passed, how) = (
+        gate.tasks.len() - open.len(),
+        if gate.checks.is_some() && open.is_empty() { ", and passing on the final tree" } else { "" },
+    );
     let tasks = counted(gate.tasks.len(), "task");
     text + &format!(
-        "Gate {} for {}: {passed} of {tasks} are accepted and current{how}.\n",
+        "Gate {} for {}: {passed} of {tasks} accepted and current{how}.\n",
         verdict_word(gate.status),
         gate.run_id
     )

@@ -10,6 +10,9 @@ use crate::ledger::{Blob, Ending};
 use crate::plan::Digest;
 use crate::sys;
 
+/// More than the listing of a scope at its limit. A larger file is not worth hashing.
+const MOST_BYTES: u64 = 8 << 30;
+
 /// Texts on their way to the disk. They are durable before the envelope that names them is written.
 #[derive(Clone, Default)]
 pub struct Keep(HashMap<Digest, Arc<String>>);
@@ -91,4 +94,11 @@ pub(super) fn read(folder: &Path, digest: &Digest) -> Result<String> {
     let bytes = sys::read_regular(&path, false, u64::MAX).ok().filter(|bytes| Digest::of(bytes) == *digest);
     let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
     text.ok_or_else(|| ErrorKind::Damaged(path.display().to_string()).into())
+}
+
+pub(super) fn is_whole(folder: &Path, digest: Digest) -> bool {
+    let path = file(folder, digest);
+    let size = path.symlink_metadata().ok().filter(|found| found.is_file()).map(|found| found.len());
+    let plausible = size.filter(|&size| size <= MOST_BYTES);
+    plausible.is_some_and(|size| sys::hash_file(&path, false, size).is_ok_and(|found| found == digest))
 }

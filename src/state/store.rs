@@ -147,6 +147,13 @@ impl Store {
         }
     }
 
+    /// Whether [`text`](Self::text) would succeed, without holding the text in memory.
+    pub fn is_whole(&self, id: &RunId, blob: &Blob) -> bool {
+        let Blob::Sha256(digest) = blob else { return true };
+        self.original(id).is_some_and(|original| original.1.get(digest).is_some())
+            || evidence::is_whole(&self.path(id, "evidence"), *digest)
+    }
+
     pub fn listing(&self, id: &RunId, blob: &Blob) -> Result<Listing> {
         self.text(id, blob).map(Listing)
     }

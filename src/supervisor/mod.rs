@@ -62,6 +62,9 @@ pub fn run(open: &OpenRun, options: Options, emit: &(dyn Fn(Event) + Sync)) -> R
     let jobs = options.jobs.unwrap_or(usize::MAX).clamp(1, run.plan.max_parallel as usize);
     emit(Event::Started { run_id: open.id.clone(), tasks: run.tasks.len(), accepted: run.accepted_count(), jobs });
 
+    if run.accepted_count() < run.tasks.len() && run.plan.tasks.iter().all(|task| task.execution.is_none()) {
+        project.note("No task has an execution, so there is no worker to start. Hosts take tasks with nexus claim.");
+    }
     let mut schedule = Schedule::new(open, emit, jobs, options.isolation, began);
     drive(open, &mut schedule, options, emit)?;
     let interrupted = || {

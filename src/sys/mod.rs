@@ -2,6 +2,7 @@
 
 pub mod cache;
 pub mod flock;
+mod hash;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
@@ -15,6 +16,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+pub use hash::hash_file;
 pub use platform::{
     boot_id, copy_owner, is_executable, is_opaque, mark_opaque, mode, open_unblocked, process_exists, set_mode,
     symlink, sync_all_of, sync_folder,
@@ -56,6 +58,11 @@ impl Stamp {
         let tick = if whole_seconds { 2000 } else { 20 };
         // Without inode numbers, two files could share a stamp.
         self.inode != 0 && self.changed / 1_000_000 + tick < now.0
+    }
+
+    pub fn to_bytes(self) -> [[u8; 8]; 5] {
+        [self.inode, self.device, self.size, self.modified.cast_unsigned(), self.changed.cast_unsigned()]
+            .map(u64::to_le_bytes)
     }
 
     pub fn same_file(&self, other: &Self) -> bool {

@@ -1,40 +1,20 @@
 //! Hashing files, and not hashing them again while their stamps stand.
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use sha2::{Digest as _, Sha256};
-
 use crate::ledger::{Entry, Kind};
 use crate::plan::Digest;
-use crate::sys::{self, Stamp, cache};
+use crate::sys::{self, Stamp, cache, hash_file};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
     /// A file whose stamp is in the cache is not read.
     Cached,
     EveryByte,
-}
-
-/// `size` is what the file's metadata said. It only saves the read that would find the end.
-pub(super) fn hash_file(path: &Path, follow_links: bool, size: u64) -> io::Result<Digest> {
-    thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; 128 << 10]));
-    let mut file = sys::open_unblocked(path, follow_links)?;
-    BUFFER.with_borrow_mut(|buffer| {
-        let (mut hasher, mut total) = (Sha256::new(), 0);
-        loop {
-            let count = file.read(buffer)?;
-            hasher.update(&buffer[..count]);
-            total += count as u64;
-            if count == 0 || (total == size && count < buffer.len()) {
-                return Ok(Digest(hasher.finalize().into()));
-            }
-        }
-    })
 }
 
 pub(super) fn kind_of(metadata: &Metadata) -> Kind {
@@ -107,9 +87,8 @@ impl Known {
 
     fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::with_capacity(self.0.len() * RECORD + 32);
-        for (Stamp { inode, device, size, modified, changed }, digest) in &self.0 {
-            let words = [*inode, *device, *size, modified.cast_unsigned(), changed.cast_unsigned()];
-            bytes.extend(words.map(u64::to_le_bytes).as_flattened());
+        for (stamp, digest) in &self.0 {
+            bytes.extend(stamp.to_bytes().as_flattened());
             bytes.extend(digest.0);
         }
         bytes

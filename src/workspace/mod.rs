@@ -6,6 +6,7 @@ mod git;
 mod hashing;
 mod ignores;
 mod pins;
+mod seals;
 mod snapshot;
 mod survey;
 mod view;
@@ -31,6 +32,7 @@ pub struct Workspace {
     /// This program, which is what the built-in command runs.
     nexus: PathBuf,
     hashes: hashing::Caches,
+    seals: seals::Seals,
     matchers: ignores::Matchers,
 }
 
@@ -40,8 +42,9 @@ impl Workspace {
         if !root.is_dir() {
             return Err(Error::input(format!("The project {} is not a folder.", root.display())));
         }
-        let hashes = hashing::Caches::new(root.join(STATE_FOLDER).join("cache"));
-        Ok(Self { git: Git::around(&root), root, nexus, hashes, matchers: ignores::Matchers::default() })
+        let cache = root.join(STATE_FOLDER).join("cache");
+        let (seals, hashes) = (seals::Seals::new(cache.join("seals")), hashing::Caches::new(cache));
+        Ok(Self { git: Git::around(&root), root, nexus, hashes, seals, matchers: ignores::Matchers::default() })
     }
 
     /// The nearest folder at or above `start` that has runs, looking no higher than git's top level.
@@ -74,6 +77,7 @@ impl Workspace {
     /// Saves what has been learnt about file hashes. Commands that must write nothing do not call it.
     pub fn save_hashes(&self) {
         self.hashes.save();
+        self.seals.save();
         self.git.iter().for_each(Git::save_tracked);
     }
 }

@@ -6,11 +6,10 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
-use super::hashing::hash_file;
 use super::{Config, Depth, Survey};
 use crate::error::in_words;
 use crate::plan::{BUILT_IN, CheckpointName, Digest, Files, Invocation, Policy, RelPath, Task, UatMode};
-use crate::sys::{self, Stamp};
+use crate::sys::{self, Stamp, hash_file};
 
 const CACHE: &str = "pins";
 /// A smaller resource is read sooner than it is looked up.
@@ -38,7 +37,9 @@ impl Survey<'_> {
         for check in &task.checks {
             match self.program(check.invocation()) {
                 Ok((_, digest)) if digest == check.command_hash => {}
-                Ok(_) => changed.push(check.command.clone()),
+                Ok(_) if check.command.contains(['/', '\\']) => changed.push(check.command.clone()),
+                // Often no file has changed, and the caller's PATH is another.
+                Ok((path, _)) => changed.push(format!("{} (this PATH gives {})", check.command, path.display())),
                 Err(_) => changed.push(format!("{} (not found)", check.command)),
             }
         }
@@ -139,7 +140,7 @@ impl<'a> Pinning<'a> {
         Self { workers: false, ..self }
     }
 
-    /// For a plan that is only to be compared with one whose arguments were vetted when it was pinned.
+    /// For a plan that no new run will rest on, whose arguments may by now name files that its workers made.
     pub fn without_file_arguments(self) -> Self {
         Self { file_arguments: false, ..self }
     }

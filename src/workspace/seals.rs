@@ -52,7 +52,10 @@ impl Seals {
 
     pub fn save(&self) {
         if let Some(loaded) = self.loaded.lock().unwrap().as_mut().filter(|loaded| loaded.changed) {
-            cache::write(&self.file, loaded.by_scope.iter().flat_map(|(scope, seal)| [scope.0, seal.0]).flatten().collect());
+            cache::write(
+                &self.file,
+                loaded.by_scope.iter().flat_map(|(scope, seal)| [scope.0, seal.0]).flatten().collect(),
+            );
             loaded.changed = false;
         }
     }

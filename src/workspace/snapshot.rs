@@ -3,11 +3,14 @@
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
 
+use sha2::{Digest as _, Sha256};
+
 use super::hashing::{Known, UNREADABLE, kind_of, read_entry};
 use super::ignores::Rules;
 use super::{Depth, Survey, map_in_parallel};
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Entry, Kind, Listing};
+use crate::ledger::{Blob, Entry, Kind, Listing};
+use crate::plan::json::compact;
 use crate::plan::{Digest, RelPath, Task, enclosing};
 use crate::sys::{self, Stamp};
 
@@ -51,6 +54,17 @@ impl Walk {
         }
     }
 
+    /// One digest of every name and stamp, and of the listing that they are taken to stand for.
+    fn seal(&self, listing: &Blob, original: bool) -> Digest {
+        let mut seal = Sha256::new_with_prefix(compact(&(listing, original)));
+        for (path, kind, stamp) in &self.files {
+            seal.update(path);
+            seal.update([0, *kind as u8]);
+            seal.update(stamp.to_bytes().as_flattened());
+        }
+        Digest(seal.finalize().into())
+    }
+
     fn absorb(&mut self, other: Self) {
         self.files.extend(other.files);
         self.folders.extend(other.folders);
@@ -61,12 +75,22 @@ impl Walk {
 impl Survey<'_> {
     /// The task's scope: all that is not ignored, and its artifacts regardless.
     pub fn scope(&self, task: &Task, depth: Depth) -> Result<Snapshot> {
-        self.snapshot(&task.scope, &task.artifacts, false, depth)
+        self.snapshot(&task.scope, &task.artifacts, depth)
     }
 
-    /// The scope as the original listed it: ignored files too, and no modes.
-    pub fn scope_as_original(&self, task: &Task, depth: Depth) -> Result<Snapshot> {
-        self.snapshot(&task.scope, &[], true, depth)
+    /// The scope's listing, unless it is `recorded`. With `original`, it is listed as the original
+    /// did: ignored files too, and no modes.
+    pub fn scope_unless(&self, task: &Task, recorded: &Blob, original: bool, depth: Depth) -> Result<Option<Listing>> {
+        let walk = self.walk(&task.scope, if original { &[] } else { &task.artifacts }, original)?;
+        let (scope, seal) = (Digest::of_json(&task.scope), walk.seal(recorded, original));
+        if depth == Depth::Cached && self.workspace.seals.get(&scope) == Some(seal) {
+            return Ok(None);
+        }
+        let settled = walk.files.iter().all(|(.., stamp)| stamp.is_settled(self.began));
+        let listing = self.list(&task.scope, walk, original, depth)?.listing;
+        let same = listing.blob() == *recorded;
+        self.workspace.seals.set(scope, (same && settled).then_some(seal));
+        Ok((!same).then_some(listing))
     }
 
     /// `None` for an ignored folder, which is never evidence.
@@ -75,10 +99,14 @@ impl Survey<'_> {
         if !is_file && self.ignores(&self.below_top(path.as_str()), true) {
             return Ok(None);
         }
-        self.snapshot(std::slice::from_ref(path), &[], false, depth).map(Some)
+        self.snapshot(std::slice::from_ref(path), &[], depth).map(Some)
     }
 
-    fn snapshot(&self, roots: &[RelPath], artifacts: &[RelPath], original: bool, depth: Depth) -> Result<Snapshot> {
+    fn snapshot(&self, roots: &[RelPath], artifacts: &[RelPath], depth: Depth) -> Result<Snapshot> {
+        self.list(roots, self.walk(roots, artifacts, false)?, false, depth)
+    }
+
+    fn walk(&self, roots: &[RelPath], artifacts: &[RelPath], original: bool) -> Result<Walk> {
         let mut walk = Walk::default();
         for root in roots {
             let (path, from_top) = (root.as_str(), self.below_top(root.as_str()));
@@ -119,6 +147,10 @@ impl Survey<'_> {
                 walk.add(artifact.to_owned(), &found, || Filter::Everything);
             }
         }
+        Ok(walk)
+    }
+
+    fn list(&self, roots: &[RelPath], walk: Walk, original: bool, depth: Depth) -> Result<Snapshot> {
         let bytes = walk.files.iter().map(|(.., stamp)| stamp.size).sum();
         let entries = self.hash(roots, &walk.files, bytes, depth)?;
         let plain = |entry: Entry| {

@@ -13,8 +13,8 @@ use super::{Project, file_arguments, generated_check};
 use crate::error::{Doing, Result};
 use crate::plan;
 
-const PLAN: &str = "nexus-plan.json";
-const SCHEMA: &str = "nexus-plan.schema.json";
+pub const PLAN: &str = "nexus-plan.json";
+pub const SCHEMA: &str = "nexus-plan.schema.json";
 const SKILL: &str = include_str!("SKILL.md");
 
 /// Stands in for tests that were not found. It fails, because a check that proves nothing must not pass.
@@ -43,6 +43,9 @@ pub enum StarterCheck {
 /// Without a `check`, the plan gets the project's own test command.
 pub fn init(project: &Project, check: Option<Vec<String>>) -> Result<Started> {
     let root = project.workspace.root();
+    if check.is_some() && root.join(PLAN).exists() {
+        project.note(format_args!("--check was not used, because {PLAN} exists. Edit its checks, or delete it first."));
+    }
     let check = check.or_else(|| detect::test_command(root));
     let plan = starter_plan(project, check.as_deref().unwrap_or(&NO_TESTS.map(String::from)));
     let files = [

@@ -15,7 +15,6 @@ use crate::ledger::Entry;
 use crate::plan::{RelPath, Task, enclosing};
 use crate::sys;
 use crate::workspace::Survey;
-use crate::workspace::hashing::hash_file;
 
 impl Work<'_> {
     /// Writes the changes into a mounted view. A retry's view gets the scope's only: shared paths start afresh.
@@ -56,7 +55,7 @@ impl Work<'_> {
     fn require_intact(&self, changes: &Changes) -> Result<()> {
         let is_intact = |change: &Change| match &change.new {
             Node::File { entry, .. } if change.ignored => self.object(entry).exists(),
-            Node::File { entry, .. } => hash_file(&self.object(entry), false, u64::MAX).ok() == Some(entry.digest),
+            Node::File { entry, .. } => sys::hash_file(&self.object(entry), false, u64::MAX).ok() == Some(entry.digest),
             _ => true,
         };
         if changes.paths.values().all(is_intact) { Ok(()) } else { Err(self.lost()) }

@@ -10,13 +10,15 @@ fn plan(project: &Scratch) -> Value {
 fn the_starter_plan_has_the_projects_own_test_command() {
     let script = "\u{feff}{\"scripts\": {\"test\": \"vitest\"}}";
     let no_script = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
-    let projects: [(&[(&str, &str)], &str); 7] = [
+    let projects: [(&[(&str, &str)], &str); 9] = [
         (&[("Cargo.toml", "")], "cargo test"),
         (&[("go.mod", "")], "go test ./..."),
         (&[("package.json", script)], "npm test"),
         (&[("package.json", script), ("pnpm-lock.yaml", "")], "pnpm test"),
         (&[("package.json", no_script), ("Makefile", "all:\r\ntest: all\r\n")], "make test"),
         (&[("pyproject.toml", "")], "python3 -m pytest"),
+        (&[("pyproject.toml", ""), ("tests/test_a.py", "import unittest")], "python3 -m unittest discover -s tests"),
+        (&[("pyproject.toml", "[tool.pytest]"), ("tests/test_a.py", "import unittest")], "python3 -m pytest"),
         (&[("pyproject.toml", ""), (".venv/bin/python", "")], ".venv/bin/python -m pytest"),
     ];
     for (files, command) in projects {
