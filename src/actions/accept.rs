@@ -7,7 +7,7 @@ use super::input::statement;
 use super::transact::{Look, Prelude};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Blob, Refusal, Run, Stale};
-use crate::plan::json::{compact, decode};
+use crate::plan::json::compact;
 use crate::plan::{Digest, MAX_LIST_BYTES, Plan, RelPath, TaskId};
 use crate::state::Keep;
 use crate::sys;
@@ -69,7 +69,7 @@ impl OpenRun<'_> {
     }
 
     fn grown(&self, plan: &Plan, generator: &TaskId, list: &RelPath, bytes: &[u8]) -> Result<Plan> {
-        let text = decode(bytes).ok_or_else(|| Error::input(format!("{list} is not UTF-8 or UTF-16 text.")))?;
+        let text = sys::text_of(bytes).doing("read", list)?;
         let grown = plan.grown(generator, &text, &Pinning::new(self.project.workspace.survey()));
         grown.map_err(|problems| Error::from(problems).hint(format!("Correct {list}.")))
     }

@@ -42,7 +42,7 @@ impl OpenRun<'_> {
         for found in self.project.workspace.sweep_private_work(&self.id, |attempt| recorded.contains(&attempt)) {
             match found {
                 Ok((task, folder)) => self.project.note(format_args!(
-                    "Task {task} has unpublished work from a ledger that is gone. Its files are in {}",
+                    "Task {task} has private work that no ledger records. Its files are in {}",
                     folder.display()
                 )),
                 Err(error) => self.project.note(error),

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use crate::error::{Doing, Error, Result};
-use crate::plan::json::decode;
 use crate::sys;
 
 const LARGEST: u64 = 4 << 20;
@@ -11,8 +10,7 @@ const PLACEHOLDERS: [&str; 3] = ["", "todo", "tbd"];
 
 pub fn check_document(file: &Path, sections: &[String]) -> Result<()> {
     let bytes = sys::read_regular(file, false, LARGEST).doing("read", file)?;
-    let text =
-        decode(&bytes).ok_or_else(|| Error::input(format!("{} is not UTF-8 or UTF-16 text.", file.display())))?;
+    let text = sys::text_of(&bytes).doing("read", file)?;
     match faults(&text, sections).as_slice() {
         [] => Ok(()),
         faults => Err(Error::input(format!("{} is incomplete:\n  {}", file.display(), faults.join("\n  ")))),

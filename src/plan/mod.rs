@@ -69,13 +69,6 @@ impl Plan {
         self.graph().index_of(id).map(|index| &self.tasks[index])
     }
 
-    /// The same plan with other tasks, if they obey the rules that hold between tasks.
-    pub fn with_tasks(&self, tasks: Vec<Task>) -> Result<Self, Problems> {
-        let mut problems = Problems::default();
-        layout::check(&tasks, &mut problems);
-        problems.or(self.holding(tasks))
-    }
-
     fn holding(&self, tasks: Vec<Task>) -> Self {
         Self { id: self.id.clone(), config: self.config.clone(), tasks, graph: OnceLock::new(), ..*self }
     }

@@ -1,6 +1,7 @@
 //! The JSON of the twelve actions, in the original's shape. It is a view: the stored form is leaner.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
@@ -21,6 +22,8 @@ pub struct RunJson<'a> {
     open: &'a OpenRun<'a>,
     run: &'a Run,
     editions: Vec<Arc<Plan>>,
+    /// Most verifications have the same one.
+    environments: RefCell<HashMap<Blob, Option<Arc<Variables>>>>,
 }
 
 /// A listing as an object from path to digest. It is read only while it is written out.
@@ -48,7 +51,7 @@ impl Serialize for Hashes<'_> {
 
 impl<'a> RunJson<'a> {
     pub fn new(open: &'a OpenRun, run: &'a Run) -> Self {
-        Self { open, run, editions: open.editions(run) }
+        Self { open, run, editions: open.editions(run), environments: RefCell::default() }
     }
 
     pub fn run(&self) -> impl Serialize {
@@ -195,7 +198,8 @@ impl<'a> RunJson<'a> {
         it: &'s Verification,
     ) -> impl Serialize + use<'a, 's> {
         let task = self.planned(record, it.edition);
-        let values: Option<Variables> = serde_json::from_str(&self.open.text(&it.environment)).ok();
+        let read = |blob: &Blob| serde_json::from_str(&self.open.text(blob)).ok();
+        let values = self.environments.borrow_mut().entry(it.environment.clone()).or_insert_with_key(read).clone();
         let shared: BTreeMap<_, _> =
             it.basis.shared.iter().map(|(path, listing)| (path, self.hashes(listing, None))).collect();
         object! {

@@ -111,6 +111,11 @@ impl Encoder {
         self.text.as_bytes()
     }
 
+    /// What [`encode`](Self::encode) last returned.
+    pub fn last(&self) -> Option<&[u8]> {
+        self.plan.as_ref().map(|_| self.text.as_bytes())
+    }
+
     fn begin(&mut self, plan: &Arc<Plan>) {
         let mut checksum = Sha256::new();
         self.text = [OPENING, Digest::default().hex().as_str(), MIDDLE].concat();

@@ -1,6 +1,7 @@
 //! The one way to change a run: lock, load, commit.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::sync::{Arc, MutexGuard};
 
 use super::envelope::Encoder;
@@ -18,7 +19,12 @@ impl Store {
     /// Takes the project's writer lock. `waiting` is called once if an endless wait gets long.
     pub fn lock(&self, patience: Patience, waiting: impl Fn()) -> Result<Writer<'_>> {
         let encoders = self.writing.lock().unwrap();
-        Ok(Writer { store: self, lock: WriterLock::acquire(&*self.disk, &self.folder, patience, waiting)?, encoders })
+        Ok(Writer {
+            store: self,
+            lock: WriterLock::acquire(&*self.disk, &self.folder, patience, waiting)?,
+            encoders,
+            replaced: None,
+        })
     }
 }
 
@@ -27,6 +33,8 @@ pub struct Writer<'a> {
     store: &'a Store,
     lock: WriterLock,
     encoders: MutexGuard<'a, HashMap<RunId, Encoder>>,
+    /// Last, so that it is closed after both locks are released.
+    replaced: Option<File>,
 }
 
 impl Writer<'_> {
@@ -37,9 +45,12 @@ impl Writer<'_> {
         run.sequence += 1;
         run.updated_at = sys::now().max(run.updated_at);
         let mut encoder = self.encoders.remove(&run.id).unwrap_or_default();
-        let (path, bytes) = (store.path(&run.id, "json"), encoder.encode(&run));
         let added = keep.absent_from(&store.path(&run.id, "evidence"));
-        if let Err(error) = self.store_evidence(&run.id, keep).and_then(|()| disk.place(&path, bytes)) {
+        let stored = self.store_evidence(&run.id, keep, encoder.last());
+        let (path, bytes) = (store.path(&run.id, "json"), encoder.encode(&run));
+        // Freeing the old file takes a while, and while it is open that waits until the lock is given up.
+        self.replaced = sys::open_unblocked(&path, false).ok().filter(|_| cfg!(unix));
+        if let Err(error) = stored.and_then(|()| disk.place(&path, bytes)) {
             // Otherwise each try on a full disk would use up more of the room that is being made for it.
             // Over a network, a rename that reports an error may have been made.
             if sys::read_regular(&path, false, u64::MAX).is_ok_and(|present| present != bytes) {
@@ -78,7 +89,8 @@ impl Writer<'_> {
     }
 
     /// Also keeps a run file of the original's, and the evidence that was inside it.
-    fn store_evidence(&self, id: &RunId, keep: &Keep) -> Result<()> {
+    /// `committed` is an envelope that this process has made durable, if there is one.
+    fn store_evidence(&self, id: &RunId, keep: &Keep, committed: Option<&[u8]>) -> Result<()> {
         let (store, disk, folder) = (self.store, &*self.store.disk, self.store.path(id, "evidence"));
         match store.original(id).as_deref() {
             Some((bytes, inside)) => {
@@ -89,6 +101,7 @@ impl Writer<'_> {
                 all.write(disk, &folder, b"")
             }
             None if keep.is_empty() => Ok(()),
+            None if let Some(envelope) = committed => keep.write(disk, &folder, envelope),
             None => {
                 let present = sys::read_regular(&store.path(id, "json"), false, u64::MAX);
                 keep.write(disk, &folder, &present.unwrap_or_default())

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::folder::{REPORT, RUNS, TALLY, faulty, pretty, read_as, read_text, text_of};
+use super::folder::{REPORT, RUNS, TALLY, faulty, pretty, read_as, read_text};
 use super::tally::{Coverage, Skipped, Tally};
 use super::{Answer, Shape, Status, Swarm, Unit, first_object, parse_answer, parse_definition};
 use crate::actions::State;
@@ -132,7 +132,7 @@ impl Swarm<'_> {
             Some("-") => sys::read_limited(std::io::stdin().lock(), 0, MAX_REPLY_BYTES),
             _ => sys::read_regular(&self.project.workspace.root().join(reply_file), false, MAX_REPLY_BYTES),
         };
-        let reply = bytes.and_then(|bytes| text_of(&bytes)).doing("read", reply_file)?;
+        let reply = bytes.and_then(|bytes| sys::text_of(&bytes)).doing("read", reply_file)?;
         let answer = (first_object(&reply).ok_or("it holds no JSON object".into()))
             .and_then(|object| parse_answer(object, unit.as_str(), &self.definition.answer))
             .map_err(|why| faulty(reply_file.display(), why))?;

@@ -13,7 +13,7 @@ use super::{Definition, Filling, MAX_BYTES, Record, Status, Unit, parse_definiti
 use crate::actions::Project;
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::ledger::named;
-use crate::plan::{Files, RelPath, RunId, json};
+use crate::plan::{Files, RelPath, RunId};
 use crate::sys;
 use crate::workspace::Pinning;
 
@@ -173,14 +173,8 @@ pub(super) fn from_root(project: &Project, given: &Path) -> String {
     inside.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
 }
 
-/// Text that reads alike however it was saved.
-pub(super) fn text_of(bytes: &[u8]) -> io::Result<String> {
-    let text = json::decode(bytes).filter(|text| !text.contains('\0')).map(|text| text.replace("\r\n", "\n"));
-    text.ok_or_else(|| io::Error::other("it is not UTF-8, nor UTF-16 with a byte-order mark"))
-}
-
 pub(super) fn read_text(file: &Path) -> io::Result<String> {
-    text_of(&sys::read_regular(file, false, MAX_BYTES)?)
+    sys::text_of(&sys::read_regular(file, false, MAX_BYTES)?)
 }
 
 pub(super) fn read_as<T>(root: &Path, file: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T> {

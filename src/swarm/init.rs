@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use uuid::Uuid;
 
-use super::folder::{CARDS, DEFINITION, TEMPLATE, faulty, from_root, pretty, require_plain, text_of};
+use super::folder::{CARDS, DEFINITION, TEMPLATE, faulty, from_root, pretty, require_plain};
 use super::record::Origin;
 use super::units::project_path;
 use super::values::{repeated, require};
@@ -128,7 +128,7 @@ fn read(project: &Project, named_by: &str, given: &Path) -> Result<(Origin, Stri
     let path = project_path(&from_root(project, given)).map_err(|why| faulty(named_by, why))?;
     require_plain(project, &path)?;
     let bytes = sys::read_regular(&project.workspace.root().join(&path), false, MAX_BYTES).doing("read", &path)?;
-    let text = text_of(&bytes).doing("read", &path)?;
+    let text = sys::text_of(&bytes).doing("read", &path)?;
     Ok((Origin { path, sha256: Digest::of(bytes) }, text))
 }
 

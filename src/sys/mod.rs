@@ -23,6 +23,7 @@ pub use platform::{
 };
 
 use crate::ledger::Time;
+use crate::plan::json;
 
 pub fn now() -> Time {
     Time(nanoseconds(SystemTime::now()) / 1_000_000)
@@ -113,6 +114,12 @@ pub fn read_limited(source: impl Read, expected: u64, limit: u64) -> io::Result<
 pub fn read_regular(path: &Path, follow_links: bool, limit: u64) -> io::Result<Vec<u8>> {
     let (file, metadata) = open_regular(path, follow_links)?;
     read_limited(file, metadata.len(), limit)
+}
+
+/// Text that reads alike however it was saved.
+pub fn text_of(bytes: &[u8]) -> io::Result<String> {
+    let text = json::decode(bytes).filter(|text| !text.contains('\0')).map(|text| text.replace("\r\n", "\n"));
+    text.ok_or_else(|| io::Error::other("it is not UTF-8, nor UTF-16 with a byte-order mark"))
 }
 
 /// `None` where the file is not there.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Doing, Error, Result};
-use crate::plan::{CheckpointName, Policy, RelPath, UatMode, json};
+use crate::plan::{CheckpointName, Policy, RelPath, UatMode};
 use crate::sys;
 
 const FILE: &str = "_bmad/config.yaml";
@@ -41,8 +41,7 @@ impl Config {
     /// The keys that `T` has. A mistake in another key does not stand in the way.
     pub fn read_as<T: DeserializeOwned + Default>(project: &Path) -> Result<T> {
         let bytes = sys::if_present(sys::read_regular(&project.join(FILE), true, 1 << 20)).doing("read", FILE)?;
-        let bytes = bytes.unwrap_or_default();
-        let text = json::decode(&bytes).ok_or_else(|| Error::input(format!("{FILE} is not UTF-8 or UTF-16 text.")))?;
+        let text = sys::text_of(&bytes.unwrap_or_default()).doing("read", FILE)?;
         let config: Option<T> = serde_saphyr::from_str(&text)
             .map_err(|error| Error::input(format!("{FILE}: {}", error.without_snippet())))?;
         Ok(config.unwrap_or_default())

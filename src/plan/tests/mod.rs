@@ -117,3 +117,12 @@ fn assert_problem(source: impl ToString, expected: &str) {
 fn assert_task_problem(fields: Value, expected: &str) {
     assert_problem(alone(fields), &format!("task \"a\", {expected}"));
 }
+
+impl super::Plan {
+    /// The same plan with other tasks, held to the rules that generated tasks must pass.
+    fn with_tasks(&self, tasks: Vec<super::Task>) -> Result<Self, super::Problems> {
+        let mut problems = super::Problems::default();
+        super::layout::check(&tasks, &mut problems);
+        problems.or(Self { tasks, graph: Default::default(), ..self.clone() })
+    }
+}
