@@ -6,9 +6,8 @@ pub mod mcp;
 
 pub mod render;
 
-pub mod autopilot;
 pub mod supervisor;
-pub mod swarm;
+pub mod workflows;
 
 pub mod actions;
 

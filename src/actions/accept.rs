@@ -9,22 +9,22 @@ use crate::error::{Doing, Error, Result};
 use crate::ledger::{Blob, Refusal, Run, Stale};
 use crate::plan::json::compact;
 use crate::plan::{Digest, MAX_LIST_BYTES, Plan, RelPath, TaskId};
-use crate::state::Keep;
+use crate::state::NewBlobs;
 use crate::sys;
 use crate::workspace::{Depth, Pinning};
 
 impl OpenRun<'_> {
     pub fn accept(&self, task: &TaskId) -> Result<Arc<Run>> {
         self.finish_publishing()?;
-        self.accept_after(task, None, &Keep::default())
+        self.accept_after(task, None, &NewBlobs::default())
     }
 
     /// `prelude` is recorded with the acceptance, or not at all.
-    pub(super) fn accept_after(&self, task: &TaskId, prelude: Option<Prelude>, keep: &Keep) -> Result<Arc<Run>> {
+    pub(super) fn accept_after(&self, task: &TaskId, prelude: Option<Prelude>, keep: &NewBlobs) -> Result<Arc<Run>> {
         let prepare = |look: &mut Look| {
             let (run, task) = (look.run, look.task);
             run.may_accept(task, look.observe(Depth::EveryByte, false)?)?;
-            let strays_stand = run.is_last_watched(task) && !self.strays(run, &look.survey).files.is_empty();
+            let strays_stand = run.is_last_watched(task) && !self.strays(run, &look.scanner).files.is_empty();
             Ok((strays_stand, self.growth(look)?))
         };
         let accepted = self.change(task).after(prelude, keep).prepare_and_apply(prepare, |run, ready, at| {
@@ -70,7 +70,7 @@ impl OpenRun<'_> {
 
     fn grown(&self, plan: &Plan, generator: &TaskId, list: &RelPath, bytes: &[u8]) -> Result<Plan> {
         let text = sys::text_of(bytes).doing("read", list)?;
-        let grown = plan.grown(generator, &text, &Pinning::new(self.project.workspace.survey()));
+        let grown = plan.grown(generator, &text, &Pinning::new(self.project.workspace.scanner()));
         grown.map_err(|problems| Error::from(problems).hint(format!("Correct {list}.")))
     }
 

@@ -5,7 +5,7 @@ use std::fmt::{Display, Write};
 use serde::Serialize;
 
 use super::OpenRun;
-use crate::ledger::{Attempt, Blob, Ending, Execution, Run, named};
+use crate::ledger::{Attempt, Blob, Ending, Outcome, Run, named};
 use crate::runner::tail;
 
 /// Of each stream. The end of a failing run is where test runners say what failed.
@@ -43,13 +43,13 @@ impl OpenRun<'_> {
             let output = verification.failed_check().map(|check| output_of(&check.ending, |blob| self.text(blob)));
             return Some(Failure { reason, output: output.unwrap_or_default() });
         }
-        if let Some(receipt) = attempt.receipt().filter(|receipt| receipt.outcome != Execution::Completed) {
+        if let Some(receipt) = attempt.receipt().filter(|receipt| receipt.outcome != Outcome::Completed) {
             // An agent's standard output is its event stream, which has been read already.
             let stdout = if receipt.agent.is_some() { Default::default() } else { receipt.ending.stdout.clone() };
             let output = output_of(&Ending { stdout, ..receipt.ending.clone() }, |blob| self.text(blob));
             return Some(Failure { reason: receipt.describe(), output });
         }
-        let ended_badly = matches!(attempt.execution, Execution::Failed | Execution::Cancelled);
+        let ended_badly = matches!(attempt.execution, Outcome::Failed | Outcome::Cancelled);
         attempt
             .last_summary()
             .filter(|_| ended_badly)

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::ledger::{Blob, Ending, Refusal, Stale};
 use crate::plan::{Check, CheckId, Invocation, Plan, RunId, Task, TaskId};
 use crate::runner::Job;
-use crate::workspace::{Depth, Pinning, Survey};
+use crate::workspace::{Depth, Pinning, Scanner};
 
 #[derive(Clone, Copy)]
 pub struct CheckOptions {
@@ -85,7 +85,7 @@ type Distinct<'p> = HashMap<(Invocation<'p>, u32), (usize, OnceLock<Ending>)>;
 impl Project {
     /// A plan file pinned for its checks alone, so that a fresh clone needs none of the workers.
     pub fn pin_for_checks(&self, source: PlanSource) -> Result<Plan> {
-        self.pin_with(source, Pinning::new(self.workspace.survey()).without_workers().without_file_arguments())
+        self.pin_with(source, Pinning::new(self.workspace.scanner()).without_workers().without_file_arguments())
     }
 
     /// With no `tasks`, checks them all.
@@ -99,13 +99,13 @@ impl Project {
             let number = distinct.len();
             distinct.entry((check.invocation(), check.timeout_ms)).or_insert((number, OnceLock::new()));
         }
-        let (survey, next) = (self.workspace.survey(), AtomicUsize::new(0));
+        let (scanner, next) = (self.workspace.scanner(), AtomicUsize::new(0));
         let results: Vec<OnceLock<_>> = chosen.iter().map(|_| OnceLock::new()).collect();
         let work = || {
             let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             for turn in turns.take_while(|&turn| turn < chosen.len()) {
                 results[turn].get_or_init(|| {
-                    self.check_task(&plan.id, &plan.tasks[chosen[turn]], &survey, &distinct, options.shard)
+                    self.check_task(&plan.id, &plan.tasks[chosen[turn]], &scanner, &distinct, options.shard)
                 });
             }
         };
@@ -122,7 +122,7 @@ impl Project {
         &self,
         run: &RunId,
         task: &'p Task,
-        survey: &Survey,
+        scanner: &Scanner,
         distinct: &Distinct<'p>,
         shard: Option<Shard>,
     ) -> Option<TaskChecks> {
@@ -130,7 +130,7 @@ impl Project {
         let checks = task.checks.iter().map(|check| (check, &distinct[&(check.invocation(), check.timeout_ms)]));
         let mut checks = checks.filter(|(_, (number, _))| ours(*number)).peekable();
         checks.peek()?;
-        let (changed, missing) = (survey.changed_resources(task, Depth::Cached), survey.missing_artifacts(task));
+        let (changed, missing) = (scanner.changed_resources(task, Depth::Cached), scanner.missing_artifacts(task));
         let trusted = changed.is_empty();
         let problem = match trusted {
             true => (!missing.is_empty()).then_some(Refusal::MissingArtifacts(missing)),
@@ -139,7 +139,7 @@ impl Project {
         let mut results: Vec<CheckResult> = Vec::new();
         for (check, (_, once)) in checks.filter(|_| trusted) {
             let unstarted = |error: Error| Ending { error: Some(error.to_string()), ..Ending::default() };
-            let ending = once.get_or_init(|| self.run_check(run, task, check, survey).unwrap_or_else(unstarted));
+            let ending = once.get_or_init(|| self.run_check(run, task, check, scanner).unwrap_or_else(unstarted));
             results.push(CheckResult::of(check, ending));
             if !ending.succeeded() {
                 break;
@@ -154,8 +154,8 @@ impl Project {
         })
     }
 
-    fn run_check(&self, run: &RunId, task: &Task, check: &Check, survey: &Survey) -> Result<Ending> {
-        let (program, _) = survey.program(check.invocation()).map_err(Error::unavailable)?;
+    fn run_check(&self, run: &RunId, task: &Task, check: &Check, scanner: &Scanner) -> Result<Ending> {
+        let (program, _) = scanner.program(check.invocation()).map_err(Error::unavailable)?;
         // A guard on another machine has only a lease to tell it whether we live.
         let hold = || self.run(run.clone()).lease(&task.id, Uuid::new_v4()).hold()?.ok_or(Error::from(Refusal::Alive));
         let held = self.runner.is_remote().then(hold).transpose()?;
@@ -163,7 +163,7 @@ impl Project {
             lease: held.as_ref().map(|held| held.lease.clone()),
             ..Job::check(check, program, self.workspace.root())
         };
-        let ending = self.runner.room()?.run(job).ending;
+        let ending = self.runner.guard()?.run(job).ending;
         // Thousands of passing checks' output is of no use to anyone.
         Ok(if ending.succeeded() {
             Ending { stdout: Default::default(), stderr: Default::default(), ..ending }

@@ -11,7 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Change, Run, changes};
 use crate::plan::json::compact;
 use crate::plan::{self, MAX_PLAN_BYTES, Plan, RunId, TaskId};
-use crate::state::{Keep, Patience};
+use crate::state::{NewBlobs, Patience};
 use crate::sys;
 use crate::workspace::Pinning;
 
@@ -34,7 +34,7 @@ pub struct Amended {
 
 impl Project {
     pub fn pin(&self, source: PlanSource) -> Result<Plan> {
-        self.pin_with(source, Pinning::new(self.workspace.survey()))
+        self.pin_with(source, Pinning::new(self.workspace.scanner()))
     }
 
     pub(super) fn pin_with(&self, source: PlanSource, files: Pinning) -> Result<Plan> {
@@ -65,7 +65,7 @@ impl Project {
         self.store.initialize()?;
         let writer = open.lock(Patience::Usual)?;
         require_new()?;
-        open.commit(writer, run, &Keep::default())
+        open.commit(writer, run, &NewBlobs::default())
     }
 
     /// [`create_or_resume`](Self::create_or_resume) for a plan file.
@@ -74,7 +74,7 @@ impl Project {
         let source = PlanSource::Text(&text);
         let plan = self.pin(source).or_else(|error| {
             // An argument may have come to name a file since, because a worker has made it.
-            let lenient = self.pin_with(source, Pinning::new(self.workspace.survey()).without_file_arguments());
+            let lenient = self.pin_with(source, Pinning::new(self.workspace.scanner()).without_file_arguments());
             lenient.ok().filter(|plan| self.store.exists(&plan.id)).ok_or(error)
         })?;
         self.create_or_resume(plan)
@@ -104,11 +104,11 @@ impl OpenRun<'_> {
         let (reason, before) = (statement("reason", Some(reason))?, self.load()?);
         let plan = match source {
             Some(source) => self.project.pin(source)?,
-            None => before.plan.repinned(&Pinning::new(self.project.workspace.survey()).without_file_arguments())?,
+            None => before.plan.repinned(&Pinning::new(self.project.workspace.scanner()).without_file_arguments())?,
         };
         let plan = self.regrown(&before.plan, plan)?;
         let changes = changes(&before.plan, &plan);
-        let amend = |run: &mut Run, keep: &mut Keep, now| {
+        let amend = |run: &mut Run, keep: &mut NewBlobs, now| {
             if run.plan_hash != before.plan_hash {
                 return Err(Error::unavailable("The plan was amended by someone else meanwhile.")
                     .hint("Look at it, and try again."));
@@ -118,7 +118,7 @@ impl OpenRun<'_> {
             run.amend(plan.clone(), reason.clone(), previous, now).map_err(|refusal| Error::from(refusal).hint(status))
         };
         let mut after = Run::clone(&before);
-        amend(&mut after, &mut Keep::default(), sys::now())?;
+        amend(&mut after, &mut NewBlobs::default(), sys::now())?;
         if !dry_run && !changes.is_empty() {
             self.change_run(amend)?;
         }

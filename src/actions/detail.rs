@@ -6,9 +6,9 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::brief::output_of;
-use super::{Failure, Inspection, OpenRun, Standing, State, StatusReport};
+use super::{Failure, OpenRun, RunState, State, StatusReport, TaskStatus};
 use crate::error::Result;
-use crate::ledger::{Approval, Attempt, Blob, CheckReceipt, Ending, Execution, Place, Status, Time, Verification};
+use crate::ledger::{Approval, Attempt, Blob, CheckReceipt, Ending, Outcome, Place, Status, Time, Verification};
 use crate::plan::{CheckId, Digest, Plan, RelPath, RunId, TaskId};
 
 #[derive(Serialize)]
@@ -16,7 +16,7 @@ use crate::plan::{CheckId, Digest, Plan, RelPath, RunId, TaskId};
 pub struct TaskDetail {
     pub run_id: RunId,
     #[serde(flatten)]
-    pub standing: Standing,
+    pub standing: TaskStatus,
     pub objective: String,
     pub scope: Vec<RelPath>,
     pub attempts: Vec<AttemptDetail>,
@@ -29,7 +29,7 @@ pub struct TaskDetail {
 #[serde(rename_all = "camelCase")]
 pub struct AttemptDetail {
     pub id: Uuid,
-    pub execution: Execution,
+    pub execution: Outcome,
     pub by: String,
     pub started_at: Time,
     pub ended_at: Option<Time>,
@@ -95,7 +95,7 @@ impl OpenRun<'_> {
         Ok((seen.run.plan.clone(), self.status_of(&seen, false), tasks.collect()))
     }
 
-    fn detail_of(&self, seen: &Inspection, index: usize, sources: &Sources) -> TaskDetail {
+    fn detail_of(&self, seen: &RunState, index: usize, sources: &Sources) -> TaskDetail {
         let (task, record, standing) = (seen.run.task(index), &seen.run.tasks[index], self.standing(seen, index));
         let last = record.attempts.last().filter(|_| standing.state != State::Accepted);
         TaskDetail {

@@ -7,9 +7,9 @@ use super::input::statement;
 use super::project::position;
 use super::{Failure, OpenRun, VerifyOptions};
 use crate::error::{Error, Result};
-use crate::ledger::{Attempt, BackendKind, Claim, Execution, Need, Refusal, Run};
+use crate::ledger::{Attempt, BackendKind, Need, Outcome, OutcomeReport, Refusal, Run};
 use crate::plan::{RunId, TaskId};
-use crate::state::Keep;
+use crate::state::NewBlobs;
 use crate::sys;
 use crate::workspace::Depth;
 
@@ -74,18 +74,18 @@ impl OpenRun<'_> {
             [.., failed, repair]
                 if failed.id == attempt.id
                     && failed.backend == repair.backend
-                    && repair.execution == Execution::Running =>
+                    && repair.execution == Outcome::Running =>
             {
                 return Ok(self.outcome(&run, index, attempt.id, &Need::Report));
             }
             _ => return Err(refuse(Refusal::WrongAttempt)),
         }
         let mut verified = false;
-        if matches!(attempt.execution, Execution::Running | Execution::Blocked) {
-            let mut keep = Keep::default();
-            let result = keep.text(self.project.workspace.survey().scope(run.task(index), Depth::Cached)?.listing.0);
+        if matches!(attempt.execution, Outcome::Running | Outcome::Blocked) {
+            let mut keep = NewBlobs::default();
+            let result = keep.text(self.project.workspace.scanner().scope(run.task(index), Depth::Cached)?.listing.0);
             let (claim, now) =
-                (Claim { identity: attempt.identity(), outcome: Execution::Completed, summary }, sys::now());
+                (OutcomeReport { identity: attempt.identity(), outcome: Outcome::Completed, summary }, sys::now());
             let record = |run: &mut Run, index| run.record(index, claim.clone(), None, Some(result.clone()), now);
             let ended = self.verify_after(task, options, Some(&record), &keep)?;
             if ended.run.is_accepted(ended.task) {
@@ -105,7 +105,7 @@ impl OpenRun<'_> {
             let current = run.identified(index, &attempt.identity()).map_err(refuse)?;
             let judged = current.rejections.is_empty()
                 && current.cancellation.is_none()
-                && current.execution != Execution::Cancelled;
+                && current.execution != Outcome::Cancelled;
             match seen.need(index) {
                 _ if !judged => return Err(refuse(Refusal::NotRecordable)),
                 Need::Verify | Need::VerifyAgain(_) | Need::Repair if !verified => {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::{Advice, CheckOptions, CheckReport, Inspection, OpenRun, VerifyOptions};
+use super::{Advice, CheckOptions, CheckReport, OpenRun, RunState, VerifyOptions};
 use crate::error::Result;
 use crate::ledger::{Need, Refusal, Verdict};
 use crate::plan::{RunId, TaskId};
@@ -46,17 +46,17 @@ impl OpenRun<'_> {
         let Some(jobs) = jobs.filter(|_| !checkable.is_empty()) else { return Ok(self.judge(&before, None)) };
         let checks = self.project.check(&run.plan, &checkable, CheckOptions { jobs, shard: None })?;
         // The checks may have changed files, and so may anyone else while they ran.
-        let facts = self.observe(run, &self.project.workspace.survey(), run.plan.graph().order(), None)?;
+        let facts = self.observe(run, &self.project.workspace.scanner(), run.plan.graph().order(), None)?;
         let situation = crate::ledger::Situation::new(run, &facts, &self.others(false)?, None);
         let gates = [before.situation, situation].map(|situation| {
             let seen =
-                Inspection { run: before.run.clone(), situation, liveness: before.liveness.clone(), at: before.at };
+                RunState { run: before.run.clone(), situation, liveness: before.liveness.clone(), at: before.at };
             self.judge(&seen, Some(&checks))
         });
         Ok(gates.into_iter().max_by_key(|gate| gate.status).expect("there are two"))
     }
 
-    fn judge(&self, seen: &Inspection, checks: Option<&CheckReport>) -> Gate {
+    fn judge(&self, seen: &RunState, checks: Option<&CheckReport>) -> Gate {
         let run = &seen.run;
         let checked = checks.iter().flat_map(|report| &report.tasks);
         let unpassed: HashMap<_, _> = checked.filter(|task| !task.passed).map(|task| (&task.task_id, task)).collect();

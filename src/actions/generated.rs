@@ -31,7 +31,7 @@ pub fn generated_check(id: &str, words: &[String]) -> Value {
 /// The files that a command line's arguments name, which a plan must declare as resources. `words` begins with the
 /// command, which is pinned as an executable instead.
 pub fn file_arguments(project: &Project, words: &[String]) -> Vec<String> {
-    let files = Pinning::new(project.workspace.survey());
+    let files = Pinning::new(project.workspace.scanner());
     let mut named: Vec<_> = words.iter().skip(1).filter_map(|word| files.named_file(&RelPath::root(), word)).collect();
     named.sort();
     named.dedup();

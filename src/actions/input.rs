@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use super::Project;
 use crate::error::{Error, Result};
-use crate::ledger::{Backend, BackendKind, Claim, Execution, Identity};
+use crate::ledger::{Backend, BackendKind, Identity, Outcome, OutcomeReport};
 use crate::plan::json::{self, Object, Within};
 use crate::plan::{Digest, closest};
 
@@ -37,7 +37,7 @@ impl Project {
 pub struct Input {
     attempt_id: Option<String>,
     backend: Option<GivenBackend>,
-    outcome: Option<Execution>,
+    outcome: Option<Outcome>,
     summary: Option<String>,
     exit_code: Option<ExitCode>,
     reason: Option<String>,
@@ -119,9 +119,13 @@ impl Input {
         host(&backend.id, &backend.session_id)
     }
 
-    pub fn claim(&self) -> Result<Claim> {
+    pub fn claim(&self) -> Result<OutcomeReport> {
         let outcome = self.outcome.ok_or_else(|| Error::input("--input needs an outcome.").hint(HELP))?;
-        Ok(Claim { identity: self.identity(), outcome, summary: statement("summary", self.summary.as_deref())? })
+        Ok(OutcomeReport {
+            identity: self.identity(),
+            outcome,
+            summary: statement("summary", self.summary.as_deref())?,
+        })
     }
 
     pub fn reason(&self) -> Result<String> {

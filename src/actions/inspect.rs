@@ -18,14 +18,14 @@ pub struct Inventory {
     pub recovery_lock: Option<LockFile>,
 }
 
-pub struct Inspection {
+pub struct RunState {
     pub run: Arc<Run>,
     pub situation: Situation,
     pub liveness: Vec<Liveness>,
     pub at: Time,
 }
 
-impl Inspection {
+impl RunState {
     pub fn need(&self, task: usize) -> Need {
         self.run.need(task, self.liveness[task], &self.situation)
     }
@@ -45,12 +45,12 @@ impl Project {
 }
 
 impl OpenRun<'_> {
-    pub fn inspect(&self) -> Result<Inspection> {
+    pub fn inspect(&self) -> Result<RunState> {
         self.inspect_some(|run| run.plan.graph().order().to_vec())
     }
 
     /// Examines one task and what is upstream of it, and gives its position.
-    pub(super) fn inspect_task(&self, task: &TaskId) -> Result<(Inspection, usize)> {
+    pub(super) fn inspect_task(&self, task: &TaskId) -> Result<(RunState, usize)> {
         let seen = self.inspect_some(|run| {
             position(&run.plan, task).map(|task| run.plan.graph().lineage(task)).unwrap_or_default()
         })?;
@@ -58,22 +58,19 @@ impl OpenRun<'_> {
     }
 
     /// Only the chosen tasks are examined, and the rest count as stale.
-    fn inspect_some(&self, choose: impl Fn(&Run) -> Vec<usize>) -> Result<Inspection> {
+    fn inspect_some(&self, choose: impl Fn(&Run) -> Vec<usize>) -> Result<RunState> {
         self.inspect_with(|run, others| {
-            let facts = self.observe(run, &self.project.workspace.survey(), &choose(run), None)?;
+            let facts = self.observe(run, &self.project.workspace.scanner(), &choose(run), None)?;
             Ok(Situation::new(run, &facts, others, None))
         })
     }
 
     /// Takes the files to be as recorded, which is enough to choose what to try.
-    pub fn glance(&self) -> Result<Inspection> {
+    pub fn glance(&self) -> Result<RunState> {
         self.inspect_with(|run, others| Ok(Situation::as_recorded(run, others)))
     }
 
-    fn inspect_with(
-        &self,
-        judge: impl Fn(&Run, &[crate::ledger::Footprint]) -> Result<Situation>,
-    ) -> Result<Inspection> {
+    fn inspect_with(&self, judge: impl Fn(&Run, &[crate::ledger::Footprint]) -> Result<Situation>) -> Result<RunState> {
         let mut run = self.load()?;
         let liveness = loop {
             let liveness: Vec<_> = (0..run.tasks.len()).map(|task| self.liveness(&run, task)).collect();
@@ -87,7 +84,7 @@ impl OpenRun<'_> {
             }
             run = later;
         };
-        Ok(Inspection { situation: judge(&run, &self.others(false)?)?, run, liveness, at: sys::now() })
+        Ok(RunState { situation: judge(&run, &self.others(false)?)?, run, liveness, at: sys::now() })
     }
 
     /// Every plan that the run has had, by edition. A damaged one is reported, and the present one stands in.

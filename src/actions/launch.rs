@@ -9,11 +9,11 @@ use super::OpenRun;
 use super::open::{Opener, ReadyToOpen};
 use super::transact::Look;
 use crate::error::{Doing, Result};
-use crate::ledger::{Backend, BackendKind, Blob, Execution, Receipt, Refusal, Run, Stale};
+use crate::ledger::{Backend, BackendKind, Blob, Outcome, Receipt, Refusal, Run, Stale};
 use crate::plan::{self, Adapter, Digest, Task, TaskId, json};
-use crate::runner::{HeldLease, Job, Outcome, Room};
-use crate::state::Keep;
-use crate::workspace::{Depth, Dropped, Survey, Work};
+use crate::runner::{GuardHandle, HeldLease, Job, JobResult};
+use crate::state::NewBlobs;
+use crate::workspace::{Depth, Dropped, Scanner, Work};
 
 #[derive(Clone, Copy, Default)]
 pub struct LaunchOptions {
@@ -29,7 +29,7 @@ struct ReadyToLaunch<'a> {
     task: Task,
     job: Job,
     // The room goes before the lease, so that its view is gone when someone else may touch the work.
-    room: Room<'a>,
+    room: GuardHandle<'a>,
     lease: HeldLease,
 }
 
@@ -57,17 +57,17 @@ impl<'a> OpenRun<'a> {
         opened(&run);
 
         let (input_sha256, variables) = (Digest::of(&job.stdin), job.variables());
-        let Outcome { mut ending, agent } =
+        let JobResult { mut ending, agent } =
             if options.isolate { room.run(job) } else { self.project.activity.during(|| room.run(job)) };
         let blocked_exit_codes = task.execution.as_ref().map_or(&[][..], |worker| &worker.blocked_exit_codes);
         let outcome = Receipt::outcome_of(&ending, agent.as_ref(), blocked_exit_codes);
-        let mut keep = Keep::default();
+        let mut keep = NewBlobs::default();
         keep.output(&mut ending);
         // Nothing that goes wrong from here on may cost us the receipt.
         let view = room.view_root();
         let reachable = view.is_some() == options.isolate;
         let scope =
-            reachable.then(|| self.project.workspace.survey_through(view.as_deref()).scope(&task, Depth::Cached));
+            reachable.then(|| self.project.workspace.scanner_through(view.as_deref()).scope(&task, Depth::Cached));
         let result = scope
             .and_then(|scope| self.unless_noted(scope))
             .map_or(Blob::default(), |scope| keep.text(scope.listing.0));
@@ -89,7 +89,7 @@ impl<'a> OpenRun<'a> {
 
         let filed = self.change(&task.id).recording(keep).apply(|run, at| {
             run.file_receipt(at.task, opener.id, receipt.clone())?;
-            match run.attempt(at.task).filter(|attempt| options.collect && attempt.execution == Execution::Running) {
+            match run.attempt(at.task).filter(|attempt| options.collect && attempt.execution == Outcome::Running) {
                 Some(attempt) => run.collect(at.task, &attempt.identity(), None, at.now),
                 None => Ok(()),
             }
@@ -106,12 +106,13 @@ impl<'a> OpenRun<'a> {
         let ready = self.prepare_opening(look, opener)?;
         let (run, task, workspace) = (look.run, look.run.task(look.task), &self.project.workspace);
         let worker = task.execution.as_ref().ok_or(Refusal::NeedsHost)?;
-        let pinned = look.survey.program(worker.invocation()).ok().filter(|(_, digest)| *digest == worker.command_hash);
+        let pinned =
+            look.scanner.program(worker.invocation()).ok().filter(|(_, digest)| *digest == worker.command_hash);
         let (program, _) = pinned.ok_or_else(|| changed(&worker.command))?;
         let number = run.tasks[look.task].attempts.len() + 1;
         let brief = self.brief(run, look.task, number, opener.private);
         let mut job = Job::worker(worker, program, workspace.root(), task.deadline_ms);
-        job.stdin = standard_input(&look.survey, task, worker, &brief)?;
+        job.stdin = standard_input(&look.scanner, task, worker, &brief)?;
 
         let lease = self.lease(&task.id, opener.id).hold()?.ok_or(Refusal::Alive)?;
         let brief_file = lease.lease.file("brief");
@@ -126,14 +127,14 @@ impl<'a> OpenRun<'a> {
         job.lease = Some(lease.lease.clone());
 
         let room = match work {
-            None => self.project.runner.room()?,
+            None => self.project.runner.guard()?,
             Some(work) => {
                 let earlier = run.attempt(look.task).filter(|attempt| !attempt.place.in_project());
                 let earlier =
                     earlier.map(|attempt| workspace.work(&self.id, attempt.id)).filter(|work| work.folder().exists());
                 let overlay = work.begin(task, &ready.scope, earlier.as_ref())?;
-                let room = self.project.runner.private_room(overlay, &self.lease_folder())?;
-                let view = workspace.survey_through(room.view_root().as_deref());
+                let room = self.project.runner.private_guard(overlay, &self.lease_folder())?;
+                let view = workspace.scanner_through(room.view_root().as_deref());
                 earlier.map(|earlier| earlier.write_into_view(task, &view, false)).transpose()?;
                 room
             }
@@ -147,11 +148,11 @@ fn changed(name: &str) -> Refusal {
 }
 
 /// Agents get the brief and then the files. A command gets the brief only if it has no input.
-fn standard_input(survey: &Survey, task: &Task, worker: &plan::Execution, brief: &str) -> Result<Vec<u8>> {
+fn standard_input(scanner: &Scanner, task: &Task, worker: &plan::Execution, brief: &str) -> Result<Vec<u8>> {
     let is_agent = worker.adapter != Adapter::Command;
     let mut packet = Vec::from(if is_agent || worker.input.is_none() { brief } else { "" });
     for path in worker.packet() {
-        let bytes = survey.pinned_bytes(task, path).ok_or_else(|| changed(path.as_str()))?;
+        let bytes = scanner.pinned_bytes(task, path).ok_or_else(|| changed(path.as_str()))?;
         if is_agent || !worker.instructions.is_empty() {
             packet.extend(format!("\n--- {path} ---\n").as_bytes());
         }

@@ -2,9 +2,9 @@
 
 use super::OpenRun;
 use crate::error::Result;
-use crate::ledger::{Blob, Facts, Footprint, Listing, Run, Seen, Sight, named};
+use crate::ledger::{Blob, Comparison, Facts, Footprint, Listing, Run, TaskFacts, named};
 use crate::plan::Task;
-use crate::workspace::{Depth, Survey, map_in_parallel};
+use crate::workspace::{Depth, Scanner, map_in_parallel};
 
 /// With fewer tasks than this, threads cost more than they save.
 const MANY_TASKS: usize = 64;
@@ -14,26 +14,26 @@ impl OpenRun<'_> {
     pub(super) fn observe(
         &self,
         run: &Run,
-        survey: &Survey,
+        scanner: &Scanner,
         tasks: &[usize],
         thoroughly: Option<usize>,
     ) -> Result<Facts> {
         let with_evidence = tasks.iter().filter(|&&task| run.verification(task).is_some()).count();
-        let sights = map_in_parallel(tasks, with_evidence >= MANY_TASKS, |&task| {
+        let tasks = map_in_parallel(tasks, with_evidence >= MANY_TASKS, |&task| {
             let depth = if thoroughly == Some(task) { Depth::EveryByte } else { Depth::Cached };
-            self.sight(run, survey, task, depth).map(|sight| (task, sight))
+            self.sight(run, scanner, task, depth).map(|sight| (task, sight))
         });
-        Ok(Facts { plan_hash: run.plan_hash, sights: sights.into_iter().collect::<Result<_>>()? })
+        Ok(Facts { plan_hash: run.plan_hash, tasks: tasks.into_iter().collect::<Result<_>>()? })
     }
 
-    fn sight(&self, run: &Run, survey: &Survey, index: usize, depth: Depth) -> Result<Sight> {
+    fn sight(&self, run: &Run, scanner: &Scanner, index: usize, depth: Depth) -> Result<TaskFacts> {
         let task = run.task(index);
-        let changed_resources = survey.changed_resources(task, depth);
-        let mut sight = Sight { revision: run.tasks[index].revision, changed_resources, ..Sight::default() };
+        let changed_resources = scanner.changed_resources(task, depth);
+        let mut sight = TaskFacts { revision: run.tasks[index].revision, changed_resources, ..TaskFacts::default() };
         let Some(pass) = run.attempt(index).and_then(|attempt| attempt.evidence()) else { return Ok(sight) };
-        sight.scope = Some(self.scope_against(survey, task, &pass.basis.scope, pass.basis.original, depth)?);
+        sight.scope = Some(self.scope_against(scanner, task, &pass.basis.scope, pass.basis.original, depth)?);
         for (path, recorded) in &pass.basis.shared {
-            let listing = survey.shared(path, depth)?.unwrap_or_default().listing;
+            let listing = scanner.shared(path, depth)?.unwrap_or_default().listing;
             sight.shared.insert(path.clone(), self.against(recorded, &listing));
         }
         sight.damaged = !pass.blobs().all(|blob| self.project.store.is_whole(&self.id, blob));
@@ -42,22 +42,22 @@ impl OpenRun<'_> {
 
     pub(super) fn scope_against(
         &self,
-        survey: &Survey,
+        scanner: &Scanner,
         task: &Task,
         recorded: &Blob,
         original: bool,
         depth: Depth,
-    ) -> Result<Seen> {
-        let unchanged = || Seen { listing: recorded.clone(), differences: Vec::new() };
-        Ok(survey
+    ) -> Result<Comparison> {
+        let unchanged = || Comparison { listing: recorded.clone(), differences: Vec::new() };
+        Ok(scanner
             .scope_unless(task, recorded, original, depth)?
             .map_or_else(unchanged, |other| self.against(recorded, &other)))
     }
 
-    fn against(&self, recorded: &Blob, present: &Listing) -> Seen {
+    fn against(&self, recorded: &Blob, present: &Listing) -> Comparison {
         let listing = present.blob();
         let before = (listing != *recorded).then(|| self.project.store.listing(&self.id, recorded).unwrap_or_default());
-        Seen { listing, differences: before.map(|before| before.differences(present)).unwrap_or_default() }
+        Comparison { listing, differences: before.map(|before| before.differences(present)).unwrap_or_default() }
     }
 
     /// The project's other runs. One that cannot be read blocks only itself.

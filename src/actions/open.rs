@@ -45,7 +45,7 @@ impl OpenRun<'_> {
     pub(super) fn prepare_opening(&self, look: &mut Look, opener: &Opener) -> Result<ReadyToOpen> {
         let (run, task) = (look.run, look.task);
         run.may_open(task, opener.backend.kind, opener.retry, look.observe(Depth::Cached, true)?)?;
-        let scope = look.survey.scope(run.task(task), Depth::Cached)?;
+        let scope = look.scanner.scope(run.task(task), Depth::Cached)?;
         let (watch, revision) = if opener.private { (None, None) } else { self.new_watch(look)? };
         let opening = Opening {
             id: opener.id,

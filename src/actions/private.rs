@@ -10,7 +10,7 @@ use super::transact::Look;
 use crate::error::{Error, Result};
 use crate::ledger::{Liveness, Place, Record, Refusal, Run};
 use crate::plan::{TaskId, enclosing};
-use crate::state::Keep;
+use crate::state::NewBlobs;
 use crate::workspace::{Depth, FileDiff, Work};
 
 #[derive(serde::Serialize)]
@@ -29,7 +29,7 @@ impl OpenRun<'_> {
         let trial = self.project.workspace.work(&self.id, Uuid::new_v4());
         let entered = trial
             .lay_out_trial()
-            .and_then(|view| self.project.runner.private_room(view, &self.lease_folder()).map(drop));
+            .and_then(|view| self.project.runner.private_guard(view, &self.lease_folder()).map(drop));
         trial.discard();
         entered
     }
@@ -88,7 +88,7 @@ impl OpenRun<'_> {
         };
         // Whatever stops it, the task must leave this state, or nothing could move it on.
         let conflicts = published.unwrap_or_else(|error| vec![format!("({error})")]);
-        let change = self.change(task).recording(Keep::default());
+        let change = self.change(task).recording(NewBlobs::default());
         change.apply(|run, at| run.finish_publishing(at.task, conflicts.clone(), at.now)).map(drop)
     }
 

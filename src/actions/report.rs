@@ -6,12 +6,12 @@ use super::OpenRun;
 use super::input::statement;
 use super::transact::Look;
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Attempt, Blob, Claim, Execution, Identity, Place, Refusal, Run, Stop};
+use crate::ledger::{Attempt, Blob, Identity, Outcome, OutcomeReport, Place, Refusal, Run, Stop};
 use crate::plan::TaskId;
 use crate::workspace::Depth;
 
 impl OpenRun<'_> {
-    pub fn record(&self, task: &TaskId, claim: &Claim, exit_code: Option<i32>) -> Result<Arc<Run>> {
+    pub fn record(&self, task: &TaskId, claim: &OutcomeReport, exit_code: Option<i32>) -> Result<Arc<Run>> {
         let recorded = self.change(task).prepare_and_apply(
             |look| result_of(look, claim),
             |run, result, at| run.record(at.task, claim.clone(), exit_code, result.clone(), at.now),
@@ -22,11 +22,12 @@ impl OpenRun<'_> {
     pub fn collect(&self, task: &TaskId, identity: &Identity) -> Result<Arc<Run>> {
         let prepare = |look: &mut Look| {
             let attempt = look.run.identified(look.task, identity)?;
-            let receipt = attempt
-                .receipt()
-                .filter(|receipt| receipt.outcome == Execution::Completed && attempt.place.in_project());
+            let receipt =
+                attempt.receipt().filter(|receipt| receipt.outcome == Outcome::Completed && attempt.place.in_project());
             let task = look.run.task(look.task);
-            receipt.map(|it| self.scope_against(&look.survey, task, &it.result, it.original, Depth::Cached)).transpose()
+            receipt
+                .map(|it| self.scope_against(&look.scanner, task, &it.result, it.original, Depth::Cached))
+                .transpose()
         };
         Ok(self
             .change(task)
@@ -52,7 +53,7 @@ impl OpenRun<'_> {
         run.identified(index, identity).map(drop).map_err(|refusal| self.explain(refusal.into(), &run, index, None))
     }
 
-    pub fn reconcile(&self, task: &TaskId, claim: &Claim, retry_safe: bool) -> Result<Arc<Run>> {
+    pub fn reconcile(&self, task: &TaskId, claim: &OutcomeReport, retry_safe: bool) -> Result<Arc<Run>> {
         self.finish_publishing()?;
         let reconciled = self.change(task).prepare_and_apply(
             |look| Ok((self.liveness(look.run, look.task), result_of(look, claim)?)),
@@ -67,10 +68,10 @@ impl OpenRun<'_> {
     pub fn release(&self, task: &TaskId, attempt: &str, reason: &str, retry_safe: bool) -> Result<Arc<Run>> {
         let (run, index) = self.load_task(task)?;
         let attempt = self.attempt_by_prefix(&run, index, attempt)?;
-        let outcome = if attempt.has_failed() { Execution::Failed } else { Execution::Cancelled };
+        let outcome = if attempt.has_failed() { Outcome::Failed } else { Outcome::Cancelled };
         self.reconcile(
             task,
-            &Claim { identity: attempt.identity(), outcome, summary: statement("reason", Some(reason))? },
+            &OutcomeReport { identity: attempt.identity(), outcome, summary: statement("reason", Some(reason))? },
             retry_safe,
         )
     }
@@ -96,10 +97,10 @@ impl OpenRun<'_> {
 }
 
 /// The scope as completed work leaves it.
-fn result_of(look: &mut Look, claim: &Claim) -> Result<Option<Blob>> {
+fn result_of(look: &mut Look, claim: &OutcomeReport) -> Result<Option<Blob>> {
     let attempt = look.run.identified(look.task, &claim.identity)?;
-    if claim.outcome != Execution::Completed || attempt.place != Place::InPlace {
+    if claim.outcome != Outcome::Completed || attempt.place != Place::InPlace {
         return Ok(None);
     }
-    Ok(Some(look.keep.text(look.survey.scope(look.run.task(look.task), Depth::Cached)?.listing.0)))
+    Ok(Some(look.keep.text(look.scanner.scope(look.run.task(look.task), Depth::Cached)?.listing.0)))
 }

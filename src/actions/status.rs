@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Advice, Inspection, OpenRun, Project};
+use super::{Advice, OpenRun, Project, RunState};
 use crate::error::Result;
 use crate::ledger::{GateRecord, Need, Verdict};
 use crate::plan::{RunId, TaskId};
@@ -28,7 +28,7 @@ pub enum State {
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Standing {
+pub struct TaskStatus {
     pub task_id: TaskId,
     pub state: State,
     #[serde(flatten)]
@@ -43,7 +43,7 @@ pub struct StatusReport {
     pub counts: BTreeMap<State, usize>,
     pub gate: Option<GateRecord>,
     /// The most pressing first.
-    pub tasks: Vec<Standing>,
+    pub tasks: Vec<TaskStatus>,
     /// How many unaccepted tasks `tasks` leaves out.
     pub omitted: usize,
     pub next: Option<String>,
@@ -62,7 +62,7 @@ const SHOWN: usize = 12;
 const SHOWN_BYTES: usize = 1400;
 const LONGEST_REASON: usize = 400;
 
-impl Inspection {
+impl RunState {
     pub fn state(&self, task: usize, need: &Need) -> State {
         match (self.run.verdict(task, &self.situation), need) {
             (Verdict::Passed, _) => State::Accepted,
@@ -88,20 +88,20 @@ impl OpenRun<'_> {
     }
 
     /// Where one task stands now.
-    pub fn standing_of(&self, task: &TaskId) -> Result<Standing> {
+    pub fn standing_of(&self, task: &TaskId) -> Result<TaskStatus> {
         self.inspect_task(task).map(|(seen, index)| self.standing(&seen, index))
     }
 
-    pub fn standing(&self, seen: &Inspection, task: usize) -> Standing {
+    pub fn standing(&self, seen: &RunState, task: usize) -> TaskStatus {
         let need = seen.need(task);
         let mut advice = self.advice(&seen.run, task, &need);
         if seen.is_overdue(task) {
             advice.why.push_str(" Its deadline has passed.");
         }
-        Standing { task_id: seen.run.task(task).id.clone(), state: seen.state(task, &need), advice }
+        TaskStatus { task_id: seen.run.task(task).id.clone(), state: seen.state(task, &need), advice }
     }
 
-    pub fn status_of(&self, seen: &Inspection, all: bool) -> StatusReport {
+    pub fn status_of(&self, seen: &RunState, all: bool) -> StatusReport {
         let run = &seen.run;
         // Within a state, what can be acted on comes before what merely follows from it.
         let rank = |task: usize| {
@@ -147,7 +147,7 @@ impl OpenRun<'_> {
     }
 }
 
-fn shortened(mut standing: Standing) -> Standing {
+fn shortened(mut standing: TaskStatus) -> TaskStatus {
     let why = &mut standing.advice.why;
     if why.len() > LONGEST_REASON {
         why.replace_range(why.floor_char_boundary(LONGEST_REASON).., "...");

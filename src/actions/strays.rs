@@ -8,14 +8,14 @@ use super::OpenRun;
 use super::input::is_plan_or_input;
 use super::transact::Look;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Baseline, Blob, Drift, Excuses, Listing, Run, Watch};
+use crate::ledger::{Baseline, Blob, ChangedFile, ExpectedChanges, Listing, Run, Watch};
 use crate::plan::json::compact;
 use crate::sys;
-use crate::workspace::Survey;
+use crate::workspace::Scanner;
 
 #[derive(Default)]
 pub(super) struct Strays {
-    pub files: Vec<Drift>,
+    pub files: Vec<ChangedFile>,
     /// Untracked files that have appeared outside every scope.
     pub new_files: Vec<String>,
     pub head: Option<String>,
@@ -35,7 +35,7 @@ impl OpenRun<'_> {
         let opened_at = sys::now();
         match git.status() {
             Ok(status) => {
-                let baseline = look.survey.baseline(status)?;
+                let baseline = look.scanner.baseline(status)?;
                 Ok((Some(Watch { opened_at, baseline: look.keep.text(compact(&baseline)) }), baseline.head))
             }
             Err(error) => {
@@ -45,17 +45,17 @@ impl OpenRun<'_> {
         }
     }
 
-    pub(super) fn strays(&self, run: &Run, survey: &Survey) -> Strays {
+    pub(super) fn strays(&self, run: &Run, scanner: &Scanner) -> Strays {
         let Some(watch) = &run.watch else { return Strays::default() };
         // Breaking the repository must not be a way to hide a change, so that too needs the operator's word.
-        self.look_for_strays(watch, survey).unwrap_or_else(|error| {
-            let unknown = Drift { path: format!("unknown files ({error})"), entry: None };
+        self.look_for_strays(watch, scanner).unwrap_or_else(|error| {
+            let unknown = ChangedFile { path: format!("unknown files ({error})"), entry: None };
             let allowed = run.allowed_strays.iter().any(|allowance| allowance.files.contains(&unknown));
             Strays { files: Vec::from_iter((!allowed).then_some(unknown)), ..Strays::default() }
         })
     }
 
-    fn look_for_strays(&self, watch: &Watch, survey: &Survey) -> Result<Strays> {
+    fn look_for_strays(&self, watch: &Watch, scanner: &Scanner) -> Result<Strays> {
         let store = &self.project.store;
         let baseline: Baseline = serde_json::from_str(&store.text(&self.id, &watch.baseline)?)
             .map_err(|_| ErrorKind::Damaged("the baseline of the work tree".into()))?;
@@ -75,7 +75,7 @@ impl OpenRun<'_> {
             .into_iter()
             .filter(|other| other.watch.is_some() || other.updated_at >= watch.opened_at);
         let others: Vec<Arc<Run>> = concerned.filter_map(|other| store.peek(&other.run).ok()).collect();
-        let excuses = Excuses::new(&own, others.iter().map(Arc::as_ref), watch);
+        let excuses = ExpectedChanges::new(&own, others.iter().map(Arc::as_ref), watch);
 
         let mut listings: HashMap<Blob, Option<Rc<Listing>>> = HashMap::new();
         let mut listing = |run: &Run, blob: &Blob| {
@@ -87,7 +87,7 @@ impl OpenRun<'_> {
         let was_ours = |path: &str| git.stored(baseline.head.as_deref(), path).is_none_or(|it| is_plan_or_input(&it));
         let open = |path: &str| excuses.is_open(path) || (is_given(path) && was_ours(path));
         let (files, mut new_files) =
-            survey.drift(git, &baseline, &status, open, |drift| excuses.covers(drift, &mut listing))?;
+            scanner.drift(git, &baseline, &status, open, |drift| excuses.covers(drift, &mut listing))?;
         new_files.retain(|path| !excuses.in_any_scope(path) && !is_given(path));
         Ok(Strays { files, new_files, head: status.head })
     }

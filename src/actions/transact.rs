@@ -7,9 +7,9 @@ use super::project::position;
 use crate::error::{Error, Result};
 use crate::ledger::{Facts, Footprint, Refusal, Run, Situation, Time};
 use crate::plan::TaskId;
-use crate::state::{Keep, Patience, Writer};
+use crate::state::{NewBlobs, Patience, Writer};
 use crate::sys;
-use crate::workspace::{Depth, Survey};
+use crate::workspace::{Depth, Scanner};
 
 /// A transition that needs no facts, made first and in the same commit.
 pub(super) type Prelude<'a> = &'a dyn Fn(&mut Run, usize) -> Result<(), Refusal>;
@@ -19,7 +19,7 @@ pub(super) struct Transaction<'a> {
     open: &'a OpenRun<'a>,
     task: &'a TaskId,
     patience: Patience,
-    keep: Keep,
+    keep: NewBlobs,
     prelude: Option<Prelude<'a>>,
 }
 
@@ -28,8 +28,8 @@ pub(super) struct Look<'a> {
     open: &'a OpenRun<'a>,
     pub run: &'a Run,
     pub task: usize,
-    pub survey: Survey<'a>,
-    pub keep: Keep,
+    pub scanner: Scanner<'a>,
+    pub keep: NewBlobs,
     pub others: Vec<Footprint>,
     facts: Facts,
     taker: Option<usize>,
@@ -42,7 +42,7 @@ impl Look<'_> {
     pub fn observe(&mut self, depth: Depth, taking: bool) -> Result<&Situation> {
         let lineage = self.run.plan.graph().lineage(self.task);
         let own = (depth == Depth::EveryByte).then_some(self.task);
-        self.facts = self.open.observe(self.run, &self.survey, &lineage, own)?;
+        self.facts = self.open.observe(self.run, &self.scanner, &lineage, own)?;
         self.others = self.open.others(false)?;
         self.taker = taking.then_some(self.task);
         Ok(self.situation.insert(Situation::new(self.run, &self.facts, &self.others, self.taker)))
@@ -64,7 +64,7 @@ impl Moment<'_> {
 
 impl OpenRun<'_> {
     pub(super) fn change<'a>(&'a self, task: &'a TaskId) -> Transaction<'a> {
-        Transaction { open: self, task, patience: Patience::Usual, keep: Keep::default(), prelude: None }
+        Transaction { open: self, task, patience: Patience::Usual, keep: NewBlobs::default(), prelude: None }
     }
 
     pub(super) fn lock(&self, patience: Patience) -> Result<Writer<'_>> {
@@ -73,7 +73,7 @@ impl OpenRun<'_> {
         self.project.store.lock(patience, waiting)
     }
 
-    pub(super) fn commit(&self, writer: Writer, mut run: Run, keep: &Keep) -> Result<Arc<Run>> {
+    pub(super) fn commit(&self, writer: Writer, mut run: Run, keep: &NewBlobs) -> Result<Arc<Run>> {
         run.given.extend(self.project.given.lock().unwrap().iter().cloned());
         let run = writer.commit(run, keep)?;
         self.project.workspace.save_hashes();
@@ -81,10 +81,10 @@ impl OpenRun<'_> {
     }
 
     /// A change to the run as a whole, which needs no facts.
-    pub fn change_run(&self, transition: impl FnOnce(&mut Run, &mut Keep, Time) -> Result<()>) -> Result<Arc<Run>> {
+    pub fn change_run(&self, transition: impl FnOnce(&mut Run, &mut NewBlobs, Time) -> Result<()>) -> Result<Arc<Run>> {
         self.load()?;
         let writer = self.lock(Patience::Usual)?;
-        let (mut run, mut keep) = (Run::clone(&*self.load()?), Keep::default());
+        let (mut run, mut keep) = (Run::clone(&*self.load()?), NewBlobs::default());
         transition(&mut run, &mut keep, sys::now())?;
         self.commit(writer, run, &keep)
     }
@@ -92,11 +92,11 @@ impl OpenRun<'_> {
 
 impl<'a> Transaction<'a> {
     /// For a result that has been computed: it waits for the lock however long that takes.
-    pub fn recording(self, keep: Keep) -> Self {
+    pub fn recording(self, keep: NewBlobs) -> Self {
         Self { patience: Patience::Endless, keep, ..self }
     }
 
-    pub fn after(self, prelude: Option<Prelude<'a>>, keep: &Keep) -> Self {
+    pub fn after(self, prelude: Option<Prelude<'a>>, keep: &NewBlobs) -> Self {
         let mut transaction = Self { prelude, ..self };
         transaction.keep.absorb(keep);
         transaction
@@ -121,7 +121,7 @@ impl<'a> Transaction<'a> {
                 open,
                 run: &run,
                 task,
-                survey: open.project.workspace.survey(),
+                scanner: open.project.workspace.scanner(),
                 keep: self.keep.clone(),
                 others: Vec::new(),
                 facts: Facts { plan_hash: run.plan_hash, ..Facts::default() },

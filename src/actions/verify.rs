@@ -10,14 +10,14 @@ use super::transact::{Look, Prelude};
 use super::{Failure, OpenRun};
 use crate::error::{Error, Result};
 use crate::ledger::{
-    CheckReceipt, Drift, Examination, Findings, Listing, Liveness, Place, Refusal, Run, Stale, Status,
+    ChangedFile, CheckReceipt, Findings, Listing, Liveness, Place, Refusal, Run, Stale, Status, VerificationStart,
 };
 use crate::plan::json::compact;
 use crate::plan::{RelPath, Task, TaskId};
-use crate::runner::{HeldLease, Job, Room, standard_environment};
-use crate::state::Keep;
+use crate::runner::{GuardHandle, HeldLease, Job, standard_environment};
+use crate::state::NewBlobs;
 use crate::sys;
-use crate::workspace::{Depth, Stage, Survey, Work};
+use crate::workspace::{Depth, Scanner, Stage, Work};
 
 #[derive(Clone, Copy, Default)]
 pub struct VerifyOptions {
@@ -48,11 +48,11 @@ struct Files {
 }
 
 impl Files {
-    fn of(survey: &Survey, task: &Task, depth: Depth) -> Result<Self> {
+    fn of(scanner: &Scanner, task: &Task, depth: Depth) -> Result<Self> {
         let shared = task.shared.iter().filter_map(|path| {
-            survey.shared(path, depth).map(|found| found.map(|snapshot| (path.clone(), snapshot.listing))).transpose()
+            scanner.shared(path, depth).map(|found| found.map(|snapshot| (path.clone(), snapshot.listing))).transpose()
         });
-        Ok(Self { shared: shared.collect::<Result<_>>()?, scope: survey.scope(task, depth)?.listing })
+        Ok(Self { shared: shared.collect::<Result<_>>()?, scope: scanner.scope(task, depth)?.listing })
     }
 
     fn differences(&self, later: &Self) -> Vec<String> {
@@ -64,20 +64,20 @@ impl Files {
 }
 
 struct ReadyToVerify<'a> {
-    found: Examination,
+    found: VerificationStart,
     liveness: Liveness,
-    allowed: Vec<Drift>,
+    allowed: Vec<ChangedFile>,
     task: Task,
     files: Files,
     jobs: Vec<Job>,
-    room: Room<'a>,
+    room: GuardHandle<'a>,
     work: Option<Work<'a>>,
     lease: HeldLease,
 }
 
 impl<'a> OpenRun<'a> {
     pub fn verify(&self, task: &TaskId, options: VerifyOptions) -> Result<Verified> {
-        self.verify_after(task, options, None, &Keep::default())
+        self.verify_after(task, options, None, &NewBlobs::default())
     }
 
     /// Why the verification did not pass, and the new files that it saw outside every scope.
@@ -96,7 +96,7 @@ impl<'a> OpenRun<'a> {
         id: &TaskId,
         options: VerifyOptions,
         prelude: Option<Prelude>,
-        keep: &Keep,
+        keep: &NewBlobs,
     ) -> Result<Verified> {
         if self.finish_publishing()?.contains(id) {
             return self.conclude(id, options);
@@ -111,7 +111,7 @@ impl<'a> OpenRun<'a> {
         })?;
         let ReadyToVerify { found, task, files, jobs, mut room, work, lease, .. } = ready;
 
-        let (mut findings, mut keep) = (Findings::default(), Keep::default());
+        let (mut findings, mut keep) = (Findings::default(), NewBlobs::default());
         for (check, job) in task.checks.iter().zip(jobs) {
             let mut ending = room.run(Job { lease: Some(lease.lease.clone()), ..job }).ending;
             keep.output(&mut ending);
@@ -122,10 +122,10 @@ impl<'a> OpenRun<'a> {
             }
         }
         if findings.checks.iter().all(|check| check.ending.stop.is_none()) {
-            let survey = self.project.workspace.survey_through(room.view_root().as_deref());
-            let after = Files::of(&survey, &task, Depth::Cached);
+            let scanner = self.project.workspace.scanner_through(room.view_root().as_deref());
+            let after = Files::of(&scanner, &task, Depth::Cached);
             findings.changed = after.map_or_else(|error| vec![error.to_string()], |after| files.differences(&after));
-            findings.changed.extend(survey.changed_resources(&task, Depth::Cached));
+            findings.changed.extend(scanner.changed_resources(&task, Depth::Cached));
         }
         findings.disturbed = options.free_repeat && (calm.is_none() || calm != self.project.activity.mark());
         drop(room);
@@ -172,33 +172,33 @@ impl<'a> OpenRun<'a> {
         let work = (!attempt.place.in_project()).then(|| workspace.work(&self.id, attempt.id));
         let (lease, room, view) = match &work {
             // Starting the guard now lets it get ready while we read files.
-            None => (None, self.project.runner.room()?, None),
+            None => (None, self.project.runner.guard()?, None),
             Some(work) => {
                 let lease = hold()?;
-                let room = self.project.runner.private_room(work.lay_out(Stage::Checks)?, &self.lease_folder())?;
-                let survey = || workspace.survey_through(room.view_root().as_deref());
-                work.write_into_view(task, &survey(), true)?;
-                let view = survey();
+                let room = self.project.runner.private_guard(work.lay_out(Stage::Checks)?, &self.lease_folder())?;
+                let scanner = || workspace.scanner_through(room.view_root().as_deref());
+                work.write_into_view(task, &scanner(), true)?;
+                let view = scanner();
                 (Some(lease), room, Some(view))
             }
         };
-        let survey = view.as_ref().unwrap_or(&look.survey);
+        let scanner = view.as_ref().unwrap_or(&look.scanner);
         // Where there was evidence to compare with, every byte has just been read.
-        let files = Files::of(survey, task, if has_evidence { Depth::Cached } else { Depth::EveryByte })?;
+        let files = Files::of(scanner, task, if has_evidence { Depth::Cached } else { Depth::EveryByte })?;
         let jobs = task.checks.iter().map(|check| {
-            let pinned = survey.program(check.invocation()).ok().filter(|(_, digest)| *digest == check.command_hash);
+            let pinned = scanner.program(check.invocation()).ok().filter(|(_, digest)| *digest == check.command_hash);
             let (program, _) = pinned.ok_or_else(|| Refusal::Stale(Stale::Resources(vec![check.command.clone()])))?;
             Ok(Job::check(check, program, workspace.root()))
         });
         let jobs = jobs.collect::<Result<_>>()?;
-        let strays = if run.minds_strays(index) { self.strays(run, &look.survey) } else { Default::default() };
+        let strays = if run.minds_strays(index) { self.strays(run, &look.scanner) } else { Default::default() };
         let (allowed, standing) =
             if options.allow_stray { (strays.files, Vec::new()) } else { (Vec::new(), strays.files) };
-        let found = Examination {
+        let found = VerificationStart {
             id,
             owner: self.project.owner(),
             revision: strays.head.or_else(|| workspace.git()?.head()),
-            missing_artifacts: survey.missing_artifacts(task),
+            missing_artifacts: scanner.missing_artifacts(task),
             environment: look.keep.text(compact(&standard_environment())),
             scope: look.keep.text(files.scope.0.clone()),
             shared: files

@@ -3,11 +3,11 @@
 use super::args::{Agent, checks};
 use super::run::supervise;
 use super::{Context, Exit};
-use crate::autopilot::{self, Request};
 use crate::error::Result;
 use crate::plan::{Adapter, RelPath, RunId};
 use crate::render::status;
 use crate::supervisor::Options;
+use crate::workflows::autopilot::{self, Request};
 
 #[derive(clap::Args)]
 pub struct Args {

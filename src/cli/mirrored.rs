@@ -9,7 +9,7 @@ use super::context::detail;
 use super::{Context, Exit};
 use crate::actions::{Input, LaunchOptions, OpenRun, PlanSource, Project, VerifyOptions};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Execution, Run};
+use crate::ledger::{Outcome, Run};
 use crate::plan::{RunId, TaskId};
 use crate::render::json::Layout;
 use crate::render::run_json::{self, RunJson};
@@ -252,7 +252,7 @@ fn verify(open: &OpenRun, task: &TaskId, allow_stray: bool, context: &Context) -
 fn worker_exit(open: &OpenRun, run: &Run, task: &TaskId) -> Exit {
     let attempt = run.plan.graph().index_of(task).and_then(|task| run.attempt(task));
     let completed =
-        attempt.and_then(|attempt| attempt.receipt()).is_some_and(|receipt| receipt.outcome == Execution::Completed);
+        attempt.and_then(|attempt| attempt.receipt()).is_some_and(|receipt| receipt.outcome == Outcome::Completed);
     attempt.and_then(|attempt| open.failure(attempt)).iter().for_each(|failure| detail(&replies::failure(failure)));
     Exit::success_if(completed)
 }

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::plan::{Adapter, RunId, TaskId};
 use crate::render::json::{Joined, Layout, object};
 use crate::render::{safe, swarm as text};
-use crate::swarm::{self, Approval, ExportOptions, Sources, Swarm};
+use crate::workflows::swarm::{self, Approval, ExportOptions, Sources, Swarm};
 
 #[derive(clap::Args)]
 pub struct Args {

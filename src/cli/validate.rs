@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::{Context, Exit};
-use crate::autopilot;
 use crate::error::Result;
 use crate::plan::{RelPath, RunId, TaskId};
 use crate::render::json::object;
+use crate::workflows::autopilot;
 
 #[derive(clap::Args)]
 pub struct Args {

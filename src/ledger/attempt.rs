@@ -11,7 +11,7 @@ use crate::plan::json::is_default;
 pub struct Attempt {
     pub id: Uuid,
     pub backend: Backend,
-    pub execution: Execution,
+    pub execution: Outcome,
     pub started_at: Time,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ended_at: Option<Time>,
@@ -59,7 +59,7 @@ pub struct Attempt {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Execution {
+pub enum Outcome {
     Running,
     Blocked,
     Ambiguous,
@@ -139,7 +139,7 @@ impl Place {
 #[serde(rename_all = "camelCase")]
 pub struct Report {
     pub at: Time,
-    pub outcome: Execution,
+    pub outcome: Outcome,
     pub summary: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub exit_code: Option<i32>,
@@ -157,7 +157,7 @@ pub struct Cancellation {
 #[serde(rename_all = "camelCase")]
 pub struct Reconciliation {
     pub at: Time,
-    pub outcome: Execution,
+    pub outcome: Outcome,
     pub summary: String,
     pub retry_safe: bool,
     pub witness: Witness,
@@ -187,7 +187,7 @@ impl Attempt {
 
     /// An active attempt holds a slot in its run, and its scope against every run.
     pub fn is_active(&self) -> bool {
-        let working = matches!(self.execution, Execution::Running | Execution::Blocked | Execution::Ambiguous);
+        let working = matches!(self.execution, Outcome::Running | Outcome::Blocked | Outcome::Ambiguous);
         (working && !self.parked)
             || matches!(self.status(), Some(Status::Running | Status::Ambiguous))
             || self.cancelling()
@@ -196,7 +196,7 @@ impl Attempt {
 
     /// Complete, and nobody has called that into question.
     pub fn is_complete(&self) -> bool {
-        self.execution == Execution::Completed && !self.cancelling() && self.rejections.is_empty()
+        self.execution == Outcome::Completed && !self.cancelling() && self.rejections.is_empty()
     }
 
     /// Complete, and its checks have yet to decide.
@@ -215,7 +215,7 @@ impl Attempt {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.execution == Execution::Failed || self.status() == Some(Status::Failed)
+        self.execution == Outcome::Failed || self.status() == Some(Status::Failed)
     }
 
     /// Oldest first.
@@ -242,7 +242,7 @@ impl Attempt {
 
     /// What a worker asked for when it last said that it was blocked.
     pub fn blocked_request(&self) -> Option<&str> {
-        self.reports.iter().rfind(|report| report.outcome == Execution::Blocked).map(|report| report.summary.as_str())
+        self.reports.iter().rfind(|report| report.outcome == Outcome::Blocked).map(|report| report.summary.as_str())
     }
 
     pub(super) fn shelve_verification(&mut self) {

@@ -13,12 +13,12 @@ pub struct Hold {
     pub run: RunId,
     pub task: TaskId,
     pub path: RelPath,
-    pub grip: Grip,
+    pub kind: HoldKind,
 }
 
 /// Whom a hold keeps waiting. Were it everyone, a holder could wait for a task that waits for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Grip {
+pub enum HoldKind {
     /// Finished work that cannot be verified until a task upstream is accepted: nobody.
     Stalled,
     /// Finished work that awaits its checks: whoever would write the path.
@@ -51,14 +51,14 @@ impl Run {
         };
         for ((task, record), stalled) in self.plan.tasks.iter().zip(&self.tasks).zip(self.stalled()) {
             let Some(attempt) = record.attempts.last() else { continue };
-            let grip = match (attempt.is_active(), stalled) {
-                (true, _) => Grip::Active,
-                (_, true) => Grip::Stalled,
-                _ => Grip::Resting,
+            let kind = match (attempt.is_active(), stalled) {
+                (true, _) => HoldKind::Active,
+                (_, true) => HoldKind::Stalled,
+                _ => HoldKind::Resting,
             };
             let scope = task.scope.iter().filter(|_| attempt.is_active());
             let shared = task.shared.iter().filter(|_| attempt.is_active() || attempt.awaits_verification());
-            let hold = |path: &RelPath| Hold { run: self.id.clone(), task: task.id.clone(), path: path.clone(), grip };
+            let hold = |path: &RelPath| Hold { run: self.id.clone(), task: task.id.clone(), path: path.clone(), kind };
             footprint.holds.extend(scope.chain(shared).map(hold));
             footprint.at_work |=
                 record.open_in_place && (attempt.is_active() || (attempt.is_complete() && !attempt.has_failed()));

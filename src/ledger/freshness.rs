@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use super::footprint::Grip;
+use super::footprint::HoldKind;
 use super::{Blob, Footprint, Hold, Refusal, Run, Time, Verification, named};
 use crate::plan::{Digest, RelPath, RunId, TaskId};
 
@@ -12,23 +12,23 @@ use crate::plan::{Digest, RelPath, RunId, TaskId};
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
     pub plan_hash: Digest,
-    pub sights: BTreeMap<usize, Sight>,
+    pub tasks: BTreeMap<usize, TaskFacts>,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Sight {
+pub struct TaskFacts {
     /// The revision of the record that this was gathered for.
     pub revision: u64,
     /// Resources and check executables that differ from their pins.
     pub changed_resources: Vec<String>,
     /// The remaining fields are gathered only where there is evidence to compare with.
-    pub scope: Option<Seen>,
-    pub shared: BTreeMap<RelPath, Seen>,
+    pub scope: Option<Comparison>,
+    pub shared: BTreeMap<RelPath, Comparison>,
     pub damaged: bool,
 }
 
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub struct Comparison {
     pub listing: Blob,
     /// The paths at which it departs from the evidence. Only for naming them.
     pub differences: Vec<String>,
@@ -38,7 +38,7 @@ impl Facts {
     /// Whether these were gathered for the records that `run` has.
     pub fn fit(&self, run: &Run) -> bool {
         self.plan_hash == run.plan_hash
-            && self.sights.iter().all(|(&task, sight)| run.tasks[task].revision == sight.revision)
+            && self.tasks.iter().all(|(&task, sight)| run.tasks[task].revision == sight.revision)
     }
 }
 
@@ -118,12 +118,12 @@ impl Situation {
                 run: run.id.clone(),
                 task: task.id.clone(),
                 path: path.clone(),
-                grip: Grip::Active,
+                kind: HoldKind::Active,
             };
             situation.holds.extend(task.shared.iter().map(hold));
         }
         for &task in run.plan.graph().order() {
-            let Some(sight) = facts.sights.get(&task) else {
+            let Some(sight) = facts.tasks.get(&task) else {
                 situation.stale[task] = Some(Stale::Unobserved);
                 continue;
             };
@@ -152,7 +152,7 @@ impl Situation {
         Self { holds, passes, active, changed_resources: vec![Vec::new(); count], stale: vec![None; count] }
     }
 
-    fn judge(&self, run: &Run, task: usize, sight: &Sight) -> Option<Stale> {
+    fn judge(&self, run: &Run, task: usize, sight: &TaskFacts) -> Option<Stale> {
         let attempt = run.attempt(task).filter(|attempt| attempt.is_complete())?;
         if !sight.changed_resources.is_empty() {
             return Some(Stale::Resources(sight.changed_resources.clone()));
@@ -249,18 +249,18 @@ impl Situation {
 
     /// Nobody else, in any run, holds a path that this task is about to write.
     pub(super) fn require_turn(&self, run: &Run, task: usize) -> Result<(), Refusal> {
-        self.require_unheld(run, task, Grip::Resting)
+        self.require_unheld(run, task, HoldKind::Resting)
     }
 
     /// Nobody else is at work on a path that this task's checks are about to judge.
     pub(super) fn require_calm(&self, run: &Run, task: usize) -> Result<(), Refusal> {
-        self.require_unheld(run, task, Grip::Active)
+        self.require_unheld(run, task, HoldKind::Active)
     }
 
-    fn require_unheld(&self, run: &Run, task: usize, least: Grip) -> Result<(), Refusal> {
+    fn require_unheld(&self, run: &Run, task: usize, least: HoldKind) -> Result<(), Refusal> {
         let task = run.task(task);
         let mut foreign = self.holds.iter().filter(|hold| (&hold.run, &hold.task) != (&run.id, &task.id));
-        let clash = foreign.find(|hold| hold.grip >= least && task.writable().any(|path| path.overlaps(&hold.path)));
+        let clash = foreign.find(|hold| hold.kind >= least && task.writable().any(|path| path.overlaps(&hold.path)));
         clash.map_or(Ok(()), |hold| Err(Refusal::Held(hold.clone())))
     }
 }

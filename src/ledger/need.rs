@@ -1,6 +1,6 @@
 //! What each task needs next. `status`, `claim`, `run`, `gate` and every hint ask here.
 
-use super::{Attempt, Execution, Place, Refusal, Run, Situation, Stale, Status};
+use super::{Attempt, Outcome, Place, Refusal, Run, Situation, Stale, Status};
 
 /// What the kernel says about an attempt's supervisor, worker and verifier.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,9 +112,9 @@ fn active_need(attempt: &Attempt, liveness: Liveness) -> Need {
     match attempt.execution {
         _ if attempt.place == Place::Publishing => Need::Publish,
         _ if attempt.unfinished().is_some() && liveness == Liveness::Alive => Need::Finish,
-        Execution::Running if !in_doubt && attempt.process.is_some() => Need::Collect,
-        Execution::Running if !in_doubt => Need::Report,
-        Execution::Blocked if attempt.parked || !attempt.proved_stopped(liveness) => Need::Unblock,
+        Outcome::Running if !in_doubt && attempt.process.is_some() => Need::Collect,
+        Outcome::Running if !in_doubt => Need::Report,
+        Outcome::Blocked if attempt.parked || !attempt.proved_stopped(liveness) => Need::Unblock,
         _ if attempt.proved_stopped(liveness) => Need::Settle,
         _ => Need::Reconcile,
     }

@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::refusal::ensure;
-use super::{Acceptance, Attempt, Backend, BackendKind, Blob, Execution, Owner, Place, Process, Refusal};
+use super::{Acceptance, Attempt, Backend, BackendKind, Blob, Outcome, Owner, Place, Process, Refusal};
 use super::{Run, Situation, Time};
 
 /// Everything about a new attempt that the ledger cannot know.
@@ -30,7 +30,7 @@ impl Run {
             (Some(_), false) => return Err(Refusal::AlreadyStarted),
             (Some(last), true) => {
                 let rejected = !last.rejections.is_empty();
-                let over = last.has_failed() || last.execution == Execution::Cancelled || rejected;
+                let over = last.has_failed() || last.execution == Outcome::Cancelled || rejected;
                 ensure(over && !last.is_active(), Refusal::NotRetryable)?;
                 let vouched = rejected || last.reconciliations.last().is_some_and(|r| r.retry_safe);
                 ensure(self.task(task).idempotent || vouched, Refusal::RetryUnsafe)?;
@@ -48,7 +48,7 @@ impl Run {
         let attempt = Attempt {
             id: opening.id,
             backend: opening.backend,
-            execution: Execution::Running,
+            execution: Outcome::Running,
             started_at: now,
             ended_at: None,
             deadline: now.plus(self.task(task).deadline_ms),

@@ -1,7 +1,7 @@
 //! How work done in a private view reaches the project.
 
 use super::refusal::ensure;
-use super::{Acceptance, Execution, Liveness, Place, Reconciliation, Refusal, Run, Situation, Time, Witness};
+use super::{Acceptance, Liveness, Outcome, Place, Reconciliation, Refusal, Run, Situation, Time, Witness};
 
 impl Run {
     /// Notes how publishing ended: with no conflicts, the work is in the project.
@@ -28,7 +28,7 @@ impl Run {
     /// Notes that a person did. It is now complete work in place, waiting to be verified.
     pub fn apply(&mut self, task: usize, liveness: Liveness, situation: &Situation, now: Time) -> Result<(), Refusal> {
         self.may_apply(task, liveness, situation)?;
-        let (outcome, summary) = (Execution::Completed, "The private work was applied to the project.".into());
+        let (outcome, summary) = (Outcome::Completed, "The private work was applied to the project.".into());
         let attempt = self.attempt_mut(task);
         attempt.reconciled(
             Reconciliation { at: now, outcome, summary, retry_safe: false, witness: Witness::Operator },

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Execution, Time};
+use super::{Blob, Outcome, Time};
 use crate::plan::Digest;
 use crate::plan::json::is_default;
 
@@ -103,7 +103,7 @@ impl Ending {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
-    pub outcome: Execution,
+    pub outcome: Outcome,
     pub ending: Ending,
     pub input_sha256: Digest,
     /// The names of the variables that the worker got.
@@ -149,22 +149,22 @@ pub enum Obstacle {
 }
 
 impl Receipt {
-    pub fn outcome_of(ending: &Ending, agent: Option<&AgentReport>, blocked_exit_codes: &[i32]) -> Execution {
+    pub fn outcome_of(ending: &Ending, agent: Option<&AgentReport>, blocked_exit_codes: &[i32]) -> Outcome {
         let asks = agent.is_some_and(|agent| agent.obstacle == Some(Obstacle::Approval));
         if ending.stop.is_some() {
-            Execution::Ambiguous
+            Outcome::Ambiguous
         } else if asks || ending.exit_code.is_some_and(|code| blocked_exit_codes.contains(&code)) {
-            Execution::Blocked
+            Outcome::Blocked
         } else if ending.succeeded() && agent.is_none_or(|agent| agent.completed) {
-            Execution::Completed
+            Outcome::Completed
         } else {
-            Execution::Failed
+            Outcome::Failed
         }
     }
 
     /// The provider turned the agent away, so other launches would fare no better.
     pub fn turned_away(&self) -> Option<Obstacle> {
-        self.agent.as_ref()?.obstacle.filter(|_| self.outcome == Execution::Failed)
+        self.agent.as_ref()?.obstacle.filter(|_| self.outcome == Outcome::Failed)
     }
 
     pub fn describe(&self) -> String {

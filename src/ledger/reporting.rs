@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::refusal::ensure;
-use super::{Attempt, Backend, BackendKind, Blob, Execution, Receipt, Refusal, Report, Run, Seen, Time};
+use super::{Attempt, Backend, BackendKind, Blob, Comparison, Outcome, Receipt, Refusal, Report, Run, Time};
 
 /// Which attempt a caller means, and who the caller says owns it.
 #[derive(Clone, Default)]
@@ -14,9 +14,9 @@ pub struct Identity {
 
 /// What a host or a person says happened.
 #[derive(Clone)]
-pub struct Claim {
+pub struct OutcomeReport {
     pub identity: Identity,
-    pub outcome: Execution,
+    pub outcome: Outcome,
     pub summary: String,
 }
 
@@ -25,12 +25,12 @@ impl Attempt {
         Identity { attempt: Some(self.id), backend: Some(self.backend.clone()) }
     }
 
-    pub(super) fn end(&mut self, outcome: Execution, result: Option<Blob>, now: Time) {
+    pub(super) fn end(&mut self, outcome: Outcome, result: Option<Blob>, now: Time) {
         self.execution = outcome;
-        if matches!(outcome, Execution::Completed | Execution::Failed | Execution::Cancelled) {
+        if matches!(outcome, Outcome::Completed | Outcome::Failed | Outcome::Cancelled) {
             self.ended_at = Some(now);
         }
-        if outcome == Execution::Completed && result.is_some() {
+        if outcome == Outcome::Completed && result.is_some() {
             self.result = result;
         }
     }
@@ -49,19 +49,19 @@ impl Run {
     pub fn record(
         &mut self,
         task: usize,
-        claim: Claim,
+        claim: OutcomeReport,
         exit_code: Option<i32>,
         result: Option<Blob>,
         now: Time,
     ) -> Result<(), Refusal> {
-        let Claim { identity, outcome, summary } = claim;
+        let OutcomeReport { identity, outcome, summary } = claim;
         let attempt = self.identified(task, &identity)?;
         ensure(attempt.backend.kind == BackendKind::Host, Refusal::NeedsLaunch)?;
-        let open = matches!(attempt.execution, Execution::Running | Execution::Blocked);
+        let open = matches!(attempt.execution, Outcome::Running | Outcome::Blocked);
         ensure(open && attempt.cancellation.is_none(), Refusal::NotRecordable)?;
-        let reportable = !matches!(outcome, Execution::Running | Execution::Cancelled);
+        let reportable = !matches!(outcome, Outcome::Running | Outcome::Cancelled);
         ensure(reportable, Refusal::WrongOutcome("completed, failed, blocked or ambiguous"))?;
-        ensure(outcome != Execution::Completed || exit_code.unwrap_or(0) == 0, Refusal::CompletedWithError)?;
+        ensure(outcome != Outcome::Completed || exit_code.unwrap_or(0) == 0, Refusal::CompletedWithError)?;
         let attempt = self.attempt_mut(task);
         attempt.end(outcome, result, now);
         attempt.reports.push(Report { at: now, outcome, summary, exit_code });
@@ -74,8 +74,8 @@ impl Run {
             self.attempt(task).filter(|attempt| attempt.id == id).and_then(|attempt| attempt.process.as_ref());
         ensure(process.is_some_and(|process| process.receipt.is_none()), Refusal::WrongAttempt)?;
         let attempt = self.attempt_mut(task);
-        if receipt.outcome == Execution::Ambiguous && attempt.execution == Execution::Running {
-            attempt.execution = Execution::Ambiguous;
+        if receipt.outcome == Outcome::Ambiguous && attempt.execution == Outcome::Running {
+            attempt.execution = Outcome::Ambiguous;
         }
         attempt.refunded = receipt.turned_away().is_some();
         if let Some(process) = &mut attempt.process {
@@ -89,7 +89,7 @@ impl Run {
         &mut self,
         task: usize,
         identity: &Identity,
-        scope: Option<&Seen>,
+        scope: Option<&Comparison>,
         now: Time,
     ) -> Result<(), Refusal> {
         let attempt = self.identified(task, identity)?;
@@ -97,7 +97,7 @@ impl Run {
         let untouched = process.collected_at.is_none() && attempt.reconciliations.is_empty() && !attempt.cancelling();
         let receipt = attempt.receipt().filter(|_| untouched).ok_or(Refusal::NoReceipt)?;
         if let Some(scope) =
-            scope.filter(|scope| receipt.outcome == Execution::Completed && scope.listing != receipt.result)
+            scope.filter(|scope| receipt.outcome == Outcome::Completed && scope.listing != receipt.result)
         {
             return Err(Refusal::ChangedSinceReceipt(scope.differences.clone()));
         }

@@ -49,7 +49,7 @@ pub struct Record {
     pub acceptance: Acceptance,
     #[serde(default, skip_serializing_if = "is_default")]
     pub accepted_at: Option<Time>,
-    #[serde(deserialize_with = "crate::plan::json::snug")]
+    #[serde(deserialize_with = "crate::plan::json::without_spare_capacity")]
     pub attempts: Vec<Attempt>,
     /// Attempts that a person added to `maxAttempts`.
     #[serde(default, skip_serializing_if = "is_default")]

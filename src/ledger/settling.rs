@@ -1,7 +1,9 @@
 //! Attempts that did not end cleanly: cancelling, a person's reconciliation, and nexus's own proof.
 
 use super::refusal::ensure;
-use super::{Attempt, BackendKind, Blob, Cancellation, Claim, Execution, Identity, Liveness, Place, Reconciliation};
+use super::{
+    Attempt, BackendKind, Blob, Cancellation, Identity, Liveness, Outcome, OutcomeReport, Place, Reconciliation,
+};
 use super::{Refusal, Run, Status, Time, Witness};
 
 impl Attempt {
@@ -9,7 +11,7 @@ impl Attempt {
     pub fn proved_stopped(&self, liveness: Liveness) -> bool {
         let mut checks = self.verification.iter().flat_map(|verification| &verification.checks);
         let worker = match self.receipt() {
-            _ if self.execution == Execution::Completed || !self.reconciliations.is_empty() => true,
+            _ if self.execution == Outcome::Completed || !self.reconciliations.is_empty() => true,
             Some(receipt) => receipt.ending.proved_stopped,
             None => self.process.is_some(),
         };
@@ -50,12 +52,12 @@ impl Run {
             self.identified(task, identity)?;
         }
         ensure(identity.attempt.is_none_or(|id| id == attempt.id), Refusal::WrongAttempt)?;
-        let given_up = attempt.reconciliations.iter().any(|earlier| earlier.outcome == Execution::Cancelled);
+        let given_up = attempt.reconciliations.iter().any(|earlier| earlier.outcome == Outcome::Cancelled);
         ensure(attempt.cancellation.is_none() && !given_up, Refusal::AlreadyCancelled)?;
         let attempt = self.attempt_mut(task);
         attempt.cancellation = Some(Cancellation { requested_at: now, reason, reconciled: false });
-        if matches!(attempt.execution, Execution::Running | Execution::Blocked) {
-            attempt.execution = Execution::Ambiguous;
+        if matches!(attempt.execution, Outcome::Running | Outcome::Blocked) {
+            attempt.execution = Outcome::Ambiguous;
         }
         Ok(())
     }
@@ -63,19 +65,19 @@ impl Run {
     pub fn reconcile(
         &mut self,
         task: usize,
-        claim: Claim,
+        claim: OutcomeReport,
         retry_safe: bool,
         liveness: Liveness,
         result: Option<Blob>,
         now: Time,
     ) -> Result<(), Refusal> {
-        let Claim { identity, outcome, summary } = claim;
+        let OutcomeReport { identity, outcome, summary } = claim;
         let attempt = self.identified(task, &identity)?;
         ensure(!self.is_accepted(task), Refusal::AlreadyAccepted)?;
         ensure(liveness != Liveness::Alive && attempt.place != Place::Publishing, Refusal::Alive)?;
-        let is_final = matches!(outcome, Execution::Completed | Execution::Failed | Execution::Cancelled);
+        let is_final = matches!(outcome, Outcome::Completed | Outcome::Failed | Outcome::Cancelled);
         ensure(is_final, Refusal::WrongOutcome("completed, failed or cancelled"))?;
-        ensure(outcome != Execution::Completed || attempt.status() != Some(Status::Failed), Refusal::FailureStands)?;
+        ensure(outcome != Outcome::Completed || attempt.status() != Some(Status::Failed), Refusal::FailureStands)?;
         let reconciliation = Reconciliation { at: now, outcome, summary, retry_safe, witness: Witness::Operator };
         self.attempt_mut(task).reconciled(reconciliation, result);
         Ok(())
@@ -87,27 +89,27 @@ impl Run {
         ensure(attempt.is_active() && attempt.place != Place::Publishing, Refusal::NotRecordable)?;
         ensure(attempt.proved_stopped(liveness), Refusal::NotProvedStopped)?;
         let ending = attempt.receipt().map(|receipt| &receipt.ending);
-        let unlaunched = attempt.execution != Execution::Completed && ending.is_some_and(|ending| ending.pid.is_none());
-        let blameless = attempt.execution != Execution::Completed && ending.is_none_or(super::Ending::blameless);
+        let unlaunched = attempt.execution != Outcome::Completed && ending.is_some_and(|ending| ending.pid.is_none());
+        let blameless = attempt.execution != Outcome::Completed && ending.is_none_or(super::Ending::blameless);
         let (outcome, summary) = match (&attempt.cancellation, &attempt.verification, attempt.receipt()) {
             (Some(cancellation), ..) if !cancellation.reconciled => {
-                (Execution::Cancelled, format!("Cancelled: {}", cancellation.reason))
+                (Outcome::Cancelled, format!("Cancelled: {}", cancellation.reason))
             }
             (_, Some(verification), _) => match verification.failed_check().filter(|check| !check.ending.blameless()) {
-                Some(_) => (Execution::Failed, verification.failure().unwrap_or_default()),
+                Some(_) => (Outcome::Failed, verification.failure().unwrap_or_default()),
                 None => {
                     self.attempt_mut(task).abandon_verification(now);
                     return Ok(());
                 }
             },
-            _ if attempt.execution == Execution::Blocked => {
+            _ if attempt.execution == Outcome::Blocked => {
                 self.attempt_mut(task).parked = true;
                 return Ok(());
             }
-            (.., Some(receipt)) if receipt.outcome != Execution::Ambiguous => return Err(Refusal::NotRecordable),
-            (.., Some(receipt)) if !blameless => (Execution::Failed, receipt.describe()),
-            (.., Some(receipt)) => (Execution::Cancelled, receipt.describe()),
-            (.., None) => (Execution::Cancelled, "The supervisor died, and the worker was stopped.".into()),
+            (.., Some(receipt)) if receipt.outcome != Outcome::Ambiguous => return Err(Refusal::NotRecordable),
+            (.., Some(receipt)) if !blameless => (Outcome::Failed, receipt.describe()),
+            (.., Some(receipt)) => (Outcome::Cancelled, receipt.describe()),
+            (.., None) => (Outcome::Cancelled, "The supervisor died, and the worker was stopped.".into()),
         };
         let attempt = self.attempt_mut(task);
         attempt.refunded |= blameless && attempt.process.is_some();
@@ -121,7 +123,7 @@ impl Run {
     pub fn fail_unverifiable(&mut self, task: usize, why: &Refusal, now: Time) -> Result<(), Refusal> {
         let attempt = self.attempt(task).ok_or(Refusal::NotStarted)?;
         ensure(attempt.awaits_verification() && why.blames_work(), Refusal::NotVerifiable)?;
-        let (outcome, summary) = (Execution::Failed, why.to_string());
+        let (outcome, summary) = (Outcome::Failed, why.to_string());
         let reconciliation = Reconciliation { at: now, outcome, summary, retry_safe: false, witness: Witness::Runtime };
         self.attempt_mut(task).reconciled(reconciliation, None);
         Ok(())

@@ -31,7 +31,7 @@ pub struct Baseline {
 
 /// A tracked file that is not as the baseline has it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Drift {
+pub struct ChangedFile {
     pub path: String,
     pub entry: Option<Entry>,
 }
@@ -40,7 +40,7 @@ pub struct Drift {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Allowance {
     pub at: Time,
-    pub files: Vec<Drift>,
+    pub files: Vec<ChangedFile>,
 }
 
 /// A task's paths as its work left them.
@@ -84,13 +84,13 @@ impl Run {
         }
     }
 
-    pub fn allow_strays(&mut self, files: Vec<Drift>, now: Time) {
+    pub fn allow_strays(&mut self, files: Vec<ChangedFile>, now: Time) {
         self.allowed_strays.push(Allowance { at: now, files });
     }
 }
 
 /// Every reason for which a changed file is not a stray.
-pub struct Excuses<'a> {
+pub struct ExpectedChanges<'a> {
     own: &'a Run,
     /// Paths that may hold anything for now.
     open: HashSet<&'a str>,
@@ -100,7 +100,7 @@ pub struct Excuses<'a> {
     delivered: HashMap<&'a str, Vec<(&'a Run, &'a Delivery)>>,
 }
 
-impl<'a> Excuses<'a> {
+impl<'a> ExpectedChanges<'a> {
     pub fn new(own: &'a Run, others: impl IntoIterator<Item = &'a Run>, watch: &Watch) -> Self {
         let mut excuses = Self {
             own,
@@ -146,7 +146,11 @@ impl<'a> Excuses<'a> {
     }
 
     /// Whether these very bytes were allowed, pinned or delivered. `listing` reads a stored listing.
-    pub fn covers<L: AsRef<Listing>>(&self, drift: &Drift, mut listing: impl FnMut(&Run, &Blob) -> Option<L>) -> bool {
+    pub fn covers<L: AsRef<Listing>>(
+        &self,
+        drift: &ChangedFile,
+        mut listing: impl FnMut(&Run, &Blob) -> Option<L>,
+    ) -> bool {
         let allowed = self.own.allowed_strays.iter().any(|allowance| {
             let found = allowance.files.binary_search_by(|file| file.path.cmp(&drift.path));
             found.is_ok_and(|index| allowance.files[index] == *drift)

@@ -11,7 +11,7 @@ use crate::plan::RelPath;
 
 /// The work as it was found just before its checks.
 #[derive(Clone)]
-pub struct Examination {
+pub struct VerificationStart {
     pub id: Uuid,
     pub owner: Owner,
     pub revision: Option<String>,
@@ -25,7 +25,7 @@ pub struct Examination {
     pub new_files: Blob,
 }
 
-impl Examination {
+impl VerificationStart {
     pub fn require_sound(&self) -> Result<(), Refusal> {
         ensure(self.unreadable.is_empty(), Refusal::Unreadable(self.unreadable.clone()))?;
         ensure(self.missing_artifacts.is_empty(), Refusal::MissingArtifacts(self.missing_artifacts.clone()))?;
@@ -89,7 +89,7 @@ impl Run {
     pub fn begin_verification(
         &mut self,
         task: usize,
-        found: Examination,
+        found: VerificationStart,
         liveness: Liveness,
         situation: &Situation,
         now: Time,

@@ -26,7 +26,9 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 }
 
 /// For lists of large items that mostly hold one: a growing `Vec` makes room for four, and touching memory is slow.
-pub fn snug<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+pub fn without_spare_capacity<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     Box::<[T]>::deserialize(deserializer).map(Vec::from)
 }
 

@@ -21,7 +21,7 @@ pub struct Task {
     /// The task's own resources, its checks' and its worker's.
     pub resources: Vec<RelPath>,
     pub resource_hashes: BTreeMap<RelPath, Digest>,
-    #[serde(deserialize_with = "crate::plan::json::snug")]
+    #[serde(deserialize_with = "crate::plan::json::without_spare_capacity")]
     pub checks: Vec<Check>,
     pub max_attempts: u32,
     pub deadline_ms: u32,

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::style::{colour, next_line, painted};
 use super::{counted, duration, replies, safe, word};
 use crate::actions::{Failure, State};
-use crate::ledger::{Execution, Status, named};
+use crate::ledger::{Outcome, Status, named};
 use crate::plan::Policy;
 use crate::supervisor::{Event, Summary};
 
@@ -39,7 +39,7 @@ pub fn text(event: &Event) -> String {
         ),
         Event::WorkerEnded { task_id, outcome, failure, dropped, dropped_ignored, denied_tools } => {
             let mut ended = match outcome {
-                Execution::Completed => about(task_id, State::Running, "worker completed", ""),
+                Outcome::Completed => about(task_id, State::Running, "worker completed", ""),
                 _ => failed(task_id, &format!("worker {}", word(outcome)), failure, ""),
             };
             let ignored = (*dropped_ignored > 0).then(|| counted(dropped_ignored, "ignored file"));

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use super::events;
 use super::style::{colour, painted};
 use crate::actions::State;
-use crate::ledger::{Execution, Status};
+use crate::ledger::{Outcome, Status};
 use crate::plan::TaskId;
 use crate::supervisor::Event;
 
@@ -69,9 +69,9 @@ impl Live {
             Event::WorkerEnded { task_id, outcome, failure, dropped, denied_tools, .. } => {
                 self.rest(task_id);
                 // An unclear end is followed at once by a line that settles or escalates it.
-                let silent = *outcome == Execution::Ambiguous && failure.as_ref().is_none_or(|it| it.output.is_empty());
+                let silent = *outcome == Outcome::Ambiguous && failure.as_ref().is_none_or(|it| it.output.is_empty());
                 lasting =
-                    !(*outcome == Execution::Completed || silent) || !dropped.is_empty() || !denied_tools.is_empty();
+                    !(*outcome == Outcome::Completed || silent) || !dropped.is_empty() || !denied_tools.is_empty();
             }
             Event::Verified { task_id, status, new_files, .. } => {
                 self.rest(task_id);

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use super::{safe, word};
-use crate::actions::{Inspection, Inventory};
-use crate::ledger::{Execution, Need, Run, Stale, Status};
+use crate::actions::{Inventory, RunState};
+use crate::ledger::{Need, Outcome, Run, Stale, Status};
 
 /// With an inspection, each task also gets its hint.
-pub fn run(run: &Run, seen: Option<&Inspection>) -> String {
+pub fn run(run: &Run, seen: Option<&RunState>) -> String {
     let mut text = format!("Nexus run {} — durable task coordination\n", run.id);
     for (task, record) in run.tasks.iter().enumerate() {
         let attempt = run.attempt(task);
@@ -34,7 +34,7 @@ pub fn stale_reason(stale: &Stale) -> String {
     format!("Nexus: {} ({stale})", stale.sentence())
 }
 
-pub fn hint(seen: &Inspection, task: usize) -> String {
+pub fn hint(seen: &RunState, task: usize) -> String {
     let Some(attempt) = seen.run.attempt(task) else {
         return "Start when dependencies have current accepted evidence.".into();
     };
@@ -50,7 +50,7 @@ pub fn hint(seen: &Inspection, task: usize) -> String {
             "Inspect this exact backend and attempt. Reconcile ambiguous or stopped work before retry; no automatic relaunch or termination."
         }
         Need::Verify => "Run the configured verification checks.",
-        _ if attempt.execution == Execution::Completed && attempt.status() != Some(Status::Failed) && attempt.rejections.is_empty() => {
+        _ if attempt.execution == Outcome::Completed && attempt.status() != Some(Status::Failed) && attempt.rejections.is_empty() => {
             "Run the configured verification checks."
         }
         _ => "Repair the work in a new attempt; nexus status gives the command.",

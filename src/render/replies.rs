@@ -6,7 +6,7 @@ use super::status::headline;
 use super::style::{BOLD, colour, next_line, painted, verdict_word};
 use super::{counted, duration, safe};
 use crate::actions::starter::{Started, StarterCheck};
-use crate::actions::{Amended, CheckReport, Claimed, Done, DoneOutcome, Failure, Gate, Logs, Standing, State};
+use crate::actions::{Amended, CheckReport, Claimed, Done, DoneOutcome, Failure, Gate, Logs, State, TaskStatus};
 use crate::ledger::{Change, Verdict, named};
 
 /// A gate names at most this many tasks that only wait for others.
@@ -24,7 +24,7 @@ pub fn new_files(paths: &[String]) -> String {
     }
 }
 
-pub fn standing(standing: &Standing) -> String {
+pub fn standing(standing: &TaskStatus) -> String {
     headline(standing) + &next_line(standing.advice.next.as_ref())
 }
 

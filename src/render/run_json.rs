@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 
 use super::json::{Each, Joined, object};
 use super::mirrored;
-use crate::actions::{Inspection, Inventory, OpenRun};
+use crate::actions::{Inventory, OpenRun, RunState};
 use crate::ledger::{
     Attempt, Blob, Captured, CheckReceipt, Ending, Kind, Listing, Liveness, Process, Receipt, Record, Run,
 };
@@ -77,14 +77,14 @@ impl<'a> RunJson<'a> {
         }
     }
 
-    pub fn inspection(&'a self, seen: &'a Inspection) -> impl Serialize {
+    pub fn inspection(&'a self, seen: &'a RunState) -> impl Serialize {
         let store = &self.open.project.store;
         let observations = Each((0..self.run.tasks.len()).map(|task| self.observation(seen, task)));
         let second = object! { "observations": observations, "lock": store.writer_lock(), "recoveryLock": store.recovery_lock() };
         Joined { first: self.run(), second }
     }
 
-    fn observation(&self, seen: &Inspection, task: usize) -> impl Serialize + use<'a> {
+    fn observation(&self, seen: &RunState, task: usize) -> impl Serialize + use<'a> {
         let (attempt, stale) = (self.run.attempt(task), seen.situation.stale(task));
         let process = attempt.and_then(|attempt| attempt.process.as_ref()).map(|process| {
             let alive = process.receipt.is_none() && seen.liveness[task] == Liveness::Alive;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::style::{BOLD, colour, next_line, painted, state_word, verdict_word};
 use super::{counted, duration, safe, word};
-use crate::actions::{RunSummary, Standing, State, StatusReport, TaskDetail};
+use crate::actions::{RunSummary, State, StatusReport, TaskDetail, TaskStatus};
 use crate::ledger::{GateRecord, named};
 
 pub fn state_name(state: State) -> String {
@@ -32,7 +32,7 @@ pub fn report(report: &StatusReport) -> String {
     let mut text =
         format!("{BOLD}{}{BOLD:#}: {}; {}\n", report.run_id, counted(report.total, "task"), counts(&report.counts));
     let width = report.tasks.iter().map(|task| task.task_id.as_str().len()).max().unwrap_or(0).min(24);
-    for Standing { task_id, state, advice } in &report.tasks {
+    for TaskStatus { task_id, state, advice } in &report.tasks {
         let label = painted(colour(*state), format_args!("{:8}", word(state)));
         let _ = writeln!(text, "  {label} {task_id:width$}  {}", safe::line(&advice.why));
         let pressing = *state <= State::Approval && advice.next != report.next;
@@ -64,7 +64,7 @@ pub fn overview(runs: &[RunSummary]) -> String {
 }
 
 /// A task's state and the reason for it, which does not repeat the state.
-pub fn headline(Standing { task_id, state, advice }: &Standing) -> String {
+pub fn headline(TaskStatus { task_id, state, advice }: &TaskStatus) -> String {
     let (why, name) = (safe::line(&advice.why), word(state));
     let rest = match why.split_at_checked(name.len()) {
         Some((start, rest)) if start.eq_ignore_ascii_case(&name) => rest.to_owned(),

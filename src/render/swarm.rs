@@ -5,8 +5,8 @@ use std::path::Path;
 
 use super::safe::markdown_line;
 use super::{safe, word};
-use crate::swarm::tally::{Measure, Tally};
-use crate::swarm::{Briefs, Figure, Progress, Record, Review};
+use crate::workflows::swarm::tally::{Measure, Tally};
+use crate::workflows::swarm::{Briefs, Figure, Progress, Record, Review};
 
 pub fn shown(path: &Path) -> String {
     safe::line(&path.display().to_string())

@@ -30,7 +30,7 @@ pub struct Job {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Outcome {
+pub struct JobResult {
     pub ending: Ending,
     pub agent: Option<AgentReport>,
 }

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use super::mask::Mask;
-use super::{GUARD_ARGUMENT, Job, Lease, Outcome, tail, tree};
+use super::{GUARD_ARGUMENT, Job, JobResult, Lease, tail, tree};
 use crate::error::in_words;
 use crate::ledger::Stop;
 use crate::plan::json::compact;
@@ -20,7 +20,7 @@ const GRACE: Duration = Duration::from_secs(2);
 /// Without an end record: whether the job was lost or never started, and why.
 type Failure = (Stop, String);
 
-pub fn run(launcher: &[String], nexus: &Path, job: &Job, interrupted: impl Fn() -> bool) -> Result<Outcome, Failure> {
+pub fn run(launcher: &[String], nexus: &Path, job: &Job, interrupted: impl Fn() -> bool) -> Result<JobResult, Failure> {
     let lease = job.lease.as_ref().ok_or((Stop::LauncherFailed, "the job has no lease".to_owned()))?;
     // A name of its own, so that a job left in a queue by a killed nexus can never pick up a later one.
     let job_file = lease.file(&format!("{}.job", uuid::Uuid::new_v4()));
@@ -31,7 +31,7 @@ pub fn run(launcher: &[String], nexus: &Path, job: &Job, interrupted: impl Fn() 
     };
     let mut ended = launch.end_record();
     // The far side ended it, as at a time limit. An interruption costs no attempt, so it would be launched again and again.
-    if let Ok(Outcome { ending, .. }) = &mut ended
+    if let Ok(JobResult { ending, .. }) = &mut ended
         && ending.stop == Some(Stop::Interrupted)
         && lease.stop_requested().is_none()
     {
@@ -90,7 +90,7 @@ impl Launch<'_> {
     }
 
     /// Once the launcher has gone. The error says whether a program may have been started.
-    fn end_record(&self) -> Result<Outcome, bool> {
+    fn end_record(&self) -> Result<JobResult, bool> {
         let read = || serde_json::from_slice(&fs::read(&self.end_file).ok()?).ok();
         // A guard can outlive its launcher, as when a connection drops, and its result is as good as any.
         while flock::is_held(&self.lease.file("tree")).unwrap_or(false) {

@@ -24,6 +24,6 @@ pub use agents::{key_variable, read_stream};
 pub use capture::tail;
 pub use environment::standard_environment;
 pub use guard::{GUARD_ARGUMENT, serve};
-pub use job::{Job, Outcome};
+pub use job::{Job, JobResult};
 pub use lease::{HeldLease, Lease};
-pub use pool::{Room, Runner};
+pub use pool::{GuardHandle, Runner};

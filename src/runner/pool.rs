@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::guard::{GUARD_ARGUMENT, Order};
-use super::{Job, Lease, Outcome, launcher};
+use super::{Job, JobResult, Lease, launcher};
 use crate::error::{Doing, Error, Result, in_words};
 use crate::ledger::{Ending, Stop};
 use crate::plan::json::compact;
@@ -86,19 +86,19 @@ impl Runner {
     }
 
     /// Somewhere to run jobs on the project's own files.
-    pub fn room(&self) -> Result<Room<'_>> {
+    pub fn guard(&self) -> Result<GuardHandle<'_>> {
         let idle = self.idle.lock().unwrap().pop();
         let guard = if self.is_remote() || idle.is_some() { idle } else { Some(self.start_guard()?) };
-        Ok(Room { runner: self, guard, private: false })
+        Ok(GuardHandle { runner: self, guard, private: false })
     }
 
     /// Somewhere to run jobs inside a private view. `leases` is the folder of their leases.
-    pub fn private_room(&self, view: Overlay, leases: &Path) -> Result<Room<'_>> {
+    pub fn private_guard(&self, view: Overlay, leases: &Path) -> Result<GuardHandle<'_>> {
         std::fs::create_dir_all(leases).doing("create", leases)?;
         let mut guard = self.start_guard()?;
         let entered = guard.ask::<Result<(), String>>(&Order::Enter { view, leases: leases.to_owned() });
         entered.unwrap_or_else(|error| Err(in_words(&error))).map_err(Error::unavailable)?;
-        Ok(Room { runner: self, guard: Some(guard), private: true })
+        Ok(GuardHandle { runner: self, guard: Some(guard), private: true })
     }
 
     fn start_guard(&self) -> Result<Guard> {
@@ -146,19 +146,19 @@ impl Drop for Guard {
 }
 
 /// A guard, ready for jobs. Dropping a private room ends its view.
-pub struct Room<'a> {
+pub struct GuardHandle<'a> {
     runner: &'a Runner,
     guard: Option<Guard>,
     private: bool,
 }
 
-impl Room<'_> {
+impl GuardHandle<'_> {
     /// For a private room, where its view of `/` can be reached from outside.
     pub fn view_root(&self) -> Option<PathBuf> {
         self.guard.as_ref().filter(|_| self.private).map(|guard| format!("/proc/{}/root", guard.child.id()).into())
     }
 
-    pub fn run(&mut self, job: Job) -> Outcome {
+    pub fn run(&mut self, job: Job) -> JobResult {
         let started_at = sys::now();
         let unrun = |stop, proved_stopped, error| {
             let ending = Ending {
@@ -169,7 +169,7 @@ impl Room<'_> {
                 error,
                 ..Ending::default()
             };
-            Outcome { ending, agent: None }
+            JobResult { ending, agent: None }
         };
         let runner = self.runner;
         if runner.interrupted().is_some() {
@@ -198,7 +198,7 @@ impl Room<'_> {
     }
 }
 
-impl Drop for Room<'_> {
+impl Drop for GuardHandle<'_> {
     fn drop(&mut self) {
         if !self.private {
             self.runner.idle.lock().unwrap().extend(self.guard.take());

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::capture::{Capture, push_bounded};
 use super::mask::Mask;
 use super::tree::{self, Tree};
-use super::{Job, Outcome, agents};
+use super::{Job, JobResult, agents};
 use crate::error::in_words;
 use crate::ledger::{Ending, Stop};
 use crate::sys;
@@ -74,9 +74,9 @@ struct Output {
     fresh: VecDeque<u8>,
 }
 
-pub(super) fn run(job: &Job, lifeline: Lifeline) -> Outcome {
+pub(super) fn run(job: &Job, lifeline: Lifeline) -> JobResult {
     let ending = Ending { started_at: sys::now(), proved_stopped: true, ..Ending::default() };
-    let mut outcome = Outcome { ending, agent: None };
+    let mut outcome = JobResult { ending, agent: None };
     if let Err(error) = occupy_and_run(job, lifeline, &mut outcome) {
         // Our own trouble, such as a full disk, is not held against a program that never ran.
         if outcome.ending.pid.is_none() {
@@ -89,7 +89,7 @@ pub(super) fn run(job: &Job, lifeline: Lifeline) -> Outcome {
 }
 
 /// Fails only if the lease cannot be kept.
-fn occupy_and_run(job: &Job, lifeline: Lifeline, outcome: &mut Outcome) -> io::Result<()> {
+fn occupy_and_run(job: &Job, lifeline: Lifeline, outcome: &mut JobResult) -> io::Result<()> {
     let occupied = job.lease.as_ref().map(|lease| lease.occupy()).transpose()?;
     outcome.ending.stop = if matches!(occupied, Some(None)) { Some(Stop::Interrupted) } else { lifeline.stop(job) };
     if outcome.ending.stop.is_some() {
@@ -111,7 +111,7 @@ fn occupy_and_run(job: &Job, lifeline: Lifeline, outcome: &mut Outcome) -> io::R
     Ok(())
 }
 
-fn start_and_watch(job: &Job, lifeline: Lifeline, outcome: &mut Outcome) -> io::Result<()> {
+fn start_and_watch(job: &Job, lifeline: Lifeline, outcome: &mut JobResult) -> io::Result<()> {
     if !job.cwd.is_dir() {
         return Err(io::Error::other(format!("its folder {} does not exist", job.cwd.display())));
     }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use sha2::{Digest as _, Sha256};
 
-use super::{Keep, original};
+use super::{NewBlobs, original};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Record, Run};
 use crate::plan::json::compact;
@@ -31,7 +31,7 @@ struct Envelope<'a> {
 }
 
 /// The run in a run file and, if the original wrote it, the evidence that was inside.
-pub fn decode(id: &RunId, bytes: &[u8]) -> Result<(Run, Option<Keep>)> {
+pub fn decode(id: &RunId, bytes: &[u8]) -> Result<(Run, Option<NewBlobs>)> {
     let (version, text) = as_we_wrote_it(bytes).map_or_else(|| unwrap(id, bytes), |text| Ok((VERSION, text)))?;
     let (run, keep) = match version {
         VERSION => serde_json::from_str::<Run>(text).map(|run| (run, None)),

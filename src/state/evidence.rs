@@ -15,9 +15,9 @@ const MOST_BYTES: u64 = 8 << 30;
 
 /// Texts on their way to the disk. They are durable before the envelope that names them is written.
 #[derive(Clone, Default)]
-pub struct Keep(HashMap<Digest, Arc<String>>);
+pub struct NewBlobs(HashMap<Digest, Arc<String>>);
 
-impl Keep {
+impl NewBlobs {
     pub fn text(&mut self, text: String) -> Blob {
         let blob = Blob::of(&text);
         if let Blob::Sha256(digest) = blob {

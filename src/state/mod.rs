@@ -12,7 +12,7 @@ mod writer;
 
 pub use disk::{Disk, RealDisk};
 pub use envelope::decode;
-pub use evidence::Keep;
+pub use evidence::NewBlobs;
 pub use lock::{LockFile, LockOwner, Patience, Recovery};
 pub use store::Store;
 pub use writer::Writer;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::envelope::{self, Encoder};
-use super::{Disk, Keep, LockFile, Recovery, evidence, footprints, lock};
+use super::{Disk, LockFile, NewBlobs, Recovery, evidence, footprints, lock};
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::ledger::{Blob, Listing, Run};
 use crate::plan::{Digest, RunId, STATE_FOLDER, closest};
@@ -33,7 +33,7 @@ struct Loaded {
     head: Vec<u8>,
     run: Arc<Run>,
     /// For a run that the original wrote: the file, and the evidence taken out of it.
-    original: Option<Arc<(Vec<u8>, Keep)>>,
+    original: Option<Arc<(Vec<u8>, NewBlobs)>>,
 }
 
 impl Store {
@@ -132,7 +132,7 @@ impl Store {
         self.loaded.lock().unwrap().remove(id);
     }
 
-    pub(super) fn original(&self, id: &RunId) -> Option<Arc<(Vec<u8>, Keep)>> {
+    pub(super) fn original(&self, id: &RunId) -> Option<Arc<(Vec<u8>, NewBlobs)>> {
         self.loaded.lock().unwrap().get(id)?.original.clone()
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, MutexGuard};
 
 use super::envelope::Encoder;
 use super::lock::WriterLock;
-use super::{Keep, Patience, Store};
+use super::{NewBlobs, Patience, Store};
 use crate::error::{Doing, Result};
 use crate::ledger::Run;
 use crate::plan::RunId;
@@ -39,7 +39,7 @@ pub struct Writer<'a> {
 
 impl Writer<'_> {
     /// When this returns, the run and all in `keep` survive a power cut.
-    pub fn commit(mut self, mut run: Run, keep: &Keep) -> Result<Arc<Run>> {
+    pub fn commit(mut self, mut run: Run, keep: &NewBlobs) -> Result<Arc<Run>> {
         let (store, disk) = (self.store, &*self.store.disk);
         self.prepare_folders(&run)?;
         run.sequence += 1;
@@ -90,7 +90,7 @@ impl Writer<'_> {
 
     /// Also keeps a run file of the original's, and the evidence that was inside it.
     /// `committed` is an envelope that this process has made durable, if there is one.
-    fn store_evidence(&self, id: &RunId, keep: &Keep, committed: Option<&[u8]>) -> Result<()> {
+    fn store_evidence(&self, id: &RunId, keep: &NewBlobs, committed: Option<&[u8]>) -> Result<()> {
         let (store, disk, folder) = (self.store, &*self.store.disk, self.store.path(id, "evidence"));
         match store.original(id).as_deref() {
             Some((bytes, inside)) => {

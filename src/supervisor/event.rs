@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::actions::{Advice, Failure, Gate};
-use crate::ledger::{Execution, Run, Status};
+use crate::ledger::{Outcome, Run, Status};
 use crate::plan::{CheckpointName, Policy, RunId, TaskId};
 
 #[derive(Clone, Serialize)]
@@ -30,7 +30,7 @@ pub enum Event {
     },
     WorkerEnded {
         task_id: TaskId,
-        outcome: Execution,
+        outcome: Outcome,
         failure: Option<Failure>,
         dropped: Vec<String>,
         dropped_ignored: u64,

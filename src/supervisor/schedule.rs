@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::step::Step;
 use super::{Event, Isolation};
-use crate::actions::{Advice, Inspection, OpenRun};
+use crate::actions::{Advice, OpenRun, RunState};
 use crate::error::Result;
 use crate::ledger::{Attempt, BackendKind, Hold, Need, Refusal, Run, Stale, Time};
 use crate::plan::{Digest, TaskId};
@@ -115,7 +115,7 @@ impl<'a> Schedule<'a> {
         self.open.project.runner.interrupted().is_some()
     }
 
-    pub fn choose(&mut self, seen: &Inspection) -> Choice {
+    pub fn choose(&mut self, seen: &RunState) -> Choice {
         let (run, stopping) = (&*seen.run, self.stopping());
         let mut choice = Choice::default();
         let (mut launches, mut checks, mut repeats) = (Vec::new(), Vec::new(), Vec::new());
@@ -200,7 +200,7 @@ impl<'a> Schedule<'a> {
         stuck.is_some_and(|stuck| stuck.record == version(run, task))
     }
 
-    fn step_for(&mut self, seen: &Inspection, task: usize, need: Need, others_at_work: &mut bool) -> Option<Step> {
+    fn step_for(&mut self, seen: &RunState, task: usize, need: Need, others_at_work: &mut bool) -> Option<Step> {
         let (run, attempt) = (&seen.run, seen.run.attempt(task));
         let id = &run.task(task).id;
         let (launches, refreshes, verified) =

@@ -3,7 +3,7 @@
 use super::Event;
 use crate::actions::{LaunchOptions, OpenRun, VerifyOptions};
 use crate::error::Result;
-use crate::ledger::{Attempt, Execution, Obstacle, Refusal, Run, Stop};
+use crate::ledger::{Attempt, Obstacle, Outcome, Refusal, Run, Stop};
 use crate::plan::{Policy, TaskId};
 use crate::runner::key_variable;
 
@@ -72,7 +72,7 @@ impl Performer<'_> {
         (self.emit)(Event::WorkerEnded {
             task_id: self.task.clone(),
             outcome: receipt.outcome,
-            failure: (receipt.outcome != Execution::Completed).then(|| self.open.failure(attempt)).flatten(),
+            failure: (receipt.outcome != Outcome::Completed).then(|| self.open.failure(attempt)).flatten(),
             dropped: self.open.lines(&receipt.dropped),
             dropped_ignored: receipt.dropped_ignored,
             denied_tools: receipt.agent.iter().flat_map(|agent| agent.denied_tools.clone()).collect(),

@@ -5,9 +5,9 @@ use std::ffi::OsString;
 
 use super::git::{Version, records};
 use super::hashing::entry_at;
-use super::{Git, Survey};
+use super::{Git, Scanner};
 use crate::error::{Doing, Result};
-use crate::ledger::{Baseline, Drift, Entry, Kind};
+use crate::ledger::{Baseline, ChangedFile, Entry, Kind};
 use crate::sys;
 
 /// What `git status` says now.
@@ -84,7 +84,7 @@ fn is_pull(action: &str) -> bool {
     words.next() == Some("pull") && words.all(|word| !matches!(word, "." | "./"))
 }
 
-impl Survey<'_> {
+impl Scanner<'_> {
     fn entry(&self, path: &str) -> Result<Option<Entry>> {
         entry_at(&self.at(path)).doing("read", path)
     }
@@ -103,8 +103,8 @@ impl Survey<'_> {
         baseline: &Baseline,
         status: &TreeStatus,
         open: impl Fn(&str) -> bool,
-        mut excused: impl FnMut(&Drift) -> bool,
-    ) -> Result<(Vec<Drift>, Vec<String>)> {
+        mut excused: impl FnMut(&ChangedFile) -> bool,
+    ) -> Result<(Vec<ChangedFile>, Vec<String>)> {
         let mut suspects: BTreeSet<String> = status.dirty.iter().chain(baseline.dirty.keys()).cloned().collect();
         match (&baseline.head, &status.head) {
             (Some(then), Some(now)) if then != now => {
@@ -121,10 +121,11 @@ impl Survey<'_> {
             (Some(only), None) | (None, Some(only)) => suspects.extend(git.tree(only)?.into_keys()),
             _ => {}
         }
-        let mut accounted_for = |drift: &Drift| baseline.dirty.get(&drift.path) == Some(&drift.entry) || excused(drift);
+        let mut accounted_for =
+            |drift: &ChangedFile| baseline.dirty.get(&drift.path) == Some(&drift.entry) || excused(drift);
         let mut unsure = Vec::new();
         for path in suspects.into_iter().filter(|path| !open(path)) {
-            let drift = Drift { entry: self.entry(&path)?, path };
+            let drift = ChangedFile { entry: self.entry(&path)?, path };
             if !accounted_for(&drift) {
                 unsure.push(drift);
             }
@@ -155,7 +156,7 @@ impl Survey<'_> {
 
 /// A file that may have changed, in git's terms. `None` is no file.
 struct Suspect {
-    drift: Drift,
+    drift: ChangedFile,
     acceptable: Vec<Option<Version>>,
     present: Option<Version>,
 }
@@ -167,7 +168,7 @@ impl Suspect {
 }
 
 impl Git {
-    fn suspects(&self, baseline: &Baseline, status: &TreeStatus, files: Vec<Drift>) -> Result<Vec<Suspect>> {
+    fn suspects(&self, baseline: &Baseline, status: &TreeStatus, files: Vec<ChangedFile>) -> Result<Vec<Suspect>> {
         if files.is_empty() {
             return Ok(Vec::new());
         }
@@ -175,7 +176,7 @@ impl Git {
         let base = tree(baseline.head.as_ref())?;
         let moved = (status.head != baseline.head).then(|| tree(status.head.as_ref())).transpose()?;
         let head = moved.as_ref().unwrap_or(&base);
-        let suspect = |drift: Drift| {
+        let suspect = |drift: ChangedFile| {
             let path = &drift.path;
             // What differed from the commit at the start is not restored by going back to the commit.
             let acceptable = Vec::from_iter((!baseline.dirty.contains_key(path)).then(|| base.get(path).cloned()));
@@ -214,13 +215,14 @@ impl Git {
         &self,
         baseline: &Baseline,
         suspects: &mut [Suspect],
-        mut accounted_for: impl FnMut(&Drift) -> bool,
+        mut accounted_for: impl FnMut(&ChangedFile) -> bool,
     ) -> Result<()> {
         for (before, after) in baseline.head.iter().flat_map(|base| self.pulls_since(base)) {
             let (before, after) = (self.tree(&before)?, self.tree(&after)?);
-            for Suspect { drift: Drift { path, .. }, acceptable, .. } in &mut *suspects {
+            for Suspect { drift: ChangedFile { path, .. }, acceptable, .. } in &mut *suspects {
                 let (was, became) = (before.get(path).cloned(), after.get(path).cloned());
-                let on_disk = || Drift { path: path.clone(), entry: was.as_ref().and_then(|was| self.entry(was)) };
+                let on_disk =
+                    || ChangedFile { path: path.clone(), entry: was.as_ref().and_then(|was| self.entry(was)) };
                 if was != became && (acceptable.contains(&was) || accounted_for(&on_disk())) {
                     acceptable.push(became);
                 }

@@ -6,9 +6,9 @@ mod git;
 mod hashing;
 mod ignores;
 mod pins;
+mod scanner;
 mod seals;
 mod snapshot;
-mod survey;
 mod view;
 
 use std::path::{Path, PathBuf};
@@ -18,8 +18,8 @@ pub use drift::TreeStatus;
 pub use git::Git;
 pub use hashing::Depth;
 pub use pins::Pinning;
+pub use scanner::{Scanner, map_in_parallel};
 pub use snapshot::Snapshot;
-pub use survey::{Survey, map_in_parallel};
 pub use view::{Dropped, FileDiff, Stage, Work};
 
 use crate::error::{Doing, Error, Result};

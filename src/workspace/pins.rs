@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
-use super::{Config, Depth, Survey};
+use super::{Config, Depth, Scanner};
 use crate::error::in_words;
 use crate::plan::{BUILT_IN, CheckpointName, Digest, Files, Invocation, Policy, RelPath, Task, UatMode};
 use crate::sys::{self, Stamp, hash_file};
@@ -29,7 +29,7 @@ pub(super) struct Memo {
     programs: Mutex<HashMap<Lookup, Pin<(PathBuf, Digest)>>>,
 }
 
-impl Survey<'_> {
+impl Scanner<'_> {
     /// The task's resources and check executables that are no longer as they were pinned.
     pub fn changed_resources(&self, task: &Task, depth: Depth) -> Vec<String> {
         let resources = task.resource_hashes.iter().filter(|(path, pin)| self.resource(path, depth) != Ok(**pin));
@@ -125,15 +125,15 @@ impl Survey<'_> {
 
 /// The project's answers to the plan reader's questions.
 pub struct Pinning<'a> {
-    survey: Survey<'a>,
+    scanner: Scanner<'a>,
     workers: bool,
     file_arguments: bool,
     config: OnceLock<Pin<Config>>,
 }
 
 impl<'a> Pinning<'a> {
-    pub fn new(survey: Survey<'a>) -> Self {
-        Self { survey, workers: true, file_arguments: true, config: OnceLock::new() }
+    pub fn new(scanner: Scanner<'a>) -> Self {
+        Self { scanner, workers: true, file_arguments: true, config: OnceLock::new() }
     }
 
     pub fn without_workers(self) -> Self {
@@ -146,27 +146,27 @@ impl<'a> Pinning<'a> {
     }
 
     fn config(&self) -> Pin<&Config> {
-        let config = self.config.get_or_init(|| Config::read(&self.survey.root).map_err(|error| error.to_string()));
+        let config = self.config.get_or_init(|| Config::read(&self.scanner.root).map_err(|error| error.to_string()));
         config.as_ref().map_err(String::clone)
     }
 }
 
 impl Files for Pinning<'_> {
     fn plain(&self, path: &RelPath) -> Pin<()> {
-        self.survey.plain(path)
+        self.scanner.plain(path)
     }
 
     fn resource(&self, path: &RelPath) -> Pin<Digest> {
-        self.survey.resource(path, Depth::EveryByte)
+        self.scanner.resource(path, Depth::EveryByte)
     }
 
     fn executable(&self, invocation: Invocation) -> Pin<Digest> {
-        self.survey.program(invocation).map(|(_, digest)| digest)
+        self.scanner.program(invocation).map(|(_, digest)| digest)
     }
 
     fn named_file(&self, cwd: &RelPath, argument: &str) -> Option<String> {
         let file =
-            Some(self.survey.root.join(cwd).join(argument)).filter(|file| self.file_arguments && file.is_file())?;
+            Some(self.scanner.root.join(cwd).join(argument)).filter(|file| self.file_arguments && file.is_file())?;
         let mut plain = PathBuf::new();
         for part in file.components() {
             match part {
@@ -174,11 +174,11 @@ impl Files for Pinning<'_> {
                 part => plain.push(part),
             }
         }
-        Some(plain.strip_prefix(&self.survey.root).map_or_else(|_| argument.to_owned(), sys::portable))
+        Some(plain.strip_prefix(&self.scanner.root).map_or_else(|_| argument.to_owned(), sys::portable))
     }
 
     fn sendable(&self, packet: &[&RelPath]) -> Pin<()> {
-        let size = |path: &&RelPath| fs::metadata(self.survey.at(path.as_str())).map_or(0, |found| found.len());
+        let size = |path: &&RelPath| fs::metadata(self.scanner.at(path.as_str())).map_or(0, |found| found.len());
         match packet.iter().find(|path| size(path) > MAX_INPUT_BYTES) {
             Some(path) => Err(format!("{path} is larger than 256 KiB")),
             None if packet.iter().map(size).sum::<u64>() > MAX_PACKET_BYTES => {

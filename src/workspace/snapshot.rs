@@ -7,7 +7,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::hashing::{Known, UNREADABLE, kind_of, read_entry};
 use super::ignores::Rules;
-use super::{Depth, Survey, map_in_parallel};
+use super::{Depth, Scanner, map_in_parallel};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Blob, Entry, Kind, Listing};
 use crate::plan::json::compact;
@@ -72,7 +72,7 @@ impl Walk {
     }
 }
 
-impl Survey<'_> {
+impl Scanner<'_> {
     /// The task's scope: all that is not ignored, and its artifacts regardless.
     pub fn scope(&self, task: &Task, depth: Depth) -> Result<Snapshot> {
         self.snapshot(&task.scope, &task.artifacts, depth)

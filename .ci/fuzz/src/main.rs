@@ -10,7 +10,7 @@ use nexus::actions::Input;
 use nexus::ledger::Run;
 use nexus::plan::json::{compact, decode};
 use nexus::plan::{self, Adapter, CheckpointName, Digest, Files, Invocation, Plan, Policy, RelPath};
-use nexus::swarm::{Entries, Filling, first_object, parse_answer, parse_definition, parse_units, render_template};
+use nexus::workflows::swarm::{Entries, Filling, first_object, parse_answer, parse_definition, parse_units, render_template};
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("NEXUS_FUZZ").unwrap_or_default().as_str() {
     "plan" => plan,

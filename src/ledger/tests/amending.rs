@@ -5,7 +5,7 @@ fn changed(fields: &[&'static str], repinned: &[&str]) -> Vec<Change> {
 }
 
 /// What `edit` changes in the plan of the first run.
-fn changes_by(mut world: World, edit: impl FnOnce(&mut World) -> Outcome) -> Vec<Change> {
+fn changes_by(mut world: World, edit: impl FnOnce(&mut World) -> Decision) -> Vec<Change> {
     let old = world.runs[0].plan.clone();
     edit(&mut world).unwrap();
     changes(&old, &world.runs[0].plan)

@@ -35,11 +35,11 @@ fn owner() -> Owner {
 
 impl World {
     /// `claim`, or the launch that `run` makes.
-    pub fn start(&mut self, id: &str) -> Outcome {
+    pub fn start(&mut self, id: &str) -> Decision {
         self.open(id, false)
     }
 
-    pub fn open(&mut self, id: &str, private: bool) -> Outcome {
+    pub fn open(&mut self, id: &str, private: bool) -> Decision {
         let (attempt, (run, task)) = (self.fresh_id(), self.at(id));
         let kind = run.backend_kind(task);
         let opening = Opening {
@@ -76,22 +76,22 @@ impl World {
         disk
     }
 
-    pub fn claim(&self, id: &str, outcome: Execution) -> Claim {
-        Claim { identity: self.identity(id), outcome, summary: format!("It is {outcome:?}.") }
+    pub fn claim(&self, id: &str, outcome: Outcome) -> OutcomeReport {
+        OutcomeReport { identity: self.identity(id), outcome, summary: format!("It is {outcome:?}.") }
     }
 
-    pub fn record(&mut self, id: &str, outcome: Execution) -> Outcome {
+    pub fn record(&mut self, id: &str, outcome: Outcome) -> Decision {
         let (claim, result) = (self.claim(id, outcome), self.disk.listing(&self.task(id).scope).blob());
         self.change(id, |run, task, now| run.record(task, claim, None, Some(result), now))
     }
 
-    pub fn end_worker(&mut self, id: &str, receipt: Receipt) -> Outcome {
+    pub fn end_worker(&mut self, id: &str, receipt: Receipt) -> Decision {
         let attempt = self.identity(id).attempt.unwrap_or_default();
         let receipt = Receipt { result: self.view(id).listing(&self.task(id).scope).blob(), ..receipt };
         self.change(id, |run, task, _| run.file_receipt(task, attempt, receipt))
     }
 
-    pub fn exit(&mut self, id: &str, code: i32) -> Outcome {
+    pub fn exit(&mut self, id: &str, code: i32) -> Decision {
         self.end_worker(id, receipt(exit(code), None))
     }
 
@@ -102,18 +102,18 @@ impl World {
         }
     }
 
-    pub fn collect(&mut self, id: &str) -> Outcome {
+    pub fn collect(&mut self, id: &str) -> Decision {
         let in_place = self.history(id).attempts.last().filter(|attempt| attempt.place.in_project());
         let seen = in_place.and_then(Attempt::receipt).map(|it| self.disk.seen(&self.task(id).scope, &it.result));
         let identity = self.identity(id);
         self.change(id, |run, task, now| run.collect(task, &identity, seen.as_ref(), now))
     }
 
-    pub fn examine(&mut self, id: &str) -> Examination {
+    pub fn examine(&mut self, id: &str) -> VerificationStart {
         let (verification, disk, task) = (self.fresh_id(), self.view(id), self.task(id));
         let shared = task.shared.iter().map(|path| (path.clone(), disk.listing(std::slice::from_ref(path)).blob()));
         let missing = task.artifacts.iter().filter(|artifact| !disk.files.contains_key(artifact.as_str()));
-        Examination {
+        VerificationStart {
             id: verification,
             owner: owner(),
             revision: None,
@@ -127,7 +127,7 @@ impl World {
         }
     }
 
-    pub fn begin_checks(&mut self, id: &str) -> Outcome {
+    pub fn begin_checks(&mut self, id: &str) -> Decision {
         let (found, liveness) = (self.examine(id), self.liveness(id));
         let (verification, taking) = (found.id, self.history(id).attempts.last().and_then(Attempt::evidence).is_none());
         self.judge(id, taking, |run, task, at, now| run.begin_verification(task, found, liveness, at, now))?;
@@ -137,7 +137,7 @@ impl World {
     }
 
     /// The checks end by themselves, unless `stop` ends them.
-    pub fn end_checks(&mut self, id: &str, stop: Option<Stop>, disturbed: bool) -> Outcome {
+    pub fn end_checks(&mut self, id: &str, stop: Option<Stop>, disturbed: bool) -> Decision {
         let (run, task) = self.at(id);
         let running = run.verification(task).filter(|it| it.status == Status::Running);
         let verification = running.filter(|_| self.liveness(id) == Liveness::Alive).ok_or(Refusal::WrongAttempt)?.id;
@@ -155,12 +155,12 @@ impl World {
         Ok(())
     }
 
-    pub fn verify(&mut self, id: &str) -> Outcome {
+    pub fn verify(&mut self, id: &str) -> Decision {
         self.begin_checks(id)?;
         self.end_checks(id, None, false)
     }
 
-    pub fn publish(&mut self, id: &str, conflicts: &[&str]) -> Outcome {
+    pub fn publish(&mut self, id: &str, conflicts: &[&str]) -> Decision {
         self.change(id, |run, task, now| run.finish_publishing(task, strings(conflicts), now))?;
         if conflicts.is_empty() {
             self.move_into_project(id);
@@ -168,7 +168,7 @@ impl World {
         Ok(())
     }
 
-    pub fn apply(&mut self, id: &str) -> Outcome {
+    pub fn apply(&mut self, id: &str) -> Decision {
         let liveness = self.liveness(id);
         self.judge(id, false, |run, task, situation, now| run.apply(task, liveness, situation, now))?;
         self.move_into_project(id);
@@ -180,34 +180,34 @@ impl World {
         self.disk.files.extend(self.views.remove(&attempt).unwrap_or_default());
     }
 
-    pub fn accept(&mut self, id: &str) -> Outcome {
+    pub fn accept(&mut self, id: &str) -> Decision {
         self.judge(id, false, Run::accept)
     }
 
-    pub fn approve(&mut self, id: &str) -> Outcome {
+    pub fn approve(&mut self, id: &str) -> Decision {
         self.judge(id, false, |run, task, situation, now| run.approve(task, Some("Fine.".into()), situation, now))
     }
 
-    pub fn reject(&mut self, id: &str) -> Outcome {
+    pub fn reject(&mut self, id: &str) -> Decision {
         self.change(id, |run, task, now| run.reject(task, "Again.".into(), now))
     }
 
-    pub fn cancel(&mut self, id: &str) -> Outcome {
+    pub fn cancel(&mut self, id: &str) -> Decision {
         let identity = self.identity(id);
         self.change(id, |run, task, now| run.cancel(task, &identity, "Enough.".into(), now))
     }
 
-    pub fn reconcile(&mut self, id: &str, outcome: Execution, retry_safe: bool) -> Outcome {
+    pub fn reconcile(&mut self, id: &str, outcome: Outcome, retry_safe: bool) -> Decision {
         let (claim, liveness) = (self.claim(id, outcome), self.liveness(id));
         self.change(id, |run, task, now| run.reconcile(task, claim, retry_safe, liveness, None, now))
     }
 
-    pub fn release(&mut self, id: &str) -> Outcome {
-        let outcome = if self.attempt(id).has_failed() { Execution::Failed } else { Execution::Cancelled };
+    pub fn release(&mut self, id: &str) -> Decision {
+        let outcome = if self.attempt(id).has_failed() { Outcome::Failed } else { Outcome::Cancelled };
         self.reconcile(id, outcome, !self.task(id).idempotent)
     }
 
-    pub fn settle(&mut self, id: &str) -> Outcome {
+    pub fn settle(&mut self, id: &str) -> Decision {
         let liveness = self.liveness(id);
         self.change(id, |run, task, now| run.settle(task, liveness, now))
     }
@@ -229,7 +229,7 @@ impl World {
         })
     }
 
-    pub fn try_out(&mut self, id: &str, result: Mark) -> Outcome {
+    pub fn try_out(&mut self, id: &str, result: Mark) -> Decision {
         let answers = self.answers(id, result);
         self.change(id, |run, _, at| run.record_trial(Trial { at, tester: "ann".into(), answers }))
     }

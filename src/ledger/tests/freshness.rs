@@ -55,10 +55,10 @@ fn a_changed_resource_is_restored_or_pinned_afresh() {
 fn evidence_that_is_damaged_or_was_not_looked_at_does_not_count() {
     type Loss = fn(&mut Facts);
     let losses: [(Loss, _); 4] = [
-        (|facts| facts.sights.clear(), Stale::Unobserved),
-        (|facts| facts.sights.get_mut(&0).unwrap().scope = None, Stale::Unobserved),
-        (|facts| facts.sights.get_mut(&0).unwrap().shared.clear(), Stale::Unobserved),
-        (|facts| facts.sights.get_mut(&0).unwrap().damaged = true, Stale::Damaged),
+        (|facts| facts.tasks.clear(), Stale::Unobserved),
+        (|facts| facts.tasks.get_mut(&0).unwrap().scope = None, Stale::Unobserved),
+        (|facts| facts.tasks.get_mut(&0).unwrap().shared.clear(), Stale::Unobserved),
+        (|facts| facts.tasks.get_mut(&0).unwrap().damaged = true, Stale::Damaged),
     ];
     let world = needing(Need::Accept, json!({"shared": ["lock"]}));
     for (lose, stale) in losses {

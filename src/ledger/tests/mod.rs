@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::plan::TaskId;
 use commands::{BLOCKED, exit, receipt, stopped, strings};
-use world::{BAD, Outcome, World};
+use world::{BAD, Decision, World};
 
 /// A host task that writes the folder `id`, with `fields` in place of the usual ones.
 fn task(id: &str, fields: Value) -> Value {
@@ -89,6 +89,6 @@ fn files(path: &str) -> Stale {
 }
 
 /// The task that holds the path, if that is why something was refused.
-fn holder(outcome: Outcome) -> Option<String> {
+fn holder(outcome: Decision) -> Option<String> {
     if let Err(Refusal::Held(hold)) = outcome { Some(hold.task.to_string()) } else { None }
 }

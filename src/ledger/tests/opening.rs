@@ -1,6 +1,6 @@
 use super::*;
 
-fn may_open(world: &World, kind: BackendKind, retry: bool) -> Outcome {
+fn may_open(world: &World, kind: BackendKind, retry: bool) -> Decision {
     world.ask("a", |run, task, situation| run.may_open(task, kind, retry, situation))
 }
 
@@ -10,7 +10,7 @@ fn an_attempt_opens_running_with_its_deadline() {
     assert_eq!((world.need("a"), world.verdict("a")), (Need::Start, Verdict::Unfinished));
     world.start("a").unwrap();
     let attempt = world.attempt("a");
-    assert_eq!((attempt.execution, attempt.ended_at, &attempt.place), (Execution::Running, None, &Place::InPlace));
+    assert_eq!((attempt.execution, attempt.ended_at, &attempt.place), (Outcome::Running, None, &Place::InPlace));
     assert_eq!(attempt.deadline, Time(attempt.started_at.0 + 500));
     assert_eq!((world.need("a"), world.runs[0].attempts_left(0)), (Need::Report, 1));
 }
@@ -46,7 +46,7 @@ fn a_task_that_is_not_idempotent_needs_the_last_reconciliation_to_vouch_for_it()
     let mut world = failed(json!({"idempotent": false}));
     assert_eq!((world.start("a"), world.need("a")), (Err(Refusal::RetryUnsafe), Need::Vouch));
     for (safe, need) in [(true, Need::Retry), (false, Need::Vouch), (true, Need::Retry)] {
-        world.reconcile("a", Execution::Failed, safe).unwrap();
+        world.reconcile("a", Outcome::Failed, safe).unwrap();
         assert_eq!(world.need("a"), need);
     }
     world.start("a").unwrap();
@@ -62,7 +62,7 @@ fn attempts_run_out_until_a_person_grants_one_more() {
             world.reject("a").unwrap();
             assert_eq!((world.history("a").granted, world.runs[0].attempts_left(0)), (granted, 1));
             world.start("a").unwrap();
-            world.record("a", Execution::Failed).unwrap();
+            world.record("a", Outcome::Failed).unwrap();
         }
     }
 }
@@ -76,9 +76,9 @@ fn dependencies_come_before_capacity_and_capacity_before_resources() {
     world.write("verifier", "v1");
     assert_eq!(world.need("b"), Need::Wait(Refusal::Dependency(id("a"))));
     assert_eq!(world.need("a"), Need::Wait(Refusal::Capacity));
-    world.record("d", Execution::Blocked).unwrap();
+    world.record("d", Outcome::Blocked).unwrap();
     assert_eq!(world.start("a"), Err(Refusal::Capacity));
-    world.record("d", Execution::Completed).unwrap();
+    world.record("d", Outcome::Completed).unwrap();
     assert_eq!(world.need("a"), Need::Repin(strings(&["verifier"])));
 }
 
@@ -96,7 +96,7 @@ fn an_active_attempt_owns_its_scope_against_other_runs_however_it_is_spelt() {
         let mut world = needing(Need::Report, json!({}));
         world.create(plan("two", vec![task("x", json!({"scope": [scope]}))]));
         assert_eq!(holder(world.clone().start("x")), clashes.then(|| "a".into()), "{scope}");
-        world.record("a", Execution::Completed).unwrap();
+        world.record("a", Outcome::Completed).unwrap();
         world.start("x").unwrap();
         assert_eq!(holder(world.verify("a")), clashes.then(|| "x".into()), "{scope}");
     }

@@ -12,7 +12,7 @@ impl World {
             Need::Start | Need::Retry => self.open(id, self.task(id).isolate == Some(true)),
             Need::Report => {
                 self.work(id, "good");
-                self.record(id, Execution::Completed)
+                self.record(id, Outcome::Completed)
             }
             Need::Finish if checking => self.end_checks(id, None, false),
             Need::Finish => {

@@ -27,7 +27,7 @@ enum Act {
     Obey(u8),
     Open,
     Work(&'static str),
-    Record(Execution),
+    Record(Outcome),
     Exit(i32),
     StopWorker(Stop),
     TurnAway,
@@ -43,7 +43,7 @@ enum Act {
     Try(Mark),
     Reject,
     Cancel,
-    Reconcile(Execution, bool),
+    Reconcile(Outcome, bool),
     Settle,
     EditScope(&'static str),
     Edit(&'static str, &'static str),
@@ -59,7 +59,7 @@ fn shape() -> impl Strategy<Value = Shape> {
 }
 
 fn act() -> impl Strategy<Value = Act> {
-    use Execution::{Ambiguous, Blocked, Cancelled, Completed, Failed};
+    use Outcome::{Ambiguous, Blocked, Cancelled, Completed, Failed};
     let stop = || select(&[Stop::Timeout, Stop::Cancelled, Stop::Interrupted, Stop::Lost, Stop::LauncherFailed][..]);
     let text = || select(&["good", "other", BAD][..]);
     let plain = vec![
@@ -132,7 +132,7 @@ fn amendment(id: &str, field: &str, choice: u32) -> Value {
 }
 
 /// Most acts are refused most of the time, which is as much a part of the test.
-fn perform(world: &mut World, id: &str, act: &Act) -> Outcome {
+fn perform(world: &mut World, id: &str, act: &Act) -> Decision {
     let turned_away = AgentReport { obstacle: Some(Obstacle::Quota), ..AgentReport::default() };
     match *act {
         Act::Obey(_) => _ = world.meet_need(id),
@@ -241,7 +241,7 @@ proptest! {
             for (task, record) in run.tasks.iter().enumerate() {
                 for old in record.attempts.iter().rev().skip(1) {
                     let (identity, now, refused) = (old.identity(), Time(0), Err(Refusal::WrongAttempt));
-                    let claim = Claim { identity: old.identity(), outcome: Execution::Completed, summary: "Late.".into() };
+                    let claim = OutcomeReport { identity: old.identity(), outcome: Outcome::Completed, summary: "Late.".into() };
                     assert_eq!(copy.record(task, claim.clone(), None, None, now), refused);
                     assert_eq!(copy.reconcile(task, claim, true, Liveness::Stopped, None, now), refused);
                     assert_eq!(copy.file_receipt(task, old.id, receipt(exit(0), None)), refused);

@@ -1,5 +1,5 @@
 use super::*;
-use Execution::{Ambiguous, Blocked, Cancelled, Completed, Failed, Running};
+use Outcome::{Ambiguous, Blocked, Cancelled, Completed, Failed, Running};
 
 fn launched() -> World {
     needing(Need::Finish, json!({"execution": worker()}))

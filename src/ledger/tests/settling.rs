@@ -1,12 +1,12 @@
 use super::*;
-use Execution::{Ambiguous, Blocked, Cancelled, Completed, Failed};
+use Outcome::{Ambiguous, Blocked, Cancelled, Completed, Failed};
 
 fn launched() -> World {
     needing(Need::Finish, json!({"execution": worker(), "idempotent": false}))
 }
 
 /// Settles `a`, and gives its execution, what it needs and how many of its two attempts are left.
-fn settled(world: &mut World) -> (Execution, Need, u32) {
+fn settled(world: &mut World) -> (Outcome, Need, u32) {
     assert_eq!(world.need("a"), Need::Settle);
     world.settle("a").unwrap();
     (world.attempt("a").execution, world.need("a"), world.runs[0].attempts_left(0))

@@ -85,8 +85,8 @@ fn work_that_waits_for_a_task_upstream_does_not_keep_it_from_being_redone() {
 fn two_finished_attempts_that_share_a_path_do_not_wait_for_each_other() {
     let mut world = sharers();
     world.start("a").unwrap();
-    world.record("a", Execution::Failed).unwrap();
+    world.record("a", Outcome::Failed).unwrap();
     world.reach("x", Need::Verify);
-    world.reconcile("a", Execution::Completed, false).unwrap();
+    world.reconcile("a", Outcome::Completed, false).unwrap();
     world.finish();
 }

@@ -7,19 +7,19 @@ fn watch(opened_at: i64) -> Watch {
     Watch { opened_at: Time(opened_at), baseline: Blob::default() }
 }
 
-fn drift(path: &str, text: Option<&str>) -> Drift {
-    Drift { path: path.into(), entry: text.map(entry) }
+fn drift(path: &str, text: Option<&str>) -> ChangedFile {
+    ChangedFile { path: path.into(), entry: text.map(entry) }
 }
 
 /// Whether the first run, watching since `since`, takes the file's content for no stray.
 fn covered(world: &World, since: i64, path: &str, text: Option<&str>) -> bool {
     let read =
         |_: &Run, blob: &Blob| if let Blob::Text(text) = blob { Some(Rc::new(Listing(text.clone()))) } else { None };
-    Excuses::new(&world.runs[0], &world.runs[1..], &watch(since)).covers(&drift(path, text), read)
+    ExpectedChanges::new(&world.runs[0], &world.runs[1..], &watch(since)).covers(&drift(path, text), read)
 }
 
 fn is_open(world: &World, path: &str) -> bool {
-    Excuses::new(&world.runs[0], &world.runs[1..], &watch(0)).is_open(path)
+    ExpectedChanges::new(&world.runs[0], &world.runs[1..], &watch(0)).is_open(path)
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn paths_are_open_from_the_first_attempt_in_place_until_acceptance_in_any_run() 
     let open = |world: &World| ["x/deep/file", "lock", "xy", "a/out"].map(|path| is_open(world, path));
     assert_eq!(open(&world), [false; 4]);
     world.start("x").unwrap();
-    world.record("x", Execution::Failed).unwrap();
+    world.record("x", Outcome::Failed).unwrap();
     assert_eq!(open(&world), [true, true, false, false]);
     world.reach("x", Need::Nothing);
     assert_eq!(open(&world), [false; 4]);
@@ -54,7 +54,7 @@ fn a_private_retry_does_not_close_what_an_attempt_in_place_opened() {
 fn a_submodule_that_holds_a_scope_and_a_file_that_was_given_are_known() {
     let mut world = alone(json!({"scope": ["vendor/lib"]}));
     world.runs[0].given.insert("plan.json".into());
-    let excuses = Excuses::new(&world.runs[0], [], &watch(0));
+    let excuses = ExpectedChanges::new(&world.runs[0], [], &watch(0));
     assert_eq!(["vendor", "vend"].map(|path| excuses.is_open(path)), [true, false]);
     assert_eq!(["vendor", "vendor/lib/new", "vendor/new"].map(|path| excuses.in_any_scope(path)), [true, true, false]);
     assert_eq!(["plan.json", "other.json"].map(|path| excuses.is_given(path)), [true, false]);

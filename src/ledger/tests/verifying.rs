@@ -1,6 +1,6 @@
 use super::*;
 
-fn ended(world: &mut World, planned: usize, endings: Vec<Ending>) -> Outcome {
+fn ended(world: &mut World, planned: usize, endings: Vec<Ending>) -> Decision {
     let checks = endings.into_iter().map(|ending| CheckReceipt { id: "test".parse().unwrap(), ending }).collect();
     let running = world.runs[0].verification(0).unwrap().id;
     world.change("a", |run, task, now| {
@@ -69,7 +69,7 @@ fn files_that_change_under_the_checks_fail_them_and_a_cancellation_voids_them() 
 fn unsound_work_is_refused_with_the_gravest_fault_first() {
     let mut world = needing(Need::Verify, json!({"artifacts": ["a/report"]}));
     let mut found =
-        Examination { unreadable: strings(&["a/pipe"]), strays: strings(&["README"]), ..world.examine("a") };
+        VerificationStart { unreadable: strings(&["a/pipe"]), strays: strings(&["README"]), ..world.examine("a") };
     assert_eq!(found.require_sound(), Err(Refusal::Unreadable(strings(&["a/pipe"]))));
     found.unreadable.clear();
     assert_eq!(found.require_sound(), Err(Refusal::MissingArtifacts(vec!["a/report".parse().unwrap()])));
@@ -94,7 +94,7 @@ fn an_attempt_is_verified_at_most_max_attempts_times() {
     for _ in 0..2 {
         world.begin_checks("a").unwrap();
         world.end_checks("a", Some(Stop::Timeout), false).unwrap();
-        world.reconcile("a", Execution::Completed, false).unwrap();
+        world.reconcile("a", Outcome::Completed, false).unwrap();
     }
     assert_eq!((world.verify("a"), world.need("a")), (Err(Refusal::NoRoundsLeft), Need::Reconcile));
     world.finish();

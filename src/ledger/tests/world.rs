@@ -10,7 +10,7 @@ use crate::ledger::*;
 use crate::plan::json::compact;
 use crate::plan::{self, CheckpointName, Digest, Invocation, Plan, Policy, RelPath, Task, UatMode};
 
-pub type Outcome = Result<(), Refusal>;
+pub type Decision = Result<(), Refusal>;
 
 /// A check fails if a file in its task's scope holds this.
 pub const BAD: &str = "bad";
@@ -31,10 +31,10 @@ impl Disk {
         Listing::of(self.below(paths).into_iter().map(|(file, text)| (file, entry(&text))).collect())
     }
 
-    pub fn seen(&self, paths: &[RelPath], recorded: &Blob) -> Seen {
+    pub fn seen(&self, paths: &[RelPath], recorded: &Blob) -> Comparison {
         let Blob::Text(recorded) = recorded else { panic!("listings here are short enough to be inline") };
         let listing = self.listing(paths);
-        Seen { listing: listing.blob(), differences: Listing(recorded.clone()).differences(&listing) }
+        Comparison { listing: listing.blob(), differences: Listing(recorded.clone()).differences(&listing) }
     }
 
     pub fn changed_resources(&self, task: &Task) -> Vec<String> {
@@ -118,7 +118,7 @@ impl World {
         plan::read(&source.to_string(), &self.disk).unwrap_or_else(|problems| panic!("{problems}")).plan
     }
 
-    pub fn amend(&mut self, run: usize, edit: impl FnOnce(&mut Value)) -> Outcome {
+    pub fn amend(&mut self, run: usize, edit: impl FnOnce(&mut Value)) -> Decision {
         let (mut source, mut copy, now) = (self.sources[run].clone(), self.runs[run].clone(), self.now());
         edit(&mut source);
         let previous = Blob::of(&compact(&copy.plan));
@@ -127,7 +127,7 @@ impl World {
         Ok(())
     }
 
-    pub fn set(&mut self, id: &str, field: &str, value: Value) -> Outcome {
+    pub fn set(&mut self, id: &str, field: &str, value: Value) -> Decision {
         let (run, task) = self.find(id);
         self.amend(run, |plan| plan["tasks"][task][field] = value)
     }
@@ -186,7 +186,7 @@ impl World {
         let sight = |task: usize| {
             let basis = run.attempt(task).and_then(Attempt::evidence).map(|pass| &pass.basis);
             let shared = basis.into_iter().flat_map(|basis| &basis.shared);
-            Sight {
+            TaskFacts {
                 revision: run.tasks[task].revision,
                 changed_resources: self.disk.changed_resources(run.task(task)),
                 scope: basis.map(|basis| self.disk.seen(&run.task(task).scope, &basis.scope)),
@@ -196,7 +196,7 @@ impl World {
                 damaged: false,
             }
         };
-        Facts { plan_hash: run.plan_hash, sights: (0..run.tasks.len()).map(|task| (task, sight(task))).collect() }
+        Facts { plan_hash: run.plan_hash, tasks: (0..run.tasks.len()).map(|task| (task, sight(task))).collect() }
     }
 
     pub fn situation(&self, run: &Run, taker: Option<usize>) -> Situation {
@@ -223,7 +223,7 @@ impl World {
     }
 
     /// Applies a transition to a copy of the run, and keeps the copy unless it is refused.
-    pub fn change(&mut self, id: &str, transition: impl FnOnce(&mut Run, usize, Time) -> Outcome) -> Outcome {
+    pub fn change(&mut self, id: &str, transition: impl FnOnce(&mut Run, usize, Time) -> Decision) -> Decision {
         let ((run, task), now) = (self.find(id), self.now());
         let mut copy = self.runs[run].clone();
         transition(&mut copy, task, now)?;
@@ -236,8 +236,8 @@ impl World {
         &mut self,
         id: &str,
         taking: bool,
-        transition: impl FnOnce(&mut Run, usize, &Situation, Time) -> Outcome,
-    ) -> Outcome {
+        transition: impl FnOnce(&mut Run, usize, &Situation, Time) -> Decision,
+    ) -> Decision {
         let (run, task) = self.at(id);
         let situation = self.situation(run, taking.then_some(task));
         self.change(id, |run, task, now| transition(run, task, &situation, now))

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::{Report, mark, milliseconds};
-use crate::actions::{Standing, State};
+use crate::actions::{State, TaskStatus};
 use crate::render::status::{counts_in_words, last_gate};
 use crate::render::{counted, duration, safe, word};
 use crate::runner::tail;
@@ -25,7 +25,7 @@ pub fn summary(report: &Report) -> String {
     status.gate.iter().for_each(|gate| _ = writeln!(text, "\n{}", last_gate(gate, word(gate.verdict))));
 
     let pressing = status.tasks.iter().filter(|task| task.state <= State::Approval);
-    for Standing { task_id, state, advice } in pressing {
+    for TaskStatus { task_id, state, advice } in pressing {
         let failure = plan.graph().index_of(task_id).and_then(|task| tasks[task].failure.as_ref());
         let output = failure.map_or("", |failure| tail(&failure.output, OUTPUT_BYTES));
         let said = safe::markdown_block(&format!("{}\n\n{output}", advice.why));
@@ -36,7 +36,7 @@ pub fn summary(report: &Report) -> String {
     rows.sort_by_key(|task| task.standing.state);
     let mut table = String::from("| Task | State | Attempts | Time |\n|---|---|--:|--:|\n");
     for task in rows.iter().take(MOST_ROWS) {
-        let (Standing { task_id, state, .. }, attempts) = (&task.standing, task.attempts.len());
+        let (TaskStatus { task_id, state, .. }, attempts) = (&task.standing, task.attempts.len());
         let time = if attempts == 0 { String::new() } else { duration(milliseconds(task)) };
         let _ = writeln!(table, "| `{task_id}` | {} {} | {attempts} | {time} |", mark(*state), word(state));
     }

@@ -4,11 +4,11 @@ mod shape;
 
 use std::sync::Arc;
 
-use super::Keep;
+use super::NewBlobs;
 use crate::ledger::{
     Acceptance, AgentReport, Attempt, Basis, Blob, Cancellation, Captured, CheckReceipt, Ending, Entry,
 };
-use crate::ledger::{Execution, Kind, Listing, Owner, Place, Process, Receipt, Reconciliation, Record, Run, Stop};
+use crate::ledger::{Kind, Listing, Outcome, Owner, Place, Process, Receipt, Reconciliation, Record, Run, Stop};
 use crate::ledger::{Verification, Witness};
 use crate::plan::json::compact;
 use crate::plan::{Digest, Task};
@@ -25,7 +25,7 @@ pub(super) fn checksum(text: &str) -> Digest {
     Digest::of(significant.collect::<Vec<_>>())
 }
 
-pub(super) fn convert(text: &str) -> serde_json::Result<(Run, Keep)> {
+pub(super) fn convert(text: &str) -> serde_json::Result<(Run, NewBlobs)> {
     let mut old: shape::Run = serde_json::from_str(text)?;
     for worker in old.plan.tasks.iter_mut().filter_map(|task| task.execution.as_mut()) {
         // The original does not say whether the plan set the limit, so only another value counts as set.
@@ -37,7 +37,7 @@ pub(super) fn convert(text: &str) -> serde_json::Result<(Run, Keep)> {
     if records.len() != run.tasks.len() {
         return Err(serde::de::Error::custom("its records do not match its plan"));
     }
-    let (plan, mut keep) = (run.plan.clone(), Keep::default());
+    let (plan, mut keep) = (run.plan.clone(), NewBlobs::default());
     // Dependencies first, since a fingerprint takes in theirs.
     for &task in plan.graph().order() {
         let Some(old) = records[task].take() else { continue };
@@ -50,7 +50,7 @@ pub(super) fn convert(text: &str) -> serde_json::Result<(Run, Keep)> {
 struct Converter<'a> {
     task: &'a Task,
     upstream: Digest,
-    keep: &'a mut Keep,
+    keep: &'a mut NewBlobs,
 }
 
 impl Converter<'_> {
@@ -161,13 +161,13 @@ impl Converter<'_> {
     }
 
     fn receipt(&mut self, old: shape::Receipt, pid: Option<u32>) -> Receipt {
-        let stop = (old.outcome == Execution::Ambiguous).then(|| match old.reason.as_deref().unwrap_or_default() {
+        let stop = (old.outcome == Outcome::Ambiguous).then(|| match old.reason.as_deref().unwrap_or_default() {
             reason if reason.contains("cancel") => Stop::Cancelled,
             reason if reason.contains("deadline") => Stop::Timeout,
             reason if reason.contains("output") => Stop::OutputLimit,
             _ => Stop::Lost,
         });
-        let completed = old.outcome == Execution::Completed;
+        let completed = old.outcome == Outcome::Completed;
         Receipt {
             outcome: old.outcome,
             ending: Ending { pid, ..self.ending(old.exit, stop, old.output) },

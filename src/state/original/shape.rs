@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use uuid::Uuid;
 
-use crate::ledger::{Acceptance, Backend, Execution, Report, Status, Time};
+use crate::ledger::{Acceptance, Backend, Outcome, Report, Status, Time};
 use crate::plan::{CheckId, Digest, Plan, TaskId};
 
 pub type Hashes = BTreeMap<String, Option<Digest>>;
@@ -36,7 +36,7 @@ pub struct Record {
 pub struct Attempt {
     pub id: Uuid,
     pub backend: Backend,
-    pub execution: Execution,
+    pub execution: Outcome,
     pub started_at: Time,
     pub ended_at: Option<Time>,
     pub deadline: Time,
@@ -70,7 +70,7 @@ pub struct Cancellation {
 #[serde(rename_all = "camelCase")]
 pub struct Reconciliation {
     pub at: Time,
-    pub outcome: Execution,
+    pub outcome: Outcome,
     pub summary: String,
     pub retry_safe: Option<bool>,
 }
@@ -162,7 +162,7 @@ pub struct Process {
 pub struct Receipt {
     #[serde(flatten)]
     pub exit: Exit,
-    pub outcome: Execution,
+    pub outcome: Outcome,
     pub reason: Option<String>,
     pub provider: Option<Provider>,
     #[serde(default)]

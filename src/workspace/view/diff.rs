@@ -31,7 +31,7 @@ impl Work<'_> {
     /// It leaves the view whole, since a worker that is not proved stopped may yet write more.
     pub fn diff(&self, task: &Task) -> Result<(Vec<FileDiff>, usize)> {
         let _turn = self.turn_to_harvest()?;
-        let (changes, project) = (self.changes_so_far()?.within(task.writable()), self.workspace.survey());
+        let (changes, project) = (self.changes_so_far()?.within(task.writable()), self.workspace.scanner());
         let files = changes.paths.into_iter().filter(|(_, change)| change.is_of_file());
         let (ignored, files): (Vec<_>, Vec<_>) = files.partition(|(_, change)| change.ignored);
         let diffs = files.into_iter().map(|(path, change)| {

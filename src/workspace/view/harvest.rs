@@ -15,7 +15,7 @@ use crate::error::{Doing, Result};
 use crate::ledger::{Entry, Kind};
 use crate::plan::{RelPath, STATE_FOLDER, Task, enclosing};
 use crate::sys::{self, Stamp, flock};
-use crate::workspace::Survey;
+use crate::workspace::Scanner;
 use crate::workspace::hashing::{kind_of, read_entry};
 
 impl Work<'_> {
@@ -52,12 +52,12 @@ impl Work<'_> {
         if let Some(changes) = self.load(CHANGES)? {
             return Ok(changes);
         }
-        let (start, survey, objects) = (self.start()?, self.workspace.survey(), self.folder.join(OBJECTS));
+        let (start, scanner, objects) = (self.start()?, self.workspace.scanner(), self.folder.join(OBJECTS));
         // Objects are second names for the view's files, which may have been written since an earlier look.
         sys::remove_tree(&objects).and_then(|()| fs::create_dir(&objects)).doing("create", &objects)?;
-        let in_layer = |path: &RelPath| survey.below_top(path.as_str()).into_owned();
+        let in_layer = |path: &RelPath| scanner.below_top(path.as_str()).into_owned();
         let own: HashSet<_> = start.scope.iter().chain(&start.shared).map(in_layer).collect();
-        let ignored_scopes = start.scope.iter().map(in_layer).filter(|path| survey.ignores(path, true));
+        let ignored_scopes = start.scope.iter().map(in_layer).filter(|path| scanner.ignores(path, true));
         let mut harvest = Harvest {
             work: self,
             lower: self.workspace.covered_folders()?.swap_remove(0),
@@ -66,7 +66,7 @@ impl Work<'_> {
             never_ignored: ignored_scopes.chain(start.artifacts.iter().map(in_layer)).collect(),
             own,
             start,
-            survey,
+            scanner,
             changes: Changes::default(),
         };
         let root = Folder { in_upper: true, in_lower: true, hides_lower: false, own: false, arrived: false };
@@ -78,7 +78,7 @@ impl Work<'_> {
 /// Paths here are relative to the layers' root, which is git's top level if there is one.
 struct Harvest<'a> {
     work: &'a Work<'a>,
-    survey: Survey<'a>,
+    scanner: Scanner<'a>,
     start: Start,
     lower: PathBuf,
     upper: PathBuf,
@@ -184,7 +184,7 @@ impl Harvest<'_> {
 
     fn in_project(&self, path: &str) -> String {
         let (mut inside, mut ups) = (path, String::new());
-        let mut parts = self.survey.prefix.split_terminator('/').peekable();
+        let mut parts = self.scanner.prefix.split_terminator('/').peekable();
         while let Some(rest) = parts.peek().and_then(|part| inside.strip_prefix(part)?.strip_prefix('/')) {
             (inside, _) = (rest, parts.next());
         }
@@ -193,7 +193,7 @@ impl Harvest<'_> {
     }
 
     fn note_dropped(&mut self, &Pair { path, ref upper, ref lower, .. }: &Pair) -> io::Result<()> {
-        if self.survey.ignores(path, upper.is_none() && is_folder(lower)) {
+        if self.scanner.ignores(path, upper.is_none() && is_folder(lower)) {
             self.changes.dropped.ignored += 1;
         } else if is_folder(lower) || entry_of(&self.upper, path, upper)? != entry_of(&self.lower, path, lower)? {
             self.changes.dropped.paths.push(self.in_project(path));
@@ -252,7 +252,7 @@ impl Harvest<'_> {
         let folder = pair.upper.as_ref().or(pair.lower.as_ref()).is_some_and(Metadata::is_dir);
         let named = (!folder && self.own.contains(pair.path))
             || enclosing(pair.path).any(|outer| self.never_ignored.contains(outer));
-        !named && self.survey.ignores(pair.path, folder)
+        !named && self.scanner.ignores(pair.path, folder)
     }
 
     fn store(&self, path: &str, entry: Entry, metadata: &Metadata) -> io::Result<Node> {

@@ -72,9 +72,9 @@ impl Work<'_> {
             unlisted: BTreeSet::new(),
             carried: BTreeMap::new(),
         };
-        let (survey, mut shared) = (self.workspace.survey(), Vec::new());
+        let (scanner, mut shared) = (self.workspace.scanner(), Vec::new());
         for path in &task.shared {
-            match survey.shared(path, Depth::Cached)? {
+            match scanner.shared(path, Depth::Cached)? {
                 Some(snapshot) => shared.push(snapshot),
                 None => _ = start.unlisted.insert(path.to_string()),
             }
@@ -86,7 +86,7 @@ impl Work<'_> {
             bytes += snapshot.bytes;
         }
         if start.listed.len() <= MOST_FILES && bytes <= MOST_BYTES {
-            let (lower, prefix) = (&overlay.layers[0].lower, survey.prefix);
+            let (lower, prefix) = (&overlay.layers[0].lower, scanner.prefix);
             Seed::new(&start, lower, &upper, prefix).copy(task).doing("copy the paths of task", task.id.as_str())?;
         }
         if let Some(earlier) = earlier {

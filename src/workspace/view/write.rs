@@ -14,11 +14,11 @@ use crate::error::{Doing, Result};
 use crate::ledger::Entry;
 use crate::plan::{RelPath, Task, enclosing};
 use crate::sys;
-use crate::workspace::Survey;
+use crate::workspace::Scanner;
 
 impl Work<'_> {
     /// Writes the changes into a mounted view. A retry's view gets the scope's only: shared paths start afresh.
-    pub fn write_into_view(&self, task: &Task, view: &Survey, with_shared: bool) -> Result<()> {
+    pub fn write_into_view(&self, task: &Task, view: &Scanner, with_shared: bool) -> Result<()> {
         let own = if with_shared { task.writable().collect() } else { Vec::from_iter(&task.scope) };
         let changes = self.harvested()?.within(own.iter().copied());
         Writer { work: self, root: &view.root, own, target: Target::Copy }.write(&changes).map(drop)

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use nexus::actions::{Input, LaunchOptions, OpenRun, PlanSource, Project, Setup, VerifyOptions};
 use nexus::error::Result;
-use nexus::ledger::{Attempt, Claim, Execution};
+use nexus::ledger::{Attempt, Outcome, OutcomeReport};
 use nexus::plan::{Digest, TaskId};
 use nexus::state::Disk;
 use serde_json::{Value, json};
@@ -173,8 +173,8 @@ fn attempt(open: &OpenRun, task: &str) -> Result<Attempt> {
     open.load_task(&id(task)).map(|(run, index)| run.attempt(index).unwrap().clone())
 }
 
-fn claim(open: &OpenRun, task: &str, outcome: Execution) -> Result<Claim> {
-    Ok(Claim { identity: attempt(open, task)?.identity(), outcome, summary: "Seen.".into() })
+fn claim(open: &OpenRun, task: &str, outcome: Outcome) -> Result<OutcomeReport> {
+    Ok(OutcomeReport { identity: attempt(open, task)?.identity(), outcome, summary: "Comparison.".into() })
 }
 
 fn create(tasks: impl IntoIterator<Item = Value>) -> impl Fn(&OpenRun) -> Result<()> {
@@ -194,7 +194,7 @@ fn start(retry: bool) -> impl Fn(&OpenRun) -> Result<()> {
 }
 
 fn record(open: &OpenRun) -> Result<()> {
-    open.record(&id("a"), &claim(open, "a", Execution::Completed)?, None).map(drop)
+    open.record(&id("a"), &claim(open, "a", Outcome::Completed)?, None).map(drop)
 }
 
 fn verify(task: &str) -> impl Fn(&OpenRun) -> Result<()> {
@@ -231,7 +231,7 @@ fn cancel_reconcile_retry_amend_and_recover_lock_survive() {
     let mut journey = Journey::begin([bulky_task("a")]);
     journey.take(&start(false));
     journey.prove(&|open| open.cancel(&id("a"), &attempt(open, "a")?.identity(), "Stop.").map(drop));
-    journey.prove(&|open| open.reconcile(&id("a"), &claim(open, "a", Execution::Cancelled)?, true).map(drop));
+    journey.prove(&|open| open.reconcile(&id("a"), &claim(open, "a", Outcome::Cancelled)?, true).map(drop));
     bulky_work(&journey.scratch, "a", "begun");
     journey.prove(&start(true));
     let wider = plan([bulky_task("a"), bulky_task("b")]).to_string();
@@ -272,7 +272,7 @@ fn claim_release_and_done_survive() {
 #[test]
 fn converting_a_run_of_the_original_survives() {
     let mut journey = Journey::of(copy_of("original-project"), "mixed");
-    journey.prove(&|open| open.record(&id("running"), &claim(open, "running", Execution::Failed)?, None).map(drop));
+    journey.prove(&|open| open.record(&id("running"), &claim(open, "running", Outcome::Failed)?, None).map(drop));
     assert!(assert_evidence_is_whole(&journey.scratch.root, "mixed") > 0);
     journey.report();
 }

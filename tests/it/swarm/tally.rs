@@ -3,7 +3,7 @@
 use super::*;
 use crate::support::with;
 
-fn survey() -> (Scratch, String) {
+fn scanner() -> (Scratch, String) {
     let project = site();
     let mut definition = definition();
     definition["answer"]["fields"]["risk"] = json!({ "type": "enum", "values": ["low", "high", "dire"] });
@@ -17,7 +17,7 @@ fn survey() -> (Scratch, String) {
 
 #[test]
 fn valid_answers_are_counted_overall_and_by_group() {
-    let (project, run) = survey();
+    let (project, run) = scanner();
     answer(&project, &run, json!({ "id": "a", "done": true, "words": 10, "risk": "low", "note": " " }));
     answer(
         &project,
@@ -67,7 +67,7 @@ fn valid_answers_are_counted_overall_and_by_group() {
 
 #[test]
 fn no_answers_give_nulls_and_huge_ones_do_not_overflow() {
-    let (project, run) = survey();
+    let (project, run) = scanner();
     let tally = || project.nexus(&format!("swarm tally {run} --json")).ok().json();
     assert_eq!(tally()["rate"]["all"], json!({ "yes": 0, "of": 0, "rate": null }));
     assert_eq!(

@@ -56,12 +56,12 @@ struct Task {
     idempotent: bool,
     authorizations: [String; 1],
     #[serde(skip_serializing_if = "Option::is_none")]
-    execution: Option<Execution>,
+    execution: Option<Outcome>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Execution {
+struct Outcome {
     adapter: Adapter,
     input: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -113,7 +113,7 @@ impl Swarm<'_> {
             max_attempts: 2,
             deadline_ms: 3_600_000,
             idempotent: true,
-            execution: options.agent.map(|adapter| Execution {
+            execution: options.agent.map(|adapter| Outcome {
                 adapter,
                 input: brief,
                 sandbox: agent_sandbox(adapter),

@@ -15,7 +15,7 @@ use super::pins::Memo;
 use crate::ledger::Time;
 use crate::sys;
 
-pub struct Survey<'a> {
+pub struct Scanner<'a> {
     pub(super) workspace: &'a Workspace,
     /// The project, as reached through a private view if there is one.
     pub(super) root: PathBuf,
@@ -39,15 +39,15 @@ pub(super) struct Folder {
 }
 
 impl Workspace {
-    pub fn survey(&self) -> Survey<'_> {
-        self.survey_through(None)
+    pub fn scanner(&self) -> Scanner<'_> {
+        self.scanner_through(None)
     }
 
     /// `view_root` is where a private view's `/` can be reached.
-    pub fn survey_through(&self, view_root: Option<&Path>) -> Survey<'_> {
+    pub fn scanner_through(&self, view_root: Option<&Path>) -> Scanner<'_> {
         let reach =
             |path: &Path| view_root.map_or(path.to_owned(), |view| view.join(path.strip_prefix("/").unwrap_or(path)));
-        Survey {
+        Scanner {
             workspace: self,
             root: reach(&self.root),
             in_view: view_root.is_some(),
@@ -61,7 +61,7 @@ impl Workspace {
     }
 }
 
-impl Survey<'_> {
+impl Scanner<'_> {
     /// Where the file with this portable name is.
     pub(super) fn at(&self, path: &str) -> PathBuf {
         if path.contains('\\') { self.root.join(sys::unescape(path)) } else { self.root.join(path) }

@@ -164,7 +164,7 @@ impl<'p> Swarm<'p> {
 }
 
 pub(super) fn require_plain(project: &Project, path: &RelPath) -> Result<()> {
-    Pinning::new(project.workspace.survey()).plain(path).map_err(|why| Error::input(format!("{why}.")))
+    Pinning::new(project.workspace.scanner()).plain(path).map_err(|why| Error::input(format!("{why}.")))
 }
 
 /// A path from the command line, from the project even if it was given whole.

@@ -1,0 +1,4 @@
+//! Ways of making plans: each turns something that a user has into tasks.
+
+pub mod autopilot;
+pub mod swarm;
