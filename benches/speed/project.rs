@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use nexus::actions::{Claimed, DoneOutcome, PlanSource, Project, Setup};
-use nexus::state::Disk;
+use nexus::sys::Disk;
 use serde_json::{Value, json};
 
 use crate::measure::Subject;

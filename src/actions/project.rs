@@ -12,8 +12,8 @@ use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::ledger::{Liveness, Owner, Run, named};
 use crate::plan::{Plan, RunId, TaskId, closest};
 use crate::runner::{Lease, Runner};
-use crate::state::{Disk, RealDisk, Store};
-use crate::sys;
+use crate::state::Store;
+use crate::sys::{self, Disk, RealDisk};
 use crate::workspace::Workspace;
 
 /// What a front end chooses.
@@ -55,7 +55,7 @@ impl Project {
     }
 
     pub fn open(root: &Path, setup: Setup) -> Result<Self> {
-        let workspace = Workspace::open(root, setup.nexus.clone())?;
+        let workspace = Workspace::open(root, setup.nexus.clone(), setup.disk.clone())?;
         let here = std::env::current_dir().unwrap_or_default();
         let locator = match workspace.root() {
             root if root == here || root == Workspace::find(&here) => String::new(),

@@ -1,7 +1,6 @@
 //! The state folder: the writer lock, run envelopes and the evidence beside them.
 //! `docs/storage.md` describes the files.
 
-mod disk;
 mod envelope;
 mod evidence;
 mod footprints;
@@ -10,7 +9,7 @@ mod original;
 mod store;
 mod writer;
 
-pub use disk::{Disk, RealDisk};
+use crate::sys::Disk;
 pub use envelope::decode;
 pub use evidence::NewBlobs;
 pub use lock::{LockFile, LockOwner, Patience, Recovery};

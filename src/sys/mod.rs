@@ -1,6 +1,7 @@
 //! The little that nexus needs from the operating system beyond `std`, under one name on every platform.
 
 pub mod cache;
+mod disk;
 pub mod flock;
 mod hash;
 #[cfg_attr(unix, path = "unix.rs")]
@@ -16,6 +17,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+pub use disk::{Disk, RealDisk};
 pub use hash::hash_file;
 pub use platform::{
     boot_id, copy_owner, is_executable, is_opaque, mark_opaque, mode, open_unblocked, process_exists, set_mode,

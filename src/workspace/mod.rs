@@ -12,6 +12,7 @@ mod snapshot;
 mod view;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use config::Config;
 pub use drift::TreeStatus;
@@ -24,27 +25,28 @@ pub use view::{Dropped, FileDiff, Stage, Work};
 
 use crate::error::{Doing, Error, Result};
 use crate::plan::STATE_FOLDER;
-use crate::sys;
+use crate::sys::{self, Disk};
 
 pub struct Workspace {
     root: PathBuf,
     git: Option<Git>,
     /// This program, which is what the built-in command runs.
     nexus: PathBuf,
+    disk: Arc<dyn Disk>,
     hashes: hashing::Caches,
     seals: seals::Seals,
     matchers: ignores::Matchers,
 }
 
 impl Workspace {
-    pub fn open(root: &Path, nexus: PathBuf) -> Result<Self> {
+    pub fn open(root: &Path, nexus: PathBuf, disk: Arc<dyn Disk>) -> Result<Self> {
         let root = dunce::canonicalize(root).doing("open the project", root)?;
         if !root.is_dir() {
             return Err(Error::input(format!("The project {} is not a folder.", root.display())));
         }
         let cache = root.join(STATE_FOLDER).join("cache");
         let (seals, hashes) = (seals::Seals::new(cache.join("seals")), hashing::Caches::new(cache));
-        Ok(Self { git: Git::around(&root), root, nexus, hashes, seals, matchers: ignores::Matchers::default() })
+        Ok(Self { git: Git::around(&root), root, nexus, disk, hashes, seals, matchers: ignores::Matchers::default() })
     }
 
     /// The nearest folder at or above `start` that has runs, looking no higher than git's top level.
@@ -62,6 +64,11 @@ impl Workspace {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// What every durable write in the project goes through.
+    pub fn disk(&self) -> &(dyn Disk + 'static) {
+        &*self.disk
     }
 
     pub fn git(&self) -> Option<&Git> {

@@ -10,7 +10,7 @@ use nexus::plan::Digest;
 use nexus::render::json::{self, Layout};
 use nexus::render::run_json::RunJson;
 use nexus::render::{mirrored, replies, status};
-use nexus::state::RealDisk;
+use nexus::sys::RealDisk;
 use serde_json::Value;
 
 pub fn version_1(bytes: &[u8]) {

@@ -9,7 +9,7 @@ use nexus::actions::{Input, LaunchOptions, OpenRun, PlanSource, Project, Setup, 
 use nexus::error::Result;
 use nexus::ledger::{Attempt, Outcome, OutcomeReport};
 use nexus::plan::{Digest, TaskId};
-use nexus::state::Disk;
+use nexus::sys::Disk;
 use serde_json::{Value, json};
 
 use super::disk::{Books, Fault, Killed, ModelDisk};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use nexus::plan::Digest;
-use nexus::state::{Disk, RealDisk};
+use nexus::sys::{Disk, RealDisk};
 use serde_json::Value;
 
 use super::power::{Image, Platter};

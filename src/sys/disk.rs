@@ -1,4 +1,4 @@
-//! The only way the ledger reaches the disk. Tests put a failing disk in its place.
+//! The only way that durable files reach the disk. Tests put a failing disk in its place.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -48,7 +48,7 @@ impl dyn Disk {
     /// Gives `path` these bytes or leaves it as it was, through a flushed temporary file and a rename.
     /// The change survives a power cut once the folder is synced, if the disk honours its flushes.
     /// Only the holder of the writer lock calls this, so one temporary name serves and none pile up.
-    pub(super) fn place(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+    pub fn place(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         let temporary = path.with_file_name(".incoming");
         let written = self.write(&temporary, bytes).and_then(|file| self.sync_file(&temporary, &file));
         let placed = written.and_then(|()| self.rename(&temporary, path));
@@ -59,17 +59,17 @@ impl dyn Disk {
     }
 
     /// [`place`](Self::place), durably.
-    pub(super) fn replace(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+    pub fn replace(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         self.place(path, bytes)?;
         self.sync_parent(path)
     }
 
-    pub(super) fn sync_parent(&self, path: &Path) -> Result<()> {
+    pub fn sync_parent(&self, path: &Path) -> Result<()> {
         path.parent().map_or(Ok(()), |folder| self.sync_folder(folder).doing("sync", folder))
     }
 
     /// Creates the folder if it is missing. It is durable once its parent is synced.
-    pub(super) fn ensure_folder(&self, path: &Path) -> Result<()> {
+    pub fn ensure_folder(&self, path: &Path) -> Result<()> {
         if path.is_dir() {
             return Ok(());
         }
