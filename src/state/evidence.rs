@@ -67,7 +67,7 @@ impl NewBlobs {
             let whole = sys::read_regular(&path, false, text.len() as u64).is_ok_and(|found| found == text.as_bytes());
             if !whole {
                 disk.ensure_folder(folder)?;
-                disk.place(&path, text.as_bytes())?;
+                disk.place_under_lock(&path, text.as_bytes())?;
             }
             unsynced = unsynced || !whole || !named_in(envelope).any(|named| named == digest);
         }

@@ -209,7 +209,9 @@ pub(super) fn recover(disk: &(dyn Disk + 'static), folder: &Path, expected: Dige
     };
     let (archive, lock) = (folder.join("lock-recovery"), folder.join(name));
     disk.ensure_folder(&archive)?;
-    disk.replace(&archive.join(format!("{}.json", uuid::Uuid::new_v4())), compact(&recovery).as_bytes())?;
+    let record = archive.join(format!("{}.json", uuid::Uuid::new_v4()));
+    disk.place_under_lock(&record, compact(&recovery).as_bytes())?;
+    disk.sync_parent(&record)?;
     disk.sync_parent(&archive)?;
     // The lock's owner may have left its last change unsynced.
     let runs = folder.join(RUNS);

@@ -50,7 +50,7 @@ impl Writer<'_> {
         let (path, bytes) = (store.path(&run.id, "json"), encoder.encode(&run));
         // Freeing the old file takes a while, and while it is open that waits until the lock is given up.
         self.replaced = sys::open_unblocked(&path, false).ok().filter(|_| cfg!(unix));
-        if let Err(error) = stored.and_then(|()| disk.place(&path, bytes)) {
+        if let Err(error) = stored.and_then(|()| disk.place_under_lock(&path, bytes)) {
             // Otherwise each try on a full disk would use up more of the room that is being made for it.
             // Over a network, a rename that reports an error may have been made.
             if sys::read_regular(&path, false, u64::MAX).is_ok_and(|present| present != bytes) {
@@ -79,7 +79,7 @@ impl Writer<'_> {
         let ignore = store.folder.join(".gitignore");
         let ignored = ignore.exists();
         if !ignored {
-            disk.place(&ignore, b"*\n")?;
+            disk.place_under_lock(&ignore, b"*\n")?;
         }
         // The folders are durable before the first run is put in them.
         if !ignored || (is_new && store.run_ids()?.is_empty()) {
@@ -94,7 +94,7 @@ impl Writer<'_> {
         let (store, disk, folder) = (self.store, &*self.store.disk, self.store.path(id, "evidence"));
         match store.original(id).as_deref() {
             Some((bytes, inside)) => {
-                disk.place(&store.path(id, "json.v1"), bytes)?;
+                disk.place_under_lock(&store.path(id, "json.v1"), bytes)?;
                 let mut all = inside.clone();
                 all.absorb(keep);
                 // With no envelope of ours to go by, this syncs the folder of runs too.

@@ -4,9 +4,15 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use uuid::Uuid;
+
 use crate::error::{Doing, Result};
 use crate::sys;
 
+/// How the name of a file that is still being written begins.
+const TEMPORARY: &str = ".incoming";
+
+/// The single operations. Callers use [`place`](#method.place) and its companions, which put them in order.
 pub trait Disk: Send + Sync {
     fn create_folder(&self, path: &Path) -> io::Result<()> {
         fs::create_dir(path)
@@ -14,9 +20,12 @@ pub trait Disk: Send + Sync {
 
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<File> {
         // Creating it anew never writes through a link that something left at the name.
-        let create = || File::create_new(path);
-        let mut file = create().or_else(|error| fs::remove_file(path).map_err(|_| error).and_then(|()| create()))?;
-        file.write_all(bytes).map(|()| file)
+        let mut file = match File::create_new(path) {
+            Err(_) if fs::remove_file(path).is_ok() => File::create_new(path)?,
+            created => created?,
+        };
+        file.write_all(bytes)?;
+        Ok(file)
     }
 
     fn sync_file(&self, _path: &Path, file: &File) -> io::Result<()> {
@@ -47,25 +56,42 @@ impl Disk for RealDisk {}
 impl dyn Disk {
     /// Gives `path` these bytes or leaves it as it was, through a flushed temporary file and a rename.
     /// The change survives a power cut once the folder is synced, if the disk honours its flushes.
-    /// Only the holder of the writer lock calls this, so one temporary name serves and none pile up.
+    ///
+    /// Any number of processes may call this at once, even for one path: the last rename wins.
+    /// One that is killed leaves a file whose name starts with `.incoming`.
     pub fn place(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        let temporary = path.with_file_name(".incoming");
-        let written = self.write(&temporary, bytes).and_then(|file| self.sync_file(&temporary, &file));
-        let placed = written.and_then(|()| self.rename(&temporary, path));
+        let name = format!("{TEMPORARY}-{}", Uuid::new_v4().simple());
+        self.place_through(&path.with_file_name(name), path, bytes)
+    }
+
+    /// [`place`](Self::place), for a caller whose lock keeps every other writer out of the folder.
+    /// It always uses the same temporary name, so the files of killed writers do not pile up.
+    pub fn place_under_lock(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        self.place_through(&path.with_file_name(TEMPORARY), path, bytes)
+    }
+
+    fn place_through(&self, temporary: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
+        let placed = self
+            .write(temporary, bytes)
+            .and_then(|file| self.sync_file(temporary, &file))
+            .and_then(|()| self.rename(temporary, path));
         if placed.is_err() {
-            let _ = self.remove_file(&temporary);
+            let _ = self.remove_file(temporary);
         }
         placed.doing("write", path)
     }
 
-    /// [`place`](Self::place), durably.
+    /// [`place`](Self::place), and then the sync of the folder that makes it survive a power cut.
     pub fn replace(&self, path: &Path, bytes: &[u8]) -> Result<()> {
         self.place(path, bytes)?;
         self.sync_parent(path)
     }
 
     pub fn sync_parent(&self, path: &Path) -> Result<()> {
-        path.parent().map_or(Ok(()), |folder| self.sync_folder(folder).doing("sync", folder))
+        match path.parent() {
+            Some(folder) => self.sync_folder(folder).doing("sync", folder),
+            None => Ok(()),
+        }
     }
 
     /// Creates the folder if it is missing. It is durable once its parent is synced.
@@ -73,6 +99,38 @@ impl dyn Disk {
         if path.is_dir() {
             return Ok(());
         }
-        self.create_folder(path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) }).doing("create", path)
+        match self.create_folder(path) {
+            // Another process has made it meanwhile.
+            Err(_) if path.is_dir() => Ok(()),
+            created => created.doing("create", path),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn writers_that_share_a_folder_never_mix_their_bytes() {
+        let folder = tempfile::tempdir().unwrap();
+        let disk: &dyn Disk = &RealDisk;
+        let shared = folder.path().join("shared");
+        std::thread::scope(|scope| {
+            for writer in 0..4_u8 {
+                let own = folder.path().join(writer.to_string());
+                let shared = &shared;
+                scope.spawn(move || {
+                    for _ in 0..5 {
+                        disk.place(&own, &[writer; 5000]).unwrap();
+                        assert_eq!(fs::read(&own).unwrap(), [writer; 5000]);
+                        disk.place(shared, &[writer; 5000]).unwrap();
+                        let found = fs::read(shared).unwrap();
+                        assert_eq!(found, [found[0]; 5000]);
+                    }
+                });
+            }
+        });
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 5, "no temporary file is left");
     }
 }
