@@ -34,7 +34,7 @@ impl OpenRun<'_> {
         sight.scope = Some(self.scope_against(scanner, task, &pass.basis.scope, pass.basis.original, depth)?);
         for (path, recorded) in &pass.basis.shared {
             let listing = scanner.shared(path, depth)?.unwrap_or_default().listing;
-            sight.shared.insert(path.clone(), self.against(recorded, &listing));
+            sight.shared.insert(path.clone(), self.against(scanner, recorded, &listing)?);
         }
         sight.damaged = !pass.blobs().all(|blob| self.project.store.is_whole(&self.id, blob));
         Ok(sight)
@@ -48,16 +48,19 @@ impl OpenRun<'_> {
         original: bool,
         depth: Depth,
     ) -> Result<Comparison> {
-        let unchanged = || Comparison { listing: recorded.clone(), differences: Vec::new() };
-        Ok(scanner
-            .scope_unless(task, recorded, original, depth)?
-            .map_or_else(unchanged, |other| self.against(recorded, &other)))
+        match scanner.scope_unless(task, recorded, original, depth)? {
+            Some(present) => self.against(scanner, recorded, &present),
+            None => Ok(Comparison { listing: recorded.clone(), differences: Vec::new() }),
+        }
     }
 
-    fn against(&self, recorded: &Blob, present: &Listing) -> Comparison {
-        let listing = present.blob();
-        let before = (listing != *recorded).then(|| self.project.store.listing(&self.id, recorded).unwrap_or_default());
-        Comparison { listing, differences: before.map(|before| before.differences(present)).unwrap_or_default() }
+    fn against(&self, scanner: &Scanner, recorded: &Blob, present: &Listing) -> Result<Comparison> {
+        if present.blob() == *recorded {
+            return Ok(Comparison { listing: recorded.clone(), differences: Vec::new() });
+        }
+        let before = self.project.store.listing(&self.id, recorded).unwrap_or_default();
+        let present = scanner.with_newly_ignored(present, &before)?;
+        Ok(Comparison { listing: present.blob(), differences: before.differences(&present) })
     }
 
     /// The project's other runs. One that cannot be read blocks only itself.

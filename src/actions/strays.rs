@@ -84,7 +84,9 @@ impl OpenRun<'_> {
         let given = self.project.given.lock().unwrap().clone();
         let is_given = |path: &str| excuses.is_given(path) || given.contains(path);
         // Writing an input over a test and handing it in must not make the test free to change.
-        let was_ours = |path: &str| git.stored(baseline.head.as_deref(), path).is_none_or(|it| is_plan_or_input(&it));
+        let was_ours = |path: &str| {
+            git.stored(baseline.head.as_deref(), path).is_ok_and(|stored| stored.is_none_or(|it| is_plan_or_input(&it)))
+        };
         let open = |path: &str| excuses.is_open(path) || (is_given(path) && was_ours(path));
         let (files, mut new_files) =
             scanner.drift(git, &baseline, &status, open, |drift| excuses.covers(drift, &mut listing))?;

@@ -38,7 +38,7 @@ pub enum Kind {
     Executable,
     /// The digest is of the target's name.
     Link,
-    /// A FIFO, socket or device, or something we may not read. It cannot be evidence.
+    /// A device, or something we may not read. It cannot be evidence.
     Unreadable,
 }
 

@@ -61,7 +61,7 @@ pub enum Refusal {
     NoRoundsLeft,
     #[error("Declared artifact is missing or is not a regular file: {}", named(.0))]
     MissingArtifacts(Vec<RelPath>),
-    #[error("Cannot be evidence (a FIFO, socket or device, unreadable, or a plan's path through a symbolic link): {}", named(.0))]
+    #[error("Cannot be evidence (a device, unreadable, or a plan's path through a symbolic link): {}", named(.0))]
     Unreadable(Vec<String>),
     #[error("Tracked files outside every open scope have changed: {}", named(.0))]
     Strays(Vec<String>),

@@ -22,6 +22,9 @@ pub struct Watch {
 pub struct Baseline {
     /// Where the project was, escaped.
     pub project: String,
+    /// Whether it covers the work tree above the project too. Those of release 0.1.0 do not.
+    #[serde(default, rename = "wholeTree")]
+    pub whole_tree: bool,
     /// `None` before the first commit.
     pub head: Option<String>,
     /// Tracked files that differed from `head`. `None` is a deleted one.

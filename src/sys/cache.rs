@@ -20,3 +20,13 @@ pub fn write(path: &Path, mut bytes: Vec<u8>) {
     let _ = fs::remove_file(path);
     let _ = File::create_new(path).and_then(|mut file| file.write_all(&bytes));
 }
+
+/// What [`write_keyed`] wrote, if it was written for this `key`.
+pub fn read_keyed(path: &Path, key: &Digest) -> Option<Vec<u8>> {
+    Some(read(path).strip_prefix(&key.0)?.to_vec())
+}
+
+/// Writes an answer that holds only while the things that `key` is a digest of stay the same.
+pub fn write_keyed(path: &Path, key: &Digest, answer: &[u8]) {
+    write(path, [&key.0, answer].concat());
+}

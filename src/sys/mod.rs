@@ -20,8 +20,8 @@ use serde::{Deserialize, Serialize};
 pub use disk::{Disk, RealDisk};
 pub use hash::hash_file;
 pub use platform::{
-    boot_id, copy_owner, is_executable, is_opaque, mark_opaque, mode, open_unblocked, process_exists, set_mode,
-    symlink, sync_all_of, sync_folder,
+    boot_id, copy_owner, is_executable, is_opaque, is_socket_or_fifo, mark_opaque, mode, open_unblocked,
+    process_exists, set_mode, symlink, sync_all_of, sync_folder,
 };
 
 use crate::ledger::Time;
@@ -40,7 +40,7 @@ pub fn hostname() -> String {
 }
 
 /// What the file system says of a file. While it stays the same, so does the content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     pub inode: u64,
     pub device: u64,
@@ -66,6 +66,11 @@ impl Stamp {
     pub fn to_bytes(self) -> [[u8; 8]; 5] {
         [self.inode, self.device, self.size, self.modified.cast_unsigned(), self.changed.cast_unsigned()]
             .map(u64::to_le_bytes)
+    }
+
+    pub fn from_bytes(words: [[u8; 8]; 5]) -> Self {
+        let [inode, device, size, modified, changed] = words.map(u64::from_le_bytes);
+        Self { inode, device, size, modified: modified.cast_signed(), changed: changed.cast_signed() }
     }
 
     pub fn same_file(&self, other: &Self) -> bool {
@@ -188,4 +193,9 @@ pub fn portable(path: &Path) -> String {
 /// `folder/name` for portable paths, where the empty folder is the project.
 pub fn child(folder: &str, name: &str) -> String {
     if folder.is_empty() { name.to_owned() } else { [folder, "/", name].concat() }
+}
+
+/// The folder that holds a portable path, where the empty folder is the project.
+pub fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }

@@ -3,7 +3,7 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 pub use std::os::unix::fs::symlink;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
@@ -33,6 +33,10 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
 /// The owner's execute bit, which is the one that git keeps.
 pub fn is_executable(metadata: &Metadata) -> bool {
     metadata.mode() & 0o100 != 0
+}
+
+pub fn is_socket_or_fifo(metadata: &Metadata) -> bool {
+    metadata.file_type().is_socket() || metadata.file_type().is_fifo()
 }
 
 /// Opens for reading without waiting for the other end of a FIFO.

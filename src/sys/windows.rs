@@ -26,6 +26,10 @@ pub fn is_executable(_: &Metadata) -> bool {
     false
 }
 
+pub fn is_socket_or_fifo(_: &Metadata) -> bool {
+    false
+}
+
 pub fn open_unblocked(path: &Path, follow_links: bool) -> io::Result<File> {
     if !follow_links {
         refuse_link(path)?;

@@ -1,5 +1,4 @@
-//! What the repository's own `.gitignore` files exclude. Global and `.git/info` rules differ
-//! from machine to machine, so they never decide what is evidence.
+//! Matching paths against git's ignore patterns. Every path here is from the top of the work tree.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -7,65 +6,114 @@ use std::sync::{Arc, Mutex};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::Git;
+use crate::error::Result;
 use crate::sys;
 
-/// Compiled rules by the text they came from, since a long run reads the same files again and again.
+const MAX_PATTERN_FILE_BYTES: u64 = 16 << 20;
+
+/// Compiled patterns, kept because a long run reads the same files again and again.
 #[derive(Default)]
-pub(super) struct Matchers(Mutex<HashMap<Vec<u8>, Arc<Gitignore>>>);
+pub(super) struct Matchers(Mutex<HashMap<Patterns, Arc<Gitignore>>>);
 
-impl Matchers {
-    fn of(&self, bytes: Vec<u8>) -> Arc<Gitignore> {
-        let compile = |bytes: &Vec<u8>| {
-            let mut builder = GitignoreBuilder::new(".");
-            // To git a bad pattern matches nothing.
-            builder.allow_unclosed_class(false);
-            for line in encoding_rs::UTF_8.decode_with_bom_removal(bytes).0.lines() {
-                let _ = builder.add_line(None, &with_plain_braces(line));
-            }
-            Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()))
-        };
-        self.0.lock().unwrap().entry(bytes).or_insert_with_key(compile).clone()
+/// The content of a file of ignore patterns.
+#[derive(PartialEq, Eq, Hash)]
+struct Patterns {
+    bytes: Vec<u8>,
+    ignore_case: bool,
+}
+
+impl Patterns {
+    fn compile(&self) -> Arc<Gitignore> {
+        let mut builder = GitignoreBuilder::new(".");
+        builder.allow_unclosed_class(false);
+        let _ = builder.case_insensitive(self.ignore_case);
+        let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&self.bytes);
+        for line in text.lines() {
+            // To git, a bad pattern matches nothing.
+            let _ = builder.add_line(None, &escape_braces(line));
+        }
+        Arc::new(builder.build().unwrap_or_else(|_| Gitignore::empty()))
     }
 }
 
-/// To git a brace is an ordinary character; to the matcher, only an escaped one is.
-fn with_plain_braces(pattern: &str) -> String {
-    let (mut plain, mut escaped) = (String::new(), false);
+/// To git a brace is an ordinary character. To the matcher, only an escaped one is.
+fn escape_braces(pattern: &str) -> String {
+    let mut escaped = String::new();
+    let mut after_backslash = false;
     for character in pattern.chars() {
-        plain.extend((matches!(character, '{' | '}') && !escaped).then_some('\\'));
-        plain.push(character);
-        escaped = character == '\\' && !escaped;
+        if matches!(character, '{' | '}') && !after_backslash {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+        after_backslash = character == '\\' && !after_backslash;
     }
-    plain
+    escaped
 }
 
-/// The rules in force in one folder. Paths are relative to git's top level.
+/// The ignore rules in force in one folder. The default has none.
 #[derive(Clone, Default)]
-pub(super) struct Rules(Option<Arc<Level>>);
+pub(super) struct Rules {
+    innermost: Option<Arc<PatternFile>>,
+    ignore_case: bool,
+}
 
-struct Level {
-    /// How much of a path names the folder that holds this `.gitignore`.
-    prefix: usize,
+/// One file of patterns, which overrules those further out.
+struct PatternFile {
+    /// How many bytes of a path name the folder that the patterns are relative to.
+    folder_length: usize,
     matcher: Arc<Gitignore>,
-    outer: Rules,
+    outer: Option<Arc<PatternFile>>,
 }
 
 impl Rules {
-    /// These rules, and those of the `.gitignore` in `folder`, whose own path is `path`.
-    pub fn entering(&self, folder: &Path, path: &str, matchers: &Matchers) -> Self {
-        let Ok(bytes) = sys::read_regular(&folder.join(".gitignore"), false, 16 << 20) else { return self.clone() };
-        let prefix = if path.is_empty() { 0 } else { path.len() + 1 };
-        Self(Some(Arc::new(Level { prefix, matcher: matchers.of(bytes), outer: self.clone() })))
+    /// The rules that hold before any `.gitignore` is read: the user's excludes file and `.git/info/exclude`.
+    pub fn of_repository(git: &Git, matchers: &Matchers) -> Result<Self> {
+        let sources = git.ignore_sources()?;
+        let mut rules = Self { innermost: None, ignore_case: sources.ignore_case };
+        for file in &sources.files {
+            // Like git, we follow a link to one of these files, and do without one that cannot be read.
+            if let Ok(bytes) = sys::read_regular(file, true, MAX_PATTERN_FILE_BYTES) {
+                rules = rules.with_patterns(bytes, "", matchers);
+            }
+        }
+        Ok(rules)
+    }
+
+    /// These rules, and those of the `.gitignore` in `folder`, which lies on disk at `location`.
+    pub fn entering(&self, location: &Path, folder: &str, matchers: &Matchers) -> Self {
+        match sys::read_regular(&location.join(".gitignore"), false, MAX_PATTERN_FILE_BYTES) {
+            Ok(bytes) => self.with_patterns(bytes, folder, matchers),
+            Err(_) => self.clone(),
+        }
+    }
+
+    fn with_patterns(&self, bytes: Vec<u8>, folder: &str, matchers: &Matchers) -> Self {
+        let patterns = Patterns { bytes, ignore_case: self.ignore_case };
+        let matcher = matchers.0.lock().unwrap().entry(patterns).or_insert_with_key(Patterns::compile).clone();
+        // `git init` leaves an exclude file of comments alone, which should cost a walk nothing.
+        if matcher.is_empty() {
+            return self.clone();
+        }
+        let folder_length = if folder.is_empty() { 0 } else { folder.len() + 1 };
+        let file = PatternFile { folder_length, matcher, outer: self.innermost.clone() };
+        Self { innermost: Some(Arc::new(file)), ignore_case: self.ignore_case }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+        self.innermost.is_none()
     }
 
-    /// For an entry of the folder that these rules are for.
+    /// Whether the rules ignore `path`, which must lie directly in the folder that they are for.
     pub fn exclude(&self, path: &str, is_folder: bool) -> bool {
-        let levels = std::iter::successors(self.0.as_deref(), |level| level.outer.0.as_deref());
-        let mut verdicts = levels.map(|level| level.matcher.matched(&path[level.prefix..], is_folder));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        let mut next = self.innermost.as_deref();
+        while let Some(file) = next {
+            let verdict = file.matcher.matched(&path[file.folder_length..], is_folder);
+            if !verdict.is_none() {
+                return verdict.is_ignore();
+            }
+            next = file.outer.as_deref();
+        }
+        false
     }
 }

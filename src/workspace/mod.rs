@@ -3,20 +3,24 @@
 mod config;
 mod drift;
 mod git;
+mod hash_cache;
 mod hashing;
 mod ignores;
 mod pins;
 mod scanner;
 mod seals;
 mod snapshot;
+#[cfg(all(test, unix))]
+mod tests;
 mod view;
+mod walk;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use config::Config;
-pub use drift::TreeStatus;
-pub use git::Git;
+pub use git::{Git, TreeStatus};
 pub use hashing::Depth;
 pub use pins::Pinning;
 pub use scanner::{Scanner, map_in_parallel};
@@ -33,7 +37,7 @@ pub struct Workspace {
     /// This program, which is what the built-in command runs.
     nexus: PathBuf,
     disk: Arc<dyn Disk>,
-    hashes: hashing::Caches,
+    hashes: hash_cache::HashCaches,
     seals: seals::Seals,
     matchers: ignores::Matchers,
 }
@@ -45,8 +49,15 @@ impl Workspace {
             return Err(Error::input(format!("The project {} is not a folder.", root.display())));
         }
         let cache = root.join(STATE_FOLDER).join("cache");
-        let (seals, hashes) = (seals::Seals::new(cache.join("seals")), hashing::Caches::new(cache));
-        Ok(Self { git: Git::around(&root), root, nexus, disk, hashes, seals, matchers: ignores::Matchers::default() })
+        Ok(Self {
+            git: Git::around(&root),
+            root,
+            nexus,
+            disk,
+            seals: seals::Seals::new(cache.join("seals")),
+            hashes: hash_cache::HashCaches::new(cache),
+            matchers: ignores::Matchers::default(),
+        })
     }
 
     /// The nearest folder at or above `start` that has runs, looking no higher than git's top level.
@@ -75,16 +86,29 @@ impl Workspace {
         self.git.as_ref()
     }
 
-    /// The name that git and snapshots have for a file, if it lies in the project.
+    /// In a linked git worktree, the folder of the main checkout that matches the project, if it has runs.
+    pub fn main_checkout_with_runs(&self) -> Option<PathBuf> {
+        let project = self.git()?.project_in_main_checkout()?;
+        let mut entries = fs::read_dir(project.join(STATE_FOLDER).join("runs")).ok()?.flatten();
+        let has_runs = entries.any(|entry| entry.path().extension().is_some_and(|extension| extension == "json"));
+        if has_runs { Some(project) } else { None }
+    }
+
+    /// The name that listings have for a file, if it lies in the project or in git's work tree around it.
     pub fn relative(&self, file: &Path) -> Option<String> {
         let file = dunce::canonicalize(file).ok()?;
-        Some(sys::portable(file.strip_prefix(&self.root).ok()?))
+        match self.git() {
+            Some(git) => Some(git.project_path(&sys::portable(file.strip_prefix(git.top()).ok()?))),
+            None => Some(sys::portable(file.strip_prefix(&self.root).ok()?)),
+        }
     }
 
     /// Saves what has been learnt about file hashes. Commands that must write nothing do not call it.
     pub fn save_hashes(&self) {
         self.hashes.save();
         self.seals.save();
-        self.git.iter().for_each(Git::save_tracked);
+        if let Some(git) = self.git() {
+            git.save_caches();
+        }
     }
 }

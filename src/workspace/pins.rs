@@ -110,7 +110,7 @@ impl Scanner<'_> {
 
     fn plain(&self, path: &RelPath) -> Pin<()> {
         let is_link = || fs::symlink_metadata(self.at(path.as_str())).is_ok_and(|found| found.is_symlink());
-        if !path.is_root() && (self.folder_of(&self.below_top(path.as_str())).linked || is_link()) {
+        if !path.is_root() && (self.is_behind_link(path.as_str()) || is_link()) {
             return Err(format!("{path} passes through a symbolic link"));
         }
         Ok(())

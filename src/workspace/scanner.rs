@@ -1,31 +1,35 @@
-//! One look at the project. Whatever it learns, it learns once; take a new one to look again.
+//! The scanner, which reads the project's files, and what it knows of folders, links and ignore rules.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon::prelude::*;
 
 use super::Workspace;
-use super::git::Tracked;
+use super::git::{TrackedFiles, top_path};
 use super::ignores::Rules;
 use super::pins::Memo;
+use crate::error::{Error, Result};
 use crate::ledger::Time;
 use crate::sys;
 
+/// Reads the project at one moment. It remembers what it learns, so take a new one to see later changes.
 pub struct Scanner<'a> {
     pub(super) workspace: &'a Workspace,
     /// The project, as reached through a private view if there is one.
     pub(super) root: PathBuf,
     pub(super) in_view: bool,
     pub(super) began: Time,
+    /// The top of git's work tree, or the project itself outside git.
     top: PathBuf,
-    /// The project's path below git's top level.
+    /// The project's path from `top`.
     pub(super) prefix: &'a str,
     folders: Mutex<HashMap<String, Folder>>,
-    tracked: OnceLock<Arc<Tracked>>,
+    linked_folders: Mutex<HashMap<String, bool>>,
+    repository_rules: FromGit<Rules>,
+    tracked: FromGit<Arc<TrackedFiles>>,
     pub(super) memo: Memo,
 }
 
@@ -33,9 +37,20 @@ pub struct Scanner<'a> {
 #[derive(Clone, Default)]
 pub(super) struct Folder {
     pub rules: Rules,
+    /// The folder, or one above it, is ignored.
     pub ignored: bool,
-    /// It, or a folder above it, is a symbolic link.
-    pub linked: bool,
+}
+
+/// An answer for which git is asked at most once. A failure is remembered too, and reported to every caller.
+struct FromGit<T>(OnceLock<Result<T, String>>);
+
+impl<T> FromGit<T> {
+    fn get(&self, question: &str, ask: impl FnOnce() -> Result<T>) -> Result<&T> {
+        match self.0.get_or_init(|| ask().map_err(|error| error.to_string())) {
+            Ok(answer) => Ok(answer),
+            Err(cause) => Err(Error::unavailable(format!("Cannot tell {question}. {cause}"))),
+        }
+    }
 }
 
 impl Workspace {
@@ -43,67 +58,100 @@ impl Workspace {
         self.scanner_through(None)
     }
 
-    /// `view_root` is where a private view's `/` can be reached.
+    /// A scanner for a private view, whose `/` can be reached at `view_root`.
     pub fn scanner_through(&self, view_root: Option<&Path>) -> Scanner<'_> {
-        let reach =
-            |path: &Path| view_root.map_or(path.to_owned(), |view| view.join(path.strip_prefix("/").unwrap_or(path)));
+        let reach = |path: &Path| match view_root {
+            Some(view_root) => view_root.join(path.strip_prefix("/").unwrap_or(path)),
+            None => path.to_owned(),
+        };
         Scanner {
             workspace: self,
             root: reach(&self.root),
             in_view: view_root.is_some(),
             began: sys::now(),
-            top: reach(self.git.as_ref().map_or(&self.root, |git| git.top())),
-            prefix: self.git.as_ref().map_or("", |git| git.prefix()),
+            top: reach(self.git().map_or(&self.root, |git| git.top())),
+            prefix: self.git().map_or("", |git| git.prefix()),
             folders: Mutex::default(),
-            tracked: OnceLock::new(),
+            linked_folders: Mutex::default(),
+            repository_rules: FromGit(OnceLock::new()),
+            tracked: FromGit(OnceLock::new()),
             memo: Memo::default(),
         }
     }
 }
 
 impl Scanner<'_> {
-    /// Where the file with this portable name is.
+    /// Where the file with this escaped path from the project is on disk.
     pub(super) fn at(&self, path: &str) -> PathBuf {
         if path.contains('\\') { self.root.join(sys::unescape(path)) } else { self.root.join(path) }
     }
 
+    /// Turns a path from the project into a path from the top of the work tree.
     pub(super) fn below_top<'p>(&self, path: &'p str) -> Cow<'p, str> {
-        if self.prefix.is_empty() { path.into() } else { sys::child(self.prefix, path).into() }
+        top_path(self.prefix, path)
     }
 
-    /// The folder that holds `path`, which is relative to git's top level.
-    pub(super) fn folder_of(&self, path: &str) -> Folder {
-        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        if let Some(known) = self.folders.lock().unwrap().get(folder) {
-            return known.clone();
+    /// Whether some folder on the way to `path`, which is from the project, is a symbolic link.
+    pub(super) fn is_behind_link(&self, path: &str) -> bool {
+        self.is_linked(sys::parent(&self.below_top(path)))
+    }
+
+    fn is_linked(&self, folder: &str) -> bool {
+        if folder.is_empty() {
+            return false;
         }
-        let place = self.top.join(sys::unescape(folder));
-        let mut found = Folder::default();
-        if !folder.is_empty() {
-            let outer = self.folder_of(folder);
-            found.linked = outer.linked || fs::symlink_metadata(&place).is_ok_and(|it| it.is_symlink());
-            found.ignored = outer.ignored || outer.rules.exclude(folder, true);
-            found.rules = outer.rules;
+        if let Some(&linked) = self.linked_folders.lock().unwrap().get(folder) {
+            return linked;
         }
-        found.rules = found.rules.entering(&place, folder, &self.workspace.matchers);
-        self.folders.lock().unwrap().insert(folder.to_owned(), found.clone());
-        found
+        let linked = self.is_linked(sys::parent(folder)) || self.top.join(sys::unescape(folder)).is_symlink();
+        self.linked_folders.lock().unwrap().insert(folder.to_owned(), linked);
+        linked
     }
 
-    /// By the rules alone: whether git tracks it is another matter. `path` is relative to the top level.
-    pub(super) fn ignores(&self, path: &str, is_folder: bool) -> bool {
-        let folder = self.folder_of(path);
-        folder.ignored || folder.rules.exclude(path, is_folder)
+    /// The folder that holds the path `from_top`.
+    pub(super) fn folder_of(&self, from_top: &str) -> Result<Folder> {
+        let path = sys::parent(from_top);
+        if let Some(known) = self.folders.lock().unwrap().get(path) {
+            return Ok(known.clone());
+        }
+        let mut folder = Folder::default();
+        if !path.is_empty() {
+            let outer = self.folder_of(path)?;
+            folder.ignored = outer.ignored || outer.rules.exclude(path, true);
+            folder.rules = outer.rules;
+        } else if let Some(git) = self.workspace.git() {
+            let read_rules = || Rules::of_repository(git, &self.workspace.matchers);
+            folder.rules = self.repository_rules.get("which files git ignores", read_rules)?.clone();
+        }
+        folder.rules = folder.rules.entering(&self.top.join(sys::unescape(path)), path, &self.workspace.matchers);
+        self.folders.lock().unwrap().insert(path.to_owned(), folder.clone());
+        Ok(folder)
     }
 
-    /// Whether git tracks this file or anything below this folder. Asked only about ignored ones.
-    pub(super) fn tracks(&self, path: &str, is_folder: bool) -> bool {
-        let Some(git) = &self.workspace.git else { return false };
-        self.tracked.get_or_init(|| git.tracked().unwrap_or_default()).has(path, is_folder)
+    /// Whether the ignore rules match the path `from_top`. git may track it all the same.
+    pub(super) fn is_ignored(&self, from_top: &str, is_folder: bool) -> Result<bool> {
+        let folder = self.folder_of(from_top)?;
+        Ok(folder.ignored || folder.rules.exclude(from_top, is_folder))
+    }
+
+    /// Like [`Self::is_ignored`], for a caller that must go on: if git fails, the file counts as source.
+    pub(super) fn ignores(&self, from_top: &str, is_folder: bool) -> bool {
+        self.is_ignored(from_top, is_folder).unwrap_or(false)
+    }
+
+    /// The files that git tracks. Returns `None` outside git.
+    pub(super) fn tracked(&self) -> Result<Option<&TrackedFiles>> {
+        let Some(git) = self.workspace.git() else { return Ok(None) };
+        Ok(Some(self.tracked.get("which files git tracks", || git.tracked())?))
+    }
+
+    /// Whether git tracks this file or anything below this folder. `path` is from the project.
+    pub(super) fn tracks(&self, path: &str, is_folder: bool) -> Result<bool> {
+        Ok(self.tracked()?.is_some_and(|tracked| tracked.has(&self.below_top(path), is_folder)))
     }
 }
 
-/// Maps in order. Threads are started only if the work is `heavy` enough to repay them.
+/// Maps `items` in order. Threads are started only if the work is `heavy` enough to repay them.
 pub fn map_in_parallel<T: Sync, R: Send>(items: &[T], heavy: bool, work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
     if heavy && items.len() > 1 { items.par_iter().map(work).collect() } else { items.iter().map(work).collect() }
 }

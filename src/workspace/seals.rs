@@ -1,18 +1,35 @@
 //! Knowing that a whole scope still matches its evidence, without hashing or listing it again.
 //!
-//! A seal is one digest of a scope's names and stamps and of the listing that they were found to give.
-//! Like the hash cache, it is disposable and trusts only settled stamps.
+//! A seal is one digest of the names and stamps in a scope, and of the listing that they were found to give.
+//! Like the hash cache, it is disposable, and is made only from settled stamps.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use sha2::{Digest as _, Sha256};
+
+use super::hashing::FoundFile;
+use crate::ledger::Blob;
 use crate::plan::Digest;
+use crate::plan::json::compact;
 use crate::sys::cache;
 
-/// Scopes of runs long gone would otherwise stay for ever.
-const MOST: usize = 10_000;
+/// Beyond this number all seals are dropped, or the scopes of runs long gone would stay for ever.
+const MAX_SEALS: usize = 10_000;
 
+/// The seal which says that `files` give `listing`. `original` tells the two ways of listing a scope apart.
+pub(super) fn seal_of(files: &[FoundFile], listing: &Blob, original: bool) -> Digest {
+    let mut seal = Sha256::new_with_prefix(compact(&(listing, original)));
+    for file in files {
+        seal.update(&file.path);
+        seal.update([0, file.kind as u8]);
+        seal.update(file.stamp.to_bytes().as_flattened());
+    }
+    Digest(seal.finalize().into())
+}
+
+/// The latest seal of each scope, by the digest of the scope's paths.
 pub(super) struct Seals {
     file: PathBuf,
     loaded: Mutex<Option<Loaded>>,
@@ -20,7 +37,28 @@ pub(super) struct Seals {
 
 struct Loaded {
     by_scope: HashMap<Digest, Digest>,
-    changed: bool,
+    saved: bool,
+}
+
+impl Loaded {
+    fn decode(bytes: &[u8]) -> Self {
+        let (digests, _) = bytes.as_chunks::<32>();
+        let (pairs, _) = digests.as_chunks::<2>();
+        let mut by_scope = HashMap::new();
+        if pairs.len() <= MAX_SEALS {
+            by_scope.extend(pairs.iter().map(|&[scope, seal]| (Digest(scope), Digest(seal))));
+        }
+        Self { by_scope, saved: true }
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for (scope, seal) in &self.by_scope {
+            bytes.extend(scope.0);
+            bytes.extend(seal.0);
+        }
+        bytes
+    }
 }
 
 impl Seals {
@@ -28,35 +66,37 @@ impl Seals {
         Self { file, loaded: Mutex::default() }
     }
 
-    fn with<T>(&self, action: impl FnOnce(&mut Loaded) -> T) -> T {
-        action(self.loaded.lock().unwrap().get_or_insert_with(|| {
-            let bytes = cache::read(&self.file);
-            let pairs = bytes.as_chunks().0.as_chunks().0.iter().map(|&[scope, seal]| (Digest(scope), Digest(seal)));
-            Loaded { by_scope: if bytes.len() / 64 > MOST { HashMap::new() } else { pairs.collect() }, changed: false }
-        }))
-    }
-
     pub fn get(&self, scope: &Digest) -> Option<Digest> {
-        self.with(|loaded| loaded.by_scope.get(scope).copied())
+        self.with_loaded(|loaded| loaded.by_scope.get(scope).copied())
     }
 
-    pub fn set(&self, scope: Digest, seal: Option<Digest>) {
-        self.with(|Loaded { by_scope, changed }| {
-            let before = match seal {
-                Some(seal) => by_scope.insert(scope, seal),
-                None => by_scope.remove(&scope),
-            };
-            *changed |= before != seal;
+    pub fn set(&self, scope: Digest, seal: Digest) {
+        self.with_loaded(|loaded| {
+            if loaded.by_scope.insert(scope, seal) != Some(seal) {
+                loaded.saved = false;
+            }
+        });
+    }
+
+    pub fn remove(&self, scope: &Digest) {
+        self.with_loaded(|loaded| {
+            if loaded.by_scope.remove(scope).is_some() {
+                loaded.saved = false;
+            }
         });
     }
 
     pub fn save(&self) {
-        if let Some(loaded) = self.loaded.lock().unwrap().as_mut().filter(|loaded| loaded.changed) {
-            cache::write(
-                &self.file,
-                loaded.by_scope.iter().flat_map(|(scope, seal)| [scope.0, seal.0]).flatten().collect(),
-            );
-            loaded.changed = false;
+        if let Some(loaded) = self.loaded.lock().unwrap().as_mut()
+            && !loaded.saved
+        {
+            cache::write(&self.file, loaded.encode());
+            loaded.saved = true;
         }
+    }
+
+    fn with_loaded<T>(&self, action: impl FnOnce(&mut Loaded) -> T) -> T {
+        let mut loaded = self.loaded.lock().unwrap();
+        action(loaded.get_or_insert_with(|| Loaded::decode(&cache::read(&self.file))))
     }
 }

@@ -1,243 +1,143 @@
-//! Listing the files of a scope, with their contents' digests.
+//! Listing files with the digests of their contents: a task's scope, a shared path, or all that git tracks.
 
-use std::fs::{self, DirEntry, Metadata};
-use std::io;
+use std::fs;
 
-use sha2::{Digest as _, Sha256};
-
-use super::hashing::{Known, UNREADABLE, kind_of, read_entry};
-use super::ignores::Rules;
+use super::hashing::{FoundFile, entry_at};
+use super::seals::seal_of;
+use super::walk::{Ignored, Walk};
 use super::{Depth, Scanner, map_in_parallel};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Doing, Result};
 use crate::ledger::{Blob, Entry, Kind, Listing};
-use crate::plan::json::compact;
-use crate::plan::{Digest, RelPath, Task, enclosing};
-use crate::sys::{self, Stamp};
+use crate::plan::{Digest, RelPath, Task};
+use crate::sys;
 
-const MAX_FILES: usize = 1_000_000;
-/// Below these, reading the files is quicker than loading a cache or starting threads.
-const FEW_FILES: usize = 16;
-const MANY_FILES: usize = 200;
-const MANY_BYTES: u64 = 512 << 10;
+/// The name of the hash cache for [`Scanner::tracked_files`].
+const TRACKED_CACHE: &str = "work-tree";
+/// One thread examines this many tracked files at a time.
+const FILES_PER_BATCH: usize = 512;
 
 #[derive(Default)]
 pub struct Snapshot {
     pub listing: Listing,
-    /// What was passed over: ignored files and folders, and nested repositories' `.git`.
+    /// What was passed over: ignored files and folders, and the `.git` of nested repositories.
     pub(super) skipped: Vec<String>,
+    /// The size of all the listed files.
     pub(super) bytes: u64,
 }
 
-#[derive(Clone)]
-enum Filter {
-    Everything,
-    Ignoring(Rules),
-    /// Inside an ignored folder.
-    Tracked,
-}
-
-#[derive(Default)]
-struct Walk {
-    files: Vec<(String, Kind, Stamp)>,
-    folders: Vec<(String, Filter)>,
-    skipped: Vec<String>,
-}
-
-const NO_STAMP: Stamp = Stamp { inode: 0, device: 0, size: 0, modified: 0, changed: 0 };
-
-impl Walk {
-    fn add(&mut self, path: String, metadata: &Metadata, filter: impl FnOnce() -> Filter) {
-        if metadata.is_dir() {
-            self.folders.push((path, filter()));
-        } else {
-            self.files.push((path, kind_of(metadata), Stamp::of(metadata)));
-        }
-    }
-
-    /// One digest of every name and stamp, and of the listing that they are taken to stand for.
-    fn seal(&self, listing: &Blob, original: bool) -> Digest {
-        let mut seal = Sha256::new_with_prefix(compact(&(listing, original)));
-        for (path, kind, stamp) in &self.files {
-            seal.update(path);
-            seal.update([0, *kind as u8]);
-            seal.update(stamp.to_bytes().as_flattened());
-        }
-        Digest(seal.finalize().into())
-    }
-
-    fn absorb(&mut self, other: Self) {
-        self.files.extend(other.files);
-        self.folders.extend(other.folders);
-        self.skipped.extend(other.skipped);
-    }
-}
-
 impl Scanner<'_> {
-    /// The task's scope: all that is not ignored, and its artifacts regardless.
+    /// The source in the task's scope, and its artifacts even if they are ignored.
     pub fn scope(&self, task: &Task, depth: Depth) -> Result<Snapshot> {
-        self.snapshot(&task.scope, &task.artifacts, depth)
+        let walk = self.walk(&task.scope, &task.artifacts, Ignored::Skip)?;
+        self.snapshot(&task.scope, walk, depth)
     }
 
-    /// The scope's listing, unless it is `recorded`. With `original`, it is listed as the original
-    /// did: ignored files too, and no modes.
+    /// The listing of the task's scope, or `None` if it is the one `recorded`.
+    ///
+    /// With `original`, the scope is listed as `bmad-plus nexus` did it: with ignored files, and without modes.
     pub fn scope_unless(&self, task: &Task, recorded: &Blob, original: bool, depth: Depth) -> Result<Option<Listing>> {
-        let walk = self.walk(&task.scope, if original { &[] } else { &task.artifacts }, original)?;
-        let (scope, seal) = (Digest::of_json(&task.scope), walk.seal(recorded, original));
+        let ignored = if original { Ignored::Include } else { Ignored::Skip };
+        let walk = self.walk(&task.scope, &task.artifacts, ignored)?;
+        let scope = Digest::of_json(&task.scope);
+        let seal = seal_of(&walk.files, recorded, original);
         if depth == Depth::Cached && self.workspace.seals.get(&scope) == Some(seal) {
             return Ok(None);
         }
-        let settled = walk.files.iter().all(|(.., stamp)| stamp.is_settled(self.began));
-        let listing = self.list(&task.scope, walk, original, depth)?.listing;
-        let same = listing.blob() == *recorded;
-        self.workspace.seals.set(scope, (same && settled).then_some(seal));
-        Ok((!same).then_some(listing))
+
+        let settled = walk.files.iter().all(|file| file.stamp.is_settled(self.began));
+        let mut listing = self.snapshot(&task.scope, walk, depth)?.listing;
+        if original {
+            listing = without_modes(&listing);
+        }
+        let unchanged = listing.blob() == *recorded;
+        if unchanged && settled {
+            self.workspace.seals.set(scope, seal);
+        } else {
+            self.workspace.seals.remove(&scope);
+        }
+        Ok(if unchanged { None } else { Some(listing) })
     }
 
-    /// `None` for an ignored folder, which is never evidence.
+    /// The source at or below a shared path. Returns `None` for an ignored folder, which is never evidence.
     pub fn shared(&self, path: &RelPath, depth: Depth) -> Result<Option<Snapshot>> {
-        let is_file = fs::symlink_metadata(self.at(path.as_str())).is_ok_and(|found| found.is_file());
-        if !is_file && self.ignores(&self.below_top(path.as_str()), true) {
+        let is_file = fs::symlink_metadata(self.at(path.as_str())).is_ok_and(|metadata| metadata.is_file());
+        if !is_file && self.is_ignored(&self.below_top(path.as_str()), true)? {
             return Ok(None);
         }
-        self.snapshot(std::slice::from_ref(path), &[], depth).map(Some)
+        let roots = std::slice::from_ref(path);
+        let walk = self.walk(roots, &[], Ignored::Skip)?;
+        self.snapshot(roots, walk, depth).map(Some)
     }
 
-    fn snapshot(&self, roots: &[RelPath], artifacts: &[RelPath], depth: Depth) -> Result<Snapshot> {
-        self.list(roots, self.walk(roots, artifacts, false)?, false, depth)
-    }
-
-    fn walk(&self, roots: &[RelPath], artifacts: &[RelPath], original: bool) -> Result<Walk> {
-        let mut walk = Walk::default();
-        for root in roots {
-            let (path, from_top) = (root.as_str(), self.below_top(root.as_str()));
-            let outer = self.folder_of(&from_top);
-            match sys::if_present(fs::symlink_metadata(self.at(path))) {
-                Ok(None) => {}
-                Ok(Some(found)) if !outer.linked && !found.is_symlink() => walk.add(path.to_owned(), &found, || {
-                    if original || self.ignores(&from_top, true) {
-                        Filter::Everything
-                    } else {
-                        Filter::Ignoring(outer.rules)
-                    }
-                }),
-                _ => walk.files.push((path.to_owned(), Kind::Unreadable, NO_STAMP)),
-            }
-        }
-        while !walk.folders.is_empty() {
-            let level = std::mem::take(&mut walk.folders);
-            let heavy = level.len() >= FEW_FILES || walk.files.len() >= MANY_FILES;
-            for found in
-                map_in_parallel(&level, heavy, |(path, filter)| self.visit(path, filter).doing("list", self.at(path)))
+    /// Adds to `present` the files of `recorded` that it lacks only because they are now ignored, as they are on disk.
+    ///
+    /// Ignore rules differ between users and between releases. A file that is evidence stays evidence under any rules,
+    /// so call this before comparing a listing with a recorded one that it does not equal.
+    pub fn with_newly_ignored(&self, present: &Listing, recorded: &Listing) -> Result<Listing> {
+        let mut files: Vec<(&str, Entry)> = present.entries().collect();
+        for (path, _) in recorded.entries() {
+            if present.get(path).is_none()
+                && self.is_ignored(&self.below_top(path), false)?
+                && !self.is_behind_link(path)
+                && let Some(entry) = entry_at(&self.at(path)).doing("read", path)?
             {
-                walk.absorb(found?);
-            }
-            if walk.files.len() > MAX_FILES {
-                let message = format!("The scope {} holds more than {MAX_FILES} files.", crate::ledger::named(roots));
-                return Err(Error::unavailable(message).hint("Narrow the scope, or list build output in .gitignore."));
+                files.push((path, entry));
             }
         }
-        // The walk has found every artifact that is not ignored.
-        walk.skipped.sort_unstable();
-        for artifact in artifacts.iter().map(RelPath::as_str) {
-            if enclosing(artifact)
-                .any(|path| walk.skipped.binary_search_by(|skipped| skipped.as_str().cmp(path)).is_ok())
-                && !self.folder_of(&self.below_top(artifact)).linked
-                && let Some(found) = fs::symlink_metadata(self.at(artifact)).ok().filter(Metadata::is_file)
-            {
-                walk.add(artifact.to_owned(), &found, || Filter::Everything);
-            }
-        }
-        Ok(walk)
+        Ok(Listing::of(files))
     }
 
-    fn list(&self, roots: &[RelPath], walk: Walk, original: bool, depth: Depth) -> Result<Snapshot> {
-        let bytes = walk.files.iter().map(|(.., stamp)| stamp.size).sum();
-        let entries = self.hash(roots, &walk.files, bytes, depth)?;
-        let plain = |entry: Entry| {
-            if original && entry.kind == Kind::Executable { Entry { kind: Kind::File, ..entry } } else { entry }
+    /// Every file that git tracks in the whole work tree and that `skip` leaves, as it is on disk now.
+    ///
+    /// Paths above the project begin with `../`. Deleted files and submodules are left out.
+    /// Outside git the listing is empty.
+    pub fn tracked_files(&self, skip: impl Fn(&str) -> bool) -> Result<Listing> {
+        let (Some(git), Some(tracked)) = (self.workspace.git(), self.tracked()?) else {
+            return Ok(Listing::default());
         };
-        let files = walk.files.iter().zip(entries).filter_map(|((path, ..), entry)| Some((path, plain(entry?))));
-        Ok(Snapshot { listing: Listing::of(files.collect()), skipped: walk.skipped, bytes })
+        let paths: Vec<String> =
+            tracked.paths().map(|path| git.project_path(&path)).filter(|path| !skip(path)).collect();
+        let batches: Vec<&[String]> = paths.chunks(FILES_PER_BATCH).collect();
+        let found = map_in_parallel(&batches, true, |batch| self.find_files(batch));
+        let files: Vec<FoundFile> = found.into_iter().flatten().collect();
+        self.list(&files, TRACKED_CACHE, Depth::Cached)
     }
 
-    fn visit(&self, folder: &str, filter: &Filter) -> io::Result<Walk> {
-        let (mut walk, place) = (Walk::default(), self.at(folder));
-        let entries: Vec<DirEntry> = match sys::if_present(fs::read_dir(&place)) {
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                walk.files.push((folder.to_owned(), Kind::Unreadable, NO_STAMP));
-                return Ok(walk);
+    /// Those of `paths` that are files now. As for git, a file behind a symbolic link is not there.
+    fn find_files(&self, paths: &[String]) -> Vec<FoundFile> {
+        let mut files = Vec::with_capacity(paths.len());
+        for siblings in paths.chunk_by(|a, b| sys::parent(a) == sys::parent(b)) {
+            if self.is_behind_link(&siblings[0]) {
+                continue;
             }
-            entries => entries?.into_iter().flatten().collect::<io::Result<_>>()?,
-        };
-        let path_of = |entry: &DirEntry| sys::child(folder, &sys::escape_os(entry.file_name()));
-        let mut entries: Vec<_> = entries.into_iter().map(|entry| (path_of(&entry), entry)).collect();
-        let is = |path: &str, name: &str| &path[folder.len() + 1..] == name;
-        let filter = match filter {
-            Filter::Ignoring(rules) if entries.iter().any(|(path, _)| is(path, ".gitignore")) => {
-                Filter::Ignoring(rules.entering(&place, &self.below_top(folder), &self.workspace.matchers))
-            }
-            filter => filter.clone(),
-        };
-        walk.skipped.extend(entries.extract_if(.., |(path, _)| is(path, ".git")).map(|(path, _)| path));
-        let examined = map_in_parallel(&entries, entries.len() >= 5 * MANY_FILES, |(path, entry)| {
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            let ignored = match &filter {
-                Filter::Everything => false,
-                Filter::Ignoring(rules) => !rules.is_empty() && rules.exclude(&self.below_top(path), is_folder),
-                Filter::Tracked => true,
-            };
-            (!ignored || self.tracks(path, is_folder)).then(|| (ignored, sys::if_present(entry.metadata())))
-        });
-        for ((path, _), examined) in entries.into_iter().zip(examined) {
-            match examined {
-                None => walk.skipped.push(path),
-                Some((_, Ok(None))) => {}
-                Some((_, Err(_))) => walk.files.push((path, Kind::Unreadable, NO_STAMP)),
-                Some((ignored, Ok(Some(found)))) => {
-                    walk.add(path, &found, || if ignored { Filter::Tracked } else { filter.clone() })
+            for path in siblings {
+                match sys::if_present(fs::symlink_metadata(self.at(path))) {
+                    Ok(Some(metadata)) if !metadata.is_dir() => files.extend(FoundFile::new(path.clone(), &metadata)),
+                    Ok(_) => {}
+                    Err(_) => files.push(FoundFile::unreadable(path.clone())),
                 }
             }
         }
-        Ok(walk)
+        files
     }
 
-    fn hash(
-        &self,
-        roots: &[RelPath],
-        files: &[(String, Kind, Stamp)],
-        bytes: u64,
-        depth: Depth,
-    ) -> Result<Vec<Option<Entry>>> {
-        // A view's files have stamps of their own, which are never seen again.
-        let cached = !self.in_view && (files.len() >= FEW_FILES || bytes >= MANY_BYTES);
-        let name = cached.then(|| Digest::of_json(&roots).hex().as_str()[..32].to_owned());
-        let known = name.as_ref().filter(|_| depth == Depth::Cached).map(|name| self.workspace.hashes.get(name));
-        let recall = |(_, kind, stamp): &(String, Kind, Stamp)| match kind {
-            Kind::Unreadable => Some(UNREADABLE),
-            _ => Some(Entry { kind: *kind, digest: known.as_ref()?.get(stamp)? }),
-        };
-        let mut entries: Vec<_> = files.iter().map(recall).collect();
-        let mut unknown: Vec<usize> = (0..files.len()).filter(|&file| entries[file].is_none()).collect();
-        if unknown.is_empty() {
-            return Ok(entries);
-        }
-        // Files that were made together lie together.
-        unknown.sort_unstable_by_key(|&file| files[file].2.inode);
-        let heavy =
-            unknown.len() >= MANY_FILES || unknown.iter().map(|&file| files[file].2.size).sum::<u64>() >= MANY_BYTES;
-        let read = map_in_parallel(&unknown, heavy, |&file| {
-            let (path, kind, stamp) = &files[file];
-            read_entry(&self.at(path), *kind, stamp.size).doing("read", path)
-        });
-        for (file, entry) in unknown.into_iter().zip(read) {
-            entries[file] = entry?;
-        }
-        if let Some(name) = name {
-            let settled = files.iter().zip(&entries).filter(|((.., stamp), _)| stamp.is_settled(self.began));
-            let readable =
-                settled.filter_map(|((.., stamp), entry)| Some((*stamp, entry.filter(|e| *e != UNREADABLE)?.digest)));
-            self.workspace.hashes.set(&name, Known::new(readable.collect()));
-        }
-        Ok(entries)
+    fn snapshot(&self, roots: &[RelPath], walk: Walk, depth: Depth) -> Result<Snapshot> {
+        let roots_digest = Digest::of_json(&roots).hex();
+        let cache_name = &roots_digest.as_str()[..32];
+        Ok(Snapshot {
+            listing: self.list(&walk.files, cache_name, depth)?,
+            bytes: walk.files.iter().map(|file| file.stamp.size).sum(),
+            skipped: walk.skipped,
+        })
     }
+}
+
+fn without_modes(listing: &Listing) -> Listing {
+    let mut files: Vec<(&str, Entry)> = listing.entries().collect();
+    for (_, entry) in &mut files {
+        if entry.kind == Kind::Executable {
+            entry.kind = Kind::File;
+        }
+    }
+    Listing::of(files)
 }

@@ -8,6 +8,7 @@ mod pulls;
 mod refresh;
 mod shared;
 mod snapshots;
+mod source;
 mod strays;
 
 use serde_json::json;

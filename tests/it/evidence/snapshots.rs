@@ -101,8 +101,7 @@ fn ignored_files_are_evidence_only_if_tracked_or_artifacts_or_the_scope_itself_i
     project.write("work/a/build/deep/app", "");
     project.create([with(task("a"), artifacts), task("b")]);
     ["a", "b"].iter().for_each(|id| project.deliver(id));
-    let expected =
-        ["build/deep/app", "build/kept", "kept.log", "private", "result.txt"].map(|name| format!("work/a/{name}"));
+    let expected = ["build/deep/app", "build/kept", "kept.log", "result.txt"].map(|name| format!("work/a/{name}"));
     assert_eq!(evidence(&project), expected.into());
     project.write("work/b/run.log", "more");
     assert_stale(&project, "b", "work/b/run.log");
@@ -149,8 +148,6 @@ fn a_planned_path_may_not_become_a_symlink() {
         project.nexus("verify r a").refused("work/a");
         project.sh(&format!("rm {path}; mv real {path}"));
     }
-    project.sh("mkfifo work/a/pipe");
-    project.nexus("verify r a").refused("work/a/pipe");
     assert_eq!(project.attempt("a")["verificationRounds"], 0);
 }
 

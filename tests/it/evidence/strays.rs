@@ -235,17 +235,19 @@ fn odd_names_links_and_line_endings_are_judged_as_git_judges_them() {
 }
 
 #[test]
-fn a_project_in_a_subfolder_minds_its_own_files() {
+fn a_project_in_a_subfolder_minds_the_whole_work_tree() {
     let project = Scratch::new();
     project.write("tests/t.sh", "false\n");
     project.sh("cd ..; echo old >beside; echo home >.gitignore; git init -q; git add -A
                 git -c user.name=test -c user.email=test@example.com commit -qm start");
     project.create([task("a")]);
     work(&project, &format!("echo new >../beside; {WEAKEN}"));
-    refused_for(project.nexus("verify r a"), "tests/t.sh");
+    refused_for(project.nexus("verify r a"), "../beside, tests/t.sh");
     project.sh("git -c user.name=test -c user.email=test@example.com commit -qam fix");
-    refused_for(project.nexus("verify r a"), "tests/t.sh");
+    refused_for(project.nexus("verify r a"), "../beside, tests/t.sh");
     project.write("tests/t.sh", "false\n");
+    refused_for(project.nexus("verify r a"), "../beside");
+    project.write("../beside", "old\n");
     project.nexus("verify r a").ok();
 }
 

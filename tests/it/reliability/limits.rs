@@ -99,12 +99,11 @@ fn a_resource_or_program_that_is_no_regular_file_is_refused() {
 }
 
 #[test]
-fn a_fifo_in_a_scope_or_in_place_of_a_resource_is_named_and_never_read() {
+fn a_fifo_is_passed_over_in_a_scope_and_named_in_place_of_a_resource() {
     let scratch = started();
     scratch.sh("mkdir -p work/a; mkfifo work/a/pipe work/a/.gitignore; ln -s /dev/zero work/a/zero");
     scratch.complete("a", "done");
-    capped(&scratch, "verify r a").refused("work/a/pipe");
-    scratch.sh("rm work/a/pipe work/a/.gitignore; mv checks/done.sh kept; mkfifo checks/done.sh");
+    scratch.sh("mv checks/done.sh kept; mkfifo checks/done.sh");
     capped(&scratch, "verify r a").refused("checks/done.sh");
     scratch.sh("mv kept checks/done.sh");
     capped(&scratch, "verify r a").ok();
