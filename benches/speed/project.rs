@@ -139,11 +139,18 @@ impl Bench {
 
     /// Something that puts the run `r` back as it is now.
     pub fn checkpoint(&self) -> impl Fn() + use<> {
-        let file = self.root.join(".bmad-plus/nexus/runs/r.json");
-        let bytes = fs::read(&file).unwrap();
+        let runs = self.root.join(".bmad-plus/nexus/runs");
+        let pieces = fs::read_dir(runs.join("r.pieces")).into_iter().flatten().map(|entry| entry.unwrap().path());
+        let files = pieces.chain([runs.join("r.json")]);
+        let saved: Vec<_> = files.map(|file| (fs::read(&file).unwrap(), file)).collect();
         move || {
-            // Synced, or the timed command's own sync would pay for this write.
-            fs::write(&file, &bytes).and_then(|()| File::open(&file)?.sync_all()).unwrap();
+            for (bytes, file) in &saved {
+                // A piece is named by its content, so one that is still there is right.
+                if file.ends_with("r.json") || !file.exists() {
+                    // Synced, or the timed command's own sync would pay for this write.
+                    fs::write(file, bytes).and_then(|()| File::open(file)?.sync_all()).unwrap();
+                }
+            }
         }
     }
 

@@ -61,8 +61,10 @@ impl Project {
             root if root == here || root == Workspace::find(&here) => String::new(),
             root => format!(" -d {}", shlex::try_quote(&root.to_string_lossy()).unwrap_or_default()),
         };
+        let store = Store::new(workspace.root(), setup.disk);
+        store.refuse_links()?;
         Ok(Self {
-            store: Store::new(workspace.root(), setup.disk),
+            store,
             workspace,
             runner: Runner::new(setup.nexus, setup.launcher),
             activity: Activity::default(),

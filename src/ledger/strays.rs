@@ -40,7 +40,7 @@ pub struct ChangedFile {
 }
 
 /// An operator's `--allow-stray`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Allowance {
     pub at: Time,
     pub files: Vec<ChangedFile>,

@@ -1,23 +1,24 @@
 //! Bulky text that never changes, stored once beside its run under its SHA-256.
 
-use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Disk;
+use super::folder;
 use crate::error::{Doing, ErrorKind, Result};
 use crate::ledger::{Blob, Ending};
 use crate::plan::Digest;
-use crate::sys;
+use crate::sys::{self, Disk};
 
 /// More than the listing of a scope at its limit. A larger file is not worth hashing.
 const MOST_BYTES: u64 = 8 << 30;
 
-/// Texts on their way to the disk. They are durable before the envelope that names them is written.
+/// Texts on their way to the disk. They are durable before the run file that names them is written.
 #[derive(Clone, Default)]
-pub struct NewBlobs(HashMap<Digest, Arc<String>>);
+pub struct NewBlobs(BTreeMap<Digest, Arc<String>>);
 
 impl NewBlobs {
+    /// The blob by which a run names this text.
     pub fn text(&mut self, text: String) -> Blob {
         let blob = Blob::of(&text);
         if let Blob::Sha256(digest) = blob {
@@ -50,55 +51,78 @@ impl NewBlobs {
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+}
 
-    /// The files that [`write`](Self::write) would add to `folder`.
-    pub(super) fn absent_from(&self, folder: &Path) -> Vec<PathBuf> {
-        self.0.keys().map(|&digest| file(folder, digest)).filter(|path| !path.exists()).collect()
+/// The folder that holds one run's evidence.
+pub(super) struct EvidenceFolder(pub PathBuf);
+
+impl EvidenceFolder {
+    fn file(&self, digest: Digest) -> PathBuf {
+        self.0.join(digest.hex().as_str())
     }
 
-    /// Makes the texts durable in `folder`. What `envelope`, the run's present file, names is durable
-    /// already; anything else that is there may have been left unsynced by a writer that was killed.
-    /// A copy is trusted only if it is whole, so storing again mends damage.
-    pub(super) fn write(&self, disk: &(dyn Disk + 'static), folder: &Path, envelope: &[u8]) -> Result<()> {
-        let folder_is_durable = named_in(envelope).any(|digest| file(folder, digest).exists());
-        let mut unsynced = false;
-        for (&digest, text) in &self.0 {
-            let path = file(folder, digest);
-            let whole = sys::read_regular(&path, false, text.len() as u64).is_ok_and(|found| found == text.as_bytes());
-            if !whole {
-                disk.ensure_folder(folder)?;
+    /// A text, checked against its digest.
+    pub fn read(&self, digest: Digest) -> Result<String> {
+        let path = self.file(digest);
+        if let Ok(bytes) = sys::read_regular(&path, false, MOST_BYTES)
+            && Digest::of(&bytes) == digest
+            && let Ok(text) = String::from_utf8(bytes)
+        {
+            return Ok(text);
+        }
+        Err(ErrorKind::Damaged(path.display().to_string()).into())
+    }
+
+    /// Whether [`read`](Self::read) would succeed, without holding the text in memory.
+    pub fn is_whole(&self, digest: Digest) -> bool {
+        let path = self.file(digest);
+        let Ok(metadata) = path.symlink_metadata() else { return false };
+        if !metadata.is_file() || metadata.len() > MOST_BYTES {
+            return false;
+        }
+        sys::hash_file(&path, false, metadata.len()).is_ok_and(|found| found == digest)
+    }
+
+    /// The files that [`write`](Self::write) would add.
+    pub fn missing_files(&self, blobs: &NewBlobs) -> Vec<PathBuf> {
+        blobs.0.keys().map(|&digest| self.file(digest)).filter(|path| !path.exists()).collect()
+    }
+
+    /// Makes the texts durable. A copy that is there is trusted only if it is whole, so storing again mends damage.
+    ///
+    /// `committed` is evidence that the stored run is known to name, which is durable already.
+    /// Any other file may have been left unsynced by a writer that was killed.
+    pub fn write(&self, disk: &(dyn Disk + 'static), blobs: &NewBlobs, committed: &HashSet<Digest>) -> Result<()> {
+        let mut needs_sync = false;
+        for (&digest, text) in &blobs.0 {
+            let path = self.file(digest);
+            let found = sys::read_regular(&path, false, text.len() as u64);
+            let is_whole = found.is_ok_and(|found| found == text.as_bytes());
+            if !is_whole {
+                folder::ensure_durable(disk, &self.0)?;
                 disk.place_under_lock(&path, text.as_bytes())?;
             }
-            unsynced = unsynced || !whole || !named_in(envelope).any(|named| named == digest);
+            if !is_whole || !committed.contains(&digest) {
+                needs_sync = true;
+            }
         }
-        if unsynced {
-            disk.sync_folder(folder).doing("sync", folder)?;
+        if needs_sync {
+            disk.sync_folder(&self.0).doing("sync", &self.0)?;
         }
-        if folder_is_durable { Ok(()) } else { disk.sync_parent(folder) }
+        Ok(())
     }
 }
 
-fn file(folder: &Path, digest: Digest) -> PathBuf {
-    folder.join(digest.hex().as_str())
-}
-
-/// The stored blobs in an envelope of ours. Quotes inside JSON strings are escaped, so no text can pose as one.
-fn named_in(envelope: &[u8]) -> impl Iterator<Item = Digest> {
+/// The evidence that some JSON of ours names. Quotes inside JSON strings are escaped, so no text can pose as a name.
+pub(super) fn named_in(json: &[u8]) -> Vec<Digest> {
     const OPENING: &[u8] = br#"{"sha256":""#;
-    let hex = |at: usize| str::from_utf8(envelope[at + OPENING.len()..].get(..64)?).ok();
-    memchr::memmem::find_iter(envelope, OPENING).filter_map(move |at| hex(at)?.parse().ok())
-}
-
-pub(super) fn read(folder: &Path, digest: &Digest) -> Result<String> {
-    let path = file(folder, *digest);
-    let bytes = sys::read_regular(&path, false, u64::MAX).ok().filter(|bytes| Digest::of(bytes) == *digest);
-    let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
-    text.ok_or_else(|| ErrorKind::Damaged(path.display().to_string()).into())
-}
-
-pub(super) fn is_whole(folder: &Path, digest: Digest) -> bool {
-    let path = file(folder, digest);
-    let size = path.symlink_metadata().ok().filter(|found| found.is_file()).map(|found| found.len());
-    let plausible = size.filter(|&size| size <= MOST_BYTES);
-    plausible.is_some_and(|size| sys::hash_file(&path, false, size).is_ok_and(|found| found == digest))
+    let mut digests = Vec::new();
+    for start in memchr::memmem::find_iter(json, OPENING) {
+        if let Some(hex) = json[start + OPENING.len()..].get(..64)
+            && let Ok(digest) = const_hex::decode_to_array(hex)
+        {
+            digests.push(Digest(digest));
+        }
+    }
+    digests
 }

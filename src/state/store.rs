@@ -1,179 +1,154 @@
-//! Finding and loading runs, and remembering those that have been parsed.
+//! A project's stored runs, as the rest of nexus sees them.
 
-use std::collections::HashMap;
-use std::fs;
-use std::io::{Read, Seek};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use super::envelope::{self, Encoder};
-use super::{Disk, LockFile, NewBlobs, Recovery, evidence, footprints, lock};
-use crate::error::{Doing, Error, ErrorKind, Result};
-use crate::ledger::{Blob, Listing, Run};
-use crate::plan::{Digest, RunId, STATE_FOLDER, closest};
-use crate::sys::{self, Stamp};
-
-/// Enough of a run file to include its checksum.
-const HEAD: usize = 128;
-pub(super) const RUNS: &str = "runs";
+use super::evidence::EvidenceFolder;
+use super::folder::{Part, StateFolder};
+use super::footprints::Footprints;
+use super::lock::{self, LockFile, Patience, WriterLock};
+use super::reader::Reader;
+use super::recovery::{self, Recovery};
+use super::run_file::Format;
+use super::writer::Writer;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::{Blob, Footprint, Listing, Run};
+use crate::plan::{Digest, RunId, closest};
+use crate::sys::Disk;
 
 pub struct Store {
-    pub(super) folder: PathBuf,
-    pub(super) disk: Arc<dyn Disk>,
-    loaded: Mutex<HashMap<RunId, Loaded>>,
-    /// Also queues this process's own threads, ahead of the kernel lock.
-    pub(super) writing: Mutex<HashMap<RunId, Encoder>>,
-    pub(super) footprints: Mutex<Option<footprints::Index>>,
-}
-
-/// A run as last read or written. It is parsed again only if the file is no longer that one.
-#[derive(Clone)]
-struct Loaded {
-    stamp: Stamp,
-    head: Vec<u8>,
-    run: Arc<Run>,
-    /// For a run that the original wrote: the file, and the evidence taken out of it.
-    original: Option<Arc<(Vec<u8>, NewBlobs)>>,
+    folder: StateFolder,
+    disk: Arc<dyn Disk>,
+    reader: Reader,
+    footprints: Footprints,
+    /// Queues this process's own threads, ahead of the kernel lock.
+    thread_lock: Mutex<()>,
 }
 
 impl Store {
+    /// Touches nothing on disk.
     pub fn new(project: &Path, disk: Arc<dyn Disk>) -> Self {
-        let folder = project.join(STATE_FOLDER);
-        Self { folder, disk, loaded: Mutex::default(), writing: Mutex::default(), footprints: Mutex::default() }
+        let folder = StateFolder::of(project);
+        let reader = Reader::new(folder.clone(), Arc::clone(&disk));
+        Self { folder, disk, reader, footprints: Footprints::default(), thread_lock: Mutex::default() }
     }
 
     pub fn folder(&self) -> &Path {
-        &self.folder
+        self.folder.path()
     }
 
-    /// A file or folder of the run's, named `<id>.<extension>`.
-    pub(super) fn path(&self, id: &RunId, extension: &str) -> PathBuf {
-        self.folder.join(format!("{RUNS}/{id}.{extension}"))
+    /// Fails if `.bmad-plus`, the state folder or a folder directly in it is a symbolic link.
+    /// The store checks this itself. Whoever writes there before using the store calls this first.
+    pub fn refuse_links(&self) -> Result<()> {
+        self.folder.refuse_links()
+    }
+
+    /// Makes the state folder, for a new run.
+    pub fn initialize(&self) -> Result<()> {
+        self.refuse_links()?;
+        self.disk.ensure_folder(self.folder.parent())?;
+        self.disk.ensure_folder(self.folder.path())?;
+        self.disk.ensure_folder(&self.folder.runs())
     }
 
     pub fn exists(&self, id: &RunId) -> bool {
-        fs::symlink_metadata(self.path(id, "json")).is_ok()
+        self.folder.has_run(id)
     }
 
     pub fn run_ids(&self) -> Result<Vec<RunId>> {
-        self.ids_with("json")
+        self.folder.ids_with(Part::RunFile)
     }
 
-    pub(super) fn ids_with(&self, extension: &str) -> Result<Vec<RunId>> {
-        let folder = self.folder.join(RUNS);
-        let entries = sys::if_present(fs::read_dir(&folder)).doing("list", &folder)?.into_iter().flatten().flatten();
-        let id = |name: &str| name.strip_suffix(extension)?.strip_suffix('.')?.parse().ok();
-        let mut ids: Vec<RunId> = entries.filter_map(|entry| id(entry.file_name().to_str()?)).collect();
-        ids.sort();
-        Ok(ids)
-    }
-
+    /// The run as it is now. This takes no lock, and parses only what has changed since the last call.
     pub fn load(&self, id: &RunId) -> Result<Arc<Run>> {
-        let loaded = self.read(id)?;
-        let run = loaded.run.clone();
-        let mut known = self.loaded.lock().unwrap();
-        // While this thread was parsing, another may have committed. A conversion needs the original to be kept.
-        let age = |it: &Loaded| (it.stamp.changed, it.run.sequence);
-        if loaded.original.is_some() || known.get(id).is_none_or(|known| age(known) <= age(&loaded)) {
-            known.insert(id.clone(), loaded);
-        }
-        Ok(run)
+        let file = self.reader.load(id)?.ok_or_else(|| self.no_such_run(id))?;
+        Ok(Arc::clone(&file.run))
     }
 
-    /// Like `load`, for a run that is looked at once and should not stay in memory.
+    /// Like [`load`](Self::load), for a run that is looked at once and should not stay in memory.
     pub fn peek(&self, id: &RunId) -> Result<Arc<Run>> {
-        self.read(id).map(|loaded| loaded.run)
+        let file = self.reader.peek(id)?.ok_or_else(|| self.no_such_run(id))?;
+        Ok(Arc::clone(&file.run))
     }
 
-    fn read(&self, id: &RunId) -> Result<Loaded> {
-        let path = self.path(id, "json");
-        let opened = sys::if_present(sys::open_regular(&path, false)).doing("read", &path)?;
-        let (mut file, metadata) = opened.ok_or_else(|| self.unknown(id))?;
-        let stamp = Stamp::of(&metadata);
-        let known = self.loaded.lock().unwrap().get(id).filter(|known| known.stamp == stamp).cloned();
-        if let Some(known) = known {
-            let mut head = [0; HEAD];
-            if file.read_exact(&mut head).is_ok() && known.head == head {
-                return Ok(known);
-            }
-            file.rewind().doing("read", &path)?;
-        }
-        // What a command has seen it may acknowledge, as a repeated `done` does, without a commit of its own.
-        if self.writing.try_lock().is_ok() && lock::may_be_unsynced(&self.folder, &stamp) {
-            // A disk that cannot be synced can still be looked at.
-            let _ = self.disk.sync_parent(&path);
-        }
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).doing("read", &path)?;
-        let (run, keep) = envelope::decode(id, &bytes)?;
-        let head = bytes.get(..HEAD).unwrap_or_default().to_vec();
-        Ok(Loaded { stamp, head, run: Arc::new(run), original: keep.map(|keep| Arc::new((bytes, keep))) })
-    }
-
-    fn unknown(&self, id: &RunId) -> Error {
+    fn no_such_run(&self, id: &RunId) -> Error {
         let ids = self.run_ids().unwrap_or_default();
         let hint = match closest(id.as_str(), ids.iter().map(RunId::as_str)) {
             Some(meant) => format!("Did you mean {meant}?"),
             None if ids.is_empty() => "Create one with nexus create --plan FILE, or name the project with -d.".into(),
             None => format!("The runs here are {}.", crate::ledger::named(&ids)),
         };
-        Error::from(ErrorKind::NotFound(format!("No run is named {id} in {}.", self.folder.display()))).hint(hint)
+        Error::from(ErrorKind::NotFound(format!("No run is named {id} in {}.", self.folder().display()))).hint(hint)
     }
 
-    /// Spares the next `load` from parsing what has just been written.
-    pub(super) fn remember(&self, run: &Arc<Run>, bytes: &[u8]) {
-        if let Ok(stamp) = fs::metadata(self.path(&run.id, "json")).map(|found| Stamp::of(&found)) {
-            let loaded = Loaded { stamp, head: bytes[..HEAD].to_vec(), run: run.clone(), original: None };
-            self.loaded.lock().unwrap().insert(run.id.clone(), loaded);
-        }
-    }
-
-    pub(super) fn forget(&self, id: &RunId) {
-        self.loaded.lock().unwrap().remove(id);
-    }
-
-    pub(super) fn original(&self, id: &RunId) -> Option<Arc<(Vec<u8>, NewBlobs)>> {
-        self.loaded.lock().unwrap().get(id)?.original.clone()
+    /// The footprints of every run but `own`, and the ids of those that cannot be read.
+    /// `may_write` allows the cache of footprints to be saved.
+    pub fn other_footprints(&self, own: &RunId, may_write: bool) -> Result<(Vec<Footprint>, Vec<RunId>)> {
+        self.footprints.of_others(&self.folder, &self.reader, own, may_write)
     }
 
     /// A blob's text, checked against its digest.
     pub fn text(&self, id: &RunId, blob: &Blob) -> Result<String> {
         match blob {
             Blob::Text(text) => Ok(text.clone()),
-            Blob::Sha256(digest) => match self.original(id).and_then(|original| original.1.get(digest).cloned()) {
+            Blob::Sha256(digest) => match self.evidence_in_run_file(id, digest) {
                 Some(text) => Ok(text),
-                None => evidence::read(&self.path(id, "evidence"), digest),
+                None => self.evidence_of(id).read(*digest),
             },
         }
     }
 
-    /// Whether [`text`](Self::text) would succeed, without holding the text in memory.
+    /// Whether [`text`](Self::text) would succeed, without reading a file into memory.
     pub fn is_whole(&self, id: &RunId, blob: &Blob) -> bool {
-        let Blob::Sha256(digest) = blob else { return true };
-        self.original(id).is_some_and(|original| original.1.get(digest).is_some())
-            || evidence::is_whole(&self.path(id, "evidence"), *digest)
+        match blob {
+            Blob::Text(_) => true,
+            Blob::Sha256(digest) => {
+                self.evidence_in_run_file(id, digest).is_some() || self.evidence_of(id).is_whole(*digest)
+            }
+        }
     }
 
     pub fn listing(&self, id: &RunId, blob: &Blob) -> Result<Listing> {
         self.text(id, blob).map(Listing)
     }
 
+    fn evidence_of(&self, id: &RunId) -> EvidenceFolder {
+        EvidenceFolder(self.folder.part(id, Part::Evidence))
+    }
+
+    /// Until a version 1 run is converted, its evidence is inside its run file.
+    fn evidence_in_run_file(&self, id: &RunId, digest: &Digest) -> Option<String> {
+        match &self.reader.remembered(id)?.format {
+            Format::Version1(evidence) => evidence.get(digest).cloned(),
+            Format::Version2 | Format::Version3(_) => None,
+        }
+    }
+
+    /// Takes the project's writer lock. `waiting` is called once if an endless wait gets long.
+    pub fn lock(&self, patience: Patience, waiting: impl Fn()) -> Result<Writer<'_>> {
+        self.refuse_links()?;
+        let thread_lock = self.thread_lock.lock().unwrap();
+        let lock = WriterLock::acquire(&*self.disk, &self.folder, patience, waiting)?;
+        Ok(Writer {
+            folder: &self.folder,
+            disk: &*self.disk,
+            reader: &self.reader,
+            lock,
+            _thread_lock: thread_lock,
+            replaced: None,
+        })
+    }
+
     pub fn writer_lock(&self) -> Option<LockFile> {
-        LockFile::read(&self.folder.join(lock::WRITER))
+        LockFile::read(&self.folder().join(lock::WRITER))
     }
 
     pub fn recovery_lock(&self) -> Option<LockFile> {
-        LockFile::read(&self.folder.join(lock::RECOVERY))
+        LockFile::read(&self.folder().join(lock::RECOVERY))
     }
 
+    /// Removes the lock file whose hash is `expected`, and keeps a record of that with the note.
     pub fn recover_lock(&self, expected: Digest, note: String) -> Result<Recovery> {
-        lock::recover(&*self.disk, &self.folder, expected, note)
-    }
-
-    /// Makes the state folder, for a new run.
-    pub fn initialize(&self) -> Result<()> {
-        let runs = self.folder.join(RUNS);
-        let folders: Vec<_> = runs.ancestors().take(3).collect();
-        folders.iter().rev().try_for_each(|folder| self.disk.ensure_folder(folder))
+        recovery::recover(&*self.disk, &self.folder, expected, note)
     }
 }

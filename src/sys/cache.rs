@@ -13,12 +13,20 @@ pub fn read(path: &Path) -> Vec<u8> {
     if checksum == Digest::of(&bytes).0 { bytes } else { Vec::new() }
 }
 
-/// Does nothing where the folder above the cache's own is missing or read-only.
+/// Does nothing where the folder above the cache's own is missing or read-only, or is reached through a link.
 pub fn write(path: &Path, mut bytes: Vec<u8>) {
+    let Some(folder) = path.parent() else { return };
+    // These are `cache`, `nexus` and `.bmad-plus`. A repository could carry any of them as a link to anywhere.
+    if folder.ancestors().take(3).any(Path::is_symlink) {
+        return;
+    }
     bytes.extend(Digest::of(&bytes).0);
-    let _ = path.parent().map(fs::create_dir);
+    let _ = fs::create_dir(folder);
+    // Creating the file anew never writes through a link at its own name.
     let _ = fs::remove_file(path);
-    let _ = File::create_new(path).and_then(|mut file| file.write_all(&bytes));
+    if let Ok(mut file) = File::create_new(path) {
+        let _ = file.write_all(&bytes);
+    }
 }
 
 /// What [`write_keyed`] wrote, if it was written for this `key`.

@@ -10,7 +10,7 @@ use crate::error::{Doing, Result};
 use crate::sys;
 
 /// How the name of a file that is still being written begins.
-const TEMPORARY: &str = ".incoming";
+pub const TEMPORARY: &str = ".incoming";
 
 /// The single operations. Callers use [`place`](#method.place) and its companions, which put them in order.
 pub trait Disk: Send + Sync {

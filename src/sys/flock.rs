@@ -32,7 +32,10 @@ pub fn acquire(path: &Path, patience: Duration) -> io::Result<Option<Held>> {
     // The kernel has no timed wait. If we give up, the thread drops the lock as soon as it gets it.
     let (sender, receiver) = mpsc::channel();
     std::thread::Builder::new().spawn(move || sender.send(FileExt::lock_exclusive(&file).map(|()| Held(file))))?;
-    receiver.recv_timeout(patience).ok().transpose()
+    match receiver.recv_timeout(patience) {
+        Ok(locked) => locked.map(Some),
+        Err(_) => Ok(None),
+    }
 }
 
 /// Whether some process holds the lock on `path`, a file or a folder. Writes nothing.

@@ -13,7 +13,8 @@ pub fn hash_file(path: &Path, follow_links: bool, size: u64) -> io::Result<Diges
     thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; 128 << 10]));
     let mut file = super::open_unblocked(path, follow_links)?;
     BUFFER.with_borrow_mut(|buffer| {
-        let (mut hasher, mut total) = (Sha256::new(), 0);
+        let mut hasher = Sha256::new();
+        let mut total = 0;
         loop {
             let count = file.read(buffer)?;
             hasher.update(&buffer[..count]);

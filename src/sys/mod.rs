@@ -17,7 +17,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-pub use disk::{Disk, RealDisk};
+pub use disk::{Disk, RealDisk, TEMPORARY};
 pub use hash::hash_file;
 pub use platform::{
     boot_id, copy_owner, is_executable, is_opaque, is_socket_or_fifo, mark_opaque, mode, open_unblocked,

@@ -17,6 +17,7 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("NEXUS
     "input" => input,
     "version-1" => runs::version_1,
     "version-2" => runs::version_2,
+    "version-3" => runs::version_3,
     "streams" => streams,
     "swarm" => swarm,
     other => panic!("no target is named {other:?}"),

@@ -5,7 +5,7 @@ use crate::support::{Scratch, after, plan, task, worker};
 
 fn policy(scratch: &Scratch, index: usize) -> serde_json::Value {
     let stored: serde_json::Value = serde_json::from_str(&scratch.read(".bmad-plus/nexus/runs/r.json")).unwrap();
-    stored["run"]["plan"]["tasks"][index]["checkpoint"]["policy"].clone()
+    stored["run"]["plan"]["inline"]["tasks"][index]["checkpoint"]["policy"].clone()
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn the_original_project_opens_current_and_can_be_carried_to_the_end() {
     assert_eq!(seen.stdout, printed("original-project-inspect.txt"));
     finish_mixed(&project);
     assert_eq!(project.read(&format!("{MIXED}.v1")), original);
-    assert!(project.read(MIXED).starts_with(r#"{"schemaVersion":2,"#));
+    assert!(project.read(MIXED).starts_with(r#"{"schemaVersion":3,"#));
     let accepted = &project.nexus("inspect mixed --json").json()["tasks"][0]["attempts"][0];
     assert_eq!(accepted["verificationHistory"], json!([]), "it was never verified again");
 }

@@ -40,9 +40,9 @@ fn a_truncated_edited_or_foreign_run_file_is_refused_and_left_untouched() {
 fn a_newer_format_is_refused_by_name() {
     let project = Scratch::new();
     project.create([task("a")]);
-    project.write(RUN_FILE, r#"{"schemaVersion": 3, "run": "of another shape"}"#);
+    project.write(RUN_FILE, r#"{"schemaVersion": 4, "run": "of another shape"}"#);
     for line in ["inspect r", "verify r a"] {
-        refuses(&project, line, "schemaVersion 3");
+        refuses(&project, line, "schemaVersion 4");
     }
 }
 

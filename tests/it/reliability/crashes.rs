@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 
 use super::disk::{Books, Fault, Killed, ModelDisk};
 use super::power::{Image, image_of, restore};
-use super::{STATE, assert_evidence_is_whole, bulky_task, bulky_work, copy_of, tree};
+use super::stored::{StoredRun, assert_every_piece_is_in_use, piece_files};
+use super::{STATE, Unsynced, assert_evidence_is_whole, bulky_task, bulky_work, copy_of, many_tasks, touch, tree};
 use crate::support::{Scratch, host, nexus_path, plan, with, worker};
 
 type Action<'a> = &'a dyn Fn(&OpenRun) -> Result<()>;
@@ -122,6 +123,7 @@ impl Journey {
         // An evidence folder's temporary file waits for the next evidence to take its place.
         let mut left = state.iter().filter(litter).filter(|path| !path.to_string_lossy().contains(".evidence/"));
         assert_eq!(left.next(), None, "{case}");
+        assert_every_piece_is_in_use(&self.scratch.root, self.run);
         (self.faults, self.outcomes) = (self.faults + 1, self.outcomes + books.images.len());
     }
 
@@ -137,23 +139,33 @@ impl Journey {
         if project.store.exists(&self.run.parse().unwrap()) {
             project.run(self.run.parse().unwrap()).change_run(|_, _, _| Ok(())).unwrap();
             assert_evidence_is_whole(&root, self.run);
+            assert_every_piece_is_in_use(&root, self.run);
         }
+    }
+
+    /// Takes the action, having first left out each of its syncs and seen the model object. Gives their number.
+    #[track_caller]
+    fn prove_each_sync_is_needed(&mut self, action: Action) -> usize {
+        let before = image_of(&self.scratch.root);
+        // No promise rests on `.gitignore`, which is written through this name.
+        let gitignore = format!("sync {STATE}/.incoming");
+        let mut syncs = 0;
+        for (at, operation) in self.rehearse(action).into_iter().enumerate() {
+            if !operation.starts_with("sync") || operation == gitignore {
+                continue;
+            }
+            let disk = self.disk(Some((at, Fault::Omit)));
+            self.perform(&disk, action).unwrap().unwrap();
+            assert!(disk.books.lock().unwrap().loss.is_some(), "nothing is lost without {at}: {operation}");
+            restore(&self.scratch.root, &before);
+            syncs += 1;
+        }
+        self.take(action);
+        syncs
     }
 
     fn report(&self) {
         println!("{} faults, {} outcomes of a power cut", self.faults, self.outcomes);
-    }
-}
-
-struct Unsynced;
-
-impl Disk for Unsynced {
-    fn sync_file(&self, _: &Path, _: &fs::File) -> std::io::Result<()> {
-        Ok(())
-    }
-
-    fn sync_folder(&self, _: &Path) -> std::io::Result<()> {
-        Ok(())
     }
 }
 
@@ -277,34 +289,77 @@ fn converting_a_run_of_the_original_survives() {
     journey.report();
 }
 
+#[test]
+fn converting_a_version_2_run_survives() {
+    let mut journey = Journey::of(copy_of("version-2-project"), "mixed");
+    journey.prove(&|open| open.record(&id("running"), &claim(open, "running", Outcome::Failed)?, None).map(drop));
+    journey.report();
+}
+
+/// Changes as many records as the run file holds, so that a change to task `a` will be a fold.
+fn fill_the_run_file(open: &OpenRun) -> Result<()> {
+    touch(&open.project.store, "r", 1..65)
+}
+
+#[test]
+fn folding_records_into_pages_and_deleting_pieces_survive() {
+    let mut journey = Journey::of(Scratch::new(), "r");
+    let root = journey.scratch.root.clone();
+    journey.prove(&create(many_tasks(70)));
+    journey.take(&fill_the_run_file);
+    bulky_work(&journey.scratch, "a", "begun");
+
+    let before = piece_files(&root, "r");
+    journey.prove(&start(false));
+    assert_eq!(before.difference(&piece_files(&root, "r")).count(), 1, "the old page is deleted");
+    assert!(StoredRun::read(&root, "r").recent_records().is_empty());
+    assert!(assert_evidence_is_whole(&root, "r") > 0, "a page names the snapshot");
+    journey.take(&|open| open.record(&id("a"), &claim(open, "a", Outcome::Failed)?, None).map(drop));
+    journey.prove(&|open| open.remove(false));
+    assert_eq!(tree(&root.join(STATE).join("runs")), [] as [&Path; 0]);
+    journey.report();
+}
+
+#[test]
+fn replacing_a_plan_that_is_a_piece_survives() {
+    let mut journey = Journey::begin(many_tasks(70));
+    let before = piece_files(&journey.scratch.root, "r");
+    let shorter = plan(many_tasks(69)).to_string();
+    journey.prove(&|open| open.amend(Some(PlanSource::Text(&shorter)), "Fewer.", false).map(drop));
+    assert!(before.is_disjoint(&piece_files(&journey.scratch.root, "r")));
+    journey.report();
+}
+
 /// This also shows that none of these syncs could be spared.
 #[test]
 fn the_model_notices_any_sync_that_is_left_out() {
     let mut journey = Journey::of(Scratch::new(), "r");
     bulky_work(&journey.scratch, "a", "begun");
-    let mut noticed = 0;
-    for action in [&create([bulky_task("a")]) as Action, &start(false), &record] {
-        let before = image_of(&journey.scratch.root);
-        let operations = journey.rehearse(action).into_iter().enumerate();
-        // No promise rests on `.gitignore`, which is written through this name.
-        let ignore = format!("sync {STATE}/.incoming");
-        for (at, sync) in operations.filter(|(_, operation)| operation.starts_with("sync") && *operation != ignore) {
-            let disk = journey.disk(Some((at, Fault::Omit)));
-            journey.perform(&disk, action).unwrap().unwrap();
-            assert!(disk.books.lock().unwrap().loss.is_some(), "nothing is lost without {at}: {sync}");
-            restore(&journey.scratch.root, &before);
-            noticed += 1;
-        }
-        journey.take(action);
-        bulky_work(&journey.scratch, "a", &format!("done {noticed}"));
-    }
-    assert!(noticed >= 14, "only {noticed} syncs");
+    let mut noticed = journey.prove_each_sync_is_needed(&create(many_tasks(70)));
+    noticed += journey.prove_each_sync_is_needed(&start(false));
+    bulky_work(&journey.scratch, "a", "done");
+    noticed += journey.prove_each_sync_is_needed(&record);
+    noticed += journey.prove_each_sync_is_needed(&fill_the_run_file);
+    assert!(noticed >= 22, "only {noticed} syncs");
     println!("{noticed} syncs");
+}
+
+fn syncs(operations: Vec<String>) -> usize {
+    operations.iter().filter(|operation| operation.starts_with("sync")).count()
+}
+
+#[test]
+fn evidence_that_only_a_page_names_is_not_synced_again() {
+    let mut journey = Journey::begin(many_tasks(70));
+    bulky_work(&journey.scratch, "a", "done");
+    journey.take(&start(false));
+    journey.take(&fill_the_run_file);
+    assert!(StoredRun::read(&journey.scratch.root, "r").recent_records().is_empty());
+    assert_eq!(syncs(journey.take(&record)), 2);
 }
 
 #[test]
 fn a_commit_takes_two_syncs_unless_it_brings_new_evidence() {
-    let syncs = |operations: Vec<String>| operations.iter().filter(|it| it.starts_with("sync")).count();
     let mut journey = Journey::begin([bulky_task("a")]);
     bulky_work(&journey.scratch, "a", "done");
     journey.take(&start(false));

@@ -8,10 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use nexus::plan::Digest;
 use nexus::sys::{Disk, RealDisk};
-use serde_json::Value;
 
+use super::STATE;
 use super::power::{Image, Platter};
-use super::{STATE, evidence_in};
+use super::stored::StoredRun;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
@@ -28,7 +28,7 @@ pub struct Killed {
     pub held_the_lock: bool,
 }
 
-/// One state of the run file, and the evidence that it needs.
+/// One state of the run file, and the other files that it needs.
 #[derive(Clone)]
 struct Version {
     bytes: Option<Arc<[u8]>>,
@@ -41,8 +41,8 @@ pub struct Books {
     run_file: PathBuf,
     /// The state that was last acknowledged, and each one since.
     allowed: Vec<Version>,
-    /// The digest of the file that the original wrote, if it did.
-    original: Option<Digest>,
+    /// If the run began in an older version: where its first file must be kept, and that file's digest.
+    older_version: Option<(PathBuf, Digest)>,
     /// What to do to which operation, counted from 0.
     pub fault: Option<(usize, Fault)>,
     pub operations: Vec<String>,
@@ -54,9 +54,12 @@ pub struct Books {
 
 impl Books {
     pub fn new(run: &str, image: Image) -> Self {
-        let (platter, run_file) = (Platter::holding(image), Path::new(STATE).join(format!("runs/{run}.json")));
-        let mut books =
-            Self { original: platter.read(&run_file).map(Digest::of), platter, run_file, ..Self::default() };
+        let run_file = Path::new(STATE).join(format!("runs/{run}.json"));
+        let mut books = Self { platter: Platter::holding(image), run_file, ..Self::default() };
+        if let Some(bytes) = books.run_file() {
+            let version = books.parse(&bytes).file["schemaVersion"].take();
+            books.older_version = Some((books.run_file.with_extension(format!("json.v{version}")), Digest::of(bytes)));
+        }
         books.audit();
         books
     }
@@ -71,14 +74,25 @@ impl Books {
         self.audit();
     }
 
+    fn parse(&self, run_file: &[u8]) -> StoredRun {
+        let pieces = self.run_file.with_extension("pieces");
+        StoredRun::parse(run_file, |name| self.platter.read(&pieces.join(name)).expect("a named piece").to_vec())
+    }
+
     fn version(&self) -> Version {
         let bytes = self.run_file();
-        let json = bytes.as_ref().map_or(Value::Null, |bytes| serde_json::from_slice(bytes).unwrap());
         let mut needs = Vec::new();
-        if json["schemaVersion"] == 2 {
-            let stored = |hex: String| (self.run_file.with_extension("evidence").join(&hex), hex.parse().unwrap());
-            needs.extend(evidence_in(&json).into_iter().map(stored));
-            needs.extend(self.original.map(|digest| (self.run_file.with_extension("json.v1"), digest)));
+        if let Some(bytes) = &bytes {
+            let stored = self.parse(bytes);
+            let file =
+                |folder: &str, name: &str| (self.run_file.with_extension(folder).join(name), name.parse().unwrap());
+            if stored.file["schemaVersion"] != 1 {
+                needs.extend(stored.evidence().iter().map(|name| file("evidence", name)));
+            }
+            if stored.file["schemaVersion"] == 3 {
+                needs.extend(stored.pieces.keys().map(|name| file("pieces", name)));
+                needs.extend(self.older_version.clone());
+            }
         }
         Version { bytes, needs }
     }

@@ -1,15 +1,20 @@
 //! Real commands, killed at random moments while others are at work on the same run.
 
+use std::collections::BTreeSet;
 use std::os::unix::process::ExitStatusExt;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::{STATE, assert_evidence_is_whole, bulky_task, bulky_work, tree};
+use super::stored::{assert_every_piece_is_in_use, piece_files};
+use super::{STATE, assert_evidence_is_whole, bulky_task, bulky_work, load, quick_store, touch, tree};
 use crate::support::{Ran, Scratch, until};
 
 const WRITERS: usize = 8;
+/// Long reports soon fill the run file, so that many commits are folds.
+const REPORT_BYTES: usize = 3900;
 
 #[derive(Default)]
 struct Tally {
@@ -17,6 +22,9 @@ struct Tally {
     /// Kills whose victim held the writer lock.
     in_a_commit: AtomicUsize,
     acknowledged: AtomicUsize,
+    /// Every file that has been seen in a folder of pieces.
+    pieces: Mutex<BTreeSet<String>>,
+    deleted_pieces: AtomicUsize,
 }
 
 /// One of the writers. It has a task of its own, and knows only what commands have told it.
@@ -74,22 +82,27 @@ impl Writer<'_> {
 
     /// The task as it is stored, from a run file that must be sound at every moment.
     fn record(&self) -> Value {
-        let bytes = std::fs::read(self.scratch.path(STATE).join("runs/r.json")).unwrap();
-        let (run, _) = nexus::state::decode(&"r".parse().unwrap(), &bytes).unwrap();
+        self.tally.pieces.lock().unwrap().extend(piece_files(&self.scratch.root, "r"));
+        let run = load(&self.scratch.root, "r");
         json!(run.tasks.iter().find(|record| record.id.as_str() == self.task))
     }
 
     /// One more attempt, taken to acceptance. Gives its id.
     fn deliver(&mut self, round: usize) -> String {
         let task = self.task.clone();
+        let report = "x".repeat(REPORT_BYTES);
         if round > 0 {
-            self.insist(&format!("reject r {task} --note again"), |it| (it["acceptance"] == "rejected").then_some(()));
+            self.insist(&format!("reject r {task} --note {report}"), |it| {
+                (it["acceptance"] == "rejected").then_some(())
+            });
         }
         let attempt = self.insist(&format!("claim r {task} --as {task}"), |it| {
             it["attempts"][round]["id"].as_str().map(str::to_owned)
         });
         bulky_work(self.scratch, &task, &format!("done by {attempt}"));
-        self.insist(&format!("done r {task} --attempt {attempt}"), |it| (it["acceptance"] == "accepted").then_some(()));
+        self.insist(&format!("done r {task} --attempt {attempt} --summary {report}"), |it| {
+            (it["acceptance"] == "accepted").then_some(())
+        });
         attempt
     }
 }
@@ -101,7 +114,7 @@ fn work_under_fire(tally: &Tally, kills: usize) {
     let delivered: Vec<Vec<String>> = std::thread::scope(|scope| {
         let writers = tasks.clone().map(|task| {
             let mut writer = Writer { scratch: &scratch, tally, task, usual: Duration::from_millis(50) };
-            let rounds = (0..).take_while(move |&round| round == 0 || tally.kills.load(Relaxed) < kills);
+            let rounds = (0..).take_while(move |&round| round < 2 || tally.kills.load(Relaxed) < kills);
             scope.spawn(move || rounds.map(|round| writer.deliver(round)).collect())
         });
         writers.collect::<Vec<_>>().into_iter().map(|writer| writer.join().unwrap()).collect()
@@ -113,9 +126,18 @@ fn work_under_fire(tally: &Tally, kills: usize) {
     }
     scratch.nexus("gate r").ok();
     assert!(assert_evidence_is_whole(&scratch.root, "r") > WRITERS);
+    // The last writer may have been killed before it could tidy up.
+    touch(&quick_store(&scratch.root), "r", 0..0).unwrap();
+    assert_every_piece_is_in_use(&scratch.root, "r");
+    let seen = std::mem::take(&mut *tally.pieces.lock().unwrap());
+    let kept = piece_files(&scratch.root, "r");
+    let deleted = seen.difference(&kept).filter(|name| name.len() == 64).count();
+    assert!(deleted > 0, "no fold has replaced a page");
+    tally.deleted_pieces.fetch_add(deleted, Relaxed);
+
     let runs = tree(&scratch.path(STATE).join("runs"));
     let others = runs.iter().map(|path| path.file_name().unwrap().to_str().unwrap()).filter(|name| name.len() != 64);
-    let others: Vec<_> = others.filter(|name| !["r.json", "r.evidence"].contains(name)).collect();
+    let others: Vec<_> = others.filter(|name| !["r.json", "r.evidence", "r.pieces"].contains(name)).collect();
     assert!(others.len() <= 2 && others.iter().all(|name| *name == ".incoming"), "left over: {others:?}");
     let live = tree(&scratch.path(STATE).join("live"));
     assert!(live.len() <= 1 + 5 * WRITERS, "left over: {live:?}");
@@ -128,6 +150,7 @@ fn killed_commands_lose_nothing_and_block_nobody() {
     while tally.kills.load(Relaxed) < kills {
         work_under_fire(&tally, kills.min(tally.kills.load(Relaxed) + 200));
     }
-    let Tally { kills, in_a_commit, acknowledged } = tally;
+    let Tally { kills, in_a_commit, acknowledged, deleted_pieces, .. } = tally;
     println!("{kills:?} kills, {in_a_commit:?} of them holding the lock; {acknowledged:?} acknowledged changes");
+    println!("{deleted_pieces:?} pieces were written and deleted again");
 }

@@ -6,15 +6,25 @@ mod fixture;
 mod full_disk;
 mod kills;
 mod limits;
+mod links;
+mod pieces;
 mod power;
 mod secrets;
+mod stored;
 mod text;
 
-use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
 
+use nexus::error::Result;
+use nexus::ledger::Run;
+use nexus::state::{NewBlobs, Patience, Store};
+use nexus::sys::Disk;
 use serde_json::{Value, json};
 
+use self::stored::assert_evidence_is_whole;
 use crate::support::{Scratch, check, task, with};
 
 const STATE: &str = ".bmad-plus/nexus";
@@ -48,25 +58,48 @@ fn bulky_work(scratch: &Scratch, id: &str, result: &str) {
     }
 }
 
-/// The digests of the evidence that a run file names.
-fn evidence_in(json: &Value) -> Vec<String> {
-    match json {
-        Value::Object(fields) => match fields.get("sha256").and_then(Value::as_str) {
-            Some(digest) if fields.len() == 1 => vec![digest.to_owned()],
-            _ => fields.values().flat_map(evidence_in).collect(),
-        },
-        Value::Array(items) => items.iter().flat_map(evidence_in).collect(),
-        _ => Vec::new(),
+/// The bulky task `a`, and others to make up the number. With 70, the plan and the records are in pieces.
+fn many_tasks(count: usize) -> Vec<Value> {
+    let others = (1..count).map(|number| task(&format!("t{number}")));
+    std::iter::once(bulky_task("a")).chain(others).collect()
+}
+
+/// A disk that does not wait for syncs.
+struct Unsynced;
+
+impl Disk for Unsynced {
+    fn sync_file(&self, _: &Path, _: &fs::File) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync_folder(&self, _: &Path) -> io::Result<()> {
+        Ok(())
     }
 }
 
-/// Checks that all the evidence which the run names is there and whole, and says how much that is.
+/// The store as a new process would have it, without the waits.
+fn quick_store(project: &Path) -> Store {
+    Store::new(project, Arc::new(Unsynced))
+}
+
 #[track_caller]
-fn assert_evidence_is_whole(project: &Path, run: &str) -> usize {
-    let read = |name: String| fs::read(project.join(STATE).join("runs").join(name)).unwrap();
-    let named = evidence_in(&serde_json::from_slice(&read(format!("{run}.json"))).unwrap());
-    for digest in &named {
-        assert_eq!(nexus::plan::Digest::of(read(format!("{run}.evidence/{digest}"))).to_string(), *digest);
-    }
-    named.len()
+fn load(project: &Path, run: &str) -> Arc<Run> {
+    quick_store(project).load(&run.parse().unwrap()).unwrap()
+}
+
+/// Commits a change that need not follow the ledger's rules.
+fn change(store: &Store, run: &str, edit: impl FnOnce(&mut Run)) -> Result<()> {
+    let writer = store.lock(Patience::Usual, || {})?;
+    let mut run = Run::clone(&*store.load(&run.parse().unwrap())?);
+    edit(&mut run);
+    writer.commit(run, &NewBlobs::default()).map(drop)
+}
+
+/// Makes these records count as changed. The run file holds 64 of them, and one more brings about a fold.
+fn touch(store: &Store, run: &str, positions: Range<usize>) -> Result<()> {
+    change(store, run, |run| {
+        for record in &mut run.tasks[positions] {
+            Arc::make_mut(record).revision += 1;
+        }
+    })
 }

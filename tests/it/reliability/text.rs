@@ -60,7 +60,8 @@ fn a_run_file_cut_at_any_byte_is_called_corrupt() {
     scratch.create([with(task("a"), json!({ "objective": MIXED }))]);
     let whole = scratch.read(".bmad-plus/nexus/runs/r.json");
     for length in 0..whole.trim_end().len() {
-        let decoded = nexus::state::decode(&"r".parse().unwrap(), &whole.as_bytes()[..length]);
+        scratch.write(".bmad-plus/nexus/runs/r.json", &whole.as_bytes()[..length]);
+        let decoded = super::quick_store(&scratch.root).load(&"r".parse().unwrap());
         assert_eq!(decoded.err().map(|error| error.code()), Some("corrupt"), "at {length}");
     }
 }
