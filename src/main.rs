@@ -1,4 +1,3 @@
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -6,7 +5,7 @@ use anyhow::Context;
 fn main() -> anyhow::Result<ExitCode> {
     let arguments: Vec<_> = std::env::args_os().collect();
     if arguments.get(1).is_some_and(|first| first == nexus::runner::GUARD_ARGUMENT) {
-        nexus::runner::serve(arguments.get(2).map(Path::new)).context("the guard could not go on")?;
+        nexus::runner::serve(&arguments[2..]).context("the guard could not go on")?;
         return Ok(ExitCode::SUCCESS);
     }
     Ok(nexus::cli::main(arguments).into())

@@ -90,6 +90,7 @@ impl Project {
 
     /// With no `tasks`, checks them all.
     pub fn check(&self, plan: &Plan, tasks: &[TaskId], options: CheckOptions) -> Result<CheckReport> {
+        self.runner.mask_secrets_of(plan);
         let mut chosen = tasks.iter().map(|task| position(plan, task)).collect::<Result<Vec<_>>>()?;
         chosen.extend((0..plan.tasks.len()).filter(|_| tasks.is_empty()));
         chosen.sort_unstable();

@@ -111,6 +111,7 @@ impl<'a> OpenRun<'a> {
         let (program, _) = pinned.ok_or_else(|| changed(&worker.command))?;
         let number = run.tasks[look.task].attempts.len() + 1;
         let brief = self.brief(run, look.task, number, opener.private);
+        self.project.runner.mask_secrets_of(&run.plan);
         let mut job = Job::worker(worker, program, workspace.root(), task.deadline_ms);
         job.stdin = standard_input(&look.scanner, task, worker, &brief)?;
 

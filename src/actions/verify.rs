@@ -185,6 +185,7 @@ impl<'a> OpenRun<'a> {
         let scanner = view.as_ref().unwrap_or(&look.scanner);
         // Where there was evidence to compare with, every byte has just been read.
         let files = Files::of(scanner, task, if has_evidence { Depth::Cached } else { Depth::EveryByte })?;
+        self.project.runner.mask_secrets_of(&run.plan);
         let jobs = task.checks.iter().map(|check| {
             let pinned = scanner.program(check.invocation()).ok().filter(|(_, digest)| *digest == check.command_hash);
             let (program, _) = pinned.ok_or_else(|| Refusal::Stale(Stale::Resources(vec![check.command.clone()])))?;

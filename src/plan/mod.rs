@@ -15,7 +15,7 @@ mod task;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,8 @@ pub struct Plan {
     pub uat: Option<UatMode>,
     #[serde(skip)]
     graph: OnceLock<Graph>,
+    #[serde(skip)]
+    passed_variables: OnceLock<BTreeSet<String>>,
 }
 
 /// A `config` value. nexus only carries it along.
@@ -69,7 +71,26 @@ impl Plan {
         self.graph().index_of(id).map(|index| &self.tasks[index])
     }
 
+    /// Every name in the `passEnv` of any worker or check.
+    pub fn passed_variables(&self) -> &BTreeSet<String> {
+        self.passed_variables.get_or_init(|| {
+            let mut names = BTreeSet::new();
+            for task in &self.tasks {
+                names.extend(task.checks.iter().flat_map(|check| &check.pass_env));
+                names.extend(task.execution.iter().flat_map(|worker| &worker.pass_env));
+            }
+            names.into_iter().cloned().collect()
+        })
+    }
+
     fn holding(&self, tasks: Vec<Task>) -> Self {
-        Self { id: self.id.clone(), config: self.config.clone(), tasks, graph: OnceLock::new(), ..*self }
+        Self {
+            id: self.id.clone(),
+            config: self.config.clone(),
+            tasks,
+            graph: OnceLock::new(),
+            passed_variables: OnceLock::new(),
+            ..*self
+        }
     }
 }

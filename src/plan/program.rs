@@ -120,7 +120,30 @@ impl Execution {
     }
 }
 
-pub fn looks_secret(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    name.ends_with("_key") || ["secret", "token", "password", "credential", "apikey"].iter().any(|w| name.contains(w))
+/// Whether a variable or a setting is likely to hold a secret. One that is may not be stored, and is masked in output.
+///
+/// The name raises the suspicion. It is dropped only where the name or the value shows an ordinary setting.
+pub fn looks_secret(name: &str, value: &str) -> bool {
+    const SIGNS: [&str; 5] = ["secret", "token", "password", "credential", "apikey"];
+    /// A name that ends so says where or how a secret is kept.
+    const ABOUT_A_SECRET: [&str; 6] = ["_file", "_dir", "_helper", "_store", "_backend", "_type"];
+    const SWITCHES: [&str; 7] = ["", "true", "false", "yes", "no", "on", "off"];
+    /// With one of these in the name, a number is an amount and not a PIN.
+    const AMOUNTS: [&str; 10] =
+        ["tokens", "max", "limit", "length", "count", "budget", "ttl", "timeout", "expir", "lifetime"];
+    /// A number this short keeps nothing secret, and masking it would shred the output.
+    const SHORT_NUMBER: usize = 3;
+
+    let name = name.to_ascii_lowercase().replace("tokeniz", "").replace("tokenis", "");
+    let is_suspect = name.ends_with("_key") || SIGNS.iter().any(|sign| name.contains(sign));
+    if !is_suspect || ABOUT_A_SECRET.iter().any(|ending| name.ends_with(ending)) {
+        return false;
+    }
+    let value = value.trim().to_ascii_lowercase();
+    if SWITCHES.contains(&value.as_str()) {
+        return false;
+    }
+    let is_number = value.bytes().all(|byte| byte.is_ascii_digit());
+    let is_amount = AMOUNTS.iter().any(|word| name.replace("account", "").contains(word));
+    !(is_number && (is_amount || value.len() <= SHORT_NUMBER))
 }

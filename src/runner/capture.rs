@@ -40,17 +40,20 @@ impl Capture {
     fn finish(&mut self, budget: usize) -> Captured {
         let mut kept = std::mem::take(&mut self.head);
         kept.extend(std::mem::take(&mut self.tail));
-        let (text, captured) = if self.observed <= budget as u64 {
-            (String::from_utf8_lossy(&kept).into_owned(), kept.len())
-        } else {
-            let (head, tail) =
-                (without_cut_end(&kept[..budget / 2]), without_cut_start(&kept[kept.len() - budget / 2..]));
-            let captured = head.len() + tail.len();
-            let (head, tail, gap) =
-                (String::from_utf8_lossy(head), String::from_utf8_lossy(tail), self.observed - captured as u64);
-            (format!("{head}\n[... {gap} bytes omitted ...]\n{tail}"), captured)
-        };
-        Captured { text: Blob::Text(text), captured_bytes: captured as u64, observed_bytes: self.observed }
+        if self.observed <= budget as u64 {
+            let text = String::from_utf8_lossy(&kept).into_owned();
+            return Captured { text: Blob::Text(text), captured_bytes: self.observed, observed_bytes: self.observed };
+        }
+        let head = without_cut_end(&kept[..budget / 2]);
+        let tail = without_cut_start(&kept[kept.len() - budget / 2..]);
+        let captured_bytes = (head.len() + tail.len()) as u64;
+        let text = format!(
+            "{}\n[... {} bytes omitted ...]\n{}",
+            String::from_utf8_lossy(head),
+            self.observed - captured_bytes,
+            String::from_utf8_lossy(tail)
+        );
+        Captured { text: Blob::Text(text), captured_bytes, observed_bytes: self.observed }
     }
 }
 
@@ -61,12 +64,17 @@ pub(super) fn push_bounded(ring: &mut VecDeque<u8>, bytes: &[u8], limit: usize) 
     ring.extend(bytes);
 }
 
+/// Drops the first bytes of a character whose rest was cut off.
 fn without_cut_end(bytes: &[u8]) -> &[u8] {
-    &bytes[..bytes.len() - bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len())]
+    let unfinished = bytes.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
+    &bytes[..bytes.len() - unfinished]
 }
 
+/// Drops the last bytes of a character whose start was cut off.
 fn without_cut_start(bytes: &[u8]) -> &[u8] {
-    &bytes[bytes.iter().take(3).take_while(|byte| **byte & 0xc0 == 0x80).count()..]
+    let is_continuation = |byte: &&u8| **byte & 0xc0 == 0x80;
+    let orphaned = bytes.iter().take(3).take_while(is_continuation).count();
+    &bytes[orphaned..]
 }
 
 /// At most the last `bytes` of `text`, from the start of a line if one starts there.
@@ -75,7 +83,10 @@ pub fn tail(text: &str, bytes: usize) -> &str {
         return text;
     }
     let rest = &text[text.ceil_char_boundary(text.len() - bytes)..];
-    rest.split_once('\n').map(|(_, lines)| lines).filter(|lines| lines.len() > bytes / 2).unwrap_or(rest)
+    match rest.split_once('\n') {
+        Some((_cut_line, lines)) if lines.len() > bytes / 2 => lines,
+        _ => rest,
+    }
 }
 
 #[cfg(test)]
@@ -90,9 +101,12 @@ mod tests {
     #[test]
     fn keeps_both_ends_and_cuts_between_characters() {
         for limit in 1024..1040 {
-            let (mut stdout, mut stderr) = (Capture::new(limit), Capture::new(limit));
+            let mut stdout = Capture::new(limit);
+            let mut stderr = Capture::new(limit);
             let printed = format!("first{}last", "é東🚀".repeat(500));
-            printed.as_bytes().chunks(7).for_each(|chunk| stdout.push(chunk));
+            for chunk in printed.as_bytes().chunks(7) {
+                stdout.push(chunk);
+            }
             stderr.push(b"why");
             let (stdout, stderr) = Capture::finish_both(&mut stdout, &mut stderr);
             assert!(text(&stdout).starts_with("first") && text(&stdout).ends_with("last"));
@@ -106,7 +120,8 @@ mod tests {
     #[test]
     fn output_within_the_limit_is_whole_however_it_is_divided() {
         for on_stdout in [0, 100, 512, 1000, 1024] {
-            let (mut stdout, mut stderr) = (Capture::new(1024), Capture::new(1024));
+            let mut stdout = Capture::new(1024);
+            let mut stderr = Capture::new(1024);
             stdout.push(&vec![b'o'; on_stdout]);
             stderr.push(&vec![b'e'; 1024 - on_stdout]);
             let (stdout, stderr) = Capture::finish_both(&mut stdout, &mut stderr);

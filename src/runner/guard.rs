@@ -1,11 +1,12 @@
 //! The guard process: it takes orders, one at a time, and watches over each program's whole tree.
 
-use std::fs;
+use std::ffi::OsString;
+use std::fs::{self, File};
 use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Receiver};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,73 +14,99 @@ use super::watch::{self, Lifeline};
 use super::{Job, mount, tree};
 use crate::error::in_words;
 use crate::plan::json::compact;
-use crate::sys::Overlay;
+use crate::sys::{Disk, Overlay, RealDisk};
 
 /// The first argument of a nexus that is to be a guard.
 pub const GUARD_ARGUMENT: &str = "__guard";
 
+/// The exit code which says that the guard died, and that its keeper then ended every process that it left.
+pub(super) const CLEARED_UP: i32 = 70;
+
 /// One line of JSON on the guard's standard input. Each gets one line in reply.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Order {
-    /// Only as the first order, while the process still has a single thread.
-    Enter {
-        view: Overlay,
-        leases: PathBuf,
-    },
+    /// Enters a private view, and is answered with [`Entered`]. It comes only as the first order,
+    /// while the process still has a single thread.
+    Enter { view: Overlay, leases: PathBuf },
+    /// Is answered with a [`JobResult`](super::JobResult).
     Run(Box<Job>),
 }
 
-/// With a file, runs the job in it and writes the outcome beside it. Otherwise serves standard input.
-pub fn serve(job_file: Option<&Path>) -> io::Result<()> {
+/// The guard's process id, or why it could not enter.
+pub(super) type Entered = Result<u32, String>;
+
+/// `arguments` follow [`GUARD_ARGUMENT`]. Given a file, the guard runs the job in it and writes the result beside it.
+/// Otherwise it serves standard input.
+pub fn serve(arguments: &[OsString]) -> io::Result<()> {
     tree::become_guard();
+    #[cfg(target_os = "linux")]
+    let Some(arguments) = super::keeper::arguments_if_kept(arguments) else {
+        return super::keeper::keep_guard(arguments);
+    };
     let told_to_stop = Arc::new(AtomicBool::new(false));
     for &signal in tree::STOP_SIGNALS {
         signal_hook::flag::register(signal, told_to_stop.clone())?;
     }
-    match job_file {
-        Some(file) => serve_file(file, &told_to_stop),
+    match arguments.first() {
+        Some(job_file) => serve_file(Path::new(job_file), &told_to_stop),
         None => serve_pipe(&told_to_stop),
     }
 }
 
-fn serve_file(file: &Path, told_to_stop: &AtomicBool) -> io::Result<()> {
-    let job: Job = serde_json::from_slice(&fs::read(file)?)?;
-    let outcome = watch::run(&job, Lifeline { told_to_stop, remote: true });
-    let unfinished = file.with_extension("ending");
-    let mut record = fs::File::create(&unfinished)?;
-    record.write_all(compact(&outcome).as_bytes())?;
-    record.sync_all()?;
-    fs::rename(unfinished, file.with_extension("end"))
+fn serve_file(job_file: &Path, told_to_stop: &AtomicBool) -> io::Result<()> {
+    let job: Job = serde_json::from_slice(&fs::read(job_file)?)?;
+    let result = watch::run(job, Lifeline { told_to_stop, remote: true });
+    let disk: &dyn Disk = &RealDisk;
+    disk.replace(&job_file.with_extension("end"), compact(&result).as_bytes()).map_err(io::Error::other)
 }
 
 fn serve_pipe(told_to_stop: &Arc<AtomicBool>) -> io::Result<()> {
-    let mut first = next_order();
+    let mut first_job = None;
     // Inside a view the state folder is read-only, so the leases are reached through a handle from outside.
-    let mut leases = None;
-    if let Some(Order::Enter { view, leases: folder }) = &first {
-        let entered = fs::File::open(folder).and_then(|handle| mount::enter(view).map(|()| handle));
-        reply(&entered.as_ref().map(drop).map_err(in_words))?;
-        (leases, first) = (Some(entered?), None);
+    let mut lease_folder = None;
+    match next_order() {
+        Some(Order::Enter { view, leases }) => lease_folder = Some(enter(&view, &leases)?),
+        Some(Order::Run(job)) => first_job = Some(*job),
+        None => return Ok(()),
     }
-    let (sender, orders) = mpsc::channel();
-    let hangup = told_to_stop.clone();
-    std::thread::spawn(move || {
-        std::iter::from_fn(next_order).for_each(|order| drop(sender.send(order)));
-        // The pipe closes when nexus is interrupted or dies, however it dies.
-        hangup.store(true, Ordering::Relaxed);
-    });
-    for order in first.into_iter().chain(orders) {
-        let Order::Run(mut job) = order else { break };
-        if let (Some(lease), Some(handle)) = (&mut job.lease, &leases) {
-            lease.folder = mount::path_of(handle);
+    for mut job in first_job.into_iter().chain(read_jobs(told_to_stop.clone())) {
+        if let Some(folder) = &lease_folder
+            && let Some(lease) = &mut job.lease
+        {
+            lease.folder = mount::path_of(folder);
         }
-        reply(&watch::run(&job, Lifeline { told_to_stop, remote: false }))?;
+        reply(&watch::run(job, Lifeline { told_to_stop, remote: false }))?;
     }
     Ok(())
 }
 
+/// Enters the view and answers the order. Returns the folder of the leases, opened from outside.
+fn enter(view: &Overlay, leases: &Path) -> io::Result<File> {
+    let entered = File::open(leases).and_then(|folder| mount::enter(view).map(|()| folder));
+    let answer: Entered = match &entered {
+        Ok(_) => Ok(std::process::id()),
+        Err(error) => Err(in_words(error)),
+    };
+    reply(&answer)?;
+    entered
+}
+
+/// Reads on a thread of its own, so that the end of the input is noticed while a job runs.
+fn read_jobs(told_to_stop: Arc<AtomicBool>) -> Receiver<Job> {
+    let (sender, jobs) = mpsc::channel();
+    std::thread::spawn(move || {
+        while let Some(Order::Run(job)) = next_order() {
+            let _ = sender.send(*job);
+        }
+        // The pipe closes when nexus is interrupted or dies, however it dies.
+        told_to_stop.store(true, Ordering::Relaxed);
+    });
+    jobs
+}
+
 fn next_order() -> Option<Order> {
-    serde_json::from_str(&io::stdin().lock().lines().next()?.ok()?).ok()
+    let line = io::stdin().lock().lines().next()?.ok()?;
+    serde_json::from_str(&line).ok()
 }
 
 fn reply(answer: &impl Serialize) -> io::Result<()> {

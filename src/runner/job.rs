@@ -1,15 +1,18 @@
 //! What a guard is asked to run, and what it answers.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lease, agents, standard_environment};
+use super::environment::environment_for;
+use super::{Lease, agents};
 use crate::ledger::{AgentReport, Ending};
 use crate::plan::{Adapter, Check, Execution, Invocation, Variables};
 
 const CHECK_OUTPUT_BYTES: u32 = 64 << 10;
 
+/// One program to run: a check or a worker.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Job {
@@ -19,12 +22,15 @@ pub struct Job {
     pub env: Variables,
     /// The guard copies these from its own environment, so their values are never written anywhere.
     pub pass_env: Vec<String>,
+    /// Variables that are passed to other programs, whose secrets are masked in this one's output too.
+    pub also_masked: Vec<String>,
     #[serde(with = "const_hex::serde")]
     pub stdin: Vec<u8>,
     pub timeout_ms: u32,
+    /// How many bytes of output are kept.
     pub output_limit: u32,
     pub stop_at_output_limit: bool,
-    /// Whose event stream standard output is.
+    /// Says how standard output is read: as an agent's event stream, or not at all.
     pub adapter: Adapter,
     pub lease: Option<Lease>,
 }
@@ -32,21 +38,21 @@ pub struct Job {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct JobResult {
     pub ending: Ending,
+    /// What the event stream said, if the program was a coding agent.
     pub agent: Option<AgentReport>,
 }
 
 impl Job {
-    fn new(invocation: Invocation, program: PathBuf, project: &Path) -> Self {
-        let mut env = standard_environment();
-        env.extend(invocation.env.clone());
+    fn new(invocation: Invocation, program: PathBuf, project: &Path, timeout_ms: u32) -> Self {
         Self {
             program,
             args: invocation.args.to_vec(),
             cwd: if invocation.cwd.is_root() { project.to_owned() } else { project.join(invocation.cwd) },
-            env,
+            env: environment_for(invocation),
             pass_env: invocation.pass_env.to_vec(),
+            also_masked: Vec::new(),
             stdin: Vec::new(),
-            timeout_ms: 0,
+            timeout_ms,
             output_limit: CHECK_OUTPUT_BYTES,
             stop_at_output_limit: false,
             adapter: Adapter::Command,
@@ -55,27 +61,29 @@ impl Job {
     }
 
     pub fn check(check: &Check, program: PathBuf, project: &Path) -> Self {
-        Self { timeout_ms: check.timeout_ms, ..Self::new(check.invocation(), program, project) }
+        Self::new(check.invocation(), program, project, check.timeout_ms)
     }
 
     pub fn worker(execution: &Execution, program: PathBuf, project: &Path, deadline_ms: u32) -> Self {
-        let mut job = Self {
-            args: agents::arguments(execution),
-            timeout_ms: deadline_ms,
-            output_limit: execution.output_limit_bytes,
-            stop_at_output_limit: execution.stop_at_output_limit,
-            adapter: execution.adapter,
-            ..Self::new(execution.invocation(), program, project)
-        };
-        let inherited = agents::inherited(execution.adapter).filter(|name| !execution.env.contains_key(*name));
-        job.pass_env.extend(inherited.map(str::to_owned));
+        let mut job = Self::new(execution.invocation(), program, project, deadline_ms);
+        job.output_limit = execution.output_limit_bytes;
+        job.stop_at_output_limit = execution.stop_at_output_limit;
+        job.adapter = execution.adapter;
+        if let Some(agent) = agents::agent_of(execution.adapter) {
+            job.args = agent.arguments(execution);
+            for &name in agents::HOME_VARIABLES.iter().chain(agent.login_variables()) {
+                if !execution.env.contains_key(name) {
+                    job.pass_env.push(name.to_owned());
+                }
+            }
+        }
         job
     }
 
     /// The names of the variables that the program gets.
     pub fn variables(&self) -> Vec<String> {
         let passed = self.pass_env.iter().filter(|name| std::env::var_os(name).is_some());
-        let names: std::collections::BTreeSet<_> = self.env.keys().chain(passed).cloned().collect();
+        let names: BTreeSet<_> = self.env.keys().chain(passed).cloned().collect();
         names.into_iter().collect()
     }
 }

@@ -11,35 +11,67 @@ use super::{GUARD_ARGUMENT, Job, JobResult, Lease, tail, tree};
 use crate::error::in_words;
 use crate::ledger::Stop;
 use crate::plan::json::compact;
-use crate::sys::{self, flock};
+use crate::sys;
 
 const TICK: Duration = Duration::from_millis(10);
-/// For a launcher to leave its queue when asked, and for an end record to follow its guard's lock.
+/// How long a launcher gets to leave its queue when asked, and an end record to follow its guard's lock.
 const GRACE: Duration = Duration::from_secs(2);
+/// How much of the launcher's own output is shown.
+const SHOWN_BYTES: usize = 1000;
+/// Far more is read than is shown, so that no half of a secret that the cut goes through is shown.
+const READ_BYTES: u64 = 1 << 20;
 
-/// Without an end record: whether the job was lost or never started, and why.
-type Failure = (Stop, String);
+/// Why a job has no result.
+pub(super) struct Failure {
+    pub stop: Stop,
+    pub why: String,
+}
+
+/// What is known of a job once its launcher has gone.
+enum Fate {
+    Ended(Box<JobResult>),
+    NeverStarted,
+    Lost,
+}
 
 pub fn run(launcher: &[String], nexus: &Path, job: &Job, interrupted: impl Fn() -> bool) -> Result<JobResult, Failure> {
-    let lease = job.lease.as_ref().ok_or((Stop::LauncherFailed, "the job has no lease".to_owned()))?;
-    // A name of its own, so that a job left in a queue by a killed nexus can never pick up a later one.
+    let Some(lease) = &job.lease else {
+        return Err(Failure { stop: Stop::LauncherFailed, why: "the job has no lease".into() });
+    };
+    // The file has a name of its own, so that a job left in a queue by a killed nexus never picks up a later one.
     let job_file = lease.file(&format!("{}.job", uuid::Uuid::new_v4()));
     let launch = Launch { lease, end_file: job_file.with_extension("end"), job_file, interrupted: &interrupted };
-    let (how, unstarted) = match launch.through(launcher, nexus, job) {
-        Ok(how) => (how, lease.stop_requested().unwrap_or(Stop::LauncherFailed)),
-        Err(error) => (in_words(&error), Stop::LauncherFailed),
+
+    let mut stop_if_unstarted = Stop::LauncherFailed;
+    let how_it_ended = match launch.run_launcher(launcher, nexus, job) {
+        Ok(how) => {
+            stop_if_unstarted = lease.stop_requested().unwrap_or(Stop::LauncherFailed);
+            how
+        }
+        Err(error) => in_words(&error),
     };
-    let mut ended = launch.end_record();
-    // The far side ended it, as at a time limit. An interruption costs no attempt, so it would be launched again and again.
-    if let Ok(JobResult { ending, .. }) = &mut ended
-        && ending.stop == Some(Stop::Interrupted)
-        && lease.stop_requested().is_none()
-    {
-        (ending.stop, ending.exit_code) = (None, None);
+    let fate = launch.fate();
+    let _ = fs::remove_file(&launch.job_file);
+    let _ = fs::remove_file(&launch.end_file);
+
+    let why = format!("{}: {how_it_ended}", launcher[0]);
+    match fate {
+        Fate::Ended(result) => Ok(count_foreign_interruption(*result, lease)),
+        Fate::NeverStarted => Err(Failure { stop: stop_if_unstarted, why }),
+        Fate::Lost => Err(Failure { stop: Stop::Lost, why }),
+    }
+}
+
+/// A job that the far side ended, as at a time limit, has failed.
+/// An interruption costs no attempt, so it would be launched again and again.
+fn count_foreign_interruption(mut result: JobResult, lease: &Lease) -> JobResult {
+    let ending = &mut result.ending;
+    if ending.stop == Some(Stop::Interrupted) && lease.stop_requested().is_none() {
+        ending.stop = None;
+        ending.exit_code = None;
         ending.signal.get_or_insert_with(|| "SIGTERM".into());
     }
-    [launch.job_file, launch.end_file].iter().for_each(|file| _ = fs::remove_file(file));
-    ended.map_err(|started| (if started { Stop::Lost } else { unstarted }, format!("{}: {how}", launcher[0])))
+    result
 }
 
 struct Launch<'a> {
@@ -50,20 +82,20 @@ struct Launch<'a> {
 }
 
 impl Launch<'_> {
-    /// Runs the launcher to its end. Returns how it ended, and the last of what it said.
-    fn through(&self, launcher: &[String], nexus: &Path, job: &Job) -> io::Result<String> {
-        sys::if_present(self.lease.clear_word())?;
+    /// Runs the launcher to its end. Returns how it ended, and the last of what it printed.
+    fn run_launcher(&self, launcher: &[String], nexus: &Path, job: &Job) -> io::Result<String> {
+        sys::if_present(self.lease.clear_progress())?;
         fs::write(&self.job_file, compact(job))?;
-        // It has no name, because a launcher may repeat its environment.
-        let said = tempfile::tempfile()?;
+        // The file has no name, because a launcher may print its environment.
+        let output = tempfile::tempfile()?;
         let mut command = Command::new(&launcher[0]);
         command.args(&launcher[1..]).arg(nexus).arg(GUARD_ARGUMENT).arg(&self.job_file);
-        command.stdin(Stdio::null()).stdout(said.try_clone()?).stderr(said.try_clone()?);
+        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
         // A signal to the launcher would kill the guard before it could end the worker's tree.
         tree::detach(&mut command);
         let how = self.wait_for(command.spawn()?)?;
-        let said = Mask::for_variables(&job.pass_env).text(&end_of(said)?);
-        Ok(format!("{how}\n{}", tail(&said, 1000)).trim_end().to_owned())
+        let printed = Mask::for_job(job).text(&read_end(output)?);
+        Ok(format!("{how}\n{}", tail(&printed, SHOWN_BYTES)).trim_end().to_owned())
     }
 
     fn wait_for(&self, mut launcher: Child) -> io::Result<String> {
@@ -71,60 +103,77 @@ impl Launch<'_> {
             if let Some(status) = launcher.try_wait()? {
                 return Ok(status.to_string());
             }
+            self.pass_on_interruption();
             // While we hold the guard's own lock it cannot start, so a job still in the queue is safe to end.
-            if let Some(_barred) = self.is_stopping().then(|| self.lease.bar_start()).flatten() {
+            if self.lease.stop_requested().is_some()
+                && let Some(_lock) = self.lease.prevent_start()
+            {
                 tree::ask_to_end(&mut launcher);
                 if within_grace(|| launcher.try_wait().ok()?).is_none() {
                     launcher.kill()?;
                 }
-                return launcher.wait().map(|_| "stopped while it was queued".into());
+                launcher.wait()?;
+                return Ok("stopped while it was queued".into());
             }
             std::thread::sleep(TICK);
         }
     }
 
-    /// Whether the guard has been asked to stop. Passes our own interruption on to it.
-    fn is_stopping(&self) -> bool {
-        self.lease.stop_requested().is_some()
-            || ((self.interrupted)() && self.lease.request_stop(Stop::Interrupted).is_ok())
+    fn pass_on_interruption(&self) {
+        if (self.interrupted)() {
+            self.request_stop();
+        }
     }
 
-    /// Once the launcher has gone. The error says whether a program may have been started.
-    fn end_record(&self) -> Result<JobResult, bool> {
-        let read = || serde_json::from_slice(&fs::read(&self.end_file).ok()?).ok();
-        // A guard can outlive its launcher, as when a connection drops, and its result is as good as any.
-        while flock::is_held(&self.lease.file("tree")).unwrap_or(false) {
-            self.is_stopping();
-            std::thread::sleep(TICK);
-        }
-        if let Some(outcome) = read() {
-            return Ok(outcome);
-        }
-        // A guard that is still on its way finds this request, and starts nothing.
+    /// An earlier request, which may be a cancellation, stands.
+    fn request_stop(&self) {
         if self.lease.stop_requested().is_none() {
             let _ = self.lease.request_stop(Stop::Interrupted);
         }
-        match self.lease.bar_start() {
-            Some(_) => Err(false),
-            None => within_grace(read).ok_or(true),
+    }
+
+    fn fate(&self) -> Fate {
+        // A guard can outlive its launcher, as when a connection drops, and its result is as good as any.
+        while self.lease.is_guarded().unwrap_or(false) {
+            self.pass_on_interruption();
+            std::thread::sleep(TICK);
         }
+        if let Some(result) = self.read_end_record() {
+            return Fate::Ended(result);
+        }
+        // A guard that is still on its way finds this request, and starts nothing.
+        self.request_stop();
+        if self.lease.prevent_start().is_some() {
+            return Fate::NeverStarted;
+        }
+        match within_grace(|| self.read_end_record()) {
+            Some(result) => Fate::Ended(result),
+            None => Fate::Lost,
+        }
+    }
+
+    fn read_end_record(&self) -> Option<Box<JobResult>> {
+        let bytes = fs::read(&self.end_file).ok()?;
+        serde_json::from_slice(&bytes).ok()
     }
 }
 
-fn within_grace<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
+/// Polls until there is an answer, or [`GRACE`] has passed.
+fn within_grace<T>(mut poll: impl FnMut() -> Option<T>) -> Option<T> {
     let began = Instant::now();
     loop {
-        match look() {
-            None if began.elapsed() < GRACE => std::thread::sleep(TICK),
-            found => return found,
+        let answer = poll();
+        if answer.is_some() || began.elapsed() >= GRACE {
+            return answer;
         }
+        std::thread::sleep(TICK);
     }
 }
 
-/// Far more than is kept, so that a secret which the cut goes through is not in what is kept.
-fn end_of(mut file: File) -> io::Result<String> {
+fn read_end(mut file: File) -> io::Result<String> {
+    let start = file.metadata()?.len().saturating_sub(READ_BYTES);
+    file.seek(SeekFrom::Start(start))?;
     let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(1 << 20)))?;
-    file.take(1 << 20).read_to_end(&mut bytes)?;
+    file.take(READ_BYTES).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

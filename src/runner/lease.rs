@@ -1,10 +1,13 @@
 //! Knowing from the kernel whether a task's processes live.
 //!
-//! Each task has a few small files. The nexus that runs a worker or checks locks `TASK.owner`.
-//! The guard locks `TASK.tree` while a program runs, and writes there when it starts and when no
-//! descendant is left. Locks end with their holder, so a free lock and the guard's word are proof.
+//! Each task has a few small files:
+//!
+//! - `TASK.owner` is locked by the nexus that runs a worker or checks.
+//! - `TASK.tree` is locked by the guard while a program runs. It says `started`, and then `stopped`
+//!   once no descendant is left. Locks end with their holder, so a free lock and that word are proof.
+//! - `TASK.stop` asks the guard to end the program.
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,18 +20,23 @@ use crate::ledger::{Liveness, Owner, Stop};
 use crate::plan::{RunId, TaskId};
 use crate::sys::{self, flock};
 
-/// Long enough for someone's glance at a lock, or for its holder to finish letting go.
-const MOMENT: Duration = Duration::from_secs(2);
+/// Long enough for someone else to test a lock, or for its holder to finish letting go.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// The two are equally long, so one write replaces the other.
+const STARTED: &str = "started";
+const STOPPED: &str = "stopped";
 
 /// A task's files, as used by one worker or one verification.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Lease {
     pub(super) folder: PathBuf,
     task: TaskId,
-    /// The id of the attempt or the verification.
+    /// The id of the attempt or the verification. Every line carries it, so an old line is never believed.
     operation: Uuid,
 }
 
+/// A lease whose owner is this process, until it is dropped.
 pub struct HeldLease {
     pub lease: Lease,
     _owner: flock::Held,
@@ -52,16 +60,16 @@ impl Lease {
         self.file("log")
     }
 
-    /// `None` if another process of this task lives.
+    /// Makes this process the owner. `None` if another process of this task lives.
     pub fn hold(self) -> Result<Option<HeldLease>> {
         fs::create_dir_all(&self.folder).doing("create", &self.folder)?;
-        let owner = self.file("owner");
-        let held = flock::acquire(&owner, MOMENT).doing("lock", &owner)?;
-        if let Some(held) = &held {
-            (&held.0).write_all(self.line("owner").as_bytes()).doing("write", &owner)?;
+        let file = self.file("owner");
+        let Some(lock) = flock::acquire(&file, LOCK_PATIENCE).doing("lock", &file)? else { return Ok(None) };
+        (&lock.0).write_all(self.line("owner").as_bytes()).doing("write", &file)?;
+        if self.is_guarded().unwrap_or(true) {
+            return Ok(None);
         }
-        let held = held.filter(|_| !flock::is_held(&self.file("tree")).unwrap_or(true));
-        Ok(held.map(|held| HeldLease { lease: self, _owner: held }))
+        Ok(Some(HeldLease { lease: self, _owner: lock }))
     }
 
     /// Whether any worker or verification of this task is under way.
@@ -70,92 +78,127 @@ impl Lease {
     }
 
     pub fn liveness(&self, owner: &Owner) -> Liveness {
-        let here = owner.hostname == sys::hostname();
+        let is_here = owner.hostname == sys::hostname();
+        // The original kept no lease, so its process id is all that there is to go by.
         if owner.original {
-            return if here && sys::process_exists(owner.pid) { Liveness::Alive } else { Liveness::Unproved };
+            return if is_here && sys::process_exists(owner.pid) { Liveness::Alive } else { Liveness::Unproved };
         }
-        // In this order: a guard starts nothing unless it sees the owner alive after taking its own lock.
-        let locks = self.is_owned().and_then(|held| Ok(held || flock::is_held(&self.file("tree"))?));
-        let rebooted = here && owner.boot.is_some() && owner.boot != sys::boot_id();
-        match locks {
+        let rebooted = is_here && owner.boot.is_some() && owner.boot != sys::boot_id();
+        match self.is_owned_or_guarded() {
             Ok(true) => Liveness::Alive,
-            Ok(false) if rebooted => Liveness::Stopped,
-            Ok(false) if self.is_vacant() => Liveness::Stopped,
-            _ => Liveness::Unproved,
+            Ok(false) if rebooted || self.is_vacant() => Liveness::Stopped,
+            Ok(false) | Err(_) => Liveness::Unproved,
         }
     }
 
-    /// Once its guard is gone: whether that guard left no program running.
-    pub(super) fn is_vacant(&self) -> bool {
-        self.file("owner").exists() && !self.says("tree", "started")
+    fn is_owned_or_guarded(&self) -> io::Result<bool> {
+        // The order matters: a guard starts nothing unless it sees the owner alive after taking its own lock.
+        Ok(self.is_owned()? || self.is_guarded()?)
     }
 
-    fn line(&self, word: &str) -> String {
-        format!("{word} {}\n", self.operation)
-    }
-
-    fn says(&self, extension: &str, word: &str) -> bool {
-        fs::read(self.file(extension)).is_ok_and(|text| text == self.line(word).as_bytes())
-    }
-
-    /// Asks the guard, wherever it runs, to end the program.
-    pub fn request_stop(&self, stop: Stop) -> io::Result<()> {
-        fs::write(self.file("stop"), self.line(if stop == Stop::Cancelled { "cancel" } else { "interrupt" }))
-    }
-
-    pub(super) fn stop_requested(&self) -> Option<Stop> {
-        let request = fs::read_to_string(self.file("stop")).ok()?;
-        let words = [("cancel", Stop::Cancelled), ("interrupt", Stop::Interrupted)];
-        words.into_iter().find(|(word, _)| request == self.line(word)).map(|(_, stop)| stop)
+    /// Whether the owner of this operation lives, and not just the owner of a later one.
+    fn is_owned(&self) -> io::Result<bool> {
+        let file = self.file("owner");
+        if !flock::is_held(&file)? {
+            return Ok(false);
+        }
+        match fs::read(&file) {
+            Ok(text) => Ok(text == self.line("owner").as_bytes()),
+            // Windows lets nobody read a locked file.
+            Err(_) => Ok(true),
+        }
     }
 
     pub(super) fn is_abandoned(&self) -> bool {
         !self.is_owned().unwrap_or(true)
     }
 
-    /// Whether the owner of this operation lives, and not just the owner of a later one.
-    fn is_owned(&self) -> io::Result<bool> {
-        let owner = self.file("owner");
-        // Windows lets nobody read a locked file.
-        Ok(flock::is_held(&owner)? && fs::read(&owner).ok().is_none_or(|text| text == self.line("owner").as_bytes()))
+    /// Whether a guard is watching over a program of this task.
+    pub(super) fn is_guarded(&self) -> io::Result<bool> {
+        flock::is_held(&self.file("tree"))
     }
 
-    /// The guard's side. `None` if the owner has died, in which case nothing may be started.
+    /// Whether the guard, which must be gone, left no program running.
+    pub(super) fn is_vacant(&self) -> bool {
+        self.file("owner").exists() && !self.progress_is(STARTED)
+    }
+
+    /// Asks the guard, wherever it runs, to end the program.
+    pub fn request_stop(&self, stop: Stop) -> io::Result<()> {
+        let word = if stop == Stop::Cancelled { "cancel" } else { "interrupt" };
+        fs::write(self.file("stop"), self.line(word))
+    }
+
+    pub(super) fn stop_requested(&self) -> Option<Stop> {
+        let request = fs::read_to_string(self.file("stop")).ok()?;
+        if request == self.line("cancel") {
+            Some(Stop::Cancelled)
+        } else if request == self.line("interrupt") {
+            Some(Stop::Interrupted)
+        } else {
+            None
+        }
+    }
+
+    /// Takes the guard's lock. `None` if it is busy or the owner has died, in which case nothing may be started.
     pub(super) fn occupy(&self) -> io::Result<Option<Occupied>> {
-        let held = flock::acquire(&self.file("tree"), MOMENT)?.filter(|_| !self.is_abandoned());
-        Ok(held.map(|held| Occupied { held, lease: self.clone() }))
+        let Some(lock) = flock::acquire(&self.file("tree"), LOCK_PATIENCE)? else { return Ok(None) };
+        if self.is_abandoned() {
+            return Ok(None);
+        }
+        Ok(Some(Occupied { lock, lease: self.clone() }))
     }
 
-    /// Whether a guard has started a program since [`Self::clear_word`].
-    pub(super) fn was_occupied(&self) -> bool {
-        self.says("tree", "started") || self.says("tree", "stopped")
+    /// The owner calls this in place of a guard that died, once it knows that no program is left.
+    pub(super) fn record_stopped(&self) -> io::Result<()> {
+        self.occupy()?.ok_or(io::ErrorKind::WouldBlock)?.record_stopped()
     }
 
-    /// Only the owner calls this, between two programs.
-    pub(super) fn clear_word(&self) -> io::Result<()> {
-        fs::File::options().write(true).open(self.file("tree"))?.set_len(0)
+    /// Forgets the last program. Only the owner calls this, before it launches the next.
+    pub(super) fn clear_progress(&self) -> io::Result<()> {
+        File::options().write(true).open(self.file("tree"))?.set_len(0)
     }
 
-    /// Takes the guard's lock if no guard has started yet.
-    pub(super) fn bar_start(&self) -> Option<flock::Held> {
-        flock::acquire(&self.file("tree"), Duration::ZERO).ok()?.filter(|_| !self.was_occupied())
+    /// Takes the guard's lock, if no guard has started a program since [`Self::clear_progress`].
+    pub(super) fn prevent_start(&self) -> Option<flock::Held> {
+        let lock = flock::acquire(&self.file("tree"), Duration::ZERO).ok()??;
+        if self.progress_is(STARTED) || self.progress_is(STOPPED) {
+            return None;
+        }
+        Some(lock)
+    }
+
+    fn progress_is(&self, word: &str) -> bool {
+        fs::read(self.file("tree")).is_ok_and(|text| text == self.line(word).as_bytes())
+    }
+
+    fn line(&self, word: &str) -> String {
+        format!("{word} {}\n", self.operation)
     }
 }
 
+/// The guard's lock on a lease, through which it records the program's progress.
 pub(super) struct Occupied {
-    held: flock::Held,
+    lock: flock::Held,
     lease: Lease,
 }
 
 impl Occupied {
-    /// Both words are equally long, so one write replaces the other.
-    pub fn say(&mut self, stopped: bool) -> io::Result<()> {
-        self.held.0.rewind()?;
-        self.held.0.write_all(self.lease.line(if stopped { "stopped" } else { "started" }).as_bytes())
+    pub fn record_started(&mut self) -> io::Result<()> {
+        self.record(STARTED)
     }
 
-    /// For a reader on another machine, to whom this one's reboot proves nothing.
+    pub fn record_stopped(&mut self) -> io::Result<()> {
+        self.record(STOPPED)
+    }
+
+    fn record(&mut self, word: &str) -> io::Result<()> {
+        self.lock.0.rewind()?;
+        self.lock.0.write_all(self.lease.line(word).as_bytes())
+    }
+
+    /// Makes the record durable for a reader on another machine, to whom this one's reboot proves nothing.
     pub fn flush(&self) -> io::Result<()> {
-        self.held.0.sync_data()
+        self.lock.0.sync_data()
     }
 }

@@ -1,12 +1,17 @@
 //! Hiding passed secrets in output, even where one is split between two reads.
 
+use std::ffi::OsStr;
+use std::ops::Range;
+
 use memchr::memmem;
 
+use super::Job;
 use crate::plan::json::compact;
 use crate::plan::looks_secret;
 
 const HIDDEN: &[u8] = b"[masked]";
 
+/// Masks one stream of output. Clone a new one for each stream.
 #[derive(Clone, Default)]
 pub(super) struct Mask {
     secrets: Vec<Vec<u8>>,
@@ -15,21 +20,31 @@ pub(super) struct Mask {
 }
 
 impl Mask {
-    /// Hides the values of those of `names` that look secret, as they are and as JSON writes them.
-    pub fn for_variables(names: &[String]) -> Self {
-        let values = names.iter().filter(|name| looks_secret(name)).filter_map(std::env::var_os);
-        Self::of(values.flat_map(|value| {
+    /// Hides the secrets among the variables that are passed to this job, or to the others of its run.
+    pub fn for_job(job: &Job) -> Self {
+        let mut mask = Self::default();
+        for name in job.pass_env.iter().chain(&job.also_masked) {
+            let Some(value) = std::env::var_os(name) else { continue };
             let text = value.to_string_lossy();
-            let json = compact(&text.trim());
-            [value.as_encoded_bytes(), text.trim().as_bytes(), &json.as_bytes()[1..json.len() - 1]].map(<[u8]>::to_vec)
-        }))
+            if looks_secret(name, &text) {
+                mask.hide(&value);
+            } else if let Some(login) = login_in_url(&text) {
+                mask.hide(login.as_ref());
+            }
+        }
+        mask
     }
 
-    fn of(secrets: impl IntoIterator<Item = Vec<u8>>) -> Self {
-        let mut secrets: Vec<_> = secrets.into_iter().filter(|secret| !secret.is_empty()).collect();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        secrets.dedup();
-        Self { secrets, held: Vec::new() }
+    /// Hides a value as it is, without the white space around it, and as JSON writes it.
+    pub fn hide(&mut self, secret: &OsStr) {
+        let text = secret.to_string_lossy();
+        let json = compact(&text.trim());
+        let unquoted = &json[1..json.len() - 1];
+        for form in [secret.as_encoded_bytes(), text.trim().as_bytes(), unquoted.as_bytes()] {
+            if !form.is_empty() && !self.secrets.iter().any(|known| known == form) {
+                self.secrets.push(form.to_vec());
+            }
+        }
     }
 
     /// Passes on all that is safe to. An empty `bytes` is the end of the stream.
@@ -38,34 +53,63 @@ impl Mask {
             return emit(bytes);
         }
         self.held.extend(bytes);
-        let longest = if bytes.is_empty() { 0 } else { self.secrets[0].len() };
-        let unfinished = |at: &usize| self.secrets.iter().any(|secret| secret.starts_with(&self.held[*at..]));
-        let mut safe =
-            (self.held.len().saturating_sub(longest)..self.held.len()).find(unfinished).unwrap_or(self.held.len());
-        let mut found: Vec<_> = (self.secrets.iter())
-            .flat_map(|secret| memmem::find_iter(&self.held, secret).map(|at| (at, at + secret.len())))
-            .collect();
-        found.sort_unstable();
+        let found = self.find_secrets();
+        let mut safe = if bytes.is_empty() { self.held.len() } else { self.start_of_unfinished_secret() };
         // A secret that reaches into the held end waits with it.
-        let straddling = found.iter().find(|(start, end)| *start < safe && safe < *end);
-        safe = straddling.map_or(safe, |(start, _)| *start);
-        let mut done = 0;
-        for (start, end) in found.into_iter().take_while(|(start, _)| *start < safe) {
-            if start >= done {
-                emit(&self.held[done..start]);
+        if let Some(straddling) = found.iter().find(|secret| secret.start < safe && safe < secret.end) {
+            safe = straddling.start;
+        }
+        let mut emitted = 0;
+        for secret in found.iter().take_while(|secret| secret.start < safe) {
+            // Secrets that overlap share one marker.
+            if secret.start >= emitted {
+                emit(&self.held[emitted..secret.start]);
                 emit(HIDDEN);
             }
-            done = done.max(end);
+            emitted = emitted.max(secret.end);
         }
-        emit(&self.held[done.min(safe)..safe]);
-        self.held.drain(..safe.max(done));
+        if emitted < safe {
+            emit(&self.held[emitted..safe]);
+        }
+        self.held.drain(..safe.max(emitted));
     }
 
+    /// Every whole secret in what is held, in order.
+    fn find_secrets(&self) -> Vec<Range<usize>> {
+        let mut found = Vec::new();
+        for secret in &self.secrets {
+            for start in memmem::find_iter(&self.held, secret) {
+                found.push(start..start + secret.len());
+            }
+        }
+        found.sort_unstable_by_key(|secret| (secret.start, secret.end));
+        found
+    }
+
+    /// The first position from which the next read could complete a secret.
+    fn start_of_unfinished_secret(&self) -> usize {
+        let longest = self.secrets.iter().map(Vec::len).max().unwrap_or(0);
+        let end = self.held.len();
+        let begins_a_secret = |&at: &usize| self.secrets.iter().any(|secret| secret.starts_with(&self.held[at..]));
+        (end.saturating_sub(longest)..end).find(begins_a_secret).unwrap_or(end)
+    }
+
+    /// Masks a whole text at once.
     pub fn text(&self, text: &str) -> String {
-        let (mut mask, mut masked) = (Self { held: Vec::new(), secrets: self.secrets.clone() }, Vec::new());
-        [text.as_bytes(), b""].into_iter().for_each(|part| mask.push(part, |bytes| masked.extend(bytes)));
+        let mut mask = Self { secrets: self.secrets.clone(), held: Vec::new() };
+        let mut masked = Vec::new();
+        mask.push(text.as_bytes(), |bytes| masked.extend(bytes));
+        mask.push(b"", |bytes| masked.extend(bytes));
         String::from_utf8_lossy(&masked).into_owned()
     }
+}
+
+/// The `user:password` of a URL, as in `HTTPS_PROXY` or `DATABASE_URL`, whose names do not look secret.
+fn login_in_url(url: &str) -> Option<&str> {
+    let (_scheme, rest) = url.split_once("://")?;
+    let authority = rest.split('/').next()?;
+    let (login, _host) = authority.rsplit_once('@')?;
+    if login.contains(':') { Some(login) } else { None }
 }
 
 #[cfg(test)]
@@ -76,8 +120,13 @@ mod tests {
     fn hides_secrets_wherever_the_reads_fall() {
         let printed = b"a hunter2 b hunter2000 c hunt d hunter2";
         for size in 1..=printed.len() {
-            let (mut mask, mut seen) = (Mask::of([b"hunter2".to_vec(), b"hunter2000".to_vec()]), Vec::new());
-            printed.chunks(size).chain([&b""[..]]).for_each(|chunk| mask.push(chunk, |bytes| seen.extend(bytes)));
+            let mut mask = Mask::default();
+            mask.hide("hunter2".as_ref());
+            mask.hide("hunter2000".as_ref());
+            let mut seen = Vec::new();
+            for chunk in printed.chunks(size).chain([&b""[..]]) {
+                mask.push(chunk, |bytes| seen.extend(bytes));
+            }
             assert_eq!(String::from_utf8(seen).unwrap(), "a [masked] b [masked] c hunt d [masked]", "reads of {size}");
         }
     }

@@ -1,19 +1,28 @@
 //! Running checks and workers: literal argv, a scrubbed environment, and no process left behind.
 //!
 //! Each program runs under a guard, a second nexus process that outlives us if we are killed.
-//! `docs/architecture.md` says how the two talk.
+//!
+//! - In nexus: a [`Job`] describes one program, and a [`GuardHandle`] from the [`Runner`] runs it.
+//! - In the guard: `guard` takes the orders, `watch` sees one program to its end, and `output` reads what it prints.
+//! - In both: a [`Lease`] tells whether a task's processes live, and `agents` knows each coding agent.
 
 mod agents;
 mod capture;
 mod environment;
 mod guard;
+mod handle;
+mod interruption;
 mod job;
+#[cfg(target_os = "linux")]
+mod keeper;
 mod launcher;
 mod lease;
+mod live_log;
 mod mask;
 #[cfg_attr(target_os = "linux", path = "mount_linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "mount_other.rs")]
 mod mount;
+mod output;
 mod pool;
 #[cfg_attr(unix, path = "tree_unix.rs")]
 #[cfg_attr(windows, path = "tree_windows.rs")]
@@ -24,6 +33,7 @@ pub use agents::{key_variable, read_stream};
 pub use capture::tail;
 pub use environment::standard_environment;
 pub use guard::{GUARD_ARGUMENT, serve};
+pub use handle::GuardHandle;
 pub use job::{Job, JobResult};
 pub use lease::{HeldLease, Lease};
-pub use pool::{GuardHandle, Runner};
+pub use pool::Runner;

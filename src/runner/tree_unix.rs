@@ -7,8 +7,9 @@ use std::process::{Child, Command};
 use std::sync::mpsc::Sender;
 
 use rustix::io::Errno;
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
 
 use super::watch::{Event, Exit, Pipes};
 
@@ -17,7 +18,7 @@ pub const PROVES: bool = cfg!(target_os = "linux");
 pub const STOP_SIGNALS: &[i32] = &[SIGINT, SIGTERM, SIGHUP];
 
 pub fn become_guard() {
-    // Out of reach of the terminal, and of a signal to the caller's process group.
+    // A new session is out of reach of the terminal, and of a signal to the caller's process group.
     let _ = process::setsid();
     #[cfg(target_os = "linux")]
     {
@@ -37,6 +38,21 @@ pub fn ask_to_end(child: &mut Child) {
     let _ = process::kill_process(Pid::from_child(child), Signal::TERM);
 }
 
+/// Catches signals from its creation on, for a thread to wait for.
+pub struct SignalWaiter(Signals);
+
+impl SignalWaiter {
+    pub fn new(signals: &[i32]) -> io::Result<Self> {
+        Signals::new(signals).map(Self)
+    }
+
+    /// Returns the first signal that came.
+    pub fn wait(mut self) -> i32 {
+        self.0.forever().next().expect("nobody closes these signals")
+    }
+}
+
+/// A program, which leads a process group, and all that it starts.
 pub struct Tree(Pid);
 
 impl Tree {
@@ -62,57 +78,65 @@ impl Tree {
     }
 
     fn signal(&self, signal: Signal) {
-        if PROVES {
-            descendants().into_iter().for_each(|pid| _ = process::kill_process(pid, signal));
-        } else {
-            let _ = process::kill_process_group(self.0, signal);
-        }
+        #[cfg(target_os = "linux")]
+        signal_descendants(signal);
+        #[cfg(not(target_os = "linux"))]
+        let _ = process::kill_process_group(self.0, signal);
     }
 }
 
+/// Waits for every child, and reports the leader's exit and then the end of the whole tree.
 fn reap(leader: Pid, events: &Sender<Event>) {
-    let mut exit = None;
+    let mut unreported = None;
+    let report_exit = |unreported: &mut Option<Exit>| {
+        if let Some(exit) = unreported.take() {
+            let _ = events.send(Event::Exited(exit));
+        }
+    };
     loop {
-        // With the leader's exit in hand, a look for others saves the search for them in the usual case.
-        let options = if exit.is_some() { WaitOptions::NOHANG } else { WaitOptions::empty() };
+        // The leader's exit is held back while we look for others. Usually there are none, and none need be sought.
+        let options = if unreported.is_some() { WaitOptions::NOHANG } else { WaitOptions::empty() };
         match process::wait(options) {
-            Ok(Some((pid, status))) if pid == leader => {
-                let name = |signal| {
-                    signal_hook::low_level::signal_name(signal).map_or(format!("signal {signal}"), str::to_owned)
-                };
-                exit = Some(Exit { code: status.exit_status(), signal: status.terminating_signal().map(name) });
-            }
+            Ok(Some((pid, status))) if pid == leader => unreported = Some(exit_of(status)),
             Ok(Some(_)) | Err(Errno::INTR) => {}
-            Ok(None) => _ = exit.take().map(|exit| events.send(Event::Exited(exit))),
+            Ok(None) => report_exit(&mut unreported),
             Err(_) => break,
         }
     }
+    // Without a subreaper, orphans are not our children, and only their process group shows them.
     while !PROVES && process::test_kill_process_group(leader).is_ok() {
-        _ = exit.take().map(|exit| events.send(Event::Exited(exit)));
+        report_exit(&mut unreported);
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
-    let _ = events.send(Event::Empty(exit));
+    let _ = events.send(Event::Empty(unreported));
 }
 
-/// Every process below this one, from `/proc`.
-fn descendants() -> Vec<Pid> {
-    let parent_of = |pid: i32| {
-        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-        // The name comes first and may hold anything, so fields are counted from its closing bracket.
-        let fields = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
-        fields.split_whitespace().nth(1)?.parse::<i32>().ok()
+fn exit_of(status: WaitStatus) -> Exit {
+    let name_of = |signal| match signal_hook::low_level::signal_name(signal) {
+        Some(name) => name.to_owned(),
+        None => format!("signal {signal}"),
     };
-    let mut children = std::collections::HashMap::<i32, Vec<i32>>::new();
-    let pids =
-        std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|e| e.file_name().to_str()?.parse().ok());
-    for (pid, parent) in pids.filter_map(|pid| Some((pid, parent_of(pid)?))) {
-        children.entry(parent).or_default().push(pid);
+    Exit { code: status.exit_status(), signal: status.terminating_signal().map(name_of) }
+}
+
+/// Signals every process below this one.
+#[cfg(target_os = "linux")]
+pub fn signal_descendants(signal: Signal) {
+    let mut children_of = std::collections::HashMap::<i32, Vec<i32>>::new();
+    let Ok(processes) = procfs::process::all_processes() else { return };
+    // A process that cannot be read has just ended.
+    for process in processes.flatten() {
+        if let Ok(stat) = process.stat() {
+            children_of.entry(stat.ppid).or_default().push(stat.pid);
+        }
     }
-    let (mut found, mut unvisited) = (Vec::new(), vec![process::getpid().as_raw_pid()]);
-    while let Some(parent) = unvisited.pop() {
-        let below = children.remove(&parent).unwrap_or_default();
-        found.extend(below.iter().copied().filter_map(Pid::from_raw));
-        unvisited.extend(below);
+    let mut parents = vec![process::getpid().as_raw_pid()];
+    while let Some(parent) = parents.pop() {
+        for child in children_of.remove(&parent).unwrap_or_default() {
+            if let Some(pid) = Pid::from_raw(child) {
+                let _ = process::kill_process(pid, signal);
+            }
+            parents.push(child);
+        }
     }
-    found
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::os::windows::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
 use std::time::Duration;
 
@@ -29,8 +29,30 @@ pub fn ask_to_end(child: &mut Child) {
     let _ = child.kill();
 }
 
+/// Catches signals from its creation on, for a thread to wait for. signal-hook has no iterator on Windows.
+pub struct SignalWaiter(Arc<AtomicUsize>);
+
+impl SignalWaiter {
+    pub fn new(signals: &[i32]) -> io::Result<Self> {
+        let caught = Arc::new(AtomicUsize::new(0));
+        for &signal in signals {
+            signal_hook::flag::register_usize(signal, caught.clone(), signal as usize)?;
+        }
+        Ok(Self(caught))
+    }
+
+    /// Returns the signal that came.
+    pub fn wait(self) -> i32 {
+        while self.0.load(Ordering::SeqCst) == 0 {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        self.0.load(Ordering::SeqCst) as i32
+    }
+}
+
 pub struct Tree {
     pid: u32,
+    /// Tells the thread that holds the job object to kill it.
     doomed: Arc<AtomicBool>,
 }
 

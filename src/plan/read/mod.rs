@@ -78,7 +78,7 @@ impl<'a> Reader<'a> {
         let config = self.problems.optional(config_at, source.config).unwrap_or_default();
         let config = config.into_iter().map(|(key, value)| {
             let value = self.problems.optional(config_at.key(&key), value).unwrap_or(Setting::Null);
-            if matches!(value, Setting::Text(_)) && looks_secret(&key) {
+            if matches!(&value, Setting::Text(text) if looks_secret(&key, text)) {
                 self.problems.add(config_at.key(&key), "looks like a secret, and config is stored; use passEnv");
             }
             (key, value)
@@ -103,7 +103,15 @@ impl<'a> Reader<'a> {
             tasks.iter_mut().for_each(|task| self.add_list_check(id, task));
         }
         let uat = self.pin_all(&mut tasks);
-        Some(Plan { id: id?, max_parallel, config, tasks, uat, graph: Default::default() })
+        Some(Plan {
+            id: id?,
+            max_parallel,
+            config,
+            tasks,
+            uat,
+            graph: Default::default(),
+            passed_variables: Default::default(),
+        })
     }
 
     fn task(&mut self, numbered: At, mut source: Object<TaskSource>, defaults: &TaskSource) -> Option<Task> {

@@ -129,7 +129,7 @@ impl Reader<'_> {
     }
 
     fn vet_literals(&mut self, at: At, env: &Variables) {
-        for name in env.keys().filter(|name| looks_secret(name)) {
+        for (name, _) in env.iter().filter(|(name, value)| looks_secret(name, value)) {
             self.problems.add(at.key(name), "looks like a secret, and env is stored; list the name in passEnv");
         }
     }

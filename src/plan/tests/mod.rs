@@ -123,6 +123,6 @@ impl super::Plan {
     fn with_tasks(&self, tasks: Vec<super::Task>) -> Result<Self, super::Problems> {
         let mut problems = super::Problems::default();
         super::layout::check(&tasks, &mut problems);
-        problems.or(Self { tasks, graph: Default::default(), ..self.clone() })
+        problems.or(Self { tasks, graph: Default::default(), passed_variables: Default::default(), ..self.clone() })
     }
 }

@@ -74,9 +74,19 @@ fn variables_and_arguments_must_be_passable_and_no_secret_is_stored() {
 }
 
 #[test]
-fn a_name_looks_secret_by_its_words() {
-    assert!(["MY_SECRET", "Tokens", "dbPassword", "CREDENTIALS", "apiKey", "SSH_KEY"].into_iter().all(looks_secret));
-    assert!(!["KEY", "MONKEY", "SSH_KEY_FILE", "PATH"].into_iter().any(looks_secret));
+fn a_secret_is_told_from_a_setting_by_its_name_and_its_value() {
+    for name in ["MY_SECRET", "Tokens", "dbPassword", "CREDENTIALS", "apiKey", "SSH_KEY", "TOKENIZER_API_KEY"] {
+        assert!(looks_secret(name, "x"), "{name}");
+    }
+    for name in ["KEY", "MONKEY", "SSH_KEY_FILE", "PATH", "TOKENIZER_MODEL", "TOKEN_FILE", "CREDENTIAL_HELPER"] {
+        assert!(!looks_secret(name, "x"), "{name}");
+    }
+    for (name, value) in [("MAX_TOKENS", "32000"), ("TOKEN_TTL", "3600"), ("USE_SECRETS", "True"), ("NO_TOKEN", "1")] {
+        assert!(!looks_secret(name, value), "{name}");
+    }
+    for (name, value) in [("DB_PASSWORD", "1234"), ("ACCOUNT_TOKEN", "123456"), ("MAX_TOKEN", "a1b2")] {
+        assert!(looks_secret(name, value), "{name}");
+    }
 }
 
 #[test]

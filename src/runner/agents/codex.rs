@@ -1,19 +1,49 @@
-//! `codex exec --json`.
+//! Codex, run as `codex exec --json`.
 
 use serde::Deserialize;
 
-use super::Outlook;
+use super::{Agent, Outlook, push_option};
 use crate::ledger::{AgentReport, Obstacle};
 use crate::plan::{Execution, Sandbox};
 
-pub fn arguments(execution: &Execution) -> Vec<String> {
-    let sandbox = if execution.sandbox == Some(Sandbox::WorkspaceWrite) { "workspace-write" } else { "read-only" };
-    // Newer versions ignore `-a never`, and older ones drop every `-c` if one follows `exec`.
-    let approvals = ["-a", "never", "-c", "approval_policy=\"never\""];
-    let exec =
-        ["exec", "--json", "--color", "never", "--sandbox", sandbox, "--skip-git-repo-check", "--ignore-user-config"];
-    let fixed = approvals.into_iter().chain(exec).map(str::to_owned);
-    fixed.chain(super::option("--model", execution.model.as_ref())).chain(["-".to_owned()]).collect()
+pub struct Codex;
+
+impl Agent for Codex {
+    fn arguments(&self, execution: &Execution) -> Vec<String> {
+        let sandbox = match execution.sandbox {
+            Some(Sandbox::WorkspaceWrite) => "workspace-write",
+            Some(Sandbox::ReadOnly) | None => "read-only",
+        };
+        let mut args = Vec::new();
+        // Newer versions ignore `-a never`, and older ones drop every `-c` if one follows `exec`.
+        args.extend(["-a", "never", "-c", "approval_policy=\"never\""].map(String::from));
+        args.extend(["exec", "--json", "--color", "never", "--sandbox", sandbox].map(String::from));
+        args.extend(["--skip-git-repo-check", "--ignore-user-config"].map(String::from));
+        push_option(&mut args, "--model", execution.model.as_ref());
+        // This stands for the prompt on standard input.
+        args.push("-".to_owned());
+        args
+    }
+
+    fn login_variables(&self) -> &'static [&'static str] {
+        &["CODEX_HOME"]
+    }
+
+    fn key_variable(&self) -> &'static str {
+        "CODEX_API_KEY"
+    }
+
+    fn read_event(&self, line: &[u8], report: &mut AgentReport) -> Outlook {
+        let Ok(event) = serde_json::from_slice::<Event>(line) else { return Outlook::Open };
+        match event.r#type.as_str() {
+            "thread.started" => report.thread_id = event.thread_id.filter(|id| !id.is_empty()),
+            "item.completed" => read_item(event, report),
+            "turn.completed" => read_completion(event, report),
+            "error" | "turn.failed" => read_failure(event, report),
+            _ => {}
+        }
+        Outlook::Open
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -47,32 +77,34 @@ struct Usage {
     output_tokens: u64,
 }
 
-pub(super) fn read_event(line: &[u8], report: &mut AgentReport) -> Outlook {
-    let Ok(event) = serde_json::from_slice::<Event>(line) else { return Outlook::Open };
-    match event.r#type.as_str() {
-        "thread.started" => report.thread_id = event.thread_id.filter(|id| !id.is_empty()),
-        "item.completed" => {
-            let message = event.item.filter(|item| item.r#type.as_deref() == Some("agent_message"));
-            report.last_message = message.and_then(|item| item.text).or(report.last_message.take());
-        }
-        // An error that the turn outlives was a dropped connection that Codex retried.
-        "turn.completed" => {
-            let usage = event.usage.unwrap_or_default();
-            report.input_tokens = report.input_tokens.saturating_add(usage.input_tokens);
-            report.output_tokens = report.output_tokens.saturating_add(usage.output_tokens);
-            (report.completed, report.error, report.obstacle) = (report.thread_id.is_some(), None, None);
-        }
-        "error" | "turn.failed" => {
-            let failure = event.error.unwrap_or(Failure { message: event.message, code: event.code });
-            let asks =
-                failure.code.as_deref() == Some("approval_required") || report.obstacle == Some(Obstacle::Approval);
-            let message = failure.message.or(failure.code).unwrap_or_else(|| "no reason given".into());
-            report.obstacle = if asks { Some(Obstacle::Approval) } else { obstacle_in(&message) };
-            (report.completed, report.error) = (false, Some(message));
-        }
-        _ => {}
+fn read_item(event: Event, report: &mut AgentReport) {
+    let Some(item) = event.item else { return };
+    if item.r#type.as_deref() == Some("agent_message") && item.text.is_some() {
+        report.last_message = item.text;
     }
-    Outlook::Open
+}
+
+fn read_completion(event: Event, report: &mut AgentReport) {
+    let usage = event.usage.unwrap_or_default();
+    report.input_tokens = report.input_tokens.saturating_add(usage.input_tokens);
+    report.output_tokens = report.output_tokens.saturating_add(usage.output_tokens);
+    report.completed = report.thread_id.is_some();
+    // An error that the turn outlives was a dropped connection that Codex retried.
+    report.error = None;
+    report.obstacle = None;
+}
+
+fn read_failure(event: Event, report: &mut AgentReport) {
+    let failure = event.error.unwrap_or(Failure { message: event.message, code: event.code });
+    let wants_approval = failure.code.as_deref() == Some("approval_required");
+    let message = failure.message.or(failure.code).unwrap_or_else(|| "no reason given".into());
+    if wants_approval {
+        report.obstacle = Some(Obstacle::Approval);
+    } else if report.obstacle != Some(Obstacle::Approval) {
+        report.obstacle = obstacle_in(&message);
+    }
+    report.completed = false;
+    report.error = Some(message);
 }
 
 /// Codex's errors carry nothing but their message.

@@ -2,6 +2,7 @@
 
 mod agents;
 mod contention;
+mod environment;
 mod escalation;
 mod interruption;
 mod output;

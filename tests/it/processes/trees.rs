@@ -82,13 +82,69 @@ fn cancel_stops_a_running_check() {
     assert_eq!(scratch.attempt("a")["verification"]["status"], "ambiguous");
 }
 
+/// Marks the worker, its guard, and the guard's keeper, which is the fourth field of the guard's `stat`.
+const FAMILY: &str = "mark worker $$; mark keeper $(cut -d ' ' -f 4 /proc/$PPID/stat); mark guard $PPID";
+
+fn waits_in_its_first_attempt(scratch: &Scratch) {
+    let script = format!("[ $NEXUS_ATTEMPT = 2 ] || {{ {ESCAPE}; {FAMILY}; await go; }}");
+    scratch.create([scratch.scripted("a", &script)]);
+}
+
 #[test]
-fn a_killed_guard_leaves_the_attempt_to_a_person_since_its_worker_may_live() {
+fn a_killed_guard_takes_its_worker_and_descendants_with_it_and_the_task_is_retried() {
     let scratch = Scratch::new();
-    let script = format!("[ $NEXUS_ATTEMPT = 2 ] || {{ mark worker $$; mark guard $PPID; await go; }}; {DONE}");
-    scratch.create([worker("a", &scratch.script(&script))]);
+    waits_in_its_first_attempt(&scratch);
     let running = scratch.supervise("--no-isolate");
     kill_process(scratch.marked_pid("guard"), Signal::KILL).unwrap();
+    let events = running.exits(0);
+    assert_contains(&events.all("worker-ended a")[0]["failure"]["reason"], "killed by SIGKILL");
+    assert!(!is_alive(scratch.marked_pid("worker")));
+    assert!(!is_alive(scratch.marked_pid("orphan")));
+}
+
+#[test]
+fn a_check_whose_guard_is_killed_fails_and_is_gone() {
+    let scratch = Scratch::new();
+    let checks = check(&scratch.script(&format!("{FAMILY}; await never")));
+    scratch.create([with(task("a"), json!({ "checks": checks }))]);
+    let checking = scratch.spawn("check r");
+    kill_process(scratch.marked_pid("guard"), Signal::KILL).unwrap();
+    finished(checking).exits(1).says("killed by SIGKILL");
+    assert!(!is_alive(scratch.marked_pid("worker")));
+}
+
+#[test]
+fn a_worker_ends_when_its_guard_is_killed_while_its_supervisor_cannot_act() {
+    let scratch = Scratch::new();
+    waits_in_its_first_attempt(&scratch);
+    let mut launch = scratch.spawn("launch r a");
+    let guard = scratch.marked_pid("guard");
+    signal(&launch, Signal::STOP);
+    kill_process(guard, Signal::KILL).unwrap();
+    launch.kill().unwrap();
+    launch.wait().unwrap();
+    until("both are gone", || !is_alive(scratch.marked_pid("worker")) && !is_alive(scratch.marked_pid("orphan")));
+}
+
+#[test]
+fn a_guard_goes_on_without_its_keeper() {
+    let scratch = Scratch::new();
+    waits_in_its_first_attempt(&scratch);
+    let running = scratch.supervise("--no-isolate");
+    kill_process(scratch.marked_pid("keeper"), Signal::KILL).unwrap();
+    scratch.mark("go");
+    assert_eq!(running.exits(0).tasks("launched"), ["a"]);
+}
+
+#[test]
+fn killing_both_guard_and_keeper_leaves_the_attempt_to_a_person_since_its_worker_may_live() {
+    let scratch = Scratch::new();
+    let script = format!("[ $NEXUS_ATTEMPT = 2 ] || {{ {FAMILY}; await go; }}; {DONE}");
+    scratch.create([worker("a", &scratch.script(&script))]);
+    let running = scratch.supervise("--no-isolate");
+    let guard = scratch.marked_pid("guard");
+    kill_process(scratch.marked_pid("keeper"), Signal::KILL).unwrap();
+    kill_process(guard, Signal::KILL).unwrap();
     let events = running.exits(2);
     assert_contains(&events.one("worker-ended a")["failure"]["reason"], "not proved stopped");
     assert!(is_alive(scratch.marked_pid("worker")));
@@ -97,4 +153,14 @@ fn a_killed_guard_leaves_the_attempt_to_a_person_since_its_worker_may_live() {
     kill_process(scratch.marked_pid("worker"), Signal::KILL).unwrap();
     scratch.obey(events.one("escalated a")).ok();
     scratch.run_in_place(0);
+}
+
+#[test]
+fn a_descendant_whose_name_is_not_text_is_ended_too() {
+    let scratch = Scratch::new();
+    let orphan = "(setsid sh -c 'printf \"a) \\377\" >/proc/$$/comm; echo $$ >$0.new; mv $0.new $0; \
+                  while [ -e $0 ]; do sleep 1; done' $O/orphan &); await orphan";
+    completed_with_check(&scratch, orphan, 120_000);
+    scratch.nexus("verify r a").ok();
+    assert!(!is_alive(scratch.marked_pid("orphan")));
 }

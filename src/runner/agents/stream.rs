@@ -1,0 +1,76 @@
+//! Reading an agent's lines of JSON as they arrive, in bounded memory.
+
+use super::{Agent, Outlook, agent_of};
+use crate::ledger::AgentReport;
+use crate::plan::Adapter;
+use crate::runner::mask::Mask;
+
+/// Events that matter are short. A longer line is some tool's output, and is passed over.
+const LONGEST_EVENT: usize = 4 << 20;
+const LONGEST_MESSAGE: usize = 4000;
+const MOST_DENIED_TOOLS: usize = 20;
+
+pub struct EventStream {
+    agent: &'static dyn Agent,
+    report: AgentReport,
+    futile: bool,
+    /// The line that is being read, unless it has proved too long.
+    line: Vec<u8>,
+    line_is_too_long: bool,
+}
+
+impl EventStream {
+    /// `None` for the `command` adapter, which has no stream.
+    pub fn of(adapter: Adapter) -> Option<Self> {
+        let agent = agent_of(adapter)?;
+        Some(Self { agent, report: AgentReport::default(), futile: false, line: Vec::new(), line_is_too_long: false })
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            if self.line.len() + piece.len() > LONGEST_EVENT {
+                self.line_is_too_long = true;
+            }
+            if !self.line_is_too_long {
+                self.line.extend(piece);
+            }
+            if piece.ends_with(b"\n") {
+                self.end_line();
+            }
+        }
+    }
+
+    fn end_line(&mut self) {
+        if !self.line_is_too_long && self.agent.read_event(&self.line, &mut self.report) == Outlook::Futile {
+            self.futile = true;
+        }
+        self.line.clear();
+        self.line_is_too_long = false;
+    }
+
+    /// Whether the agent is only retrying what cannot succeed.
+    pub fn is_futile(&self) -> bool {
+        self.futile
+    }
+
+    pub(in crate::runner) fn finish(mut self, mask: &Mask) -> AgentReport {
+        self.end_line();
+        let AgentReport { thread_id, error, last_message, denied_tools, .. } = &mut self.report;
+        denied_tools.sort();
+        denied_tools.dedup();
+        denied_tools.truncate(MOST_DENIED_TOOLS);
+        for text in [thread_id, error, last_message].into_iter().flatten().chain(denied_tools) {
+            // Masking comes before the cut, which could otherwise leave half of a secret.
+            *text = mask.text(text);
+            text.truncate(text.floor_char_boundary(LONGEST_MESSAGE));
+        }
+        self.report
+    }
+}
+
+/// What a whole recorded stream says. `None` for the `command` adapter, which has no stream.
+pub fn read_stream(adapter: Adapter, bytes: &[u8]) -> Option<AgentReport> {
+    let mut stream = EventStream::of(adapter)?;
+    stream.push(bytes);
+    Some(stream.finish(&Mask::default()))
+}

@@ -1,0 +1,118 @@
+//! Reading what a program prints. It is masked, captured, and for an agent read as events.
+
+use std::collections::VecDeque;
+use std::io::{self, Read};
+use std::process::{ChildStderr, ChildStdout};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
+
+use super::agents::EventStream;
+use super::capture::{Capture, push_bounded};
+use super::mask::Mask;
+use super::watch::Event;
+use super::{Job, JobResult};
+
+const READ_BYTES: usize = 64 << 10;
+/// The live log skips whatever a program prints beyond this between two of its writes.
+const UNLOGGED_BYTES: usize = 128 << 10;
+
+/// The output of one program, which a thread for each pipe adds to.
+pub(super) struct Output {
+    collected: Arc<Mutex<Collected>>,
+    mask: Mask,
+}
+
+struct Collected {
+    stdout: Capture,
+    stderr: Capture,
+    agent: Option<EventStream>,
+    /// What has not yet been copied to the live log.
+    unlogged: VecDeque<u8>,
+    /// The number of bytes beyond which the program is to be stopped. It is `None` once that has been reported.
+    stop_beyond: Option<u64>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pipe {
+    Stdout,
+    Stderr,
+}
+
+impl Output {
+    /// Starts reading both pipes. Each sends [`Event::PipeClosed`] at its end.
+    pub fn read(job: &Job, mask: Mask, stdout: ChildStdout, stderr: ChildStderr, events: &Sender<Event>) -> Self {
+        let collected = Collected {
+            stdout: Capture::new(job.output_limit as usize),
+            stderr: Capture::new(job.output_limit as usize),
+            agent: EventStream::of(job.adapter),
+            unlogged: VecDeque::new(),
+            stop_beyond: if job.stop_at_output_limit { Some(job.output_limit.into()) } else { None },
+        };
+        let output = Self { collected: Arc::new(Mutex::new(collected)), mask };
+        output.start_reader(Pipe::Stdout, stdout, events.clone());
+        output.start_reader(Pipe::Stderr, stderr, events.clone());
+        output
+    }
+
+    fn start_reader(&self, pipe: Pipe, mut source: impl Read + Send + 'static, events: Sender<Event>) {
+        let collected = self.collected.clone();
+        let mut mask = self.mask.clone();
+        std::thread::spawn(move || {
+            let mut buffer = vec![0; READ_BYTES];
+            loop {
+                let count = match source.read(&mut buffer) {
+                    Ok(count) => count,
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                    Err(_) => 0,
+                };
+                collected.lock().unwrap().add(pipe, &buffer[..count], &mut mask, &events);
+                if count == 0 {
+                    let _ = events.send(Event::PipeClosed);
+                    return;
+                }
+            }
+        });
+    }
+
+    /// What has been printed since the last call.
+    pub fn take_unlogged(&self) -> Vec<u8> {
+        std::mem::take(&mut self.collected.lock().unwrap().unlogged).into()
+    }
+
+    pub fn finish(self, result: &mut JobResult) {
+        let collected = &mut *self.collected.lock().unwrap();
+        let (stdout, stderr) = Capture::finish_both(&mut collected.stdout, &mut collected.stderr);
+        result.ending.stdout = stdout;
+        result.ending.stderr = stderr;
+        if let Some(stream) = collected.agent.take() {
+            result.agent = Some(stream.finish(&self.mask));
+        }
+    }
+}
+
+impl Collected {
+    /// An empty `bytes` is the end of the pipe.
+    fn add(&mut self, pipe: Pipe, bytes: &[u8], mask: &mut Mask, events: &Sender<Event>) {
+        if pipe == Pipe::Stdout
+            && let Some(agent) = &mut self.agent
+        {
+            agent.push(bytes);
+            if agent.is_futile() {
+                let _ = events.send(Event::Futile);
+            }
+        }
+        let capture = match pipe {
+            Pipe::Stdout => &mut self.stdout,
+            Pipe::Stderr => &mut self.stderr,
+        };
+        mask.push(bytes, |masked| {
+            capture.push(masked);
+            push_bounded(&mut self.unlogged, masked, UNLOGGED_BYTES);
+        });
+        let printed = self.stdout.observed() + self.stderr.observed();
+        if self.stop_beyond.is_some_and(|limit| printed > limit) {
+            self.stop_beyond = None;
+            let _ = events.send(Event::TooMuchOutput);
+        }
+    }
+}
