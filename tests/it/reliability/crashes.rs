@@ -137,7 +137,7 @@ impl Journey {
         }
         let project = project(&root, Arc::new(Unsynced));
         if project.store.exists(&self.run.parse().unwrap()) {
-            project.run(self.run.parse().unwrap()).change_run(|_, _, _| Ok(())).unwrap();
+            touch(&project.store, self.run, 0..0).unwrap();
             assert_evidence_is_whole(&root, self.run);
             assert_every_piece_is_in_use(&root, self.run);
         }
@@ -195,9 +195,10 @@ fn create(tasks: impl IntoIterator<Item = Value>) -> impl Fn(&OpenRun) -> Result
 }
 
 fn another_command(open: &OpenRun) -> Result<()> {
-    match open.project.store.exists(&open.id) {
-        true => open.change_run(|_, _, _| Ok(())).map(drop),
-        false => create([bulky_task("other")])(open),
+    if open.project.store.exists(&open.id) {
+        touch(&open.project.store, open.id.as_str(), 0..0)
+    } else {
+        create([bulky_task("other")])(open)
     }
 }
 

@@ -31,7 +31,8 @@ impl SmallDisk {
             scratch.program("unshare").args(["-Urm", "sh", "-c", script]).stdin(Stdio::piped()).spawn().ok()?;
         let mounted = BufReader::new(keeper.stdout.take()?).lines().next().is_some();
         let root = format!("/proc/{}/root{}", keeper.id(), scratch.root.display()).into();
-        Some(Self { scratch, keeper, root }).filter(|_| mounted)
+        let disk = Self { scratch, keeper, root };
+        if mounted { Some(disk) } else { None }
     }
 
     fn nexus(&self, line: &str) -> Ran {
@@ -79,7 +80,11 @@ impl Drop for SmallDisk {
 }
 
 fn deliver_on_a_disk_short_of(scarce: Scarce) {
-    let Some(disk) = SmallDisk::mount() else { return eprintln!("skipped: no user namespace to mount a tmpfs in") };
+    let Some(disk) = SmallDisk::mount() else {
+        let why = "no user namespace to mount a tmpfs in";
+        assert!(std::env::var_os("NEXUS_REQUIRE_VIEWS").is_none(), "{why}");
+        return eprintln!("skipped: {why}");
+    };
     // Blocks must run out before inodes do.
     disk.write("ballast", &" ".repeat(300 << 10));
     disk.write("checks/done.sh", "");
