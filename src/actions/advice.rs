@@ -98,7 +98,7 @@ impl OpenRun<'_> {
     fn at_checkpoint(&self, run: &Run, index: usize) -> Advice {
         let task = run.task(index);
         let name = task.checkpoint.as_ref().map_or("", |checkpoint| checkpoint.name.as_str());
-        let uat = task.is_delivery().then(|| self.uat_at_delivery(run, index));
+        let uat = task.needs_human_trial().then(|| self.uat_at_delivery(run, index));
         if let Some(Advice { why, next: next @ Some(_) }) = uat {
             return Advice { why: format!("Checkpoint {name} waits for a person to try the work. {why}"), next };
         }

@@ -37,7 +37,7 @@ impl Project {
         self.pin_with(source, Pinning::new(self.workspace.scanner()))
     }
 
-    pub(super) fn pin_with(&self, source: PlanSource, files: Pinning) -> Result<Plan> {
+    pub fn pin_with(&self, source: PlanSource, files: Pinning) -> Result<Plan> {
         let reading = match source {
             PlanSource::File(file) => plan::read(&self.read_given("--plan", file, MAX_PLAN_BYTES)?, &files),
             PlanSource::Text(text) if text.len() as u64 <= MAX_PLAN_BYTES => plan::read(text, &files),
@@ -103,7 +103,9 @@ impl OpenRun<'_> {
     pub fn amend(&self, source: Option<PlanSource>, reason: &str, dry_run: bool) -> Result<Amended> {
         let (reason, before) = (statement("reason", Some(reason))?, self.load()?);
         let plan = match source {
-            Some(source) => self.project.pin(source)?,
+            Some(source) => {
+                self.project.pin_with(source, Pinning::new(self.project.workspace.scanner()).amending(&before.plan))?
+            }
             None => before.plan.repinned(&Pinning::new(self.project.workspace.scanner()).without_file_arguments())?,
         };
         let plan = self.regrown(&before.plan, plan)?;

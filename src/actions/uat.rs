@@ -160,7 +160,7 @@ impl OpenRun<'_> {
 
     /// What a run's summary says about human acceptance, once it has been delivered. Until then, advice says it.
     pub fn uat_summary(&self, run: &Run) -> Option<String> {
-        let delivery = run.plan.tasks.iter().rposition(|task| task.is_delivery())?;
+        let delivery = run.plan.tasks.iter().rposition(|task| task.needs_human_trial())?;
         run.is_accepted(delivery).then(|| self.uat_at_delivery(run, delivery).why)
     }
 

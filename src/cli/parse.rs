@@ -1,71 +1,164 @@
-//! From the program's arguments to a command, or to a usage error.
+//! From the program's arguments to a command, or to a usage error that leads with its cause.
 
+use std::error::Error as _;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use clap::FromArgMatches;
-use clap::error::{ContextKind, ErrorKind as Usage};
+use clap::error::{ContextKind, ErrorKind as Mistake};
 
 use super::args::Cli;
 use super::help::command;
 use crate::error::{Error, ErrorKind, Result};
+use crate::plan::did_you_mean;
 
+/// What `bmad-plus nexus` says to an unknown action, and to one that lacks its run or task.
 const SYNOPSIS: &str = "Use nexus create --plan FILE, inspect RUN, or start|launch|collect|record|reconcile|verify|retry|cancel|accept RUN TASK.";
 
-/// `None` if help or the version was all that was wanted.
+/// The actions of `bmad-plus nexus` that take a run and a task.
+const TASK_ACTIONS: [&str; 9] =
+    ["start", "launch", "collect", "record", "reconcile", "verify", "retry", "cancel", "accept"];
+
+/// Returns `None` if help or the version was all that was wanted, and has been printed.
 pub fn parse(mut arguments: Vec<OsString>) -> Result<Option<Cli>> {
-    if arguments.first().is_some_and(|program| is_bmad_plus(program)) {
-        match arguments.get(1).map(|first| first.to_string_lossy()).as_deref() {
-            Some("nexus") => _ = arguments.remove(1),
-            Some("swarm" | "-h" | "--help" | "-V" | "--version") => {}
-            other => {
-                let message = format!(
-                    "bmad-plus {} is not provided here; only bmad-plus nexus and bmad-plus swarm are.",
-                    other.unwrap_or("alone")
-                );
-                return Err(Error::from(ErrorKind::Usage(message)).hint("Use npx bmad-plus for the others."));
-            }
+    let as_bmad_plus = arguments.first().is_some_and(|program| is_bmad_plus(program));
+    if as_bmad_plus {
+        translate_bmad_plus(&mut arguments)?;
+    }
+    let matches = command().try_get_matches_from(&arguments);
+    match matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
+        Ok(cli) => Ok(Some(cli)),
+        Err(error) if error.use_stderr() => Err(usage_error(&error, &arguments, as_bmad_plus)),
+        Err(help) => {
+            // A reader who closes the pipe early has seen enough.
+            let _ = help.print();
+            Ok(None)
         }
     }
-    let error =
-        match command().try_get_matches_from(arguments).and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches))
-        {
-            Ok(cli) => return Ok(Some(cli)),
-            Err(error) => error,
-        };
-    if !error.use_stderr() {
-        let _ = error.print();
-        return Ok(None);
-    }
-    Err(usage_error(&error))
 }
 
-/// Whether we were called by the original's name.
+/// Whether we were started under the name of the program that nexus replaces.
 pub fn is_bmad_plus(program: &OsStr) -> bool {
     Path::new(program).file_stem().is_some_and(|name| name == "bmad-plus")
 }
 
-/// clap's complaint, in the original's words where it has some.
-fn usage_error(error: &clap::Error) -> Error {
-    let rendered = error.render().to_string();
-    let lines =
-        rendered.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("For more information"));
-    let detail = lines.collect::<Vec<_>>().join("\n  ");
-    let detail = detail.strip_prefix("error: ").unwrap_or(&detail);
-    let missing_id = error.get(ContextKind::InvalidArg).is_some_and(|what| what.to_string().contains("<TASK>"));
-    let message = match error.kind() {
-        Usage::MissingSubcommand | Usage::DisplayHelpOnMissingArgumentOrSubcommand
-            if !detail.contains("Usage: nexus s") =>
-        {
-            SYNOPSIS.into()
+/// Turns `bmad-plus nexus ACTION` into `nexus ACTION`, and refuses the parts of `bmad-plus` that nexus lacks.
+fn translate_bmad_plus(arguments: &mut Vec<OsString>) -> Result<()> {
+    let first = arguments.get(1).map(|first| first.to_string_lossy().into_owned());
+    match first.as_deref() {
+        Some("nexus") => {
+            arguments.remove(1);
+            Ok(())
         }
-        Usage::InvalidSubcommand => format!("{SYNOPSIS}\n  {detail}"),
-        Usage::MissingRequiredArgument if missing_id => format!("{SYNOPSIS}\n  {detail}"),
-        Usage::ValueValidation => std::error::Error::source(error)
-            .map(ToString::to_string)
-            .filter(|why| why.contains(" ID must"))
-            .unwrap_or(detail.into()),
-        _ => detail.into(),
+        Some("swarm" | "-h" | "--help" | "-V" | "--version") => Ok(()),
+        other => {
+            let name = other.unwrap_or("alone");
+            let message =
+                format!("bmad-plus {name} is not provided here; only bmad-plus nexus and bmad-plus swarm are.");
+            Err(Error::from(ErrorKind::Usage(message)).hint("Use npx bmad-plus for the others."))
+        }
+    }
+}
+
+fn usage_error(error: &clap::Error, arguments: &[OsString], as_bmad_plus: bool) -> Error {
+    let reached = Reached::by(arguments);
+    let is_top_level = reached.words.is_empty();
+    let mut message = cause_of(error, &reached);
+
+    // Where `bmad-plus nexus` documents a sentence, it comes first, because scripts may look for it.
+    let is_unknown_action = matches!(
+        error.kind(),
+        Mistake::InvalidSubcommand | Mistake::MissingSubcommand | Mistake::DisplayHelpOnMissingArgumentOrSubcommand
+    );
+    let is_task_action = reached.words.first().is_some_and(|action| TASK_ACTIONS.contains(&action.as_str()));
+    let lacks_ids = is_task_action && error.kind() == Mistake::MissingRequiredArgument;
+    if lacks_ids || (as_bmad_plus && is_top_level && is_unknown_action) {
+        message = format!("{SYNOPSIS}\n  {message}");
+    }
+
+    let hint = if reached.subcommands().next().is_some() {
+        format!("{} --help lists the commands.", reached.name())
+    } else {
+        format!("{} --help says what it takes.", reached.name())
     };
-    Error::from(ErrorKind::Usage(message)).hint("nexus --help lists the commands.")
+    Error::from(ErrorKind::Usage(message)).hint(hint)
+}
+
+fn cause_of(error: &clap::Error, reached: &Reached) -> String {
+    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    match error.kind() {
+        Mistake::InvalidSubcommand => unknown_command(&context(ContextKind::InvalidSubcommand), reached),
+        Mistake::MissingSubcommand | Mistake::DisplayHelpOnMissingArgumentOrSubcommand => {
+            if reached.words.is_empty() {
+                return "A command is required, such as nexus status or nexus demo.".into();
+            }
+            format!("{} needs a command: {}.", reached.name(), Vec::from_iter(reached.subcommands()).join(", "))
+        }
+        Mistake::MissingRequiredArgument => {
+            let usage = context(ContextKind::Usage);
+            format!("{} needs {}.\n  {usage}", reached.name(), context(ContextKind::InvalidArg))
+        }
+        Mistake::ValueValidation => match error.source().map(ToString::to_string) {
+            // The sentence about a bad id is a documented one, and names the id itself.
+            Some(sentence) if sentence.contains(" ID must") => sentence,
+            _ => in_claps_words(error),
+        },
+        _ => in_claps_words(error),
+    }
+}
+
+fn unknown_command(word: &str, reached: &Reached) -> String {
+    let advice = if word.ends_with(".json") && reached.words.is_empty() {
+        format!("; to run a plan, use nexus run --plan {word}")
+    } else if word == "version" {
+        "; did you mean \"--version\"?".to_owned()
+    } else {
+        did_you_mean(word, reached.subcommands())
+    };
+    let ending = if advice.is_empty() { "." } else { &advice };
+    format!("\"{word}\" is not a command of {}{ending}", reached.name())
+}
+
+/// clap's own message, with its later lines indented, and without the last one, which our hint replaces.
+fn in_claps_words(error: &clap::Error) -> String {
+    let rendered = error.render().to_string();
+    let mut lines = Vec::new();
+    for line in rendered.lines().map(str::trim) {
+        if !line.is_empty() && !line.starts_with("For more information") {
+            lines.push(line.strip_prefix("error: ").unwrap_or(line));
+        }
+    }
+    lines.join("\n  ")
+}
+
+/// The innermost command that the arguments name correctly, such as `swarm init`.
+struct Reached {
+    words: Vec<String>,
+    command: clap::Command,
+}
+
+impl Reached {
+    fn by(arguments: &[OsString]) -> Self {
+        let mut reached = Self { words: Vec::new(), command: command() };
+        reached.command.build();
+        let lenient = command().ignore_errors(true).try_get_matches_from(arguments).unwrap_or_default();
+        let mut matches = &lenient;
+        while let Some((name, inner_matches)) = matches.subcommand()
+            && let Some(inner) = reached.command.find_subcommand(name)
+        {
+            reached.command = inner.clone();
+            reached.words.push(name.to_owned());
+            matches = inner_matches;
+        }
+        reached
+    }
+
+    fn name(&self) -> String {
+        format!("nexus {}", self.words.join(" ")).trim_end().to_owned()
+    }
+
+    fn subcommands(&self) -> impl Iterator<Item = &str> {
+        let visible = self.command.get_subcommands().filter(|command| !command.is_hide_set());
+        visible.map(clap::Command::get_name).filter(|name| *name != "help")
+    }
 }

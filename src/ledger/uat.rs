@@ -135,7 +135,7 @@ impl Run {
     }
 
     pub fn waits_for_trial(&self, task: usize) -> bool {
-        self.plan.uat == Some(UatMode::Gate) && self.task(task).is_delivery()
+        self.plan.uat == Some(UatMode::Gate) && self.task(task).needs_human_trial()
     }
 
     pub(super) fn require_trial(&self, task: usize, situation: &Situation) -> Result<(), Refusal> {

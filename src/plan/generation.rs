@@ -8,15 +8,18 @@ use super::{Plan, RelPath, Task, TaskId};
 
 pub const MAX_LIST_BYTES: u64 = 1 << 20;
 
+/// How a task generates further tasks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Generation {
     /// The artifact that lists the tasks.
     pub from: RelPath,
-    /// All that the list has no say in, pinned with the plan. It has the generating task's id, and no scope.
+    /// What every listed task starts from, such as its checks. It is pinned with the plan, so the list has no say in it.
+    /// It has the generating task's id, and no scope.
     pub template: Task,
 }
 
 impl Task {
+    /// The template of the tasks that this one generates, if it does.
     pub fn template(&self) -> Option<&Task> {
         self.generates.as_ref().map(|generation| &generation.template)
     }
@@ -30,10 +33,18 @@ impl Plan {
 
     /// The plan without the tasks that have joined it, or the edges to them.
     pub fn as_written(&self) -> Self {
-        let (mut tasks, joined): (Vec<_>, Vec<_>) =
-            self.tasks.iter().cloned().partition(|task| task.generated_by.is_none());
-        let joined: HashSet<_> = joined.into_iter().map(|task| task.id).collect();
-        tasks.iter_mut().for_each(|task| task.depends_on.retain(|id| !joined.contains(id)));
-        self.holding(tasks)
+        let mut tasks = Vec::new();
+        let mut generated = HashSet::new();
+        for task in &self.tasks {
+            if task.generated_by.is_some() {
+                generated.insert(&task.id);
+            } else {
+                tasks.push(task.clone());
+            }
+        }
+        for task in &mut tasks {
+            task.depends_on.retain(|id| !generated.contains(id));
+        }
+        self.replacing_tasks(tasks)
     }
 }

@@ -1,6 +1,7 @@
-//! Dependencies between tasks, by position in the plan.
+//! Dependencies between tasks. A task is named here by its position in the plan.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{HashMap, VecDeque};
 
 use super::{Task, TaskId};
 
@@ -12,27 +13,17 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Unknown dependencies are left out, and so is from `order` whatever waits on a cycle.
+    /// The tasks need not be valid yet. An unknown dependency is left out, and [`Self::cycle`] finds a cycle.
     pub(super) fn of(tasks: &[Task]) -> Self {
-        let index: HashMap<_, _> = tasks.iter().enumerate().map(|(i, task)| (task.id.clone(), i)).collect();
-        let dependencies: Vec<Vec<usize>> =
-            tasks.iter().map(|task| task.depends_on.iter().filter_map(|id| index.get(id).copied()).collect()).collect();
-        let mut dependents = vec![Vec::new(); tasks.len()];
-        for (task, needs) in dependencies.iter().enumerate() {
-            needs.iter().for_each(|&dependency| dependents[dependency].push(task));
+        let mut index = HashMap::with_capacity(tasks.len());
+        for (position, task) in tasks.iter().enumerate() {
+            index.insert(task.id.clone(), position);
         }
-        let mut waiting: Vec<usize> = dependencies.iter().map(Vec::len).collect();
-        let mut order: Vec<usize> = (0..tasks.len()).filter(|&task| waiting[task] == 0).collect();
-        let mut next = 0;
-        while let Some(&task) = order.get(next) {
-            next += 1;
-            for &dependent in &dependents[task] {
-                waiting[dependent] -= 1;
-                if waiting[dependent] == 0 {
-                    order.push(dependent);
-                }
-            }
+        let mut dependencies = Vec::with_capacity(tasks.len());
+        for task in tasks {
+            dependencies.push(task.depends_on.iter().filter_map(|id| index.get(id).copied()).collect());
         }
+        let order = topological_order(&dependencies);
         Self { index, dependencies, order }
     }
 
@@ -55,37 +46,66 @@ impl Graph {
         wanted[task] = true;
         for &task in self.order.iter().rev() {
             if wanted[task] {
-                self.dependencies[task].iter().for_each(|&dependency| wanted[dependency] = true);
+                for &dependency in &self.dependencies[task] {
+                    wanted[dependency] = true;
+                }
             }
         }
         self.order.iter().copied().filter(|&task| wanted[task]).collect()
     }
 
-    /// Every task, those that head the longest chain of dependents first.
+    /// Every task, starting with those for which the longest chain of dependents waits.
     pub fn by_urgency(&self) -> Vec<usize> {
-        let mut chain = vec![0; self.dependencies.len()];
+        let mut chain_length = vec![0; self.dependencies.len()];
         for &task in self.order.iter().rev() {
             for &dependency in &self.dependencies[task] {
-                chain[dependency] = chain[dependency].max(chain[task] + 1);
+                chain_length[dependency] = chain_length[dependency].max(chain_length[task] + 1);
             }
         }
-        let mut tasks: Vec<usize> = (0..chain.len()).collect();
-        tasks.sort_by_key(|&task| std::cmp::Reverse(chain[task]));
+        let mut tasks: Vec<usize> = (0..chain_length.len()).collect();
+        tasks.sort_by_key(|&task| Reverse(chain_length[task]));
         tasks
     }
 
-    /// One cycle, with its first task again at the end.
+    /// One cycle, if there is any, with its first task again at the end.
     pub(super) fn cycle(&self) -> Option<Vec<usize>> {
-        let mut stuck = vec![true; self.dependencies.len()];
-        self.order.iter().for_each(|&task| stuck[task] = false);
-        let mut walk = vec![stuck.iter().position(|&stuck| stuck)?];
+        let mut is_stuck = vec![true; self.dependencies.len()];
+        for &task in &self.order {
+            is_stuck[task] = false;
+        }
+        // Each stuck task waits for another, so following them must come round to one a second time.
+        let mut task = is_stuck.iter().position(|&stuck| stuck)?;
+        let mut trail = Vec::new();
         loop {
-            let next = *self.dependencies[*walk.last()?].iter().find(|&&dependency| stuck[dependency])?;
-            let seen = walk.iter().position(|&task| task == next);
-            walk.push(next);
-            if let Some(start) = seen {
-                return Some(walk.split_off(start));
+            if let Some(start) = trail.iter().position(|&earlier| earlier == task) {
+                trail.push(task);
+                return Some(trail.split_off(start));
+            }
+            trail.push(task);
+            task = *self.dependencies[task].iter().find(|&&dependency| is_stuck[dependency])?;
+        }
+    }
+}
+
+/// Kahn's algorithm. A task that lies on a cycle, or waits for one, is left out.
+fn topological_order(dependencies: &[Vec<usize>]) -> Vec<usize> {
+    let mut dependents = vec![Vec::new(); dependencies.len()];
+    for (task, needed) in dependencies.iter().enumerate() {
+        for &dependency in needed {
+            dependents[dependency].push(task);
+        }
+    }
+    let mut waiting_for: Vec<usize> = dependencies.iter().map(Vec::len).collect();
+    let mut ready: VecDeque<usize> = (0..dependencies.len()).filter(|&task| waiting_for[task] == 0).collect();
+    let mut order = Vec::with_capacity(dependencies.len());
+    while let Some(task) = ready.pop_front() {
+        order.push(task);
+        for &dependent in &dependents[task] {
+            waiting_for[dependent] -= 1;
+            if waiting_for[dependent] == 0 {
+                ready.push_back(dependent);
             }
         }
     }
+    order
 }

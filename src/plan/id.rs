@@ -5,10 +5,19 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-fn well_formed(id: &str) -> bool {
-    (1..=64).contains(&id.len()) && id.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-'))
+/// `kind` is the word that a message uses for this type of id.
+fn validate(kind: &str, id: &str) -> Result<(), String> {
+    let is_allowed = |byte: u8| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-');
+    if !(1..=64).contains(&id.len()) || !id.bytes().all(is_allowed) {
+        return Err(format!("{kind} ID must use 1 to 64 lowercase letters, digits, _ or -: {id:.80}"));
+    }
+    if id.starts_with('-') {
+        return Err(format!("{kind} ID must not start with -, which reads as an option: {id}"));
+    }
+    Ok(())
 }
 
+/// Defines a type for each kind of id, so that one cannot be passed for another.
 macro_rules! ids {
     ($($name:ident $kind:literal),*) => {$(
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]
@@ -25,13 +34,8 @@ macro_rules! ids {
             type Err = String;
 
             fn from_str(id: &str) -> Result<Self, String> {
-                if !well_formed(id) {
-                    Err(format!("{} ID must use 1 to 64 lowercase letters, digits, _ or -: {id:.80}", $kind))
-                } else if id.starts_with('-') {
-                    Err(format!("{} ID must not start with -, which reads as an option: {id}", $kind))
-                } else {
-                    Ok(Self(id.to_owned()))
-                }
+                validate($kind, id)?;
+                Ok(Self(id.to_owned()))
             }
         }
 
@@ -49,20 +53,3 @@ macro_rules! ids {
     )*};
 }
 ids!(RunId "Run", TaskId "Task", CheckId "Check", CheckpointName "Checkpoint");
-
-/// The candidate that `word` is most likely a slip for.
-pub fn closest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let plain = |text: &str| text.to_lowercase().replace(['_', '-', ' '], "");
-    let word = plain(word);
-    let slips = if word.len() < 5 { 1 } else { 2 };
-    let distance = |candidate: &str| {
-        let candidate = plain(candidate);
-        let shortened = word.len() >= 4 && (candidate.starts_with(&word) || candidate.ends_with(&word));
-        let edits = strsim::damerau_levenshtein(&word, &candidate);
-        (edits <= slips || shortened).then_some(edits)
-    };
-    if word.len() > 100 {
-        return None;
-    }
-    candidates.into_iter().filter_map(|c| Some((distance(c)?, c))).min().map(|(_, c)| c)
-}

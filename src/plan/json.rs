@@ -13,9 +13,10 @@ use serde_json::value::RawValue;
 /// Text from UTF-8, or from UTF-16 with a byte-order mark. `None` if it is neither.
 pub fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    (!malformed).then_some(text)
+    if malformed { None } else { Some(text) }
 }
 
+/// JSON with no white space.
 pub fn compact(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("our types have string keys and cannot fail to serialize")
 }
@@ -25,7 +26,8 @@ pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-/// For lists of large items that mostly hold one: a growing `Vec` makes room for four, and touching memory is slow.
+/// Deserializes a list of large items that mostly holds one. A growing `Vec` would make room for four,
+/// and touching that memory slows the loading of a large run.
 pub fn without_spare_capacity<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
@@ -69,7 +71,7 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Field<T> {
     }
 }
 
-/// A position inside one field's text would mislead: the caller names the field.
+/// serde's message without its line and column. They count from the start of one field's text, so they would mislead.
 fn without_position(error: &serde_json::Error) -> String {
     let message = error.to_string();
     let position = format!(" at line {} column {}", error.line(), error.column());
@@ -101,6 +103,7 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Object<T> {
 /// A list whose items are judged one by one.
 pub type List<T> = Field<Vec<Field<T>>>;
 
+/// Gives each wrapper the JSON Schema of the type that it wraps.
 macro_rules! same_schema {
     ($($wrapper:ident)*) => {$(
         impl<T: JsonSchema> JsonSchema for $wrapper<T> {
@@ -124,12 +127,22 @@ same_schema!(Field Object);
 #[derive(Clone, Copy)]
 pub struct Within<const MIN: u32, const MAX: u32>(pub u32);
 
+impl<const MIN: u32, const MAX: u32> From<Within<MIN, MAX>> for u32 {
+    fn from(number: Within<MIN, MAX>) -> Self {
+        number.0
+    }
+}
+
 impl<'de, const MIN: u32, const MAX: u32> Deserialize<'de> for Within<MIN, MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match f64::deserialize(deserializer) {
-            Ok(n) if n.fract() == 0.0 && (f64::from(MIN)..=f64::from(MAX)).contains(&n) => Ok(Self(n as u32)),
-            _ => Err(de::Error::custom(format!("must be a whole number from {MIN} to {MAX}"))),
+        // JSON has one type of number, so `2.0` and `2e3` are whole numbers too.
+        if let Ok(number) = f64::deserialize(deserializer)
+            && number.fract() == 0.0
+            && (f64::from(MIN)..=f64::from(MAX)).contains(&number)
+        {
+            return Ok(Self(number as u32));
         }
+        Err(de::Error::custom(format!("must be a whole number from {MIN} to {MAX}")))
     }
 }
 

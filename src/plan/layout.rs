@@ -1,95 +1,137 @@
-//! How tasks fit together: unique ids, a graph without cycles, paths that do not collide.
+//! How tasks fit together: unique ids, a graph without cycles, and paths that do not collide.
 
 use std::collections::HashSet;
 
-use super::problems::At;
-use super::{Graph, MAX_TASKS, Problems, RelPath, Task, closest, enclosing, nestings};
+use super::problems::Location;
+use super::{Graph, MAX_TASKS, Problems, RelPath, Task, TaskId, did_you_mean, enclosing, nestings};
 
-#[derive(Clone, Copy, PartialEq)]
-enum Use {
+/// Each suggestion looks at every id, so only this many unknown dependencies get one.
+const MAX_SUGGESTIONS: usize = 20;
+
+/// The field of a task in which a path is listed.
+#[derive(Clone, Copy)]
+enum Role {
     Scope,
     Shared,
     Resource,
 }
 
-pub(super) fn check(tasks: &[Task], problems: &mut Problems) {
-    if tasks.len() > MAX_TASKS {
-        problems.add(At::Plan.key("tasks"), format_args!("must list 1 to {MAX_TASKS} tasks"));
-    }
-    check_graph(tasks, problems);
-    tasks.iter().chain(tasks.iter().filter_map(Task::template)).for_each(|task| check_own_paths(task, problems));
-    check_paths(tasks, problems);
+/// Who lists a path, and for what.
+struct PathUse<'a> {
+    task: &'a TaskId,
+    role: Role,
 }
 
-fn check_own_paths(task: &Task, problems: &mut Problems) {
-    let at = At::Task(task.id.as_str());
-    for (field, paths) in [("scope", &task.scope), ("shared", &task.shared)] {
-        paths.iter().filter_map(RelPath::unwritable).for_each(|why| problems.add(at.key(field), why));
+pub(super) fn check(tasks: &[Task], problems: &mut Problems) {
+    if tasks.len() > MAX_TASKS {
+        problems.add(Location::Plan.key("tasks"), format_args!("must list 1 to {MAX_TASKS} tasks"));
     }
-    let scope: HashSet<_> = task.scope.iter().map(RelPath::as_str).collect();
-    for artifact in &task.artifacts {
-        if !enclosing(artifact.as_str()).any(|folder| scope.contains(folder)) {
-            problems.add(at.key("artifacts"), format_args!("{artifact} lies outside the task's scope"));
-        } else if let Some(why) = artifact.unwritable() {
-            problems.add(at.key("artifacts"), why);
-        }
+    check_graph(tasks, problems);
+    for task in with_templates(tasks) {
+        check_own_paths(task, problems);
     }
+    check_overlaps(tasks, problems);
+}
+
+/// The tasks, and then the templates of the tasks that they will generate.
+pub(super) fn with_templates(tasks: &[Task]) -> impl Iterator<Item = &Task> {
+    tasks.iter().chain(tasks.iter().filter_map(Task::template))
 }
 
 fn check_graph(tasks: &[Task], problems: &mut Problems) {
     let mut ids = HashSet::new();
-    for task in tasks.iter().filter(|task| !ids.insert(&task.id)) {
-        problems.add(At::Task(task.id.as_str()).key("id"), "is used by another task too");
-    }
-    // Each suggestion looks at every id, so only the first few faults get one.
-    let mut suggestions = 0..20;
     for task in tasks {
-        for unknown in task.depends_on.iter().filter(|id| !ids.contains(id)) {
-            let meant = suggestions.next().and_then(|_| closest(unknown.as_str(), ids.iter().map(|id| id.as_str())));
-            let advice = meant.map(|id| format!("; did you mean \"{id}\"?")).unwrap_or_default();
-            problems.add(
-                At::Task(task.id.as_str()).key("dependsOn"),
-                format_args!("no task is named \"{unknown}\"{advice}"),
-            );
+        if !ids.insert(task.id.as_str()) {
+            problems.add(Location::Task(task.id.as_str()).key("id"), "is used by another task too");
         }
     }
+
+    let mut unknown_so_far = 0;
+    for task in tasks {
+        let at = Location::Task(task.id.as_str());
+        for dependency in task.depends_on.iter().map(TaskId::as_str) {
+            if ids.contains(dependency) {
+                continue;
+            }
+            let mut message = format!("no task is named \"{dependency}\"");
+            if unknown_so_far < MAX_SUGGESTIONS {
+                message += &did_you_mean(dependency, ids.iter().copied());
+            }
+            unknown_so_far += 1;
+            problems.add(at.key("dependsOn"), message);
+        }
+    }
+
     if let Some(cycle) = Graph::of(tasks).cycle() {
-        let names: Vec<_> = cycle.iter().map(|&task| tasks[task].id.as_str()).collect();
-        problems.add(At::Task(names[0]).key("dependsOn"), format_args!("forms a cycle: {}", names.join(" -> ")));
+        let names: Vec<&str> = cycle.iter().map(|&task| tasks[task].id.as_str()).collect();
+        problems.add(Location::Task(names[0]).key("dependsOn"), format_args!("forms a cycle: {}", names.join(" -> ")));
     }
 }
 
-fn check_paths(tasks: &[Task], problems: &mut Problems) {
-    let uses = |kind: Use| {
-        tasks.iter().chain(tasks.iter().filter_map(Task::template)).flat_map(move |task| {
-            let paths = match kind {
-                Use::Scope => &task.scope,
-                Use::Shared => &task.shared,
-                Use::Resource => &task.resources,
+fn check_own_paths(task: &Task, problems: &mut Problems) {
+    let at = Location::Task(task.id.as_str());
+    for (field, paths) in [("scope", &task.scope), ("shared", &task.shared)] {
+        for path in paths {
+            problems.check(at.key(field), path.require_writable());
+        }
+    }
+    let scope: HashSet<&str> = task.scope.iter().map(RelPath::as_str).collect();
+    for artifact in &task.artifacts {
+        if enclosing(artifact.as_str()).any(|folder| scope.contains(folder)) {
+            problems.check(at.key("artifacts"), artifact.require_writable());
+        } else {
+            problems.add(at.key("artifacts"), format_args!("{artifact} lies outside the task's scope"));
+        }
+    }
+}
+
+fn check_overlaps(tasks: &[Task], problems: &mut Problems) {
+    // Of equal paths the first is taken for the outer one, so the paths that may be written come first.
+    let mut uses = Vec::new();
+    for role in [Role::Scope, Role::Shared, Role::Resource] {
+        for task in with_templates(tasks) {
+            let paths = match role {
+                Role::Scope => &task.scope,
+                Role::Shared => &task.shared,
+                Role::Resource => &task.resources,
             };
-            paths.iter().map(move |path| (path, (kind, task.id.as_str())))
-        })
-    };
-    let mut exposed = HashSet::new();
-    let all = uses(Use::Scope).chain(uses(Use::Shared)).chain(uses(Use::Resource));
-    nestings(all, |(outer, &(outer_use, a)), (inner, &(inner_use, b))| {
-        let (field, message) = match (outer_use, inner_use) {
-            (Use::Scope, Use::Scope) if a == b => return,
-            (Use::Shared, Use::Shared) if outer == inner => return,
-            (Use::Resource, _) => return,
-            (Use::Scope, Use::Scope) => {
-                let place = format!("scope ({inner} and {outer})");
-                return problems
-                    .add(At::Task(b).key(&place), format_args!("Overlapping exclusive write scopes: {a} and {b}"));
+            uses.extend(paths.iter().map(|path| (path, PathUse { task: &task.id, role })));
+        }
+    }
+
+    let mut reported_resources = HashSet::new();
+    nestings(uses, |(outer, outer_use), (inner, inner_use)| {
+        let other = outer_use.task;
+        let task = inner_use.task;
+        let at = Location::Task(task.as_str());
+        match (outer_use.role, inner_use.role) {
+            (Role::Scope, Role::Scope) => {
+                if other != task {
+                    let field = format!("scope ({inner} and {outer})");
+                    let message = format!("Overlapping exclusive write scopes: {other} and {task}");
+                    problems.add(at.key(&field), message);
+                }
             }
-            (_, Use::Resource) if !exposed.insert(inner) => return,
-            (_, Use::Resource) => ("resources", format!("Verifier/resource lies in a worker write scope: {inner}")),
-            (Use::Shared, Use::Shared) => {
-                ("shared", format!("{inner} overlaps {outer} of task {a}; share the same path"))
+            (Role::Scope, Role::Shared) => {
+                problems.add(at.key("shared"), format_args!("{inner} overlaps the scope {outer} of task {other}"));
             }
-            (Use::Scope, Use::Shared) => ("shared", format!("{inner} overlaps the scope {outer} of task {a}")),
-            (Use::Shared, Use::Scope) => ("scope", format!("{inner} overlaps {outer}, which task {a} shares")),
-        };
-        problems.add(At::Task(b).key(field), message);
+            (Role::Shared, Role::Scope) => {
+                problems.add(at.key("scope"), format_args!("{inner} overlaps {outer}, which task {other} shares"));
+            }
+            (Role::Shared, Role::Shared) => {
+                if outer != inner {
+                    let message = format!("{inner} overlaps {outer} of task {other}; share the same path");
+                    problems.add(at.key("shared"), message);
+                }
+            }
+            (Role::Scope | Role::Shared, Role::Resource) => {
+                if reported_resources.insert(inner) {
+                    let message = format!("Verifier/resource lies in a worker write scope: {inner}");
+                    problems.add(at.key("resources"), message);
+                }
+            }
+            // A resource is a file, so only other mentions of the same resource lie within it.
+            (Role::Resource, _) => {}
+        }
     });
 }

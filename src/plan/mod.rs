@@ -1,4 +1,5 @@
-//! The validated task graph, and the ids and paths it is made of. No I/O: [`Files`] supplies it.
+//! The validated task graph, and the ids and paths it is made of. There is no I/O here:
+//! whatever a plan needs to know about the project, it asks through [`Files`].
 
 mod digest;
 mod generation;
@@ -11,6 +12,7 @@ mod problems;
 mod program;
 mod read;
 mod source;
+mod suggest;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -23,12 +25,13 @@ use serde::{Deserialize, Serialize};
 pub use digest::Digest;
 pub use generation::{Generation, MAX_LIST_BYTES};
 pub use graph::Graph;
-pub use id::{CheckId, CheckpointName, RunId, TaskId, closest};
+pub use id::{CheckId, CheckpointName, RunId, TaskId};
 pub use path::{RelPath, STATE_FOLDER, enclosing, nestings};
 pub use problems::Problems;
 pub use program::{Adapter, BUILT_IN, Check, Execution, Invocation, Sandbox, VALIDATE, Variables, looks_secret};
 pub use read::{Files, Reading, read};
 pub use source::schema;
+pub use suggest::{closest, did_you_mean, is_misspelling};
 pub use task::{Checkpoint, Policy, Task, UatMode};
 
 pub const MAX_TASKS: usize = 2000;
@@ -43,7 +46,7 @@ pub struct Plan {
     pub max_parallel: u32,
     pub config: BTreeMap<String, Setting>,
     pub tasks: Vec<Task>,
-    /// Pinned if a task has the delivery checkpoint.
+    /// The mode is pinned only if some task [needs a human trial](Task::needs_human_trial).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uat: Option<UatMode>,
     #[serde(skip)]
@@ -83,7 +86,13 @@ impl Plan {
         })
     }
 
-    fn holding(&self, tasks: Vec<Task>) -> Self {
+    /// Whether some task may write this path.
+    pub fn may_write(&self, path: &str) -> bool {
+        self.tasks.iter().any(|task| task.may_write(path))
+    }
+
+    /// A copy of the plan that has other tasks. The caller checks that they fit together.
+    fn replacing_tasks(&self, tasks: Vec<Task>) -> Self {
         Self {
             id: self.id.clone(),
             config: self.config.clone(),

@@ -11,6 +11,8 @@ use unicode_normalization::UnicodeNormalization;
 /// Where nexus keeps its state, below the project.
 pub const STATE_FOLDER: &str = ".bmad-plus/nexus";
 
+const MAX_PATH_BYTES: usize = 2000;
+
 /// A path that means the same on every platform and cannot leave the project. `.` is the project.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, schemars::JsonSchema)]
 #[schemars(inline)]
@@ -29,7 +31,7 @@ impl RelPath {
         &self.0
     }
 
-    /// The path below this one. `rest` is of our own making, and must be portable.
+    /// The path below this one. `rest` is not validated, so it must not come from a user.
     pub fn join(&self, rest: &str) -> Self {
         Self(if self.is_root() { rest.to_owned() } else { format!("{self}/{rest}") })
     }
@@ -41,22 +43,24 @@ impl RelPath {
 
     /// Whether some file system would take one path for the other, or for a part of it.
     pub fn overlaps(&self, other: &Self) -> bool {
-        let (a, b) = (folded(&self.0), folded(&other.0));
-        is_within(&a, &b) || is_within(&b, &a)
+        let this = folded(&self.0);
+        let other = folded(&other.0);
+        is_within(&this, &other) || is_within(&other, &this)
     }
 
-    /// Why no worker may be given this path.
-    pub fn unwritable(&self) -> Option<String> {
-        let path = folded(&self.0);
+    /// Fails, with the reason, if no worker may be given this path.
+    pub fn require_writable(&self) -> Result<(), String> {
         if self.is_root() {
-            Some("the whole project cannot be a scope; list the folders and files that the task writes".into())
-        } else if path.split('/').any(|part| part == ".git") {
-            Some(format!("{self} is git's own"))
-        } else if is_within(&path, STATE_FOLDER) || is_within(STATE_FOLDER, &path) {
-            Some(format!("{self} overlaps nexus's own state, {STATE_FOLDER}"))
-        } else {
-            None
+            return Err("the whole project cannot be a scope; list the folders and files that the task writes".into());
         }
+        let path = folded(&self.0);
+        if path.split('/').any(|part| part == ".git") {
+            return Err(format!("{self} is git's own"));
+        }
+        if is_within(&path, STATE_FOLDER) || is_within(STATE_FOLDER, &path) {
+            return Err(format!("{self} overlaps nexus's own state, {STATE_FOLDER}"));
+        }
+        Ok(())
     }
 }
 
@@ -69,24 +73,43 @@ fn is_within(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
+/// The path as a file system that ignores case and Unicode form would see it.
 fn folded(path: &str) -> Cow<'_, str> {
-    if path.bytes().all(|b| b.is_ascii() && !b.is_ascii_uppercase()) {
-        path.into()
-    } else {
-        // Through upper case, so that the two small sigmas meet.
-        path.nfd().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect::<String>().into()
+    if path.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) {
+        return path.into();
     }
+    // Going through upper case makes the two small Greek sigmas equal.
+    path.nfd().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect::<String>().into()
 }
 
-fn reserved_on_windows(part: &str) -> bool {
-    let stem = part.split('.').next().unwrap_or(part);
+/// Whether Windows takes this name for a device, as it does whatever the extension.
+fn is_reserved_on_windows(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or(name);
     match stem.as_bytes() {
-        [name @ .., b'1'..=b'9'] => [b"com", b"lpt"].iter().any(|r| name.eq_ignore_ascii_case(*r)),
-        name => [b"con", b"prn", b"aux", b"nul"].iter().any(|r| name.eq_ignore_ascii_case(*r)),
+        [port @ .., b'1'..=b'9'] => [b"com", b"lpt"].iter().any(|device| port.eq_ignore_ascii_case(*device)),
+        stem => [b"con", b"prn", b"aux", b"nul"].iter().any(|device| stem.eq_ignore_ascii_case(*device)),
     }
 }
 
-fn fault_in(part: &str) -> Option<&'static str> {
+/// The names in a path, without the empty ones and `.`.
+fn parts_of(path: &str) -> impl Iterator<Item = &str> {
+    path.split('/').filter(|part| !matches!(*part, "" | "."))
+}
+
+/// The rule that a path breaks, if any.
+fn fault_in_path(path: &str) -> Option<&'static str> {
+    if path.is_empty() {
+        Some("must not be empty")
+    } else if path.starts_with('/') {
+        Some("must be relative to the project")
+    } else if path.len() > MAX_PATH_BYTES {
+        Some("must be at most 2000 bytes long")
+    } else {
+        parts_of(path).find_map(fault_in_part)
+    }
+}
+
+fn fault_in_part(part: &str) -> Option<&'static str> {
     if part == ".." {
         Some("must not contain ..")
     } else if part.contains('\\') {
@@ -97,8 +120,10 @@ fn fault_in(part: &str) -> Option<&'static str> {
         Some("must not contain control characters or any of : < > \" |")
     } else if part.ends_with(['.', ' ']) {
         Some("must not have a name that ends in a dot or a space")
+    } else if is_reserved_on_windows(part) {
+        Some("must not use a name that Windows reserves")
     } else {
-        reserved_on_windows(part).then_some("must not use a name that Windows reserves")
+        None
     }
 }
 
@@ -106,21 +131,11 @@ impl FromStr for RelPath {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parts = || text.split('/').filter(|part| !matches!(*part, "" | "."));
-        let fault = if text.is_empty() {
-            Some("must not be empty")
-        } else if text.starts_with('/') {
-            Some("must be relative to the project")
-        } else if text.len() > 2000 {
-            Some("must be at most 2000 bytes long")
-        } else {
-            parts().find_map(fault_in)
-        };
-        if let Some(fault) = fault {
+        if let Some(fault) = fault_in_path(text) {
             return Err(format!("path \"{text:.200}\" {fault}"));
         }
         let mut path = String::with_capacity(text.len());
-        for part in parts() {
+        for part in parts_of(text) {
             if !path.is_empty() {
                 path.push('/');
             }
@@ -155,19 +170,30 @@ impl fmt::Display for RelPath {
 }
 
 /// Calls `found(outer, inner)` for each path and the nearest other path that contains or equals it.
-/// Of equal paths, the one given first is the outer. Takes n log n, where all pairs would take n².
+/// Each path comes with a tag of the caller's. Of equal paths, the one given first is the outer.
+///
+/// This takes time n log n, where comparing all pairs would take n².
 pub fn nestings<'a, T>(
     paths: impl IntoIterator<Item = (&'a RelPath, T)>,
     mut found: impl FnMut((&'a RelPath, &T), (&'a RelPath, &T)),
 ) {
-    let mut sorted: Vec<_> = paths.into_iter().map(|(path, tag)| (folded(&path.0), path, tag)).collect();
-    sorted.sort_by(|a, b| a.0.split('/').cmp(b.0.split('/')));
-    let mut open: Vec<&(Cow<str>, &RelPath, T)> = Vec::new();
+    struct Tagged<'a, T> {
+        folded: Cow<'a, str>,
+        path: &'a RelPath,
+        tag: T,
+    }
+    let mut sorted: Vec<_> =
+        paths.into_iter().map(|(path, tag)| Tagged { folded: folded(&path.0), path, tag }).collect();
+    // Sorted by their parts, the paths in a folder come straight after the folder.
+    sorted.sort_by(|a, b| a.folded.split('/').cmp(b.folded.split('/')));
+    let mut containing: Vec<&Tagged<T>> = Vec::new();
     for inner in &sorted {
-        while open.pop_if(|outer| !is_within(&inner.0, &outer.0)).is_some() {}
-        if let Some(outer) = open.last() {
-            found((outer.1, &outer.2), (inner.1, &inner.2));
+        while containing.last().is_some_and(|outer| !is_within(&inner.folded, &outer.folded)) {
+            containing.pop();
         }
-        open.push(inner);
+        if let Some(outer) = containing.last() {
+            found((outer.path, &outer.tag), (inner.path, &inner.tag));
+        }
+        containing.push(inner);
     }
 }

@@ -1,40 +1,52 @@
 //! Everything that is wrong with a plan, gathered so that it can be reported at once.
 
-use std::collections::HashSet;
 use std::fmt::{self, Display};
+use std::hash::Hash;
 
+use indexmap::IndexSet;
 use schemars::JsonSchema;
 
-use super::closest;
 use super::json::{Field, List, Object};
+use super::suggest::did_you_mean;
 
-/// More than anyone reads, and few enough that a ruined plan is refused quickly.
-const MOST: usize = 100;
+/// This is more than anyone reads, and few enough that a ruined plan is refused quickly.
+const MAX_REPORTED: usize = 100;
 
 #[derive(Debug, Default)]
 pub struct Problems {
-    /// Each is a message and the place in the plan that it is about.
-    found: Vec<(String, String)>,
+    /// The first [`MAX_REPORTED`] problems.
+    reported: Vec<Problem>,
     count: usize,
+    /// What was ignored without being a problem.
     pub(super) notes: Vec<String>,
 }
 
-/// A place in the plan, such as `task "api": checks[0].cwd`. Spelt out only if it has a problem.
-#[derive(Clone, Copy)]
-pub(super) enum At<'a> {
-    Plan,
-    Task(&'a str),
-    Key(&'a At<'a>, &'a str),
-    Item(&'a At<'a>, usize),
+#[derive(Debug)]
+struct Problem {
+    location: String,
+    message: String,
 }
 
-impl<'a> At<'a> {
+/// A place in the plan, such as `task "api", checks[0].cwd`. It is spelt out only if it has a problem.
+#[derive(Clone, Copy)]
+pub(super) enum Location<'a> {
+    Plan,
+    Task(&'a str),
+    Key(&'a Location<'a>, &'a str),
+    Item(&'a Location<'a>, usize),
+}
+
+impl<'a> Location<'a> {
     pub fn key(&'a self, key: &'a str) -> Self {
         Self::Key(self, key)
     }
+
+    pub fn item(&'a self, index: usize) -> Self {
+        Self::Item(self, index)
+    }
 }
 
-impl Display for At<'_> {
+impl Display for Location<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Plan => f.write_str("plan"),
@@ -47,79 +59,108 @@ impl Display for At<'_> {
     }
 }
 
+/// What becomes of a key that is neither a field nor a likely misspelling of one.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum UnknownKeys {
+    Refuse,
+    Note,
+}
+
 impl Problems {
-    pub(super) fn add(&mut self, at: At, message: impl Display) {
+    pub(super) fn add(&mut self, at: Location, message: impl Display) {
         self.count += 1;
-        if self.found.len() < MOST {
-            self.found.push((message.to_string(), at.to_string()));
+        if self.reported.len() < MAX_REPORTED {
+            self.reported.push(Problem { location: at.to_string(), message: message.to_string() });
         }
     }
 
-    pub(super) fn or<T>(self, value: T) -> Result<T, Self> {
-        if self.count == 0 { Ok(value) } else { Err(self) }
+    /// Fails if any problem has been added.
+    pub(super) fn into_result(self) -> Result<(), Self> {
+        if self.count == 0 { Ok(()) } else { Err(self) }
     }
 
-    pub(super) fn unless<T>(&mut self, at: At, result: Result<T, String>) -> Option<T> {
-        result.map_err(|message| self.add(at, message)).ok()
+    /// Returns the value of `result`, or adds its error as a problem.
+    pub(super) fn check<T>(&mut self, at: Location, result: Result<T, String>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(message) => {
+                self.add(at, message);
+                None
+            }
+        }
     }
 
-    pub(super) fn optional<T>(&mut self, at: At, field: Field<T>) -> Option<T> {
+    /// Returns the value of a field. A wrong value is a problem.
+    pub(super) fn optional<T>(&mut self, at: Location, field: Field<T>) -> Option<T> {
         match field {
             Field::Absent => None,
-            Field::Wrong(message) => self.unless(at, Err(message)),
+            Field::Wrong(message) => self.check(at, Err(message)),
             Field::Given(value) => Some(value),
         }
     }
 
-    pub(super) fn required<T>(&mut self, at: At, field: Field<T>) -> Option<T> {
+    /// Returns the value of a field. A wrong or absent value is a problem.
+    pub(super) fn required<T>(&mut self, at: Location, field: Field<T>) -> Option<T> {
         if let Field::Absent = field {
             self.add(at, "is required");
         }
         self.optional(at, field)
     }
 
-    pub(super) fn list<T>(&mut self, at: At, list: List<T>) -> Vec<T> {
-        let items = self.optional(at, list).unwrap_or_default().into_iter().enumerate();
-        items.filter_map(|(index, item)| self.required(At::Item(&at, index), item)).collect()
+    /// Returns the good items of an optional list. Each wrong one is a problem.
+    pub(super) fn list<T>(&mut self, at: Location, list: List<T>) -> Vec<T> {
+        let mut values = Vec::new();
+        for (index, item) in self.optional(at, list).unwrap_or_default().into_iter().enumerate() {
+            values.extend(self.required(at.item(index), item));
+        }
+        values
     }
 
-    /// A list in which repeating an item means nothing.
-    pub(super) fn set<T: Clone + Eq + std::hash::Hash>(&mut self, at: At, list: List<T>) -> Vec<T> {
-        let mut seen = HashSet::new();
-        self.list(at, list).into_iter().filter(|item| seen.insert(item.clone())).collect()
+    /// Like [`Self::list`], for a list in which repeating an item means nothing.
+    pub(super) fn set<T: Eq + Hash>(&mut self, at: Location, list: List<T>) -> Vec<T> {
+        let distinct: IndexSet<T> = self.list(at, list).into_iter().collect();
+        distinct.into_iter().collect()
     }
 
-    /// An object's fields. A misspelt key is a problem; another unknown one, only if `strict`.
-    pub(super) fn fields<T: JsonSchema>(&mut self, at: At, object: Object<T>, strict: bool) -> T {
-        for key in object.unknown.iter().take(MOST) {
-            let schema = schemars::schema_for!(T);
-            let known = schema.get("properties").and_then(|keys| keys.as_object()).into_iter().flat_map(|k| k.keys());
-            match closest(key, known.map(String::as_str).filter(|known| *known != "$schema")) {
-                Some(meant) => self.add(at.key(key), format_args!("is not a field; did you mean \"{meant}\"?")),
-                None if strict => self.add(at.key(key), "is not a field"),
-                None if self.notes.len() < MOST => self.notes.push(format!("Ignored the unknown key {}.", at.key(key))),
-                None => {}
+    /// Returns the fields of an object. A misspelt key is always a problem.
+    pub(super) fn fields<T: JsonSchema>(&mut self, at: Location, object: Object<T>, unknown: UnknownKeys) -> T {
+        for key in object.unknown.iter().take(MAX_REPORTED) {
+            let advice = did_you_mean(key, field_names::<T>().iter().map(String::as_str));
+            if !advice.is_empty() || unknown == UnknownKeys::Refuse {
+                self.add(at.key(key), format_args!("is not a field{advice}"));
+            } else if self.notes.len() < MAX_REPORTED {
+                self.notes.push(format!("Ignored the unknown key {}.", at.key(key)));
             }
         }
         object.fields
     }
 }
 
+fn field_names<T: JsonSchema>() -> Vec<String> {
+    let schema = schemars::schema_for!(T);
+    let Some(properties) = schema.get("properties").and_then(|properties| properties.as_object()) else {
+        return Vec::new();
+    };
+    properties.keys().filter(|name| *name != "$schema").cloned().collect()
+}
+
 impl Display for Problems {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.found.as_slice() {
-            // The original's sentences start with a capital, and stand alone on the first line.
-            [(message, at)] if message.starts_with(char::is_uppercase) => write!(f, "{message}\n  in {at}"),
-            [(message, at)] => write!(f, "The plan has a problem:\n  {at}: {message}"),
-            found => {
-                write!(f, "The plan has {} problems:", self.count)?;
-                found.iter().try_for_each(|(message, at)| write!(f, "\n  {at}: {message}"))?;
-                match self.count - found.len() {
-                    0 => Ok(()),
-                    more => write!(f, "\n  and {more} more"),
-                }
+        if let [Problem { location, message }] = self.reported.as_slice() {
+            // The sentences that `bmad-plus nexus` documents start with a capital, and stand alone on the first line.
+            if message.starts_with(char::is_uppercase) {
+                return write!(f, "{message}\n  in {location}");
             }
+            return write!(f, "The plan has a problem:\n  {location}: {message}");
         }
+        write!(f, "The plan has {} problems:", self.count)?;
+        for Problem { location, message } in &self.reported {
+            write!(f, "\n  {location}: {message}")?;
+        }
+        if self.count > self.reported.len() {
+            write!(f, "\n  and {} more", self.count - self.reported.len())?;
+        }
+        Ok(())
     }
 }
 

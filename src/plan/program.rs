@@ -16,11 +16,13 @@ pub const VALIDATE: &str = "validate";
 
 pub type Variables = BTreeMap<String, String>;
 
+/// A command that judges a task's work. `source.rs` describes the fields that a plan file gives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Check {
     pub id: CheckId,
     pub command: String,
+    /// The digest of the executable when the plan was pinned.
     pub command_hash: Digest,
     pub args: Vec<String>,
     pub cwd: RelPath,
@@ -53,6 +55,7 @@ pub enum Sandbox {
 pub struct Execution {
     pub adapter: Adapter,
     pub command: String,
+    /// The digest of the executable when the plan was pinned.
     pub command_hash: Digest,
     #[serde(default)]
     pub args: Vec<String>,
@@ -93,6 +96,11 @@ pub struct Invocation<'a> {
 }
 
 impl Invocation<'_> {
+    /// Whether this is one of the checks that nexus itself provides.
+    pub fn is_built_in_check(&self) -> bool {
+        self.command == BUILT_IN && self.args.first().is_some_and(|first| first == VALIDATE)
+    }
+
     /// The command as a person would type it at a shell.
     pub fn command_line(&self) -> String {
         let command = if self.command == BUILT_IN { "nexus" } else { self.command };

@@ -41,6 +41,16 @@ pub enum Statements {
     Many(Vec<String>),
 }
 
+impl From<Statements> for Vec<String> {
+    fn from(statements: Statements) -> Self {
+        match statements {
+            Statements::One(statement) => vec![statement],
+            Statements::Many(statements) => statements,
+        }
+    }
+}
+
+/// Defines `TaskSource` and `fill_from` from one list of fields, so that a new field cannot miss its default.
 macro_rules! task_source {
     ($($(#[$doc:meta])* $field:ident: $type:ty,)*) => {
         /// One piece of work. It needs id, objective, scope and checks, here or in defaults.
@@ -52,6 +62,7 @@ macro_rules! task_source {
         }
 
         impl TaskSource {
+            /// Gives each absent field its value from `defaults`.
             pub fn fill_from(&mut self, defaults: &Self) {
                 $(if let Field::Absent = self.$field {
                     self.$field = defaults.$field.clone();
@@ -99,6 +110,7 @@ task_source! {
     generates: Field<Object<GeneratesSource>>,
 }
 
+/// Defines `GeneratesSource` and `split` from the list of task fields that a template may set.
 macro_rules! generates_source {
     ($($field:ident: $type:ty,)*) => {
         /// A list of tasks, and the task fields that each of them gets, from here or from defaults.
@@ -112,6 +124,7 @@ macro_rules! generates_source {
         }
 
         impl GeneratesSource {
+            /// Returns `from`, and the other fields as those of a task.
             pub fn split(self) -> (Field<RelPath>, TaskSource) {
                 (self.from, TaskSource { $($field: self.$field,)* ..TaskSource::default() })
             }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::json::is_default;
 use super::{Check, CheckpointName, Digest, Execution, Generation, RelPath, TaskId};
 
+/// A piece of work, with its defaults filled in. `source.rs` describes the fields that a plan file gives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Task {
@@ -20,6 +21,7 @@ pub struct Task {
     pub artifacts: Vec<RelPath>,
     /// The task's own resources, its checks' and its worker's.
     pub resources: Vec<RelPath>,
+    /// The digest of each resource when the plan was pinned.
     pub resource_hashes: BTreeMap<RelPath, Digest>,
     #[serde(deserialize_with = "crate::plan::json::without_spare_capacity")]
     pub checks: Vec<Check>,
@@ -35,14 +37,37 @@ pub struct Task {
     pub checkpoint: Option<Checkpoint>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub generates: Option<Box<Generation>>,
+    /// The task from whose list this one joined the plan.
     #[serde(default, skip_serializing_if = "is_default")]
     pub generated_by: Option<TaskId>,
 }
 
+/// A point at which a task's work may have to wait for a person. The project's configuration decides what its
+/// name means, and that is pinned here with the plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", from = "StoredCheckpoint")]
 pub struct Checkpoint {
     pub name: CheckpointName,
     pub policy: Policy,
+    /// Whether a person is asked to try the work here, as the plan's [`UatMode`] says.
+    pub human_trial: bool,
+}
+
+/// A checkpoint as any release stored it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct StoredCheckpoint {
+    name: CheckpointName,
+    policy: Policy,
+    human_trial: Option<bool>,
+}
+
+impl From<StoredCheckpoint> for Checkpoint {
+    fn from(stored: StoredCheckpoint) -> Self {
+        // Release 0.1.0 did not store this, and told it from the name.
+        let human_trial = stored.human_trial.unwrap_or(stored.name.as_str() == "delivery");
+        Self { name: stored.name, policy: stored.policy, human_trial }
+    }
 }
 
 /// What happens when work reaches a checkpoint.
@@ -54,13 +79,16 @@ pub enum Policy {
     Auto,
 }
 
-/// What the delivery checkpoint does about human acceptance.
+/// What a checkpoint with a human trial does about its result (user acceptance testing).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum UatMode {
+    /// The result is shown, and nothing waits for it.
     #[default]
     Advisory,
+    /// The work waits until the trial has passed.
     Gate,
+    /// There is no trial.
     Off,
 }
 
@@ -78,8 +106,9 @@ impl Task {
         self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.policy == Policy::RequireApproval)
     }
 
-    pub fn is_delivery(&self) -> bool {
-        self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.name.as_str() == "delivery")
+    /// Whether a person is asked to try the work at this task's checkpoint.
+    pub fn needs_human_trial(&self) -> bool {
+        self.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.human_trial)
     }
 
     /// The plan's part of a fingerprint: what is judged, and by what.

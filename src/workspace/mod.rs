@@ -6,6 +6,7 @@ mod git;
 mod hash_cache;
 mod hashing;
 mod ignores;
+mod pinning;
 mod pins;
 mod scanner;
 mod seals;
@@ -19,10 +20,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use config::Config;
+pub use config::{AutopilotSettings, Config};
 pub use git::{Git, TreeStatus};
 pub use hashing::Depth;
-pub use pins::Pinning;
+pub use pinning::Pinning;
 pub use scanner::{Scanner, map_in_parallel};
 pub use snapshot::Snapshot;
 pub use view::{Dropped, FileDiff, Stage, Work};
@@ -31,6 +32,7 @@ use crate::error::{Doing, Error, Result};
 use crate::plan::STATE_FOLDER;
 use crate::sys::{self, Disk};
 
+/// One project on disk, and what has been learnt about its files. A [`Scanner`] reads them.
 pub struct Workspace {
     root: PathBuf,
     git: Option<Git>,

@@ -1,44 +1,56 @@
-//! Finding and hashing the resources and executables that a plan pins.
+//! Finding and hashing the files that a plan pins: its resources and its executables.
+//!
+//! An `Err` here is a message for the plan's author.
 
 use std::collections::HashMap;
-use std::fs;
-use std::io;
-use std::path::{Component, Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::{env, fs, io};
 
-use super::{Config, Depth, Scanner};
+use super::{Depth, Scanner};
 use crate::error::in_words;
-use crate::plan::{BUILT_IN, CheckpointName, Digest, Files, Invocation, Policy, RelPath, Task, UatMode};
+use crate::plan::{BUILT_IN, Digest, Invocation, RelPath, Task};
 use crate::sys::{self, Stamp, hash_file};
 
-const CACHE: &str = "pins";
+/// The name of the hash cache for pinned files.
+const CACHE_NAME: &str = "pins";
 /// A smaller resource is read sooner than it is looked up.
-const WORTH_CACHING: u64 = 64 << 10;
-const MAX_INPUT_BYTES: u64 = 256 << 10;
-const MAX_PACKET_BYTES: u64 = 1 << 20;
+const MIN_CACHED_BYTES: u64 = 64 << 10;
+/// The size of the largest file that may be sent to a worker.
+pub(super) const MAX_INPUT_BYTES: u64 = 256 << 10;
 
-type Pin<T> = Result<T, String>;
-
-/// A command, and the PATH to find it on if the plan sets one.
-type Lookup = (String, Option<String>);
-
-/// Many tasks name the same files.
+/// What a scanner has already found out, because many tasks name the same files.
 #[derive(Default)]
 pub(super) struct Memo {
-    resources: Mutex<HashMap<(RelPath, bool), Pin<Digest>>>,
-    programs: Mutex<HashMap<Lookup, Pin<(PathBuf, Digest)>>>,
+    resources: Mutex<HashMap<(RelPath, Depth), Result<Digest, String>>>,
+    programs: Mutex<HashMap<ProgramName, Result<Program, String>>>,
 }
+
+#[derive(PartialEq, Eq, Hash)]
+struct ProgramName {
+    command: String,
+    /// The `PATH` to search, if the plan sets one.
+    search_path: Option<String>,
+}
+
+/// The path to run, and the digest of the file that it leads to.
+type Program = (PathBuf, Digest);
 
 impl Scanner<'_> {
     /// The task's resources and check executables that are no longer as they were pinned.
     pub fn changed_resources(&self, task: &Task, depth: Depth) -> Vec<String> {
-        let resources = task.resource_hashes.iter().filter(|(path, pin)| self.resource(path, depth) != Ok(**pin));
-        let mut changed: Vec<_> = resources.map(|(path, _)| path.to_string()).collect();
+        let mut changed = Vec::new();
+        for (path, pinned) in &task.resource_hashes {
+            if self.resource(path, depth) != Ok(*pinned) {
+                changed.push(path.to_string());
+            }
+        }
         for check in &task.checks {
             match self.program(check.invocation()) {
                 Ok((_, digest)) if digest == check.command_hash => {}
-                Ok(_) if check.command.contains(['/', '\\']) => changed.push(check.command.clone()),
-                // Often no file has changed, and the caller's PATH is another.
+                Ok(_) if is_path(&check.command) => changed.push(check.command.clone()),
+                // Often no file has changed, and the caller merely has another PATH.
                 Ok((path, _)) => changed.push(format!("{} (this PATH gives {})", check.command, path.display())),
                 Err(_) => changed.push(format!("{} (not found)", check.command)),
             }
@@ -47,156 +59,107 @@ impl Scanner<'_> {
         changed
     }
 
-    /// A resource's bytes, if they are the pinned ones.
+    /// A resource's bytes, if they are still the pinned ones.
     pub fn pinned_bytes(&self, task: &Task, path: &RelPath) -> Option<Vec<u8>> {
+        let pinned = task.resource_hashes.get(path)?;
         let bytes = sys::read_regular(&self.at(path.as_str()), false, MAX_INPUT_BYTES).ok()?;
-        (task.resource_hashes.get(path) == Some(&Digest::of(&bytes))).then_some(bytes)
+        if Digest::of(&bytes) == *pinned { Some(bytes) } else { None }
     }
 
-    pub fn resource(&self, path: &RelPath, depth: Depth) -> Pin<Digest> {
-        let mut memo = self.memo.resources.lock().unwrap();
-        let hash = || {
-            self.plain(path)?;
-            let file = self.at(path.as_str());
-            let large = depth == Depth::Cached && fs::metadata(&file).is_ok_and(|found| found.len() >= WORTH_CACHING);
-            self.hash_pinned(&file, large).map_err(|error| format!("cannot pin {path}: {}", in_words(&error)))
-        };
-        memo.entry((path.clone(), depth == Depth::Cached)).or_insert_with(hash).clone()
+    /// The task's artifacts that are not regular files.
+    pub fn missing_artifacts(&self, task: &Task) -> Vec<RelPath> {
+        let is_present = |path: &RelPath| self.require_no_link(path).is_ok() && self.at(path.as_str()).is_file();
+        task.artifacts.iter().filter(|path| !is_present(path)).cloned().collect()
     }
 
-    /// The path to run, as named, so that proxies and virtualenvs work; and the digest of the file it leads to.
-    pub fn program(&self, invocation: Invocation) -> Pin<(PathBuf, Digest)> {
-        let (command, search) = (invocation.command, invocation.env.get("PATH"));
-        if command == BUILT_IN {
-            return Ok((self.workspace.nexus.clone(), Digest::of(BUILT_IN)));
-        }
-        let locate = || {
-            let project = &self.workspace.root;
-            let search = search.map(Into::into).or_else(|| std::env::var_os("PATH"));
-            let program =
-                which::which_in(command, search, project).map_err(|_| match command.contains(['/', '\\']) {
-                    true => format!("{command} is not an executable file"),
-                    false if command.contains(' ') => {
-                        format!("\"{command}\" is not on PATH; there is no shell, so put arguments in args")
-                    }
-                    false => format!("\"{command}\" is not on PATH"),
-                })?;
-            let program = project.join(program);
-            let seen = program.strip_prefix(project).map_or(program.clone(), |inside| self.root.join(inside));
-            let digest =
-                self.hash_pinned(&seen, true).map_err(|error| format!("cannot pin {command}: {}", in_words(&error)))?;
-            Ok((program, digest))
-        };
-        // Held throughout, so that threads which want the same executable hash it once.
-        self.memo.programs.lock().unwrap().entry((command.to_owned(), search.cloned())).or_insert_with(locate).clone()
-    }
-
-    fn hash_pinned(&self, file: &Path, cached: bool) -> io::Result<Digest> {
-        let metadata = fs::metadata(file)?;
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let (stamp, caches) = (Stamp::of(&metadata), &self.workspace.hashes);
-        if let Some(digest) = cached.then(|| caches.get(CACHE).get(&stamp)).flatten() {
-            return Ok(digest);
-        }
-        let digest = hash_file(file, true, stamp.size)?;
-        let in_overlay = self.in_view && file.starts_with(&self.root);
-        if cached && !in_overlay && stamp.is_settled(self.began) {
-            caches.set(CACHE, caches.get(CACHE).with(stamp, digest));
-        }
-        Ok(digest)
-    }
-
-    fn plain(&self, path: &RelPath) -> Pin<()> {
-        let is_link = || fs::symlink_metadata(self.at(path.as_str())).is_ok_and(|found| found.is_symlink());
-        if !path.is_root() && (self.is_behind_link(path.as_str()) || is_link()) {
+    /// Fails if the path, or a folder on the way to it, is a symbolic link.
+    pub fn require_no_link(&self, path: &RelPath) -> Result<(), String> {
+        if !path.is_root() && (self.is_behind_link(path.as_str()) || self.at(path.as_str()).is_symlink()) {
             return Err(format!("{path} passes through a symbolic link"));
         }
         Ok(())
     }
 
-    /// The task's artifacts that are not regular files.
-    pub fn missing_artifacts(&self, task: &Task) -> Vec<RelPath> {
-        let present = |path: &RelPath| self.plain(path).is_ok() && self.at(path.as_str()).is_file();
-        task.artifacts.iter().filter(|path| !present(path)).cloned().collect()
-    }
-}
-
-/// The project's answers to the plan reader's questions.
-pub struct Pinning<'a> {
-    scanner: Scanner<'a>,
-    workers: bool,
-    file_arguments: bool,
-    config: OnceLock<Pin<Config>>,
-}
-
-impl<'a> Pinning<'a> {
-    pub fn new(scanner: Scanner<'a>) -> Self {
-        Self { scanner, workers: true, file_arguments: true, config: OnceLock::new() }
-    }
-
-    pub fn without_workers(self) -> Self {
-        Self { workers: false, ..self }
-    }
-
-    /// For a plan that no new run will rest on, whose arguments may by now name files that its workers made.
-    pub fn without_file_arguments(self) -> Self {
-        Self { file_arguments: false, ..self }
-    }
-
-    fn config(&self) -> Pin<&Config> {
-        let config = self.config.get_or_init(|| Config::read(&self.scanner.root).map_err(|error| error.to_string()));
-        config.as_ref().map_err(String::clone)
-    }
-}
-
-impl Files for Pinning<'_> {
-    fn plain(&self, path: &RelPath) -> Pin<()> {
-        self.scanner.plain(path)
-    }
-
-    fn resource(&self, path: &RelPath) -> Pin<Digest> {
-        self.scanner.resource(path, Depth::EveryByte)
-    }
-
-    fn executable(&self, invocation: Invocation) -> Pin<Digest> {
-        self.scanner.program(invocation).map(|(_, digest)| digest)
-    }
-
-    fn named_file(&self, cwd: &RelPath, argument: &str) -> Option<String> {
-        let file =
-            Some(self.scanner.root.join(cwd).join(argument)).filter(|file| self.file_arguments && file.is_file())?;
-        let mut plain = PathBuf::new();
-        for part in file.components() {
-            match part {
-                Component::ParentDir => _ = plain.pop(),
-                part => plain.push(part),
-            }
+    /// Finds the program of a check or a worker. Links in its path are kept, so that proxies and virtualenvs work.
+    pub fn program(&self, invocation: Invocation) -> Result<Program, String> {
+        if invocation.command == BUILT_IN {
+            return Ok((self.workspace.nexus.clone(), Digest::of(BUILT_IN)));
         }
-        Some(plain.strip_prefix(&self.scanner.root).map_or_else(|_| argument.to_owned(), sys::portable))
+        let name = ProgramName { command: invocation.command.into(), search_path: invocation.env.get("PATH").cloned() };
+        // The lock is held throughout, so that threads which want the same executable hash it once.
+        let mut programs = self.memo.programs.lock().unwrap();
+        programs.entry(name).or_insert_with_key(|name| self.find_program(name)).clone()
     }
 
-    fn sendable(&self, packet: &[&RelPath]) -> Pin<()> {
-        let size = |path: &&RelPath| fs::metadata(self.scanner.at(path.as_str())).map_or(0, |found| found.len());
-        match packet.iter().find(|path| size(path) > MAX_INPUT_BYTES) {
-            Some(path) => Err(format!("{path} is larger than 256 KiB")),
-            None if packet.iter().map(size).sum::<u64>() > MAX_PACKET_BYTES => {
-                Err("the instructions and the input together are larger than 1 MiB".into())
-            }
-            None => Ok(()),
+    pub(super) fn resource(&self, path: &RelPath, depth: Depth) -> Result<Digest, String> {
+        let mut resources = self.memo.resources.lock().unwrap();
+        resources.entry((path.clone(), depth)).or_insert_with(|| self.hash_resource(path, depth)).clone()
+    }
+
+    fn hash_resource(&self, path: &RelPath, depth: Depth) -> Result<Digest, String> {
+        self.require_no_link(path)?;
+        let file = self.at(path.as_str());
+        let use_cache = depth == Depth::Cached && fs::metadata(&file).is_ok_and(|it| it.len() >= MIN_CACHED_BYTES);
+        let depth = if use_cache { Depth::Cached } else { Depth::EveryByte };
+        self.hash_pinned(&file, depth).map_err(|error| format!("cannot pin {path}: {}", in_words(&error)))
+    }
+
+    fn find_program(&self, name: &ProgramName) -> Result<Program, String> {
+        let project = &self.workspace.root;
+        let command = &name.command;
+        let search_path = match &name.search_path {
+            Some(path) => Some(OsString::from(path)),
+            None => env::var_os("PATH"),
+        };
+        let Ok(found) = which::which_in(command, search_path, project) else {
+            return Err(why_not_found(command));
+        };
+        let program = project.join(found);
+        // A program in the project is hashed as this scanner sees it, which may be through a private view.
+        let file = match program.strip_prefix(project) {
+            Ok(inside) => self.root.join(inside),
+            Err(_) => program.clone(),
+        };
+        match self.hash_pinned(&file, Depth::Cached) {
+            Ok(digest) => Ok((program, digest)),
+            Err(error) => Err(format!("cannot pin {command}: {}", in_words(&error))),
         }
     }
 
-    fn policy(&self, checkpoint: &CheckpointName) -> Pin<Policy> {
-        self.config().map(|config| config.policy(checkpoint))
+    fn hash_pinned(&self, file: &Path, depth: Depth) -> io::Result<Digest> {
+        let metadata = fs::metadata(file)?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let stamp = Stamp::of(&metadata);
+        if depth == Depth::EveryByte {
+            return hash_file(file, true, stamp.size);
+        }
+        let caches = &self.workspace.hashes;
+        if let Some(digest) = caches.get(CACHE_NAME).get(&stamp) {
+            return Ok(digest);
+        }
+        let digest = hash_file(file, true, stamp.size)?;
+        // The files of a private view have stamps of their own, which are never seen again.
+        let is_in_view = self.in_view && file.starts_with(&self.root);
+        if !is_in_view && stamp.is_settled(self.began) {
+            caches.set(CACHE_NAME, caches.get(CACHE_NAME).with(stamp, digest));
+        }
+        Ok(digest)
     }
+}
 
-    fn uat_mode(&self) -> Pin<UatMode> {
-        self.config().map(Config::uat_mode)
-    }
+/// Whether a command is a path, as opposed to a name to look up on `PATH`.
+fn is_path(command: &str) -> bool {
+    command.contains(['/', '\\'])
+}
 
-    fn pins_workers(&self) -> bool {
-        self.workers
+fn why_not_found(command: &str) -> String {
+    if is_path(command) {
+        format!("{command} is not an executable file")
+    } else if command.contains(' ') {
+        format!("\"{command}\" is not on PATH; there is no shell, so put arguments in args")
+    } else {
+        format!("\"{command}\" is not on PATH")
     }
 }

@@ -4,6 +4,7 @@
 mod assistants;
 mod autopilot;
 mod evidence;
+mod file_arguments;
 mod manual;
 mod mirrored;
 mod processes;
@@ -12,4 +13,5 @@ mod reports;
 mod resuming;
 mod support;
 mod swarm;
+mod usage;
 mod views;

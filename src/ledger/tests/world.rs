@@ -69,8 +69,9 @@ impl plan::Files for Disk {
         Ok(())
     }
 
-    fn policy(&self, checkpoint: &CheckpointName) -> Result<Policy, String> {
-        Ok(if checkpoint.as_str() == "auto" { Policy::Auto } else { Policy::RequireApproval })
+    fn checkpoint(&self, name: &CheckpointName) -> Result<plan::Checkpoint, String> {
+        let policy = if name.as_str() == "auto" { Policy::Auto } else { Policy::RequireApproval };
+        Ok(plan::Checkpoint { name: name.clone(), policy, human_trial: name.as_str() == "delivery" })
     }
 
     fn uat_mode(&self) -> Result<UatMode, String> {

@@ -1,4 +1,5 @@
-//! How much a plan comes to, measured before any of it is built: a short text can stand for gigabytes.
+//! How large a plan is once its defaults are written out in every task.
+//! It is measured before anything is built, because a short text can stand for gigabytes.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -6,40 +7,63 @@ use serde_json::value::RawValue;
 
 use crate::plan::MAX_TASKS;
 
-/// With `defaults` written out in every task.
-const LIMITS: [(usize, &str); 3] = [(64 << 20, "bytes"), (2_500_000, "values"), (200_000, "objects")];
+const LIMIT: Size = Size { bytes: 64 << 20, values: 2_500_000, objects: 200_000 };
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Outline<'a> {
     #[serde(borrow)]
     defaults: Option<&'a RawValue>,
     tasks: Vec<IgnoredAny>,
 }
 
-pub(super) fn check(text: &str) -> Result<(), String> {
-    // What is wrong with a plan that has no outline is for the reader to say.
-    let outline = serde_json::from_str::<Outline>(text).unwrap_or(Outline { defaults: None, tasks: Vec::new() });
-    let (tasks, defaults) = (outline.tasks.len(), measure(outline.defaults.map_or("", RawValue::get)));
-    if tasks > MAX_TASKS {
-        return Err(format!("must list 1 to {MAX_TASKS} tasks, not {tasks}"));
-    }
-    let totals = measure(text).into_iter().zip(defaults).map(|(whole, each)| whole + each * tasks);
-    match totals.zip(LIMITS).find(|(total, (limit, _))| total > limit) {
-        Some((total, (limit, unit))) => {
-            Err(format!("is too large: {total} {unit} with the defaults given to each task; the limit is {limit}"))
+struct Size {
+    bytes: usize,
+    values: usize,
+    objects: usize,
+}
+
+impl Size {
+    /// Counts punctuation outside strings, which is near enough and builds nothing.
+    fn of(json: &str) -> Self {
+        let mut size = Self { bytes: json.len(), values: 0, objects: 0 };
+        let mut in_string = false;
+        let mut bytes = json.bytes();
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'"' => in_string = !in_string,
+                b'\\' if in_string => {
+                    // The escaped character may be a quote.
+                    bytes.next();
+                }
+                b',' | b'[' if !in_string => size.values += 1,
+                b'{' if !in_string => {
+                    size.values += 1;
+                    size.objects += 1;
+                }
+                _ => {}
+            }
         }
-        None => Ok(()),
+        size
     }
 }
 
-/// The bytes, values and objects in JSON text.
-fn measure(json: &str) -> [usize; 3] {
-    let (mut values, mut objects, mut quoted, mut escaped) = (0, 0, false, false);
-    for byte in json.bytes() {
-        quoted ^= byte == b'"' && !escaped;
-        escaped = quoted && !escaped && byte == b'\\';
-        values += usize::from(!quoted && matches!(byte, b',' | b'[' | b'{'));
-        objects += usize::from(!quoted && byte == b'{');
+pub(super) fn check(text: &str) -> Result<(), String> {
+    // If the plan has no such outline, reading it will say what is wrong.
+    let outline: Outline = serde_json::from_str(text).unwrap_or_default();
+    let tasks = outline.tasks.len();
+    if tasks > MAX_TASKS {
+        return Err(format!("must list 1 to {MAX_TASKS} tasks, not {tasks}"));
     }
-    [json.len(), values, objects]
+    let written = Size::of(text);
+    let defaults = Size::of(outline.defaults.map_or("", RawValue::get));
+    require_at_most(written.bytes + defaults.bytes * tasks, LIMIT.bytes, "bytes")?;
+    require_at_most(written.values + defaults.values * tasks, LIMIT.values, "values")?;
+    require_at_most(written.objects + defaults.objects * tasks, LIMIT.objects, "objects")
+}
+
+fn require_at_most(total: usize, limit: usize, unit: &str) -> Result<(), String> {
+    if total > limit {
+        return Err(format!("is too large: {total} {unit} with the defaults given to each task; the limit is {limit}"));
+    }
+    Ok(())
 }

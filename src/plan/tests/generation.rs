@@ -110,11 +110,3 @@ fn the_list_is_an_artifact_with_a_check_of_its_own_where_there_is_a_run() {
     let taken = with(generating(json!({})), json!({"checks": [check(json!({"id": "task-list"}))]}));
     assert_task_problem(taken, "checks: the id task-list is taken");
 }
-
-#[test]
-fn a_file_that_appears_later_is_no_file_argument_of_a_template() {
-    let (later, checks) = (Project { version: 2, ..PROJECT }, json!({"checks": [check(json!({"args": ["later"]}))]}));
-    assert!(written(checks.clone()).repinned(&later).is_ok());
-    assert!(read(&alone(generating(checks.clone())).to_string(), &later).is_err());
-    assert!(good(plan(vec![task("a", generating(json!({}))), task("b", checks)])).repinned(&later).is_err());
-}

@@ -47,16 +47,20 @@ impl Files for Project {
     }
 
     fn named_file(&self, cwd: &RelPath, argument: &str) -> Option<String> {
-        let exists = argument.contains('.') && !argument.starts_with('-') || (argument == "later" && self.version > 1);
-        exists.then(|| path(&format!("{cwd}/{argument}")).to_string())
+        if !argument.contains('.') || argument.starts_with('-') {
+            return None;
+        }
+        Some(path(&format!("{cwd}/{argument}")).to_string())
     }
 
     fn sendable(&self, packet: &[&RelPath]) -> Result<(), String> {
         if packet.iter().any(|path| path.as_str().contains("huge")) { Err("is too large".into()) } else { Ok(()) }
     }
 
-    fn policy(&self, checkpoint: &CheckpointName) -> Result<Policy, String> {
-        self.digest(checkpoint.as_str()).map(|_| Policy::NotifyOnly)
+    /// The checkpoint named `trial` is the one at which a person tries the work.
+    fn checkpoint(&self, name: &CheckpointName) -> Result<Checkpoint, String> {
+        self.digest(name.as_str())?;
+        Ok(Checkpoint { name: name.clone(), policy: Policy::NotifyOnly, human_trial: name.as_str() == "trial" })
     }
 
     fn pins_workers(&self) -> bool {
@@ -123,6 +127,7 @@ impl super::Plan {
     fn with_tasks(&self, tasks: Vec<super::Task>) -> Result<Self, super::Problems> {
         let mut problems = super::Problems::default();
         super::layout::check(&tasks, &mut problems);
-        problems.or(Self { tasks, graph: Default::default(), passed_variables: Default::default(), ..self.clone() })
+        problems.into_result()?;
+        Ok(self.replacing_tasks(tasks))
     }
 }

@@ -4,7 +4,7 @@ fn everything() -> Value {
     let execution =
         json!({"adapter": "codex-exec", "input": "in.md", "instructions": ["how.md"], "resources": ["w.sh"]});
     let checks = [check(json!({"resources": ["check.sh"]}))];
-    alone(json!({"resources": ["own.sh"], "checks": checks, "execution": execution, "checkpoint": "delivery"}))
+    alone(json!({"resources": ["own.sh"], "checks": checks, "execution": execution, "checkpoint": "trial"}))
 }
 
 #[test]
@@ -18,7 +18,7 @@ fn every_protected_file_program_and_policy_is_pinned_and_can_be_pinned_afresh() 
         assert_eq!(task.execution.as_ref().unwrap().command_hash, pin("codex"));
         assert_eq!((task.needs_approval(), plan.uat), (false, Some(UatMode::Advisory)));
     }
-    assert_eq!(good(alone(json!({"checkpoint": "review"}))).uat, None);
+    assert_eq!(good(alone(json!({"checkpoint": "delivery"}))).uat, None);
 }
 
 #[test]
@@ -73,4 +73,12 @@ fn a_pinned_plan_survives_storage() {
     let plan = good(everything());
     let copy: Plan = serde_json::from_str(&json::compact(&plan)).unwrap();
     assert_eq!((&copy.tasks, copy.uat, Digest::of_json(&copy)), (&plan.tasks, plan.uat, Digest::of_json(&plan)));
+}
+
+#[test]
+fn a_checkpoint_from_the_first_release_keeps_its_meaning() {
+    let has_trial = |stored: Value| serde_json::from_value::<Checkpoint>(stored).unwrap().human_trial;
+    assert!(has_trial(json!({"name": "delivery", "policy": "auto"})));
+    assert!(!has_trial(json!({"name": "story", "policy": "auto"})));
+    assert!(!has_trial(json!({"name": "delivery", "policy": "auto", "humanTrial": false})));
 }

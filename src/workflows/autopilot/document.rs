@@ -2,76 +2,103 @@
 
 use std::path::Path;
 
+use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+
 use crate::error::{Doing, Error, Result};
 use crate::sys;
 
-const LARGEST: u64 = 4 << 20;
+const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
+/// A line that says no more than one of these leaves its section empty.
 const PLACEHOLDERS: [&str; 3] = ["", "todo", "tbd"];
 
-pub fn check_document(file: &Path, sections: &[String]) -> Result<()> {
-    let bytes = sys::read_regular(file, false, LARGEST).doing("read", file)?;
+/// A heading, and what follows it up to the next heading of any level.
+struct Section {
+    level: HeadingLevel,
+    title: String,
+    has_text: bool,
+}
+
+/// Fails unless the document has some text under each of the `headings`.
+pub fn check_document(file: &Path, headings: &[String]) -> Result<()> {
+    let bytes = sys::read_regular(file, false, MAX_DOCUMENT_BYTES).doing("read", file)?;
     let text = sys::text_of(&bytes).doing("read", file)?;
-    match faults(&text, sections).as_slice() {
-        [] => Ok(()),
-        faults => Err(Error::input(format!("{} is incomplete:\n  {}", file.display(), faults.join("\n  ")))),
+    let faults = faults(&text, headings);
+    if faults.is_empty() {
+        return Ok(());
     }
+    Err(Error::input(format!("{} is incomplete:\n  {}", file.display(), faults.join("\n  "))))
 }
 
-enum Line<'a> {
-    Heading { level: usize, title: String },
-    Text(&'a str),
-}
-
-fn lines(text: &str) -> Vec<Line<'_>> {
-    let mut fenced = false;
-    let lines = text.lines().map(|line| {
-        fenced ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
-        let title = line.trim_start_matches('#');
-        match line.len() - title.len() {
-            level @ 1..=6 if !fenced && title.starts_with([' ', '\t']) => Line::Heading { level, title: bare(title) },
-            _ => Line::Text(line),
+fn faults(text: &str, headings: &[String]) -> Vec<String> {
+    let sections = sections_of(text);
+    let mut faults = Vec::new();
+    for heading in headings {
+        let wanted = normalized(heading);
+        let found: Vec<usize> = (0..sections.len()).filter(|&index| sections[index].title == wanted).collect();
+        if found.is_empty() {
+            faults.push(format!("the section \"## {heading}\" is missing"));
+        } else if !found.iter().any(|&index| says_something(&sections[index], &sections[index + 1..])) {
+            faults.push(format!("the section \"## {heading}\" is empty"));
         }
-    });
-    lines.collect()
+    }
+    faults
 }
 
-/// Without case, numbering, emphasis or closing punctuation.
-fn bare(text: &str) -> String {
-    text.trim_matches(|letter: char| !letter.is_alphabetic()).to_lowercase()
+/// Whether there is text in `section`, or in one of its subsections, which come first in `following`.
+fn says_something(section: &Section, following: &[Section]) -> bool {
+    let mut subsections = following.iter().take_while(|next| next.level > section.level);
+    section.has_text || subsections.any(|subsection| subsection.has_text)
 }
 
-fn faults(text: &str, sections: &[String]) -> Vec<String> {
-    let lines = lines(text);
-    let fault = |section: &String| {
-        let (wanted, mut found, mut inside) = (bare(section), false, None);
-        for line in &lines {
-            match line {
-                Line::Heading { level, .. } if inside.is_some_and(|outer| *level > outer) => {}
-                Line::Heading { level, title } => inside = (*title == wanted).then_some(*level),
-                Line::Text(text) if inside.is_some() && !PLACEHOLDERS.contains(&bare(text).as_str()) => return None,
-                Line::Text(_) => {}
+fn sections_of(text: &str) -> Vec<Section> {
+    let mut sections: Vec<Section> = Vec::new();
+    // While a heading is being read, this holds its text so far.
+    let mut title: Option<String> = None;
+    for event in Parser::new_ext(text, Options::ENABLE_TASKLISTS) {
+        match event {
+            Event::Start(Tag::Heading { .. }) => title = Some(String::new()),
+            Event::End(TagEnd::Heading(level)) => {
+                let title = normalized(&title.take().unwrap_or_default());
+                sections.push(Section { level, title, has_text: false });
             }
-            found |= inside.is_some();
+            Event::Text(words) | Event::Code(words) | Event::Html(words) => {
+                if let Some(title) = &mut title {
+                    title.push_str(&words);
+                } else if let Some(section) = sections.last_mut() {
+                    section.has_text |= words.lines().any(|line| !PLACEHOLDERS.contains(&normalized(line).as_str()));
+                }
+            }
+            _ => {}
         }
-        Some(format!("the section \"## {section}\" is {}", if found { "empty" } else { "missing" }))
-    };
-    sections.iter().filter_map(fault).collect()
+    }
+    sections
+}
+
+/// The text in lower case, without the numbering or punctuation around it.
+fn normalized(text: &str) -> String {
+    text.trim_matches(|letter: char| !letter.is_alphabetic()).to_lowercase()
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn a_section_needs_its_heading_and_some_text() {
-        let (missing, empty) = (Some("missing"), Some("empty"));
+        let missing = Some("missing");
+        let empty = Some("empty");
         let cases = [
             ("## Risks\nFew.", None),
             ("# 2. **RISKS**:\r\n\r\n### Data\r\n- 損失", None),
             ("## Risks\n## Risks\nFew.", None),
+            ("Risks\n-----\nFew.", None),
+            ("## Risks\n<table><tr><td>Few.</td></tr></table>", None),
+            ("````\n```\n````\n## Risks\nFew.", None),
             ("Risks\nFew.", missing),
             ("## Risks ahead\nFew.", missing),
             ("```\n## Risks\nFew.\n```", missing),
+            ("<!--\n## Risks\nFew.\n-->", missing),
             ("## Risks\n\n## Other\nText.", empty),
             ("## Risks\n### Data\n- TODO\n...", empty),
+            ("## Risks\n- [x] TBD\n\n<!-- TODO -->", empty),
         ];
         for (text, fault) in cases {
             let expected = Vec::from_iter(fault.map(|fault| format!("the section \"## Risks\" is {fault}")));

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
 use uuid::Uuid;
 
 use super::folder::{CARDS, DEFINITION, TEMPLATE, faulty, from_root, pretty, require_plain};
@@ -23,37 +22,11 @@ pub struct Sources<'a> {
     pub contexts: &'a [(String, PathBuf)],
 }
 
-struct Limits {
-    budget: u32,
-    wave: u32,
-}
-
-impl Limits {
-    fn read(project: &Project) -> Result<Self> {
-        #[derive(Default, Deserialize)]
-        struct File {
-            swarm: Option<Section>,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Section {
-            budget: Option<u32>,
-            wave: Option<u32>,
-            media_credits: Option<String>,
-        }
-        let section = Config::read_as::<File>(project.workspace.root())?.swarm.unwrap_or_default();
-        let (budget, wave) = (section.budget.unwrap_or(26), section.wave.unwrap_or(10));
-        let within = |key, n| require((1..=1000).contains(&n), format_args!("swarm.{key} must be from 1 to 1000"));
-        let asks = require(section.media_credits.is_none_or(|it| it == "ask"), "swarm.media_credits must be ask");
-        within("budget", budget).and(within("wave", wave)).and(asks).map_err(|why| faulty("_bmad/config.yaml", why))?;
-        Ok(Self { budget, wave })
-    }
-}
-
 impl<'p> Swarm<'p> {
     /// A swarm that needs approval is written too, so that a person can look at what they would approve.
     pub fn init(project: &'p Project, sources: Sources, approved: bool) -> Result<Self> {
-        let Limits { budget, wave } = Limits::read(project)?;
+        let settings = Config::swarm(project.workspace.root())?;
+        let (budget, wave) = (settings.budget, settings.wave);
         let (definition_origin, text) = read(project, "--definition", sources.definition)?;
         let definition = parse_definition(&text).map_err(|why| faulty(&definition_origin.path, why))?;
         let (units_origin, text) = read(project, "--units", sources.units)?;

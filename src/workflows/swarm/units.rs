@@ -80,7 +80,8 @@ pub(super) fn project_path(text: &str) -> Result<RelPath, String> {
     let path: RelPath = text.parse()?;
     require(length(text) <= 500, format_args!("path \"{text:.80}\" must be at most 500 characters long"))?;
     require(!path.overlaps(&".bmad-plus".parse()?), format_args!("{path} must lie outside .bmad-plus"))?;
-    path.unwritable().map_or(Ok(path), Err)
+    path.require_writable()?;
+    Ok(path)
 }
 
 /// The units of a units file, or its first problem.

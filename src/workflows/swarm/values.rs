@@ -90,7 +90,7 @@ pub struct Count(pub usize);
 
 impl From<Within<0, { u32::MAX }>> for Count {
     fn from(count: Within<0, { u32::MAX }>) -> Self {
-        Self(count.0 as usize)
+        Self(u32::from(count) as usize)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Checkpoints, generated tasks, human acceptance, and the pipeline that is made of them.
 
 mod checkpoints;
+mod configuration;
 mod generated;
 mod journey;
 mod options;

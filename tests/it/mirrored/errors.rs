@@ -11,11 +11,11 @@ fn refuses_with(project: &Scratch, line: &str, file: &Value, sentence: &str) {
 }
 
 #[test]
-fn an_unknown_action_or_a_missing_id_gets_the_synopsis() {
+fn a_missing_id_gets_the_synopsis() {
     let project = Scratch::new();
     let synopsis = "Use nexus create --plan FILE, inspect RUN, or \
                     start|launch|collect|record|reconcile|verify|retry|cancel|accept RUN TASK.";
-    for line in ["frobnicate", "start", "verify r", "accept"] {
+    for line in ["start", "verify r", "accept"] {
         refuses(&project, line, synopsis);
     }
     refuses(&project, "inspect --frobnicate", "--frobnicate");

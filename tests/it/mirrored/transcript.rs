@@ -104,6 +104,7 @@ fn the_other_commands_of_bmad_plus_are_refused_by_name() {
     }
     assert_eq!(bmad_plus(&project, "install --json").exits(1).json()["status"], "error");
     bmad_plus(&project, "nexus").refused("Use nexus create --plan FILE");
+    bmad_plus(&project, "nexus verfy").refused("Nexus: Use nexus create --plan FILE").says("did you mean \"verify\"?");
 }
 
 #[test]

@@ -1,0 +1,135 @@
+//! Pinning: filling in the parts of a plan that depend on the project's files, so that a later change to them shows.
+
+use std::collections::HashSet;
+
+use super::Reader;
+use crate::plan::layout::{self, with_templates};
+use crate::plan::problems::Location;
+use crate::plan::{Checkpoint, CheckpointName, Digest, Invocation, Plan, Problems, RelPath, Task, UatMode};
+
+/// What pinning needs to know about the project. An `Err` is a message for the plan's author.
+pub trait Files {
+    /// Fails if the path passes through a symbolic link.
+    fn plain(&self, path: &RelPath) -> Result<(), String>;
+
+    /// The digest of a protected file.
+    fn resource(&self, path: &RelPath) -> Result<Digest, String>;
+
+    /// The digest of the program that an invocation would start.
+    fn executable(&self, invocation: Invocation) -> Result<Digest, String>;
+
+    /// The regular file that `argument` names from `cwd`, which the task must therefore declare.
+    /// The path is from the project, unless the file lies outside it.
+    fn named_file(&self, cwd: &RelPath, argument: &str) -> Option<String>;
+
+    /// Fails if these files are too large to send to a worker.
+    fn sendable(&self, packet: &[&RelPath]) -> Result<(), String>;
+
+    /// The checkpoint of this name, as the project configures it.
+    fn checkpoint(&self, name: &CheckpointName) -> Result<Checkpoint, String>;
+
+    fn uat_mode(&self) -> Result<UatMode, String> {
+        Ok(UatMode::default())
+    }
+
+    /// This is false when only checks will run, so that a machine without the workers can run them.
+    fn pins_workers(&self) -> bool;
+}
+
+impl Plan {
+    /// The plan [as written](Self::as_written), pinned to the files as they are now.
+    pub fn repinned(&self, files: &dyn Files) -> Result<Self, Problems> {
+        let mut reader = Reader::new(files);
+        let mut plan = self.as_written();
+        reader.pin_tasks(&mut plan.tasks);
+        plan.uat = reader.uat_mode(&plan.tasks);
+        reader.problems.into_result()?;
+        Ok(plan)
+    }
+}
+
+impl Reader<'_> {
+    /// Pins the tasks and their templates, and checks how they fit together.
+    pub(super) fn pin_tasks(&mut self, tasks: &mut [Task]) {
+        for task in tasks.iter_mut() {
+            let id = task.id.clone();
+            let at = Location::Task(id.as_str());
+            self.pin_task(at, task);
+            if let Some(generation) = &mut task.generates {
+                self.pin_task(at.key("generates"), &mut generation.template);
+            }
+        }
+        layout::check(tasks, &mut self.problems);
+    }
+
+    /// The mode to pin with the plan, which has one only if a person is to try some task's work.
+    pub(super) fn uat_mode(&mut self, tasks: &[Task]) -> Option<UatMode> {
+        if !with_templates(tasks).any(Task::needs_human_trial) {
+            return None;
+        }
+        self.problems.check(Location::Plan, self.files.uat_mode())
+    }
+
+    pub(super) fn require_no_links(&mut self, at: Location, task: &Task) {
+        for (field, paths) in [("scope", &task.scope), ("shared", &task.shared), ("artifacts", &task.artifacts)] {
+            for path in paths {
+                self.problems.check(at.key(field), self.files.plain(path));
+            }
+        }
+    }
+
+    fn pin_task(&mut self, at: Location, task: &mut Task) {
+        self.require_no_links(at, task);
+        self.pin_resources(at.key("resources"), task);
+        if let Some(checkpoint) = &mut task.checkpoint
+            && let Some(configured) = self.problems.check(at.key("checkpoint"), self.files.checkpoint(&checkpoint.name))
+        {
+            *checkpoint = configured;
+        }
+
+        let declared: HashSet<&str> = task.resources.iter().chain(&task.artifacts).map(RelPath::as_str).collect();
+        for (index, check) in task.checks.iter_mut().enumerate() {
+            check.command_hash = self.pin_program(at.key("checks").item(index), check.invocation(), &declared);
+        }
+        if let Some(worker) = &mut task.execution
+            && self.files.pins_workers()
+        {
+            let at = at.key("execution");
+            worker.command_hash = self.pin_program(at, worker.invocation(), &declared);
+            let packet: Vec<&RelPath> = worker.packet().collect();
+            self.problems.check(at.key("input"), self.files.sendable(&packet));
+        }
+    }
+
+    fn pin_resources(&mut self, at: Location, task: &mut Task) {
+        task.resource_hashes.clear();
+        for path in &task.resources {
+            let digest = self.files.resource(path);
+            let is_workers = task.execution.as_ref().is_some_and(|worker| worker.resources.contains(path));
+            // A machine that only runs the checks need not have the worker's files.
+            if digest.is_err() && is_workers && !self.files.pins_workers() {
+                continue;
+            }
+            if let Some(digest) = self.problems.check(at, digest) {
+                task.resource_hashes.insert(path.clone(), digest);
+            }
+        }
+    }
+
+    /// Returns the digest of the program. `declared` holds the task's resources and artifacts.
+    fn pin_program(&mut self, at: Location, invocation: Invocation, declared: &HashSet<&str>) -> Digest {
+        self.problems.check(at.key("cwd"), self.files.plain(invocation.cwd));
+        // A built-in check runs no file, although its arguments may well be the names of some.
+        if !invocation.is_built_in_check() {
+            for argument in invocation.args {
+                if let Some(file) = self.files.named_file(invocation.cwd, argument)
+                    && !declared.contains(file.as_str())
+                {
+                    let message = format!("the file argument {file} must be one of the task's resources or artifacts");
+                    self.problems.add(at.key("args"), message);
+                }
+            }
+        }
+        self.problems.check(at.key("command"), self.files.executable(invocation)).unwrap_or_default()
+    }
+}
