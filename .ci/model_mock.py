@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -16,6 +17,10 @@ class Model(ThreadingHTTPServer):
         self.file, self.answer = file, answer
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.prompts = []
+        # The headers and the body of every request.
+        self.requests = []
+        # Tool calls, as (name, arguments), that Claude Code is asked for before its work.
+        self.errands = []
         # While this is set, the model asks for this shell command instead.
         self.command = None
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -29,7 +34,7 @@ class Model(ThreadingHTTPServer):
         if any(item.get("type") == "function_call_output" for item in request["input"]):
             item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
         else:
-            arguments = json.dumps({"cmd": self.command or f"echo {self.content_for(conversation)} >{self.file}"})
+            arguments = json.dumps({"cmd": self.command or f"echo {self.content_for(conversation)} >{shlex.quote(str(self.file))}"})
             item = {"type": "function_call", "call_id": "call_1", "name": "exec_command", "arguments": arguments}
         usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
         yield "response.created", {"response": {"id": "r"}}
@@ -40,10 +45,12 @@ class Model(ThreadingHTTPServer):
         conversation = json.dumps(request["messages"])
         results = len(re.findall('"type": "tool_result"', conversation))
         # Claude Code will not write over a file that it has not read.
-        if results < 2 and request.get("tools"):
-            if self.command:
+        if results < len(self.errands) + 2 and request.get("tools"):
+            if results < len(self.errands):
+                tool, arguments = self.errands[results]
+            elif self.command:
                 tool, arguments = "Bash", {"command": self.command}
-            elif results:
+            elif results > len(self.errands):
                 tool, arguments = "Write", {"file_path": str(self.file), "content": self.content_for(conversation) + "\n"}
             else:
                 tool, arguments = "Read", {"file_path": str(self.file)}
@@ -69,6 +76,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.requests.append((self.headers, body.decode()))
         api = {"/v1/responses": self.server.openai, "/v1/messages": self.server.anthropic}.get(self.path.split("?")[0])
         if not api:
             return self.reply(404, "text/plain", "")

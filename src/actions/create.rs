@@ -11,6 +11,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Change, Run, changes};
 use crate::plan::json::compact;
 use crate::plan::{self, MAX_PLAN_BYTES, Plan, RunId, TaskId};
+use crate::runner::{RunFolders, record_project_settings};
 use crate::state::{NewBlobs, Patience};
 use crate::sys;
 use crate::workspace::Pinning;
@@ -63,6 +64,10 @@ impl Project {
             return Ok(Arc::new(run));
         }
         self.store.initialize()?;
+        record_project_settings(
+            &run.plan,
+            RunFolders { project: self.workspace.root(), leases: &open.lease_folder() },
+        )?;
         let writer = open.lock(Patience::Usual)?;
         require_new()?;
         open.commit(writer, run, &NewBlobs::default())

@@ -11,7 +11,7 @@ use super::transact::Look;
 use crate::error::{Doing, Result};
 use crate::ledger::{Backend, BackendKind, Blob, Outcome, Receipt, Refusal, Run, Stale};
 use crate::plan::{self, Adapter, Digest, Task, TaskId, json};
-use crate::runner::{GuardHandle, HeldLease, Job, JobResult};
+use crate::runner::{GuardHandle, HeldLease, Job, JobResult, RunFolders};
 use crate::state::NewBlobs;
 use crate::workspace::{Depth, Dropped, Scanner, Work};
 
@@ -113,6 +113,7 @@ impl<'a> OpenRun<'a> {
         let brief = self.brief(run, look.task, number, opener.private);
         self.project.runner.mask_secrets_of(&run.plan);
         let mut job = Job::worker(worker, program, workspace.root(), task.deadline_ms);
+        job.add_project_settings(worker, RunFolders { project: workspace.root(), leases: &self.lease_folder() })?;
         job.stdin = standard_input(&look.scanner, task, worker, &brief)?;
 
         let lease = self.lease(&task.id, opener.id).hold()?.ok_or(Refusal::Alive)?;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::json::is_default;
 use super::{CheckId, Digest, RelPath};
@@ -34,7 +35,7 @@ pub struct Check {
     pub pass_env: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Adapter {
     Command,
@@ -83,6 +84,9 @@ pub struct Execution {
     pub max_turns: Option<u32>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_budget_usd: Option<f64>,
+    /// Codex's own settings, as in its `config.toml`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub config: BTreeMap<String, Value>,
 }
 
 /// What checks and workers have in common.
@@ -122,6 +126,22 @@ impl Execution {
         Invocation { command, args, cwd, env, pass_env }
     }
 
+    /// `config` with its tables spelt as dotted keys, so that setting one key leaves the rest of its table alone.
+    pub fn flat_config(&self) -> BTreeMap<String, &Value> {
+        let mut flat = BTreeMap::new();
+        let mut unvisited: Vec<_> = self.config.iter().map(|(key, value)| (key.clone(), value)).collect();
+        while let Some((key, value)) = unvisited.pop() {
+            match value {
+                // A name with a dot in it cannot be part of a dotted key.
+                Value::Object(table) if !table.is_empty() && !table.keys().any(|name| name.contains('.')) => {
+                    unvisited.extend(table.iter().map(|(name, value)| (format!("{key}.{name}"), value)));
+                }
+                _ => _ = flat.insert(key, value),
+            }
+        }
+        flat
+    }
+
     /// The files sent on standard input, in order.
     pub fn packet(&self) -> impl Iterator<Item = &RelPath> {
         self.instructions.iter().chain(&self.input)
@@ -142,8 +162,8 @@ pub fn looks_secret(name: &str, value: &str) -> bool {
     /// A number this short keeps nothing secret, and masking it would shred the output.
     const SHORT_NUMBER: usize = 3;
 
-    let name = name.to_ascii_lowercase().replace("tokeniz", "").replace("tokenis", "");
-    let is_suspect = name.ends_with("_key") || SIGNS.iter().any(|sign| name.contains(sign));
+    let name = name.to_ascii_lowercase().replace('-', "_").replace("tokeniz", "").replace("tokenis", "");
+    let is_suspect = name.ends_with("_key") || name == "authorization" || SIGNS.iter().any(|sign| name.contains(sign));
     if !is_suspect || ABOUT_A_SECRET.iter().any(|ending| name.ends_with(ending)) {
         return false;
     }

@@ -219,4 +219,6 @@ pub struct ExecutionSource {
     pub max_turns: Field<Within<1, 10_000>>,
     /// The most the agent may spend on one attempt (claude-code adapter).
     pub max_budget_usd: Field<f64>,
+    /// Settings as in Codex's config.toml, such as "sandbox_workspace_write.network_access". No secrets (codex-exec adapter).
+    pub config: Field<BTreeMap<String, serde_json::Value>>,
 }

@@ -1,12 +1,14 @@
 //! What a guard is asked to run, and what it answers.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::environment::environment_for;
-use super::{Lease, agents};
+use super::{Lease, RunFolders, agents};
+use crate::error::Result;
 use crate::ledger::{AgentReport, Ending};
 use crate::plan::{Adapter, Check, Execution, Invocation, Variables};
 
@@ -64,6 +66,7 @@ impl Job {
         Self::new(check.invocation(), program, project, check.timeout_ms)
     }
 
+    /// Follow this with [`Self::add_project_settings`].
     pub fn worker(execution: &Execution, program: PathBuf, project: &Path, deadline_ms: u32) -> Self {
         let mut job = Self::new(execution.invocation(), program, project, deadline_ms);
         job.output_limit = execution.output_limit_bytes;
@@ -78,6 +81,24 @@ impl Job {
             }
         }
         job
+    }
+
+    /// Binds an agent by the project's own settings for it, as they were before the work.
+    pub fn add_project_settings(&mut self, execution: &Execution, folders: RunFolders) -> Result<()> {
+        match agents::agent_of(execution.adapter) {
+            Some(agent) => agent.add_project_settings(self, execution, folders),
+            None => Ok(()),
+        }
+    }
+
+    /// The value that the program gets for a variable.
+    pub(super) fn variable(&self, name: &str) -> Option<OsString> {
+        if self.pass_env.iter().any(|passed| passed == name)
+            && let Some(value) = std::env::var_os(name)
+        {
+            return Some(value);
+        }
+        self.env.get(name).map(OsString::from)
     }
 
     /// The names of the variables that the program gets.

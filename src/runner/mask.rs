@@ -23,16 +23,20 @@ impl Mask {
     /// Hides the secrets among the variables that are passed to this job, or to the others of its run.
     pub fn for_job(job: &Job) -> Self {
         let mut mask = Self::default();
+        mask.hide_variables_of(job);
+        mask
+    }
+
+    pub fn hide_variables_of(&mut self, job: &Job) {
         for name in job.pass_env.iter().chain(&job.also_masked) {
             let Some(value) = std::env::var_os(name) else { continue };
             let text = value.to_string_lossy();
             if looks_secret(name, &text) {
-                mask.hide(&value);
+                self.hide(&value);
             } else if let Some(login) = login_in_url(&text) {
-                mask.hide(login.as_ref());
+                self.hide(login.as_ref());
             }
         }
-        mask
     }
 
     /// Hides a value as it is, without the white space around it, and as JSON writes it.

@@ -29,7 +29,7 @@ mod pool;
 mod tree;
 mod watch;
 
-pub use agents::{key_variable, read_stream};
+pub use agents::{RunFolders, key_variable, read_stream, record_project_settings};
 pub use capture::tail;
 pub use environment::standard_environment;
 pub use guard::{GUARD_ARGUMENT, serve};

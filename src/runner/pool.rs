@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
+use super::agents;
 use super::guard::Order;
 use super::handle::{Guard, GuardHandle, OrderPipe};
 use super::interruption::Interruption;
@@ -44,7 +45,9 @@ impl Runner {
     /// From now on, a secret that the plan passes to any program is masked in the output of every program.
     /// A check may well print a file into which a worker wrote its key. Call this before running a plan's jobs.
     pub fn mask_secrets_of(&self, plan: &Plan) {
-        self.masked.lock().unwrap().extend(plan.passed_variables().iter().cloned());
+        let mut masked = self.masked.lock().unwrap();
+        masked.extend(plan.passed_variables().iter().cloned());
+        masked.extend(agents::variables_from_user_settings(plan));
     }
 
     pub(super) fn masked_variables(&self) -> Vec<String> {

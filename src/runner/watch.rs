@@ -10,7 +10,7 @@ use super::live_log::LiveLog;
 use super::mask::Mask;
 use super::output::Output;
 use super::tree::{self, Tree};
-use super::{Job, JobResult};
+use super::{Job, JobResult, agents};
 use crate::error::in_words;
 use crate::ledger::{Ending, Stop};
 use crate::sys;
@@ -74,7 +74,7 @@ impl Lifeline<'_> {
 pub(super) fn run(job: Job, lifeline: Lifeline) -> JobResult {
     let ending = Ending { started_at: sys::now(), proved_stopped: true, ..Ending::default() };
     let mut result = JobResult { ending, agent: None };
-    if let Err(error) = occupy_and_run(&job, lifeline, &mut result) {
+    if let Err(error) = occupy_and_run(job, lifeline, &mut result) {
         // Our own trouble, such as a full disk, is not held against a program that never ran.
         if result.ending.pid.is_none() {
             result.ending.stop = Some(Stop::LauncherFailed);
@@ -85,8 +85,14 @@ pub(super) fn run(job: Job, lifeline: Lifeline) -> JobResult {
     result
 }
 
-/// Fails only if the lease cannot be kept.
-fn occupy_and_run(job: &Job, lifeline: Lifeline, result: &mut JobResult) -> io::Result<()> {
+/// Fails only if the job cannot be prepared or the lease cannot be kept.
+fn occupy_and_run(mut job: Job, lifeline: Lifeline, result: &mut JobResult) -> io::Result<()> {
+    let mut mask = Mask::default();
+    if let Some(agent) = agents::agent_of(job.adapter) {
+        agent.add_user_settings(&mut job, &mut mask)?;
+    }
+    mask.hide_variables_of(&job);
+
     let mut occupied = None;
     if let Some(lease) = &job.lease {
         occupied = lease.occupy()?;
@@ -95,7 +101,7 @@ fn occupy_and_run(job: &Job, lifeline: Lifeline, result: &mut JobResult) -> io::
             return Ok(());
         }
     }
-    if let Some(stop) = lifeline.reason_to_stop(job) {
+    if let Some(stop) = lifeline.reason_to_stop(&job) {
         result.ending.stop = Some(stop);
         return Ok(());
     }
@@ -105,7 +111,7 @@ fn occupy_and_run(job: &Job, lifeline: Lifeline, result: &mut JobResult) -> io::
             occupied.flush()?;
         }
     }
-    if let Err(error) = start_and_watch(job, lifeline, result) {
+    if let Err(error) = start_and_watch(&job, mask, lifeline, result) {
         result.ending.error = Some(in_words(&error));
     }
     if let Some(occupied) = &mut occupied
@@ -117,7 +123,7 @@ fn occupy_and_run(job: &Job, lifeline: Lifeline, result: &mut JobResult) -> io::
 }
 
 /// Fails only if the program cannot be started.
-fn start_and_watch(job: &Job, lifeline: Lifeline, result: &mut JobResult) -> io::Result<()> {
+fn start_and_watch(job: &Job, mask: Mask, lifeline: Lifeline, result: &mut JobResult) -> io::Result<()> {
     if !job.cwd.is_dir() {
         return Err(io::Error::other(format!("its folder {} does not exist", job.cwd.display())));
     }
@@ -131,7 +137,7 @@ fn start_and_watch(job: &Job, lifeline: Lifeline, result: &mut JobResult) -> io:
         // A program need not read its input, so a broken pipe is no error.
         std::thread::spawn(move || pipe.write_all(&input));
     }
-    let output = Output::read(job, Mask::for_job(job), pipes.stdout, pipes.stderr, &sender);
+    let output = Output::read(job, mask, pipes.stdout, pipes.stderr, &sender);
     let mut log = LiveLog::new(job);
     Watch::new(job, lifeline, &tree).until_empty(&events, &mut result.ending, || log.append(&output.take_unlogged()));
     log.close(&output.take_unlogged());

@@ -3,6 +3,7 @@
 //! Reading does not stop at a mistake. A method that meets one adds it to the reader's problems,
 //! and returns `None` or a default, so that the rest of the plan is still examined.
 
+mod codex_config;
 mod generated;
 mod pinning;
 mod programs;

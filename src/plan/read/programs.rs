@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Reader;
+use super::codex_config::require_valid_setting;
 use crate::plan::json::{Field, List, Object};
 use crate::plan::problems::{Location, UnknownKeys};
 use crate::plan::source::{CheckSource, ExecutionSource};
@@ -85,6 +86,7 @@ impl Reader<'_> {
             allowed_tools: problems.list(at.key("allowedTools"), source.allowed_tools),
             max_turns: problems.optional(at.key("maxTurns"), source.max_turns).map(u32::from),
             max_budget_usd: problems.optional(at.key("maxBudgetUsd"), source.max_budget_usd),
+            config: problems.optional(at.key("config"), source.config).unwrap_or_default(),
             // This may return early, so it comes after every other field has been examined.
             command: command?,
         };
@@ -102,6 +104,7 @@ impl Reader<'_> {
             ("args", !execution.args.is_empty()),
             ("blockedExitCodes", !execution.blocked_exit_codes.is_empty()),
             ("sandbox", execution.sandbox.is_some()),
+            ("config", !execution.config.is_empty()),
             ("model", execution.model.is_some()),
             ("allowedTools", !execution.allowed_tools.is_empty()),
             ("maxTurns", execution.max_turns.is_some()),
@@ -119,6 +122,9 @@ impl Reader<'_> {
         }
         if execution.max_budget_usd.is_some_and(|dollars| dollars <= 0.0) {
             self.problems.add(at.key("maxBudgetUsd"), "must be more than 0");
+        }
+        for (key, value) in execution.flat_config() {
+            self.problems.check(at.key("config").key(&key), require_valid_setting(&key, value));
         }
     }
 
@@ -155,7 +161,7 @@ fn default_command(adapter: Adapter) -> Option<&'static str> {
 fn own_fields(adapter: Adapter) -> &'static [&'static str] {
     match adapter {
         Adapter::Command => &["args", "blockedExitCodes"],
-        Adapter::CodexExec => &["sandbox", "model"],
+        Adapter::CodexExec => &["sandbox", "model", "config"],
         Adapter::ClaudeCode => &["model", "allowedTools", "maxTurns", "maxBudgetUsd"],
     }
 }

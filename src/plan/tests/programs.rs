@@ -26,10 +26,11 @@ fn each_adapter_has_its_defaults() {
 
 #[test]
 fn a_field_is_refused_by_the_adapters_that_would_ignore_it() {
-    let cases: [(_, _, &[_]); 7] = [
+    let cases: [(_, _, &[_]); 8] = [
         ("args", json!(["-v"]), &["command"]),
         ("blockedExitCodes", json!([75]), &["command"]),
         ("sandbox", json!("workspace-write"), &["codex-exec"]),
+        ("config", json!({"model_reasoning_effort": "high"}), &["codex-exec"]),
         ("model", json!("large"), &["codex-exec", "claude-code"]),
         ("allowedTools", json!(["Bash(npm test:*)"]), &["claude-code"]),
         ("maxTurns", json!(5), &["claude-code"]),

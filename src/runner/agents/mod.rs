@@ -1,6 +1,6 @@
 //! Coding agents: how each is started, and what its event stream means.
 //!
-//! To add an adapter, give [`Adapter`] a variant, implement [`Agent`] in a new file here, and name it in
+//! To add an adapter, give [`Adapter`] a variant, implement [`Agent`] in a new module here, and name it in
 //! [`agent_of`]. The fields that a plan may give it are listed in `plan/read/programs.rs`.
 
 mod claude;
@@ -10,8 +10,15 @@ mod stream;
 pub(super) use stream::EventStream;
 pub use stream::read_stream;
 
+use std::collections::HashSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Job;
+use super::mask::Mask;
+use crate::error::Result;
 use crate::ledger::AgentReport;
-use crate::plan::{Adapter, Execution};
+use crate::plan::{Adapter, Execution, Plan};
 
 /// Every agent gets these, so that it finds the user's home folder and its login there.
 pub(super) const HOME_VARIABLES: &[&str] = &["HOME", "USERPROFILE", "HOMEDRIVE", "HOMEPATH"];
@@ -29,6 +36,31 @@ pub(super) trait Agent: Sync {
 
     /// Adds to the report what one line of its standard output says. A line that is no event says nothing.
     fn read_event(&self, line: &[u8], report: &mut AgentReport) -> Outlook;
+
+    /// Records what the project's own settings ask of this worker, before any worker can edit them.
+    fn record_project_settings(&self, _execution: &Execution, _folders: RunFolders) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives the job what was recorded.
+    fn add_project_settings(&self, _job: &mut Job, _execution: &Execution, _folders: RunFolders) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives the job what it needs of the user's own settings, and tells the mask of the secrets among them.
+    /// The guard calls this, so that those secrets are never written into a job file.
+    fn add_user_settings(&self, _job: &mut Job, _mask: &mut Mask) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The folders of one run.
+#[derive(Clone, Copy)]
+pub struct RunFolders<'a> {
+    /// The user's real project, never a private tree.
+    pub project: &'a Path,
+    /// The folder of the run's leases, which lasts as long as the run.
+    pub leases: &'a Path,
 }
 
 /// What an event says of letting the agent go on.
@@ -51,6 +83,37 @@ pub(super) fn agent_of(adapter: Adapter) -> Option<&'static dyn Agent> {
 /// The variable that carries the agent's API key.
 pub fn key_variable(adapter: Adapter) -> Option<&'static str> {
     agent_of(adapter).map(Agent::key_variable)
+}
+
+/// Records the project's settings for the plan's agents. Call this when a run is created, before any work.
+pub fn record_project_settings(plan: &Plan, folders: RunFolders) -> Result<()> {
+    let mut seen = HashSet::new();
+    for execution in plan.tasks.iter().filter_map(|task| task.execution.as_ref()) {
+        if let Some(agent) = agent_of(execution.adapter)
+            && seen.insert((execution.adapter, &execution.cwd))
+        {
+            agent.record_project_settings(execution, folders)?;
+        }
+    }
+    Ok(())
+}
+
+/// The variables that the plan's agents are passed because the user's settings name them.
+pub(super) fn variables_from_user_settings(plan: &Plan) -> Vec<String> {
+    let mut adapters = Vec::new();
+    let mut names = Vec::new();
+    for execution in plan.tasks.iter().filter_map(|task| task.execution.as_ref()) {
+        if let Some(agent) = agent_of(execution.adapter)
+            && !adapters.contains(&execution.adapter)
+        {
+            adapters.push(execution.adapter);
+            let mut job = Job::worker(execution, PathBuf::new(), Path::new(""), 0);
+            // Settings that cannot be read are reported when the agent is launched.
+            let _ = agent.add_user_settings(&mut job, &mut Mask::default());
+            names.extend(job.pass_env);
+        }
+    }
+    names
 }
 
 /// Adds a flag and its value, if there is a value.

@@ -11,7 +11,7 @@ use crate::support::*;
 const STREAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/streams");
 
 /// A task whose agent notes its arguments and prompt, does the work, and then runs `script`.
-fn agent(scratch: &Scratch, id: &str, adapter: &str, script: &str) -> Value {
+pub(super) fn agent(scratch: &Scratch, id: &str, adapter: &str, script: &str) -> Value {
     let notes = "printf '%s\\n' \"$@\" >$O/argv; cat >$O/prompt";
     let work = format!("S='{STREAMS}'; {notes}; mkdir -p work/{id}; echo done >work/{id}/result.txt; {script}");
     // Written by another process, so that no thread of ours can hold it open while it is run.
@@ -20,7 +20,7 @@ fn agent(scratch: &Scratch, id: &str, adapter: &str, script: &str) -> Value {
     with(task(id), json!({ "execution": { "adapter": adapter, "command": format!("bin/{id}") } }))
 }
 
-fn replaying(scratch: &Scratch, id: &str, stream: &str, exit: u8) -> Value {
+pub(super) fn replaying(scratch: &Scratch, id: &str, stream: &str, exit: u8) -> Value {
     let adapter = if stream.starts_with("codex") { "codex-exec" } else { "claude-code" };
     agent(scratch, id, adapter, &format!("cat \"$S/{stream}.jsonl\"; exit {exit}"))
 }
@@ -79,7 +79,7 @@ fn codex_is_started_without_approvals_and_reads_its_prompt() {
 }
 
 #[test]
-fn claude_code_may_edit_and_trusts_none_of_the_projects_settings() {
+fn claude_code_may_edit_and_does_not_load_the_projects_settings() {
     let fields = json!({ "model": "m", "maxTurns": 9, "maxBudgetUsd": 1.5, "allowedTools": ["Bash(make *)", "Read"] });
     assert_eq!(
         arguments("claude-success", fields),

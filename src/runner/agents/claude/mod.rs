@@ -1,12 +1,17 @@
 //! Claude Code, run as `claude -p --output-format stream-json`.
 
+mod recorded;
+mod restrictions;
+
 use std::collections::HashMap;
 
 use serde::Deserialize;
 
-use super::{Agent, Outlook, push_option};
+use super::{Agent, Outlook, RunFolders, push_option};
+use crate::error::Result;
 use crate::ledger::{AgentReport, Obstacle};
 use crate::plan::Execution;
+use crate::runner::Job;
 
 /// Claude Code retries a refused key ten times, for minutes. An expired login is renewed by the first retry.
 const MOST_KEY_RETRIES: u32 = 3;
@@ -53,6 +58,16 @@ impl Agent for ClaudeCode {
             read_result(event, report);
         }
         Outlook::Open
+    }
+
+    fn record_project_settings(&self, execution: &Execution, folders: RunFolders) -> Result<()> {
+        recorded::record(execution, folders)
+    }
+
+    fn add_project_settings(&self, job: &mut Job, execution: &Execution, folders: RunFolders) -> Result<()> {
+        let restrictions = recorded::restrictions(execution, folders, &job.cwd)?;
+        job.args.extend(restrictions.arguments());
+        Ok(())
     }
 }
 

@@ -1,10 +1,16 @@
 //! Codex, run as `codex exec --json`.
 
+mod provider;
+
+use std::io;
+
 use serde::Deserialize;
 
 use super::{Agent, Outlook, push_option};
 use crate::ledger::{AgentReport, Obstacle};
 use crate::plan::{Execution, Sandbox};
+use crate::runner::Job;
+use crate::runner::mask::Mask;
 
 pub struct Codex;
 
@@ -15,6 +21,12 @@ impl Agent for Codex {
             Some(Sandbox::ReadOnly) | None => "read-only",
         };
         let mut args = Vec::new();
+        for (key, value) in execution.flat_config() {
+            // The plan's reader has refused what TOML cannot hold.
+            if let Ok(value) = toml::Value::try_from(value) {
+                args.extend(["-c".to_owned(), format!("{key}={value}")]);
+            }
+        }
         // Newer versions ignore `-a never`, and older ones drop every `-c` if one follows `exec`.
         args.extend(["-a", "never", "-c", "approval_policy=\"never\""].map(String::from));
         args.extend(["exec", "--json", "--color", "never", "--sandbox", sandbox].map(String::from));
@@ -43,6 +55,10 @@ impl Agent for Codex {
             _ => {}
         }
         Outlook::Open
+    }
+
+    fn add_user_settings(&self, job: &mut Job, mask: &mut Mask) -> io::Result<()> {
+        provider::carry_over(job, mask)
     }
 }
 
@@ -112,6 +128,7 @@ fn obstacle_in(message: &str) -> Option<Obstacle> {
     let message = message.to_lowercase();
     let signs = [
         ("401 unauthorized", Obstacle::Authentication),
+        ("missing environment variable", Obstacle::Authentication),
         ("token could not be refreshed", Obstacle::Authentication),
         ("usage limit", Obstacle::Quota),
         ("quota exceeded", Obstacle::Quota),
