@@ -93,7 +93,7 @@ pub fn markdown(tally: &Tally) -> String {
         });
     }
     for (field, counts) in tally.counts.iter() {
-        table(&mut page, &format!("Counts: `{field}`"), counts.all.iter().map(|(value, _)| value), counts, |counts| {
+        table(&mut page, &format!("Counts: `{field}`"), counts.all.keys().map(String::as_str), counts, |counts| {
             counts.iter().map(|(_, count)| count.to_string()).collect()
         });
     }

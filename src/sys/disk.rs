@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
 
@@ -24,6 +24,16 @@ pub trait Disk: Send + Sync {
             Err(_) if fs::remove_file(path).is_ok() => File::create_new(path)?,
             created => created?,
         };
+        file.write_all(bytes)?;
+        Ok(file)
+    }
+
+    /// Writes a new file that only its owner may read.
+    fn write_private(&self, path: &Path, bytes: &[u8]) -> io::Result<File> {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut file = options.write(true).create_new(true).open(path)?;
         file.write_all(bytes)?;
         Ok(file)
     }
@@ -60,21 +70,27 @@ impl dyn Disk {
     /// Any number of processes may call this at once, even for one path: the last rename wins.
     /// One that is killed leaves a file whose name starts with `.incoming`.
     pub fn place(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        let name = format!("{TEMPORARY}-{}", Uuid::new_v4().simple());
-        self.place_through(&path.with_file_name(name), path, bytes)
+        let temporary = unique_temporary(path);
+        self.move_into_place(self.write(&temporary, bytes), &temporary, path)
+    }
+
+    /// [`place`](Self::place), for a file that only its owner may read.
+    pub fn place_private(&self, path: &Path, bytes: &[u8]) -> Result<()> {
+        let temporary = unique_temporary(path);
+        self.move_into_place(self.write_private(&temporary, bytes), &temporary, path)
     }
 
     /// [`place`](Self::place), for a caller whose lock keeps every other writer out of the folder.
     /// It always uses the same temporary name, so the files of killed writers do not pile up.
     pub fn place_under_lock(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        self.place_through(&path.with_file_name(TEMPORARY), path, bytes)
+        let temporary = path.with_file_name(TEMPORARY);
+        self.move_into_place(self.write(&temporary, bytes), &temporary, path)
     }
 
-    fn place_through(&self, temporary: &Path, path: &Path, bytes: &[u8]) -> Result<()> {
-        let placed = self
-            .write(temporary, bytes)
-            .and_then(|file| self.sync_file(temporary, &file))
-            .and_then(|()| self.rename(temporary, path));
+    /// Flushes and renames the temporary file that was `written`. If any step has failed, it is removed.
+    fn move_into_place(&self, written: io::Result<File>, temporary: &Path, path: &Path) -> Result<()> {
+        let placed =
+            written.and_then(|file| self.sync_file(temporary, &file)).and_then(|()| self.rename(temporary, path));
         if placed.is_err() {
             let _ = self.remove_file(temporary);
         }
@@ -105,6 +121,10 @@ impl dyn Disk {
             created => created.doing("create", path),
         }
     }
+}
+
+fn unique_temporary(path: &Path) -> PathBuf {
+    path.with_file_name(format!("{TEMPORARY}-{}", Uuid::new_v4().simple()))
 }
 
 #[cfg(test)]

@@ -1,3 +1,5 @@
+//! The Unix side of [`super`]. `windows.rs` has the same functions.
+
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io;
@@ -22,6 +24,7 @@ pub fn stamp(metadata: &Metadata) -> Stamp {
     }
 }
 
+/// The permission bits.
 pub fn mode(metadata: &Metadata) -> u32 {
     metadata.mode() & 0o7777
 }
@@ -30,7 +33,7 @@ pub fn set_mode(path: &Path, mode: u32) -> io::Result<()> {
     fs::set_permissions(path, Permissions::from_mode(mode))
 }
 
-/// The owner's execute bit, which is the one that git keeps.
+/// Tests the owner's execute bit, which is the one that git keeps.
 pub fn is_executable(metadata: &Metadata) -> bool {
     metadata.mode() & 0o100 != 0
 }
@@ -66,27 +69,31 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Makes files and folders durable. All lie on the file system of `near`.
+/// Makes files and folders durable. They must all lie on the same file system as the folder `near`.
 pub fn sync_all_of(paths: &[PathBuf], near: &Path) -> io::Result<()> {
     // One flush of the whole file system is cheaper than thousands of small ones.
     #[cfg(target_os = "linux")]
     if paths.len() > 64 {
         return Ok(rustix::fs::syncfs(File::open(near)?)?);
     }
-    // What cannot be opened is a link or is gone, and its folder is in the list.
-    paths.iter().filter_map(|path| open_unblocked(path, false).ok()).try_for_each(|file| file.sync_all())?;
+    for path in paths {
+        // What cannot be opened is a link or is gone, and the caller has listed its folder too.
+        if let Ok(file) = open_unblocked(path, false) {
+            file.sync_all()?;
+        }
+    }
     sync_folder(near)
 }
 
 pub fn process_exists(pid: u32) -> bool {
-    let pid = pid.try_into().ok().and_then(Pid::from_raw);
-    pid.is_some_and(|pid| rustix::process::getpgid(Some(pid)) != Err(rustix::io::Errno::SRCH))
+    let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return false };
+    rustix::process::getpgid(Some(pid)) != Err(rustix::io::Errno::SRCH)
 }
 
-/// Changes with every reboot. Only Linux has one.
+/// An id that changes with every reboot. Only Linux has one.
 pub fn boot_id() -> Option<String> {
     let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    // The first 48 bits tell two boots apart, and every attempt stores them.
+    // Every attempt stores this, so it is cut to its first 48 bits, which are enough to tell two boots apart.
     id.get(..13).map(str::to_owned)
 }
 
@@ -94,14 +101,15 @@ pub fn os_string(bytes: Vec<u8>) -> OsString {
     OsString::from_vec(bytes)
 }
 
-/// Matters only to root, who would otherwise leave a user files that the user cannot edit.
+/// Gives `to` the owner of another file. This matters only to root, who would otherwise leave files
+/// that their user cannot edit.
 pub fn copy_owner(from: &Metadata, to: &Path) {
     if rustix::process::geteuid().is_root() && from.uid() != 0 {
         let _ = std::os::unix::fs::lchown(to, Some(from.uid()), Some(from.gid()));
     }
 }
 
-/// On a folder of an upper layer, it hides the lower folder of the same name.
+/// The attribute by which a folder in the upper layer of an overlay hides the lower folder of the same name.
 const OPAQUE: &str = "user.overlay.opaque";
 
 pub fn mark_opaque(folder: &Path) -> io::Result<()> {

@@ -1,3 +1,5 @@
+//! The Windows side of [`super`]. `unix.rs` has the same functions, and says what they are for.
+
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io;
@@ -52,10 +54,16 @@ pub fn sync_folder(_: &Path) -> io::Result<()> {
 }
 
 pub fn sync_all_of(paths: &[PathBuf], _: &Path) -> io::Result<()> {
-    paths.iter().filter_map(|path| File::options().write(true).open(path).ok()).try_for_each(|file| file.sync_all())
+    for path in paths {
+        // A folder cannot be opened, and needs no flush.
+        if let Ok(file) = File::options().write(true).open(path) {
+            file.sync_all()?;
+        }
+    }
+    Ok(())
 }
 
-/// Unknown here, so the operator's word stands.
+/// `std` cannot ask this here, so the operator's word that a process has ended is believed.
 pub fn process_exists(_: u32) -> bool {
     false
 }

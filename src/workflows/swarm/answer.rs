@@ -1,97 +1,133 @@
-//! Whether an answer is valid. `check`, `save`, `tally` and the plan's check all ask here.
+//! Whether an answer is valid. `check`, `save`, `tally` and the check in an exported plan all ask here.
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::definition::{Bounds, Field, Shape};
-use super::values::{Count, Entries, Figure, is_text, length, require};
+use super::definition::{AnswerSchema, Bounds, FieldType};
+use super::rules::{is_text, length, require};
+use super::values::{Count, Figure, UniqueMap};
 
-const MOST_PROBLEMS: usize = 20;
+const MAX_PROBLEMS: usize = 20;
+const MAX_ITEM_LENGTH: usize = 1000;
+/// This many opening braces in a reply are tried as the start of the answer.
+const MAX_CANDIDATES: usize = 20;
 
 /// A valid answer.
 #[derive(Clone, Debug, Serialize)]
-pub struct Answer(Entries<Given>);
+pub struct Answer(UniqueMap<FieldValue>);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
-pub(super) enum Given {
+pub(super) enum FieldValue {
     Flag(bool),
     Number(Figure),
     Text(String),
     List(Vec<String>),
-    /// Valid for no field.
+    /// Any other JSON, which is valid for no field.
     #[serde(skip_serializing)]
     Other(IgnoredAny),
 }
 
 impl Answer {
-    pub(super) fn get(&self, field: &str) -> Option<&Given> {
-        self.0.get(field)
+    pub(super) fn is_true(&self, field: &str) -> bool {
+        matches!(self.0.get(field), Some(FieldValue::Flag(true)))
+    }
+
+    pub(super) fn number(&self, field: &str) -> Option<f64> {
+        let FieldValue::Number(number) = self.0.get(field)? else { return None };
+        Some(number.0)
+    }
+
+    pub(super) fn text(&self, field: &str) -> Option<&str> {
+        let FieldValue::Text(text) = self.0.get(field)? else { return None };
+        Some(text)
     }
 }
 
 /// The answer that `text` gives for `unit`, or its problems in one line.
-pub fn parse_answer(text: &str, unit: &str, shape: &Shape) -> Result<Answer, String> {
-    let given: Entries<Given> =
+pub fn parse_answer(text: &str, unit: &str, schema: &AnswerSchema) -> Result<Answer, String> {
+    let fields: UniqueMap<FieldValue> =
         serde_json::from_str(text).map_err(|error| format!("not a JSON object: {:.200}", error.to_string()))?;
-    let missing = shape.required.iter().filter(|name| given.get(name).is_none());
-    let wrong = given.iter().filter_map(|(name, value)| {
-        let judged = match shape.fields.get(name) {
-            Some(field) => field.admits(value),
-            None if name == "id" => {
-                require(matches!(value, Given::Text(id) if id == unit), format_args!("must be \"{unit}\""))
-            }
-            None => Err("is not a declared field".into()),
-        };
-        judged.err().map(|why| format!("{name:.80} {why}"))
-    });
-    let problems: Vec<_> = missing.map(|name| format!("{name} is required")).chain(wrong).take(MOST_PROBLEMS).collect();
-    if problems.is_empty() { Ok(Answer(given)) } else { Err(problems.join("; ")) }
+    let mut problems = Vec::new();
+    for name in &schema.required {
+        if !fields.contains_key(name) {
+            problems.push(format!("{name} is required"));
+        }
+    }
+    for (name, value) in fields.iter() {
+        if let Err(why) = check_field(name, value, unit, schema) {
+            problems.push(format!("{name:.80} {why}"));
+        }
+        if problems.len() >= MAX_PROBLEMS {
+            break;
+        }
+    }
+    problems.truncate(MAX_PROBLEMS);
+    if problems.is_empty() { Ok(Answer(fields)) } else { Err(problems.join("; ")) }
 }
 
 /// The first JSON object in an agent's reply, which may have prose or a code fence around it.
-pub fn first_object(reply: &str) -> Option<&str> {
-    reply.match_indices('{').take(20).find_map(|(start, _)| {
-        let mut values = serde_json::Deserializer::from_str(&reply[start..]).into_iter::<IgnoredAny>();
-        values.next()?.ok().map(|_| &reply[start..start + values.byte_offset()])
-    })
+pub(super) fn first_object(reply: &str) -> Option<&str> {
+    for (start, _) in reply.match_indices('{').take(MAX_CANDIDATES) {
+        let rest = &reply[start..];
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
+        if let Some(Ok(_)) = values.next() {
+            return Some(&rest[..values.byte_offset()]);
+        }
+    }
+    None
 }
 
-impl Field {
-    fn admits(&self, value: &Given) -> Result<(), String> {
-        match (self, value) {
-            (Self::Boolean {}, Given::Flag(_)) => Ok(()),
-            (Self::Boolean {}, _) => Err("must be true or false".into()),
-            (Self::Integer(bounds), Given::Number(number)) if number.0.fract() == 0.0 => bounds.admit(*number),
-            (Self::Integer(_), _) => Err("must be an integer".into()),
-            (Self::Number(bounds), Given::Number(number)) => bounds.admit(*number),
-            (Self::Number(_), _) => Err("must be a number".into()),
-            (Self::String { min: Count(min), max: Count(max) }, Given::Text(text)) => {
-                require(!text.contains('\0'), "must not contain a NUL character")?;
-                require(length(text.trim()) >= *min, format_args!("must have at least {min} characters"))?;
-                require(length(text) <= *max, format_args!("must have at most {max} characters"))
-            }
-            (Self::String { .. }, _) => Err("must be a string".into()),
-            (Self::Enum { values }, Given::Text(text)) if values.contains(text) => Ok(()),
-            (Self::Enum { values }, _) => Err(format!("must be one of {}", values.join(", "))),
-            (Self::List { max_items: Count(max_items) }, Given::List(items)) => {
-                require(items.len() <= *max_items, format_args!("must have at most {max_items} items"))?;
-                require(
-                    items.iter().all(|item| is_text(item, 1000)),
-                    "must have items of 1 to 1000 characters, not blank",
-                )
-            }
-            (Self::List { .. }, _) => Err("must be a list of strings".into()),
+fn check_field(name: &str, value: &FieldValue, unit: &str, schema: &AnswerSchema) -> Result<(), String> {
+    if name == "id" {
+        let is_units = matches!(value, FieldValue::Text(id) if id == unit);
+        return require(is_units, format_args!("must be \"{unit}\""));
+    }
+    match schema.fields.get(name) {
+        Some(field_type) => check_value(value, field_type),
+        None => Err("is not a declared field".into()),
+    }
+}
+
+fn check_value(value: &FieldValue, field_type: &FieldType) -> Result<(), String> {
+    match field_type {
+        FieldType::Boolean {} => require(matches!(value, FieldValue::Flag(_)), "must be true or false"),
+        FieldType::Integer(bounds) => {
+            let FieldValue::Number(number) = *value else { return Err("must be an integer".into()) };
+            require(number.is_whole(), "must be an integer")?;
+            check_bounds(number, bounds)
+        }
+        FieldType::Number(bounds) => {
+            let FieldValue::Number(number) = *value else { return Err("must be a number".into()) };
+            check_bounds(number, bounds)
+        }
+        FieldType::String { min: Count(min), max: Count(max) } => {
+            let FieldValue::Text(text) = value else { return Err("must be a string".into()) };
+            require(!text.contains('\0'), "must not contain a NUL character")?;
+            require(length(text.trim()) >= *min, format_args!("must have at least {min} characters"))?;
+            require(length(text) <= *max, format_args!("must have at most {max} characters"))
+        }
+        FieldType::Enum { values } => {
+            let is_listed = matches!(value, FieldValue::Text(text) if values.contains(text));
+            require(is_listed, format_args!("must be one of {}", values.join(", ")))
+        }
+        FieldType::List { max_items: Count(max_items) } => {
+            let FieldValue::List(items) = value else { return Err("must be a list of strings".into()) };
+            require(items.len() <= *max_items, format_args!("must have at most {max_items} items"))?;
+            require(
+                items.iter().all(|item| is_text(item, MAX_ITEM_LENGTH)),
+                format_args!("must have items of 1 to {MAX_ITEM_LENGTH} characters, not blank"),
+            )
         }
     }
 }
 
-impl Bounds {
-    fn admit(&self, number: Figure) -> Result<(), String> {
-        match (self.min, self.max) {
-            (Some(min), _) if number < min => Err(format!("must be at least {min}")),
-            (_, Some(max)) if number > max => Err(format!("must be at most {max}")),
-            _ => Ok(()),
-        }
+fn check_bounds(number: Figure, bounds: &Bounds) -> Result<(), String> {
+    if let Some(min) = bounds.min {
+        require(number >= min, format_args!("must be at least {min}"))?;
     }
+    if let Some(max) = bounds.max {
+        require(number <= max, format_args!("must be at most {max}"))?;
+    }
+    Ok(())
 }

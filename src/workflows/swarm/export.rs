@@ -5,14 +5,23 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::folder::{CARDS, DEFINITION, PLAN, faulty, pretty};
-use super::{Entries, Status, Swarm, Unit};
+use super::Swarm;
+use super::folder::{CARDS, DEFINITION, NewFile, PLAN, bad_input};
+use super::record::Status;
+use super::template::Contexts;
+use super::units::Unit;
+use super::values::to_json;
 use crate::actions::{PlanSource, agent_sandbox, file_arguments, generated_check};
 use crate::error::Result;
-use crate::plan::{Adapter, BUILT_IN, RelPath, RunId, Sandbox, TaskId};
+use crate::plan::{Adapter, BUILT_IN, Plan, RelPath, RunId, Sandbox, TaskId};
 use crate::runner::key_variable;
 
+/// The most that a plan's `maxParallel` may be.
 const MAX_PARALLEL: u32 = 32;
+// These are the values that `bmad-plus swarm plan` writes.
+const MAX_ATTEMPTS: u32 = 2;
+const DEADLINE_MS: u32 = 3_600_000;
+const ANSWER_CHECK_TIMEOUT_MS: u32 = 30_000;
 
 #[derive(Clone, Copy)]
 pub struct ExportOptions<'a> {
@@ -31,18 +40,10 @@ pub struct Exported {
     pub max_parallel: u32,
 }
 
+/// A task as the plan file has it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct PlanFile<'a> {
-    id: &'a RunId,
-    max_parallel: u32,
-    config: Entries<&'a str>,
-    tasks: Vec<Task>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Task {
+struct TaskJson {
     id: TaskId,
     objective: String,
     acceptance: [String; 1],
@@ -56,12 +57,12 @@ struct Task {
     idempotent: bool,
     authorizations: [String; 1],
     #[serde(skip_serializing_if = "Option::is_none")]
-    execution: Option<Outcome>,
+    execution: Option<ExecutionJson>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Outcome {
+struct ExecutionJson {
     adapter: Adapter,
     input: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -70,34 +71,50 @@ struct Outcome {
 }
 
 impl Swarm<'_> {
+    /// Writes every unit's brief, and the plan.
     pub fn export(&mut self, options: ExportOptions) -> Result<Exported> {
-        let file = self.destination(options.out, PLAN)?;
-        self.write_briefs(&self.units)?;
-        let (run, max_parallel) = (self.record.id.clone(), self.record.wave.min(MAX_PARALLEL));
-        let plan = pretty(&PlanFile {
-            id: &run,
-            max_parallel,
-            config: [("swarm", run.as_str()), ("definition", &self.definition.id)].into_iter().collect(),
-            tasks: self.units.iter().map(|unit| self.task(unit, options)).collect::<Result<_>>()?,
-        });
-        if !options.checks.is_empty() {
-            self.project.pin_for_checks(PlanSource::Text(&plan)).map_err(|error| error.hint("Correct --check."))?;
+        let path = self.destination(options.out, PLAN)?;
+        self.write_briefs(&Vec::from_iter(&self.units))?;
+
+        let run = self.record.id.clone();
+        let begun = self.project.store.peek(&run).ok();
+        let mut tasks = Vec::new();
+        for unit in &self.units {
+            let mut task = self.task(unit, options.agent);
+            self.add_checks(&mut task, unit, options.checks, begun.as_ref().map(|run| &*run.plan))?;
+            tasks.push(task);
         }
-        self.advance(Status::Briefed, [(file.clone(), plan)])?;
-        Ok(Exported { run, plan: self.absolute(&file), tasks: self.units.len(), max_parallel })
+        let max_parallel = self.record.wave.min(MAX_PARALLEL);
+        let text = to_json(&json!({
+            "id": run,
+            "maxParallel": max_parallel,
+            "config": { "swarm": run, "definition": self.definition.id },
+            "tasks": tasks,
+        }));
+        if !options.checks.is_empty() {
+            self.project.pin_for_checks(PlanSource::Text(&text)).map_err(|error| error.hint("Correct --check."))?;
+        }
+
+        let exported = Exported { run, plan: self.absolute(&path), tasks: self.units.len(), max_parallel };
+        self.advance(Status::Briefed, &[NewFile { path, text }])?;
+        Ok(exported)
     }
 
-    fn task(&self, unit: &Unit, options: ExportOptions) -> Result<Task> {
-        let (answer, brief, definition) = (self.answer_file(unit), self.brief_file(unit), self.file(DEFINITION));
-        let scope: Vec<_> = unit.scope.iter().map(RelPath::to_string).chain([answer.clone()]).collect();
+    /// A unit's task, with only the check of its answer.
+    fn task(&self, unit: &Unit, agent: Option<Adapter>) -> TaskJson {
+        let answer = self.answer_file(unit);
+        let brief = self.brief_file(unit);
+        let definition = self.file(DEFINITION);
+        let mut scope: Vec<String> = unit.scope.iter().map(RelPath::to_string).collect();
+        scope.push(answer.clone());
         let answer_check = json!({
             "id": "answer",
             "command": BUILT_IN,
             "args": ["swarm", "answer", definition, answer, format!("--unit={}", unit.id)],
             "cwd": ".",
-            "timeoutMs": 30_000,
+            "timeoutMs": ANSWER_CHECK_TIMEOUT_MS,
         });
-        let mut task = Task {
+        TaskJson {
             id: unit.id.clone(),
             objective: format!(
                 "Do what {brief} says, and read no other unit's brief. This is unit {} of \"{}\".",
@@ -110,41 +127,60 @@ impl Swarm<'_> {
             artifacts: vec![answer],
             resources: vec![brief.clone(), self.file(CARDS), definition],
             checks: vec![answer_check],
-            max_attempts: 2,
-            deadline_ms: 3_600_000,
+            max_attempts: MAX_ATTEMPTS,
+            deadline_ms: DEADLINE_MS,
             idempotent: true,
-            execution: options.agent.map(|adapter| Outcome {
+            execution: agent.map(|adapter| ExecutionJson {
                 adapter,
                 input: brief,
                 sandbox: agent_sandbox(adapter),
                 pass_env: key_variable(adapter).into_iter().collect(),
             }),
-        };
-        for (index, words) in options.checks.iter().enumerate() {
-            let words = self.command_for(unit, words)?;
-            for file in file_arguments(self.project, &words) {
-                // The worker may change what is in its scope, and must leave alone whatever else the check reads.
-                let in_scope = unit.scope.iter().any(|path| path.covers(&file)) || task.artifacts.contains(&file);
-                let declared = if in_scope { &mut task.artifacts } else { &mut task.resources };
-                if !declared.contains(&file) {
-                    declared.push(file);
-                }
-            }
-            let id = if index == 0 { "work".into() } else { format!("work-{}", index + 1) };
-            task.checks.push(generated_check(&id, &words));
         }
-        Ok(task)
     }
 
-    /// Placeholders are filled after the command was split, so a value is never split or read by a shell.
+    /// Adds the operator's checks, and declares the files that they name.
+    /// `begun` is the plan of the swarm's run, if there is one already.
+    fn add_checks(&self, task: &mut TaskJson, unit: &Unit, checks: &[Vec<String>], begun: Option<&Plan>) -> Result<()> {
+        for (words, number) in checks.iter().zip(1..) {
+            let words = self.command_for(unit, words)?;
+            for file in file_arguments(self.project, &words) {
+                if task.artifacts.contains(&file) || task.resources.contains(&file) {
+                    continue;
+                }
+                // Declaring what a worker has written since would make this another plan than the run's.
+                if begun.is_some_and(|plan| is_new_work(plan, unit, &file)) {
+                    continue;
+                }
+                // The worker may change what is in its scope, and must leave alone whatever else the check reads.
+                if unit.scope.iter().any(|path| path.covers(&file)) {
+                    task.artifacts.push(file);
+                } else {
+                    task.resources.push(file);
+                }
+            }
+            let id = if number == 1 { "work".to_owned() } else { format!("work-{number}") };
+            task.checks.push(generated_check(&id, &words));
+        }
+        Ok(())
+    }
+
+    /// Fills in the placeholders of a command. It is split into words already, so a value is never split again.
     fn command_for(&self, unit: &Unit, words: &[String]) -> Result<Vec<String>> {
         let mut filled = Vec::new();
         for word in words {
-            match word.as_str() {
-                "{{card.scope}}" => filled.extend(unit.scope.iter().map(RelPath::to_string)),
-                _ => filled.push(self.fill(word, &Entries::default(), unit).map_err(|why| faulty("--check", why))?),
+            if word == "{{card.scope}}" {
+                filled.extend(unit.scope.iter().map(RelPath::to_string));
+            } else {
+                filled.push(self.fill(word, &Contexts::new(), unit).map_err(|why| bad_input("--check", why))?);
             }
         }
         Ok(filled)
     }
+}
+
+/// Whether a task of `plan` may have written `file`, and the unit's own task does not declare it there.
+fn is_new_work(plan: &Plan, unit: &Unit, file: &str) -> bool {
+    let artifacts = plan.task(&unit.id).map_or(&[][..], |task| &task.artifacts);
+    plan.may_write(file) && !artifacts.iter().any(|artifact| artifact.as_str() == file)
 }

@@ -1,14 +1,17 @@
-//! `swarm init`: judge the inputs, weigh them against the budget, and keep a copy of each.
+//! `swarm init`: validating the input files, weighing the units against the budget, and keeping a copy of each file.
 
 use std::path::{Path, PathBuf};
 
 use uuid::Uuid;
 
-use super::folder::{CARDS, DEFINITION, TEMPLATE, faulty, from_root, pretty, require_plain};
-use super::record::Origin;
-use super::units::project_path;
-use super::values::{repeated, require};
-use super::{Approval, Entries, MAX_BYTES, Record, Status, Swarm, parse_definition, parse_units};
+use super::definition::parse_definition;
+use super::folder::{CARDS, DEFINITION, NewFile, TEMPLATE, bad_input, from_project, require_no_link};
+use super::record::{Approval, Origin, Record, SCHEMA_VERSION, Status};
+use super::rules::first_repeated;
+use super::template::Contexts;
+use super::units::{parse_units, project_path};
+use super::values::{UniqueMap, to_json};
+use super::{MAX_BYTES, Swarm};
 use crate::actions::Project;
 use crate::error::{Doing, Error, Result};
 use crate::ledger::Time;
@@ -16,58 +19,83 @@ use crate::plan::{Digest, RunId};
 use crate::sys;
 use crate::workspace::Config;
 
+/// The characters that the random end of a swarm's id is drawn from.
+const ID_ALPHABET: &[u8] = b"0123456789abcdefghijklmnopqrstuvwxyz";
+const RANDOM_ID_LENGTH: usize = 4;
+
+/// The files that a swarm is made from, as the command line names them.
 pub struct Sources<'a> {
     pub definition: &'a Path,
     pub units: &'a Path,
+    /// Each context's name and file.
     pub contexts: &'a [(String, PathBuf)],
 }
 
+struct InputFile {
+    origin: Origin,
+    text: String,
+}
+
+impl InputFile {
+    /// `named_by` is the option or key that gave the path.
+    fn read(project: &Project, named_by: &str, given: &Path) -> Result<Self> {
+        let path = project_path(&from_project(project, given)).map_err(|why| bad_input(named_by, why))?;
+        require_no_link(project, &path)?;
+        let bytes = sys::read_regular(&project.workspace.root().join(&path), false, MAX_BYTES).doing("read", &path)?;
+        let text = sys::text_of(&bytes).doing("read", &path)?;
+        Ok(Self { origin: Origin { path, sha256: Digest::of(bytes) }, text })
+    }
+
+    fn parse<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Result<T> {
+        parse(&self.text).map_err(|why| bad_input(&self.origin.path, why))
+    }
+}
+
 impl<'p> Swarm<'p> {
-    /// A swarm that needs approval is written too, so that a person can look at what they would approve.
+    /// Makes a new swarm. One that needs approval is written too, so that a person can see what they would approve.
     pub fn init(project: &'p Project, sources: Sources, approved: bool) -> Result<Self> {
         let settings = Config::swarm(project.workspace.root())?;
-        let (budget, wave) = (settings.budget, settings.wave);
-        let (definition_origin, text) = read(project, "--definition", sources.definition)?;
-        let definition = parse_definition(&text).map_err(|why| faulty(&definition_origin.path, why))?;
-        let (units_origin, text) = read(project, "--units", sources.units)?;
-        let units = parse_units(&text).map_err(|why| faulty(&units_origin.path, why))?;
-        let template = Path::new(definition_origin.path.as_str()).with_file_name(definition.brief.template.as_str());
-        let (template_origin, template) = read(project, "brief.template", &template)?;
+        let definition_file = InputFile::read(project, "--definition", sources.definition)?;
+        let definition = definition_file.parse(parse_definition)?;
+        let units_file = InputFile::read(project, "--units", sources.units)?;
+        let units = units_file.parse(parse_units)?;
+        let template_path =
+            Path::new(definition_file.origin.path.as_str()).with_file_name(definition.brief.template.as_str());
+        let template_file = InputFile::read(project, "brief.template", &template_path)?;
+
         require_contexts(&definition.brief.context, sources.contexts)?;
-        let (mut context_origins, mut contexts) = (Entries::default(), Entries::default());
-        for (name, file) in sources.contexts {
-            let (origin, text) = read(project, "--context", file)?;
-            context_origins.0.push((name.clone(), origin));
-            contexts.0.push((name.clone(), text));
+        let mut context_origins = UniqueMap::default();
+        let mut contexts = Contexts::new();
+        for (name, path) in sources.contexts {
+            let file = InputFile::read(project, "--context", path)?;
+            context_origins.0.insert(name.clone(), file.origin);
+            contexts.insert(name.clone(), file.text);
         }
 
-        let (approval, status) = match approved {
-            true => (Approval::User, Status::Ready),
-            false if units.len() > budget as usize => (Approval::Pending, Status::NeedsApproval),
-            false => (Approval::NotNeeded, Status::Ready),
+        let approval = if approved {
+            Approval::User
+        } else if units.len() > settings.budget as usize {
+            Approval::Pending
+        } else {
+            Approval::NotNeeded
         };
+        let status = if approval == Approval::Pending { Status::NeedsApproval } else { Status::Ready };
         let now = sys::now();
-        let id = loop {
-            let id = new_id(&definition.id, now);
-            if !Self::exists(project.workspace.root(), &id) {
-                break id;
-            }
-        };
         let record = Record {
-            schema_version: 1,
-            id,
+            schema_version: SCHEMA_VERSION,
+            id: unused_id(project, &definition.id, now),
             kind: definition.kind.clone(),
             pack: definition.pack.clone(),
             title: definition.title.clone(),
-            definition: definition_origin,
-            template: template_origin,
-            units: units_origin,
+            definition: definition_file.origin,
+            template: template_file.origin,
+            units: units_file.origin,
             contexts: context_origins,
             profile: (),
             seed: (),
             n: units.len(),
-            wave,
-            budget,
+            wave: settings.wave,
+            budget: settings.budget,
             media_credits: "ask".into(),
             approval,
             status,
@@ -75,51 +103,68 @@ impl<'p> Swarm<'p> {
             updated_at: now,
         };
         let mut swarm = Self { project, record, definition, units };
-        swarm.vet_units(&template, &contexts)?;
-        let copies = [(DEFINITION, pretty(&swarm.definition)), (CARDS, pretty(&swarm.units)), (TEMPLATE, template)];
-        let mut files = Vec::from(copies.map(|(name, text)| (swarm.file(name), text)));
-        files.extend(contexts.0.into_iter().map(|(name, text)| (swarm.context_file(&name), text)));
-        swarm.advance(status, files).map(|()| swarm)
+        swarm.validate_units(&template_file.text, &contexts)?;
+
+        let mut copies = vec![
+            NewFile { path: swarm.file(DEFINITION), text: to_json(&swarm.definition) },
+            NewFile { path: swarm.file(CARDS), text: to_json(&swarm.units) },
+            NewFile { path: swarm.file(TEMPLATE), text: template_file.text },
+        ];
+        for (name, text) in contexts {
+            copies.push(NewFile { path: swarm.context_file(&name), text });
+        }
+        swarm.advance(status, &copies)?;
+        Ok(swarm)
     }
 
-    /// Whatever could stop a unit later, when others have already been paid for.
-    fn vet_units(&self, template: &str, contexts: &Entries<String>) -> Result<()> {
-        require(!template.trim().is_empty(), "it is empty").map_err(|why| faulty(&self.record.template.path, why))?;
+    /// Finds now whatever could stop a unit later, when other units have already been paid for.
+    fn validate_units(&self, template: &str, contexts: &Contexts) -> Result<()> {
+        let template_path = &self.record.template.path;
+        if template.trim().is_empty() {
+            return Err(bad_input(template_path, "it is empty"));
+        }
         for unit in &self.units {
-            self.fill(template, contexts, unit).map_err(|why| faulty(&self.record.template.path, why))?;
-            unit.scope.iter().try_for_each(|path| require_plain(self.project, path))?;
-            if let Some(field) = self.definition.tally.group_by.iter().find(|field| unit.field(field).is_none()) {
-                let why = format!("tally.groupBy names \"{field:.80}\", a field that unit {} lacks", unit.id);
-                return Err(faulty(&self.record.definition.path, why));
+            self.fill(template, contexts, unit).map_err(|why| bad_input(template_path, why))?;
+            for path in &unit.scope {
+                require_no_link(self.project, path)?;
+            }
+            for field in &self.definition.tally.group_by {
+                if unit.field(field).is_none() {
+                    let why = format!("tally.groupBy names \"{field:.80}\", a field that unit {} lacks", unit.id);
+                    return Err(bad_input(&self.record.definition.path, why));
+                }
             }
         }
         Ok(())
     }
 }
 
-fn read(project: &Project, named_by: &str, given: &Path) -> Result<(Origin, String)> {
-    let path = project_path(&from_root(project, given)).map_err(|why| faulty(named_by, why))?;
-    require_plain(project, &path)?;
-    let bytes = sys::read_regular(&project.workspace.root().join(&path), false, MAX_BYTES).doing("read", &path)?;
-    let text = sys::text_of(&bytes).doing("read", &path)?;
-    Ok((Origin { path, sha256: Digest::of(bytes) }, text))
-}
-
+/// Requires that the command line gives each declared context once, and no other.
 fn require_contexts(declared: &[String], given: &[(String, PathBuf)]) -> Result<()> {
-    let names = || given.iter().map(|(name, _)| name);
-    let twice = repeated(names().map(String::as_str)).map(|name| format!("--context {name} is given twice."));
-    let extra = names().find(|name| !declared.contains(name));
-    let missing = declared.iter().find(|name| !names().any(|given| given == *name));
-    let problem = twice
-        .or(extra.map(|name| format!("--context {name} is not listed in the definition's brief.context.")))
-        .or(missing.map(|name| format!("The definition needs --context {name}=FILE.")));
-    problem.map(Error::input).map_or(Ok(()), Err)
+    let given: Vec<&String> = given.iter().map(|(name, _)| name).collect();
+    if let Some(name) = first_repeated(given.iter().map(|name| name.as_str())) {
+        return Err(Error::input(format!("--context {name} is given twice.")));
+    }
+    if let Some(name) = given.iter().find(|name| !declared.contains(name)) {
+        return Err(Error::input(format!("--context {name} is not listed in the definition's brief.context.")));
+    }
+    if let Some(name) = declared.iter().find(|name| !given.contains(name)) {
+        return Err(Error::input(format!("The definition needs --context {name}=FILE.")));
+    }
+    Ok(())
 }
 
-/// `DEFINITION-YYYYMMDD-XXXX`.
-fn new_id(definition: &str, now: Time) -> RunId {
-    let day = now.to_string()[..10].replace('-', "");
-    let random = Uuid::new_v4().into_bytes().map(|byte| char::from_digit(u32::from(byte) % 36, 36));
-    let random: String = random.into_iter().flatten().take(4).collect();
-    format!("{definition}-{day}-{random}").parse().expect("a definition's id leaves room for the rest")
+/// An id of the form `DEFINITION-YYYYMMDD-XXXX` that no swarm of the project has.
+fn unused_id(project: &Project, definition: &str, now: Time) -> RunId {
+    let day = now.to_string()[.."YYYY-MM-DD".len()].replace('-', "");
+    loop {
+        let mut name = format!("{definition}-{day}-");
+        for &byte in &Uuid::new_v4().as_bytes()[..RANDOM_ID_LENGTH] {
+            name.push(ID_ALPHABET[usize::from(byte) % ID_ALPHABET.len()].into());
+        }
+        let id = name.parse().expect("a definition's id leaves room for the rest");
+        if !Swarm::exists(project.workspace.root(), &id) {
+            return id;
+        }
+    }
 }

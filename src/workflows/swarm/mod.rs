@@ -3,27 +3,28 @@
 //! A swarm is a folder of plain files. It reaches the ledger only through the plan that it exports.
 
 mod answer;
-mod answers;
+mod briefs;
 mod definition;
 mod export;
 mod folder;
 mod init;
 mod record;
+mod review;
+mod rules;
 pub mod tally;
 mod template;
 mod units;
 mod values;
 
-pub use answer::{Answer, first_object, parse_answer};
-pub use answers::{AnswerState, Briefs, Progress, Review, check_answer};
-pub use definition::{Definition, Shape, parse_definition};
+pub use answer::parse_answer;
+pub use briefs::Briefs;
+pub use definition::parse_definition;
 pub use export::{ExportOptions, Exported};
 pub use folder::Swarm;
 pub use init::Sources;
-pub use record::{Approval, Record, Status};
-pub use template::{Filling, render_template};
-pub use units::{Unit, parse_units};
-pub use values::{Entries, Figure};
+pub use record::{Approval, Record};
+pub use review::{Progress, Review, check_answer};
+pub use values::Figure;
 
-/// Of any one file that a swarm reads, and of a brief.
+/// The largest size of a file that a swarm reads, and of a brief that it writes.
 const MAX_BYTES: u64 = 16 << 20;

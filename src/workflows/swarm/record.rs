@@ -2,10 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Entries;
+use super::definition::require_fanout;
+use super::rules::require;
+use super::values::{UniqueMap, from_json};
 use crate::ledger::Time;
 use crate::plan::{Digest, RelPath, RunId};
 
+pub(super) const SCHEMA_VERSION: u32 = 1;
+
+/// The fields are those that `bmad-plus swarm` writes, so that either program can open the other's swarms.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
@@ -17,10 +22,11 @@ pub struct Record {
     pub definition: Origin,
     pub template: Origin,
     pub units: Origin,
-    pub contexts: Entries<Origin>,
-    /// These two belong to kinds that generate their units.
+    pub contexts: UniqueMap<Origin>,
+    /// `profile` and `seed` belong to kinds of swarm that generate their units, and are always null here.
     pub profile: (),
     pub seed: (),
+    /// The number of units.
     pub n: usize,
     pub wave: u32,
     pub budget: u32,
@@ -29,6 +35,18 @@ pub struct Record {
     pub status: Status,
     pub created_at: Time,
     pub updated_at: Time,
+}
+
+impl Record {
+    /// Reads the record that was found in the folder of the swarm `run`.
+    pub(super) fn parse(text: &str, run: &RunId) -> Result<Self, String> {
+        require_fanout(text)?;
+        let record: Self = from_json(text)?;
+        require(record.schema_version == SCHEMA_VERSION, "schemaVersion must be 1")?;
+        require(record.id == *run, format_args!("it belongs to the swarm {}", record.id))?;
+        require(record.wave > 0, "wave must be at least 1")?;
+        Ok(record)
+    }
 }
 
 /// A file as `init` found it.

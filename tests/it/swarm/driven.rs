@@ -80,3 +80,18 @@ fn the_built_in_check_gives_the_reasons_that_swarm_check_gives() {
         .exits(1)
         .says("swarm answer check: about: done must be true or false");
 }
+
+#[test]
+fn exporting_again_after_the_work_gives_the_same_plan() {
+    let project = site();
+    project.write("site/about/index.html", "old");
+    let run = init(&project);
+    let export = format!("swarm plan {run} --check 'ls {{{{card.scope}}}}/index.html site/shared.css'");
+    project.write("site/shared.css", "");
+    project.nexus(&export).ok();
+    let first = project.read(&file(&run, "nexus-plan.json"));
+    project.nexus(&format!("create --plan {}", file(&run, "nexus-plan.json"))).ok();
+    project.write("site/contact/index.html", "new");
+    project.nexus(&export).ok();
+    assert_eq!(project.read(&file(&run, "nexus-plan.json")), first);
+}
