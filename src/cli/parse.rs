@@ -96,7 +96,12 @@ fn cause_of(error: &clap::Error, reached: &Reached) -> String {
         }
         Mistake::MissingRequiredArgument => {
             let usage = context(ContextKind::Usage);
-            format!("{} needs {}.\n  {usage}", reached.name(), context(ContextKind::InvalidArg))
+            let mut missing = context(ContextKind::InvalidArg);
+            // clap names only the first of two alternatives.
+            if reached.words == ["run"] && missing == "<RUN>" {
+                missing += " or --plan <FILE>";
+            }
+            format!("{} needs {missing}.\n  {usage}", reached.name())
         }
         Mistake::ValueValidation => match error.source().map(ToString::to_string) {
             // The sentence about a bad id is a documented one, and names the id itself.

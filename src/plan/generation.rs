@@ -13,8 +13,8 @@ pub const MAX_LIST_BYTES: u64 = 1 << 20;
 pub struct Generation {
     /// The artifact that lists the tasks.
     pub from: RelPath,
-    /// What every listed task starts from, such as its checks. It is pinned with the plan, so the list has no say in it.
-    /// It has the generating task's id, and no scope.
+    /// What every listed task starts from, such as its checks. It is pinned with the plan,
+    /// so the list has no say in it. It has the generating task's id, and no scope.
     pub template: Task,
 }
 

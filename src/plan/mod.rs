@@ -34,7 +34,7 @@ pub use source::schema;
 pub use suggest::{closest, did_you_mean, is_misspelling};
 pub use task::{Checkpoint, Policy, Task, UatMode};
 
-pub const MAX_TASKS: usize = 2000;
+const MAX_TASKS: usize = 2000;
 const MAX_CHECKS: usize = 30;
 pub const MAX_PLAN_BYTES: u64 = 16 << 20;
 

@@ -14,6 +14,7 @@ fn the_first_line_names_the_mistake_and_the_last_says_where_help_is() {
         ("swarm int", "\"int\" is not a command of nexus swarm; did you mean \"init\"?", "nexus swarm --help"),
         ("uat", "nexus uat needs a command: page, record, gate.", "nexus uat --help"),
         ("logs r", "nexus logs needs <TASK>.", "nexus logs --help"),
+        ("run", "nexus run needs <RUN> or --plan <FILE>.", "nexus run --help"),
         ("swarm save r u", "nexus swarm save needs --input <FILE>.", "nexus swarm save --help"),
         ("status --jsn", "'--jsn'", "nexus status --help"),
         ("run r --jobs many", "'many' for '--jobs <N>'", "nexus run --help"),

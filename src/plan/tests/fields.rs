@@ -3,7 +3,8 @@ use super::*;
 #[test]
 fn what_a_plan_leaves_out_has_its_documented_default() {
     let plan = good(alone(json!({"dependsOn": null})));
-    let (task, check) = (&plan.tasks[0], &plan.tasks[0].checks[0]);
+    let task = &plan.tasks[0];
+    let check = &task.checks[0];
     assert_eq!((plan.max_parallel, plan.config.len(), plan.uat), (1, 0, None));
     assert_eq!((task.max_attempts, task.deadline_ms, task.idempotent, task.isolate), (2, 3_600_000, false, None));
     assert_eq!((check.timeout_ms, check.cwd.as_str(), check.args.len()), (30_000, ".", 0));
@@ -45,7 +46,9 @@ fn a_field_that_is_missing_or_wrong_is_named() {
         (json!({"checks": [{"id": "test"}]}), "checks[0].command: is required"),
         (json!({"checks": [check(json!({})), check(json!({}))]}), "checks[1].id: is used by another check"),
     ];
-    cases.into_iter().for_each(|(fields, expected)| assert_task_problem(fields, expected));
+    for (fields, expected) in cases {
+        assert_task_problem(fields, expected);
+    }
     assert_problem(alone(json!({"id": null})), "tasks[0].id: is required");
     assert_problem(json!({"id": "run"}), "tasks: is required");
     assert_problem("[]", "plan: expected a JSON object");

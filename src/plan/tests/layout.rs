@@ -78,7 +78,9 @@ fn a_task_writes_neither_the_whole_project_nor_git_nor_the_state() {
         (json!({"artifacts": ["a/.git/config"]}), "artifacts: a/.git/config is git's own"),
         (json!({"artifacts": ["ab"]}), "artifacts: ab lies outside the task's scope"),
     ];
-    cases.into_iter().for_each(|(fields, expected)| assert_task_problem(fields, expected));
+    for (fields, expected) in cases {
+        assert_task_problem(fields, expected);
+    }
     let fields = json!({"scope": [".bmad-plus/swarm", ".github"], "shared": ["lock"], "artifacts": [".github/ci"]});
     let task = good(alone(fields)).tasks.remove(0);
     assert_eq!([".github/ci", "lock", ".git", ".GitHub"].map(|file| task.may_write(file)), [true, true, false, false]);

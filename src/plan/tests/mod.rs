@@ -77,7 +77,9 @@ fn names<T: ToString>(items: impl IntoIterator<Item = T>) -> Vec<String> {
 }
 
 fn with(mut object: Value, fields: Value) -> Value {
-    fields.as_object().unwrap().iter().for_each(|(key, value)| object[key] = value.clone());
+    for (key, value) in fields.as_object().unwrap() {
+        object[key] = value.clone();
+    }
     object
 }
 

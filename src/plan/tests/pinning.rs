@@ -9,9 +9,11 @@ fn everything() -> Value {
 
 #[test]
 fn every_protected_file_program_and_policy_is_pinned_and_can_be_pinned_afresh() {
-    let (plan, later) = (good(everything()), Project { version: 2, ..PROJECT });
+    let plan = good(everything());
+    let later = Project { version: 2, ..PROJECT };
     for (plan, project) in [(plan.repinned(&later).unwrap(), later), (plan, PROJECT)] {
-        let (task, pin) = (&plan.tasks[0], |name: &str| project.digest(name).unwrap());
+        let task = &plan.tasks[0];
+        let pin = |name: &str| project.digest(name).unwrap();
         let protected = ["check.sh", "how.md", "in.md", "own.sh", "w.sh"];
         assert_eq!(task.resource_hashes, protected.map(|name| (path(name), pin(name))).into());
         assert_eq!(task.checks[0].command_hash, pin("test"));
@@ -34,7 +36,9 @@ fn what_the_project_objects_to_is_reported_at_its_field() {
         (json!({"execution": {"adapter": "codex-exec", "input": "huge"}}), "execution.input: is too large"),
         (json!({"execution": {"adapter": "codex-exec", "input": "missing"}}), "resources: missing is not there"),
     ];
-    cases.into_iter().for_each(|(fields, expected)| assert_task_problem(fields, expected));
+    for (fields, expected) in cases {
+        assert_task_problem(fields, expected);
+    }
 }
 
 #[test]

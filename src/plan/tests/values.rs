@@ -12,7 +12,8 @@ fn a_path_has_one_spelling() {
     {
         assert_eq!((path(text).as_str(), path(text).is_root()), (plain, plain == "."));
     }
-    let (long, short) = (path(&"x".repeat(2000)), path("a/b1"));
+    let long = path(&"x".repeat(2000));
+    let short = path("a/b1");
     assert_eq!((AsRef::<str>::as_ref(&long).len(), short.as_ref()), (2000, std::path::Path::new("a/b1")));
 }
 
@@ -30,7 +31,9 @@ fn a_path_that_could_leave_the_project_or_differ_by_platform_is_refused() {
         (&[&"é".repeat(1001)], "at most 2000 bytes"),
     ];
     for (texts, fault) in cases {
-        texts.iter().for_each(|text| assert!(text.parse::<RelPath>().unwrap_err().contains(fault), "{text}"));
+        for text in texts {
+            assert!(text.parse::<RelPath>().unwrap_err().contains(fault), "{text}");
+        }
     }
 }
 
@@ -51,7 +54,7 @@ proptest! {
         for (index, path) in paths.iter().enumerate() {
             let outer = |(at, other): (usize, &RelPath)| within(path, other) && (at < index || !within(other, path));
             assert_eq!(nested[index], paths.iter().enumerate().any(outer), "{path}");
-            paths.iter().for_each(|other| assert_eq!(path.overlaps(other), within(path, other) || within(other, path)));
+            for other in &paths { assert_eq!(path.overlaps(other), within(path, other) || within(other, path)); }
         }
     }
 }

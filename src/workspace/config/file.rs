@@ -93,9 +93,8 @@ fn check_section_key(section: &str, name: &str, keys: &[Key]) -> Result<()> {
     Err(mistake(&format!("{section}.{name}"), format!("is not a setting{advice}")))
 }
 
-/// The parser's complaint, under the key that was being read. If no key was, the line itself is shown.
+/// The parser's complaint, with the line that it is about, under the key that was being read if there was one.
 fn parse_error(error: &serde_saphyr::Error, path: &serde_path_to_error::Path, text: &str) -> Error {
-    let complaint = error.without_snippet();
     let line_number = error.location().map_or(0, |location| location.line() as usize);
     let line = line_number.checked_sub(1).and_then(|index| text.lines().nth(index)).unwrap_or("").trim();
 
@@ -105,7 +104,7 @@ fn parse_error(error: &serde_saphyr::Error, path: &serde_path_to_error::Path, te
             keys.push(key.as_str());
         }
     }
-    let mut message = complaint.to_string();
+    let mut message = error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter);
     if !line.is_empty() {
         message += &format!(" ({line:.200})");
     }
