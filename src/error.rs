@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use crate::command::Suggestion;
 use crate::ledger::Refusal;
 use crate::plan::Problems;
 
@@ -13,7 +14,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[error("{kind}")]
 pub struct Error {
     pub kind: Box<ErrorKind>,
+    /// What to do about it, in words.
     pub hint: Option<String>,
+    /// The command that gets past it.
+    pub next: Option<Box<Suggestion>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +63,16 @@ impl Error {
         Self { hint: Some(hint.to_string()), ..self }
     }
 
+    pub fn next(self, next: impl Into<Option<Suggestion>>) -> Self {
+        Self { next: next.into().map(Box::new), ..self }
+    }
+
+    /// The hint and the next command, as one line.
+    pub fn guidance(&self) -> Option<String> {
+        let parts: Vec<_> = self.hint.iter().cloned().chain(self.next.iter().map(|next| next.labelled())).collect();
+        if parts.is_empty() { None } else { Some(parts.join(" ")) }
+    }
+
     pub fn refusal(&self) -> Option<&Refusal> {
         match &*self.kind {
             ErrorKind::Refused(refusal) => Some(refusal),
@@ -86,7 +100,7 @@ impl Error {
 
 impl From<ErrorKind> for Error {
     fn from(kind: ErrorKind) -> Self {
-        Self { kind: Box::new(kind), hint: None }
+        Self { kind: Box::new(kind), hint: None, next: None }
     }
 }
 

@@ -15,6 +15,7 @@ pub mod runner;
 pub mod state;
 pub mod workspace;
 
+pub mod command;
 pub mod error;
 pub mod sys;
 

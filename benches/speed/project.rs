@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nexus::actions::{Claimed, DoneOutcome, PlanSource, Project, Setup};
+use nexus::actions::{self, Claimed, DoneOutcome, PlanSource, Project, Setup};
 use nexus::sys::Disk;
 use serde_json::{Value, json};
 
@@ -116,8 +116,13 @@ impl Bench {
         let run = project.create_or_resume(project.pin(PlanSource::Text(&plan)).unwrap()).unwrap();
         for task in &tasks[..accepted] {
             let task = task["id"].as_str().unwrap().parse().unwrap();
-            let Claimed::Task(claim) = run.claim(Some(&task), "bench").unwrap() else { panic!("{task} is not ready") };
-            assert!(run.done(&task, &claim.attempt_id.to_string(), None).unwrap().status == DoneOutcome::Accepted);
+            let Claimed::Task(claim) = actions::claim(&run, Some(&task), "bench").unwrap() else {
+                panic!("{task} is not ready")
+            };
+            assert!(
+                actions::done(&run, &task, &claim.attempt_id.to_string(), None, false).unwrap().status
+                    == DoneOutcome::Accepted
+            );
         }
     }
 

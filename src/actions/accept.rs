@@ -1,92 +1,96 @@
-//! `accept`, `approve` and `reject`.
+//! `accept`, `approve` and `reject`, and the tasks that an accepted list adds to the plan.
 
 use std::sync::Arc;
 
-use super::OpenRun;
 use super::input::statement;
-use super::transact::{Look, Prelude};
+use super::private::finish_publishing;
+use super::project::Project;
+use super::reader::RunReader;
+use super::transaction::{FirstTransition, Preparation, SharedPaths, Transaction};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Blob, Refusal, Run, Stale};
 use crate::plan::json::compact;
 use crate::plan::{Digest, MAX_LIST_BYTES, Plan, RelPath, TaskId};
-use crate::state::NewBlobs;
 use crate::sys;
 use crate::workspace::{Depth, Pinning};
 
-impl OpenRun<'_> {
-    pub fn accept(&self, task: &TaskId) -> Result<Arc<Run>> {
-        self.finish_publishing()?;
-        self.accept_after(task, None, &NewBlobs::default())
-    }
+/// The plan with the tasks that a list has added.
+#[derive(Clone)]
+struct GrownPlan {
+    plan: Plan,
+    /// The plan without them, as JSON.
+    previous: Blob,
+}
 
-    /// `prelude` is recorded with the acceptance, or not at all.
-    pub(super) fn accept_after(&self, task: &TaskId, prelude: Option<Prelude>, keep: &NewBlobs) -> Result<Arc<Run>> {
-        let prepare = |look: &mut Look| {
-            let (run, task) = (look.run, look.task);
-            run.may_accept(task, look.observe(Depth::EveryByte, false)?)?;
-            let strays_stand = run.is_last_watched(task) && !self.strays(run, &look.scanner).files.is_empty();
-            Ok((strays_stand, self.growth(look)?))
-        };
-        let accepted = self.change(task).after(prelude, keep).prepare_and_apply(prepare, |run, ready, at| {
-            let (strays_stand, growth) = ready;
-            run.accept(at.task, at.situation(), at.now)?;
-            run.release_watch(*strays_stand);
-            growth.clone().map_or(Ok(()), |(plan, previous)| run.grow(task, plan, previous, at.now))
-        });
-        Ok(accepted?.0)
-    }
+pub fn accept(reader: &RunReader, task: &TaskId) -> Result<Arc<Run>> {
+    finish_publishing(reader)?;
+    accept_after(reader, task, None)
+}
 
-    /// If the task's verified list has new tasks: the plan with them, and the JSON of the plan without.
-    fn growth(&self, look: &mut Look) -> Result<Option<(Plan, Blob)>> {
-        let (run, task) = (look.run, look.run.task(look.task));
-        let (Some(generation), Some(pass)) = (&task.generates, run.verification(look.task)) else { return Ok(None) };
-        let bytes = self.read_list(&generation.from)?;
-        let verified = self.project.store.listing(&self.id, &pass.basis.scope)?.get(generation.from.as_str());
-        if verified.is_none_or(|entry| entry.digest != Digest::of(&bytes)) {
-            return Err(Refusal::Stale(Stale::Files(vec![generation.from.to_string()])).into());
+pub(super) fn accept_after(reader: &RunReader, task: &TaskId, first: Option<FirstTransition>) -> Result<Arc<Run>> {
+    let prepare = |preparation: &mut Preparation| {
+        let Preparation { run, task, .. } = *preparation;
+        run.may_accept(task, preparation.observe(Depth::EveryByte, SharedPaths::Leaving)?)?;
+        preparation.observe_strays_if_last();
+        grow_plan(preparation)
+    };
+    let (run, _) = Transaction::new(reader, task).after(first).prepare_and_apply(prepare, |run, grown, context| {
+        run.accept(context.task, context.situation(), context.now)?;
+        match grown.clone() {
+            Some(GrownPlan { plan, previous }) => run.grow(task, plan, previous, context.now),
+            None => Ok(()),
         }
-        let plan = self.grown(&run.plan, &task.id, &generation.from, &bytes)?;
-        Ok((plan.tasks.len() > run.tasks.len()).then(|| (plan, look.keep.text(compact(&run.plan)))))
+    })?;
+    Ok(run)
+}
+
+/// `None` unless the task's work is a list that has new tasks.
+fn grow_plan(preparation: &mut Preparation) -> Result<Option<GrownPlan>> {
+    let Preparation { run, task, reader, .. } = *preparation;
+    let Some(generation) = &run.task(task).generates else { return Ok(None) };
+    let Some(pass) = run.verification(task) else { return Ok(None) };
+
+    // The plan must grow from the very bytes that were verified.
+    let bytes = read_list(reader.project, &generation.from)?;
+    let verified = reader.project.store.listing(&reader.id, &pass.basis.scope)?.get(generation.from.as_str());
+    if verified.is_none_or(|entry| entry.digest != Digest::of(&bytes)) {
+        return Err(Refusal::Stale(Stale::Files(vec![generation.from.to_string()])).into());
     }
 
-    /// `plan` with the tasks that the file `list` has now.
-    pub fn with_listed(&self, plan: &Plan, generator: &TaskId, list: &RelPath) -> Result<Plan> {
-        self.grown(plan, generator, list, &self.read_list(list)?)
+    let plan = add_tasks(reader.project, &run.plan, &run.task(task).id, &generation.from, &bytes)?;
+    if plan.tasks.len() == run.tasks.len() {
+        return Ok(None);
     }
+    Ok(Some(GrownPlan { plan, previous: preparation.blobs.text(compact(&run.plan)) }))
+}
 
-    /// For an amendment: `written`, with the lists that had joined `before` as they are now.
-    pub(super) fn regrown(&self, before: &Plan, written: Plan) -> Result<Plan> {
-        let had_grown = |task: &TaskId| before.generated_by(task).next().is_some();
-        let mut generators = written.tasks.iter().filter_map(|task| Some((task, task.generates.as_ref()?)));
-        generators.try_fold(written.clone(), |plan, (task, generation)| match had_grown(&task.id) {
-            true => self.with_listed(&plan, &task.id, &generation.from),
-            false => Ok(plan),
-        })
-    }
+/// `plan` with the tasks that the file `list` has now.
+pub fn with_listed_tasks(project: &Project, plan: &Plan, generator: &TaskId, list: &RelPath) -> Result<Plan> {
+    add_tasks(project, plan, generator, list, &read_list(project, list)?)
+}
 
-    fn read_list(&self, list: &RelPath) -> Result<Vec<u8>> {
-        sys::read_regular(&self.project.workspace.root().join(list), false, MAX_LIST_BYTES).doing("read", list)
-    }
+fn read_list(project: &Project, list: &RelPath) -> Result<Vec<u8>> {
+    sys::read_regular(&project.workspace.root().join(list), false, MAX_LIST_BYTES).doing("read", list)
+}
 
-    fn grown(&self, plan: &Plan, generator: &TaskId, list: &RelPath, bytes: &[u8]) -> Result<Plan> {
-        let text = sys::text_of(bytes).doing("read", list)?;
-        let grown = plan.grown(generator, &text, &Pinning::new(self.project.workspace.scanner()));
-        grown.map_err(|problems| Error::from(problems).hint(format!("Correct {list}.")))
-    }
+fn add_tasks(project: &Project, plan: &Plan, generator: &TaskId, list: &RelPath, bytes: &[u8]) -> Result<Plan> {
+    let text = sys::text_of(bytes).doing("read", list)?;
+    let grown = plan.grown(generator, &text, &Pinning::new(project.workspace.scanner()));
+    grown.map_err(|problems| Error::from(problems).hint(format!("Correct {list}.")))
+}
 
-    pub fn approve(&self, task: &TaskId, note: Option<&str>) -> Result<Arc<Run>> {
-        let note = note.map(|note| statement("note", Some(note))).transpose()?;
-        self.finish_publishing()?;
-        let approved = self.change(task).prepare_and_apply(
-            |look| look.observe(Depth::EveryByte, false).map(drop),
-            |run, (), at| run.approve(at.task, note.clone(), at.situation(), at.now),
-        );
-        Ok(approved?.0)
-    }
+pub fn approve(reader: &RunReader, task: &TaskId, note: Option<&str>) -> Result<Arc<Run>> {
+    let note = note.map(|note| statement("note", Some(note))).transpose()?;
+    finish_publishing(reader)?;
+    let (run, ()) = Transaction::new(reader, task).prepare_and_apply(
+        |preparation| preparation.observe(Depth::EveryByte, SharedPaths::Leaving).map(|_| ()),
+        |run, (), context| run.approve(context.task, note.clone(), context.situation(), context.now),
+    )?;
+    Ok(run)
+}
 
-    pub fn reject(&self, task: &TaskId, note: &str) -> Result<Arc<Run>> {
-        let note = statement("note", Some(note))?;
-        self.finish_publishing()?;
-        self.change(task).apply(|run, at| run.reject(at.task, note.clone(), at.now))
-    }
+pub fn reject(reader: &RunReader, task: &TaskId, note: &str) -> Result<Arc<Run>> {
+    let note = statement("note", Some(note))?;
+    finish_publishing(reader)?;
+    Transaction::new(reader, task).apply(|run, context| run.reject(context.task, note.clone(), context.now))
 }

@@ -1,167 +1,347 @@
-//! Putting a task's [`Need`] into words, with the command that meets it.
+//! Putting a task's next [`Step`] into words, with the command that takes it. Nothing here reads or writes.
+
+use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::OpenRun;
+use crate::command::{Command, Locator, Suggestion, next_fields};
 use crate::error::Error;
-use crate::ledger::{Attempt, BackendKind, Need, Refusal, Run, Situation, Stale, named};
-use crate::plan::RelPath;
+use crate::ledger::{Action, BackendKind, Decision, Fault, GateFinding, Liveness, Mark, Phase, Question, Refusal};
+use crate::ledger::{Run, Situation, Stale, Step, Strays, Tally, Verdict, Wait, named};
 use crate::plan::json::compact;
+use crate::plan::{RelPath, TaskId, UatMode};
+
+/// Nobody is told to throw away changes that may be someone else's.
+const ABOUT_STRAYS: &str = "Undo them if they are yours. Otherwise leave them for a person, who can allow them.";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Advice {
     pub why: String,
-    pub next: Option<String>,
+    #[serde(flatten, serialize_with = "next_fields")]
+    pub next: Option<Suggestion>,
 }
 
 impl Advice {
+    fn only(why: impl Into<String>) -> Self {
+        Self { why: why.into(), next: None }
+    }
+
+    /// An error on one line, with the command that gets past it.
+    pub fn after(error: &Error) -> Self {
+        Self { why: error.to_string().replace("\n  ", " "), next: error.next.as_deref().cloned() }
+    }
+
     pub fn sentence(&self) -> String {
-        self.next.as_ref().map_or(self.why.clone(), |next| format!("{} Next: {next}", self.why))
+        match &self.next {
+            Some(next) => format!("{} {}", self.why, next.labelled()),
+            None => self.why.clone(),
+        }
     }
 }
 
-impl OpenRun<'_> {
-    pub fn advice(&self, run: &Run, index: usize, need: &Need) -> Advice {
-        let (task, attempt) = (run.task(index), run.attempt(index));
-        let on_task = |verb: &str, flags: &str| Some(self.command(verb, &task.id, flags));
-        let on_run =
-            |verb: &str, flags: &str| Some(self.project.command(format!("{verb} {} {flags}", self.id).trim_end()));
-        // An amendment may give the next attempt another kind than this one has.
-        let by_host = attempt.is_some_and(|attempt| attempt.backend.kind == BackendKind::Host);
-        let next_by_host = run.backend_kind(index) == BackendKind::Host;
-        let own = attempt.map(|attempt| format!("--attempt {:.8}", attempt.id.to_string())).unwrap_or_default();
-        let release = || {
-            on_task("release", &format!("{own} --reason checked{}", if task.idempotent { "" } else { " --retry-safe" }))
-        };
-        let finish = |verb: &str| if by_host { on_task("done", &own) } else { on_task(verb, "") };
-        let trouble = || match attempt {
-            Some(Attempt { rejections, .. }) if !rejections.is_empty() => "It was sent back.".to_owned(),
-            _ => attempt
-                .and_then(|attempt| self.failure(attempt))
-                .map_or("It did not finish.".into(), |failure| failure.reason),
-        };
-        let (why, next) = match need {
-            Need::Nothing => ("Accepted and current.".into(), None),
-            Need::Start | Need::Retry => (
-                if *need == Need::Start { "Ready.".into() } else { format!("{} It can be retried.", trouble()) },
-                if next_by_host { on_task("claim", "--as NAME") } else { on_run("run", "") },
-            ),
-            Need::Wait(Refusal::Dependency(other)) => (format!("Waits for {other} to be accepted."), None),
-            Need::Wait(Refusal::Stale(stale)) => (format!("Waits for {stale}."), on_run("refresh", "")),
-            Need::Wait(Refusal::Held(hold)) => {
-                (format!("Waits for {}, which task {} of run {} holds.", hold.path, hold.task, hold.run), None)
-            }
-            Need::Wait(_) => ("Waits for a free slot.".into(), None),
-            Need::Report => {
-                (format!("Claimed by {}.", attempt.map_or("", |attempt| &attempt.backend.id)), on_task("done", &own))
-            }
-            Need::Finish => ("Its worker or its checks are running.".into(), on_task("logs", "--follow")),
-            Need::Collect => ("Its worker has ended, and the receipt waits to be collected.".into(), on_run("run", "")),
-            Need::Settle if by_host && attempt.is_some_and(Attempt::cancelling) => {
-                ("It was cancelled.".into(), release())
-            }
-            Need::Settle => (
-                "It was cut short, and is proved stopped.".into(),
-                if by_host { on_task("done", &own) } else { on_run("run", "") },
-            ),
-            Need::Reconcile => {
-                ("It has no clear end. Check that nothing of it still runs, and what it changed.".into(), release())
-            }
-            Need::Unblock => (
-                format!("It is blocked: {}", attempt.and_then(Attempt::blocked_request).unwrap_or_default()),
-                release(),
-            ),
-            Need::Verify => ("It is complete, and has not been verified.".into(), finish("verify")),
-            Need::VerifyAgain(stale) => (format!("Since it passed, {stale}."), on_run("refresh", "")),
-            Need::Accept if run.is_approved(index) => ("It is approved.".into(), on_task("accept", "")),
-            Need::Publish | Need::Accept => ("It has passed.".into(), on_task("accept", "")),
-            Need::Resolve(paths) => (
-                format!("It passed, but {} changed in the project meanwhile; nexus diff shows the work.", named(paths)),
-                on_task("apply", "--force"),
-            ),
-            Need::Approve => return self.at_checkpoint(run, index),
-            Need::Repair => {
-                (format!("{} Mend the files, or send it back with nexus reject.", trouble()), on_task("verify", ""))
-            }
-            Need::Vouch => (format!("{} It is not idempotent, so check that a retry is safe.", trouble()), release()),
-            Need::MoreAttempts => {
-                (format!("{} No attempts are left.", trouble()), on_task("reject", "--note 'Try once more.'"))
-            }
-            Need::Repin(paths) => (
-                format!("Protected file changed: {}. Restore it, or pin it afresh.", named(paths)),
-                on_run("amend", "--reason 'New pins.'"),
-            ),
-        };
-        Advice { why, next }
+pub struct Advisor<'a> {
+    run: &'a Run,
+    locator: &'a Locator,
+}
+
+impl<'a> Advisor<'a> {
+    pub(super) fn new(run: &'a Run, locator: &'a Locator) -> Self {
+        Self { run, locator }
     }
 
-    fn at_checkpoint(&self, run: &Run, index: usize) -> Advice {
-        let task = run.task(index);
-        let name = task.checkpoint.as_ref().map_or("", |checkpoint| checkpoint.name.as_str());
-        let uat = task.needs_human_trial().then(|| self.uat_at_delivery(run, index));
-        if let Some(Advice { why, next: next @ Some(_) }) = uat {
-            return Advice { why: format!("Checkpoint {name} waits for a person to try the work. {why}"), next };
-        }
-        let quoted = uat.map(|uat| format!(" {}", uat.why)).unwrap_or_default();
-        Advice {
-            why: format!("Checkpoint {name} waits for approval.{quoted} Read {}.", named(&reading(run, index))),
-            next: Some(self.command("approve", &task.id, "")),
+    pub fn on_step(&self, task: usize, step: &Step, situation: &Situation) -> Advice {
+        match step {
+            Step::Done => Advice::only("Accepted and current."),
+            Step::Act(action) => self.on_action(task, *action, situation),
+            Step::Wait(wait) => self.on_wait(task, wait),
+            Step::Ask(decision) => {
+                let advice = self.on_decision(task, decision);
+                // Whatever the command is, it is a person who must decide to give it.
+                Advice { why: advice.why, next: advice.next.map(Suggestion::for_a_person) }
+            }
         }
     }
 
-    /// An error about a task, and the command that gets past it.
-    pub fn advice_on(&self, error: &Error, run: &Run, index: usize, situation: Option<&Situation>) -> Advice {
-        let remedy = error.refusal().map(|refusal| self.remedy(refusal, run, index, situation));
-        Advice { why: error.to_string().replace("\n  ", " "), next: remedy.and_then(|remedy| remedy.next) }
+    /// What to do after a command about the task was refused.
+    pub(super) fn on_refusal(
+        &self,
+        task: usize,
+        refusal: &Refusal,
+        liveness: Liveness,
+        situation: &Situation,
+    ) -> Advice {
+        if let Refusal::WrongAttempt | Refusal::WrongBackend = refusal
+            && let Some(attempt) = self.run.attempt(task)
+        {
+            return Advice::only(format!(
+                "Its attempt is {}, with the backend {}.",
+                attempt.id,
+                compact(&attempt.backend)
+            ));
+        }
+        let step = match refusal {
+            Refusal::MissingArtifacts(_) | Refusal::Unreadable { .. } => {
+                return Advice::only("Mend that and try again; nothing was recorded.");
+            }
+            Refusal::Strays(strays) => return self.on_strays(task, strays),
+            Refusal::Conflict(paths) => Step::Ask(Decision::Resolve(paths.clone())),
+            Refusal::ChangedSinceReceipt(_) => Step::Ask(Decision::Reconcile),
+            Refusal::Stale(stale) if let Stale::Resources(paths) = stale.root() => {
+                Step::Ask(Decision::Repin(paths.clone()))
+            }
+            _ => self.run.next_step(task, liveness, situation),
+        };
+        self.on_step(task, &step, situation)
     }
 
-    /// Gives a refusal its hint: which task it is about, and what to do.
-    pub(super) fn explain(&self, error: Error, run: &Run, index: usize, situation: Option<&Situation>) -> Error {
-        let (Some(refusal), None) = (error.refusal(), &error.hint) else { return error };
-        let remedy = self.remedy(refusal, run, index, situation).sentence();
-        error.hint(format!("Task {} of run {}: {remedy}", run.task(index).id, self.id))
+    fn on_action(&self, task: usize, action: Action, situation: &Situation) -> Advice {
+        let id = self.id(task);
+        match action {
+            Action::Start => self.advise("Ready.", self.opening_command(task)),
+            Action::Retry => {
+                self.advise(format!("{} It can be retried.", self.trouble(task)), self.opening_command(task))
+            }
+            Action::Collect => {
+                self.advise("Its worker has ended, and the receipt waits to be collected.", Command::Run)
+            }
+            Action::Settle => self.advise("It was cut short, and is proved stopped.", self.done_or(task, Command::Run)),
+            Action::Verify => {
+                let verify = Command::Verify { task: id, allow_stray: false };
+                self.advise("It is complete, and has not been verified.", self.done_or(task, verify))
+            }
+            Action::Repeat => {
+                let why =
+                    format!("{} Other tasks were using the project, so it gets a free repeat.", self.trouble(task));
+                self.advise(why, self.done_or(task, Command::Run))
+            }
+            Action::VerifyAgain => {
+                let cause = situation.stale(task).unwrap_or(&Stale::Unobserved);
+                self.advise(format!("Since it passed, {cause}."), Command::Refresh)
+            }
+            Action::Accept if self.run.is_approved(task) => self.advise("It is approved.", Command::Accept(id)),
+            Action::Publish | Action::Accept => self.advise("It has passed.", Command::Accept(id)),
+        }
     }
 
-    fn remedy(&self, refusal: &Refusal, run: &Run, index: usize, situation: Option<&Situation>) -> Advice {
-        let verify = |why: &str, flags| Advice {
-            why: why.into(),
-            next: Some(self.command("verify", &run.task(index).id, flags)),
+    fn on_wait(&self, task: usize, wait: &Wait) -> Advice {
+        match wait {
+            Wait::Host => {
+                let host = self.run.attempt(task).map_or("", |attempt| &attempt.backend.id);
+                self.advise(format!("Claimed by {host}."), self.done(task))
+            }
+            Wait::Process => self.advise("Its worker or its checks are running.", Command::FollowLogs(self.id(task))),
+            Wait::Dependency(other) => Advice::only(format!("Waits for {other} to be accepted.")),
+            Wait::Upstream(stale) => self.advise(format!("Waits for {stale}."), Command::Refresh),
+            Wait::Path(hold) => {
+                Advice::only(format!("Waits for {}, which task {} of run {} holds.", hold.path, hold.task, hold.run))
+            }
+            Wait::Slot => Advice::only("Waits for a free slot."),
+            Wait::Gate => self.advise(self.why_not_cleared(task), Command::Gate),
+        }
+    }
+
+    fn on_decision(&self, task: usize, decision: &Decision) -> Advice {
+        let id = self.id(task);
+        match decision {
+            Decision::Reconcile => {
+                let why = "It has no clear end. Check that nothing of it still runs, and what it changed.";
+                self.advise(why, self.release(task))
+            }
+            Decision::ConfirmCancel => self.advise("It was cancelled.", self.release(task)),
+            Decision::Unblock => {
+                let request = self.run.attempt(task).and_then(|attempt| attempt.blocked_request());
+                self.advise(format!("It is blocked: {}", request.unwrap_or_default()), self.release(task))
+            }
+            Decision::Resolve(paths) => {
+                let paths = named(paths);
+                let why =
+                    format!("It passed, but {paths} changed in the project meanwhile; nexus diff shows the work.");
+                self.advise(why, Command::Apply { task: id, force: true })
+            }
+            Decision::MendWrite(error) => {
+                let why = format!("It passed, but could not be written into the project. {error} Mend that first.");
+                self.advise(why, self.done_or(task, Command::Run))
+            }
+            Decision::AllowStrays(strays) => {
+                let advice = self.on_strays(task, strays);
+                Advice { why: format!("{strays}. {}", advice.why), next: advice.next }
+            }
+            Decision::Approve => self.at_checkpoint(task),
+            Decision::Repair => {
+                let why = format!("{} Mend the files, or send it back with nexus reject.", self.trouble(task));
+                self.advise(why, Command::Verify { task: id, allow_stray: false })
+            }
+            Decision::AnswerGate => {
+                let why = match self.run.gate_finding(task) {
+                    Some(GateFinding::Failed { check, ending, .. }) => {
+                        format!("Check {check} {ending} on the final tree.")
+                    }
+                    _ => self.why_not_cleared(task),
+                };
+                self.advise(why, Command::Reject { task: id, note: "The gate failed." })
+            }
+            Decision::Vouch => {
+                let why = format!("{} It is not idempotent, so check that a retry is safe.", self.trouble(task));
+                self.advise(why, self.release(task))
+            }
+            Decision::GrantAttempt => {
+                let why = format!("{} No attempts are left.", self.trouble(task));
+                self.advise(why, Command::Reject { task: id, note: "Try once more." })
+            }
+            Decision::Repin(paths) => {
+                let why = format!("Protected file changed: {}. Restore it, or pin it afresh.", named(paths));
+                self.advise(why, Command::Amend { reason: "New pins." })
+            }
+        }
+    }
+
+    fn on_strays(&self, task: usize, strays: &Strays) -> Advice {
+        let why = match strays {
+            Strays::Files(_) => ABOUT_STRAYS,
+            Strays::Unknown(_) => "A person can let the work be judged without that.",
         };
-        let need = match (refusal, run.attempt(index)) {
-            (Refusal::Strays(_), _) => {
-                return verify("Restore them and try again, or have a person allow these bytes.", "--allow-stray");
+        self.advise(why, Command::Verify { task: self.id(task), allow_stray: true })
+    }
+
+    fn why_not_cleared(&self, task: usize) -> String {
+        match self.run.gate_finding(task) {
+            Some(GateFinding::Failed { check, ending, .. }) => {
+                format!("Check {check} {ending} at the last gate, and the project has changed since.")
             }
-            (refusal, _) if refusal.blames_work() => {
-                return Advice { why: "Mend that and try again; nothing was recorded.".into(), next: None };
+            Some(GateFinding::FilesChanged(files)) => format!("Changed while the gate ran: {files}."),
+            Some(GateFinding::NotRun(why)) => format!("The gate could not judge it. {why}"),
+            None => "The gate has not judged it.".into(),
+        }
+    }
+
+    fn at_checkpoint(&self, task: usize) -> Advice {
+        let planned = self.run.task(task);
+        let name = planned.checkpoint.as_ref().map_or("", |checkpoint| checkpoint.name.as_str());
+        let mut why = format!("Checkpoint {name} waits for approval.");
+        if planned.needs_human_trial() {
+            let trial = self.on_human_acceptance(task);
+            if trial.next.is_some() {
+                let why = format!("Checkpoint {name} waits for a person to try the work. {}", trial.why);
+                return Advice { why, next: trial.next };
             }
-            (Refusal::WrongAttempt | Refusal::WrongBackend, Some(attempt)) => {
-                let why = format!("Its attempt is {}, with the backend {}.", attempt.id, compact(&attempt.backend));
-                return Advice { why, next: None };
+            why = format!("{why} {}", trial.why);
+        }
+        self.advise(format!("{why} Read {}.", named(&self.reading(task))), Command::Approve(self.id(task)))
+    }
+
+    /// What an approver should read: the task's artifacts, and those upstream that have passed no checkpoint.
+    fn reading(&self, task: usize) -> Vec<&'a RelPath> {
+        let planned = self.run.task(task);
+        if planned.artifacts.is_empty() {
+            return planned.scope.iter().collect();
+        }
+        let graph = self.run.plan.graph();
+        let mut unreviewed = HashSet::from([task]);
+        let mut paths = Vec::new();
+        for other in graph.lineage(task).into_iter().rev() {
+            if other == task || (unreviewed.contains(&other) && self.run.task(other).checkpoint.is_none()) {
+                paths.extend(&self.run.task(other).artifacts);
+                unreviewed.extend(graph.dependencies(other));
             }
-            (Refusal::Conflict(paths), _) => Need::Resolve(paths.clone()),
-            (Refusal::ChangedSinceReceipt(_), _) => Need::Reconcile,
-            (Refusal::Stale(stale), _) if let Stale::Resources(paths) = stale.root() => Need::Repin(paths.clone()),
-            _ => match situation {
-                Some(situation) => run.need(index, self.liveness(run, index), situation),
-                None => run.need(index, self.liveness(run, index), &Situation::as_recorded(run, &[])),
-            },
-        };
-        self.advice(run, index, &need)
+        }
+        paths
+    }
+
+    /// The result of human acceptance for all that `task` delivers, with a command if it waits for a better one.
+    pub(super) fn on_human_acceptance(&self, task: usize) -> Advice {
+        let run = self.run;
+        if run.plan.uat == Some(UatMode::Off) {
+            return Advice::only("Human acceptance is off (uat.mode); nobody has tried the work.");
+        }
+        let questions = run.questions(run.plan.graph().lineage(task), &Situation::as_recorded(run, &[]));
+        let tally = Tally::of(&questions);
+        let by = run.trials.last().map(|trial| format!(", tested by {:.60}", trial.tester)).unwrap_or_default();
+        let why = format!("Human acceptance: {} ({tally}{by}).", acceptance_word(tally.verdict()));
+        if tally.verdict() == Verdict::Passed {
+            Advice::only(why)
+        } else if run.waits_for_trial(task) {
+            Advice { why, next: self.after_trial(&questions) }
+        } else if questions.is_empty() {
+            Advice::only(why)
+        } else {
+            Advice::only(format!("{why} To try the work: {}.", self.suggest(Command::UatPage)))
+        }
+    }
+
+    /// What follows from the answers to these statements.
+    pub(super) fn after_trial(&self, questions: &[Question]) -> Option<Suggestion> {
+        let verdict = Tally::of(questions).verdict();
+        if verdict == Verdict::Passed {
+            let finished = self.run.accepted_count() == self.run.tasks.len();
+            return if finished { None } else { Some(self.suggest(Command::Status(None))) };
+        }
+        if verdict == Verdict::Failed {
+            let mut failures = questions.iter().filter(|it| it.verdict() == Verdict::Failed).filter_map(|it| it.answer);
+            if let Some(answer) = failures.find(|it| it.result == Mark::Failed && it.class == Some(Fault::Product)) {
+                return Some(self.suggest(Command::Reject { task: answer.task.clone(), note: "WHAT WENT WRONG" }));
+            }
+        }
+        let nothing_to_try_yet = questions.iter().any(|question| question.fingerprint.is_none());
+        Some(self.suggest(if nothing_to_try_yet { Command::Status(None) } else { Command::UatPage }))
+    }
+
+    /// What went wrong with the task's current attempt, in a sentence.
+    fn trouble(&self, task: usize) -> String {
+        if self.run.phase(task) == Some(Phase::SentBack) {
+            return "It was sent back.".into();
+        }
+        match self.run.attempt(task).and_then(|attempt| attempt.failure()) {
+            Some(failure) => failure.reason,
+            None => "It did not finish.".into(),
+        }
+    }
+
+    /// An amendment may give the next attempt another kind of backend than the current one has.
+    fn opening_command(&self, task: usize) -> Command {
+        match self.run.backend_kind(task) {
+            BackendKind::Host => Command::Claim { task: Some(self.id(task)), name: None },
+            BackendKind::Process => Command::Run,
+        }
+    }
+
+    /// `done` takes a host's attempt on from anywhere. A worker's attempt needs `otherwise`.
+    fn done_or(&self, task: usize, otherwise: Command) -> Command {
+        let by_host = self.run.attempt(task).is_some_and(|attempt| attempt.backend.kind == BackendKind::Host);
+        if by_host { self.done(task) } else { otherwise }
+    }
+
+    fn done(&self, task: usize) -> Command {
+        Command::Done { task: self.id(task), attempt: self.short_attempt_id(task), allow_stray: false }
+    }
+
+    fn release(&self, task: usize) -> Command {
+        let retry_safe = !self.run.task(task).idempotent;
+        Command::Release { task: self.id(task), attempt: self.short_attempt_id(task), retry_safe }
+    }
+
+    fn short_attempt_id(&self, task: usize) -> String {
+        self.run.attempt(task).map(|attempt| format!("{:.8}", attempt.id.to_string())).unwrap_or_default()
+    }
+
+    fn id(&self, task: usize) -> TaskId {
+        self.run.task(task).id.clone()
+    }
+
+    fn suggest(&self, command: Command) -> Suggestion {
+        self.locator.suggest(&self.run.id, command)
+    }
+
+    fn advise(&self, why: impl Into<String>, command: Command) -> Advice {
+        Advice { why: why.into(), next: Some(self.suggest(command)) }
     }
 }
 
-/// What an approver should read: the task's artifacts, and those upstream that have passed no checkpoint.
-fn reading(run: &Run, index: usize) -> Vec<&RelPath> {
-    if run.task(index).artifacts.is_empty() {
-        return run.task(index).scope.iter().collect();
+/// The word for a verdict of human acceptance.
+pub fn acceptance_word(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Passed => "passed",
+        Verdict::Failed => "failed",
+        Verdict::Unfinished => "awaiting",
+        Verdict::Stale => "stale",
     }
-    let (graph, mut unseen) = (run.plan.graph(), std::collections::HashSet::from([index]));
-    let mut paths = Vec::new();
-    for task in graph.lineage(index).into_iter().rev() {
-        if task == index || (unseen.contains(&task) && run.task(task).checkpoint.is_none()) {
-            paths.extend(&run.task(task).artifacts);
-            unseen.extend(graph.dependencies(task));
-        }
-    }
-    paths
 }

@@ -1,21 +1,17 @@
 //! `check`: run checks on the files as they are, and record nothing.
 
-use std::collections::HashMap;
 use std::str::FromStr;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::Serialize;
-use uuid::Uuid;
 
-use super::brief::output_of;
-use super::project::position;
-use super::{PlanSource, Project};
-use crate::error::{Error, Result};
-use crate::ledger::{Blob, Ending, Refusal, Stale};
-use crate::plan::{Check, CheckId, Invocation, Plan, RunId, Task, TaskId};
-use crate::runner::Job;
-use crate::workspace::{Depth, Pinning, Scanner};
+use super::checks::{CheckList, group_by_checks, run_jobs};
+
+use super::project::Project;
+use super::reader::{position, quote_ends};
+use crate::error::Result;
+use crate::ledger::{Blob, CheckReceipt, Ending, Refusal, Stale};
+use crate::plan::{Check, CheckId, Plan, RunId, Task, TaskId};
+use crate::workspace::{Depth, Scanner};
 
 #[derive(Clone, Copy)]
 pub struct CheckOptions {
@@ -23,7 +19,7 @@ pub struct CheckOptions {
     pub shard: Option<Shard>,
 }
 
-/// `I/N`: the I-th of N equal parts, from 1.
+/// `I/N`: the I-th of N equal parts, counted from 1.
 #[derive(Clone, Copy, Debug)]
 pub struct Shard {
     index: usize,
@@ -34,12 +30,11 @@ impl FromStr for Shard {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parsed = text
-            .split_once('/')
-            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
-        parsed
-            .filter(|shard| (1..=shard.count).contains(&shard.index))
-            .ok_or("expected I/N with I from 1 to N, such as 2/4")
+        const EXPECTED: &str = "expected I/N with I from 1 to N, such as 2/4";
+        let (index, count) = text.split_once('/').ok_or(EXPECTED)?;
+        let index = index.parse().map_err(|_| EXPECTED)?;
+        let count = count.parse().map_err(|_| EXPECTED)?;
+        if (1..=count).contains(&index) { Ok(Self { index, count }) } else { Err(EXPECTED) }
     }
 }
 
@@ -56,7 +51,7 @@ pub struct CheckReport {
 pub struct TaskChecks {
     pub task_id: TaskId,
     pub passed: bool,
-    /// What `verify` would refuse: a changed resource or a missing artifact.
+    /// What `verify` would refuse, such as a changed resource or a missing artifact.
     pub problem: Option<String>,
     /// In order, up to the first that failed.
     pub checks: Vec<CheckResult>,
@@ -79,103 +74,70 @@ pub struct CheckResult {
     pub blameless: bool,
 }
 
-/// Identical checks share one entry: its number among the distinct ones, and its one result.
-type Distinct<'p> = HashMap<(Invocation<'p>, u32), (usize, OnceLock<Ending>)>;
-
-impl Project {
-    /// A plan file pinned for its checks alone, so that a fresh clone needs none of the workers.
-    pub fn pin_for_checks(&self, source: PlanSource) -> Result<Plan> {
-        self.pin_with(source, Pinning::new(self.workspace.scanner()).without_workers().without_file_arguments())
+/// With no `tasks`, it checks them all.
+pub fn check(project: &Project, plan: &Plan, tasks: &[TaskId], options: CheckOptions) -> Result<CheckReport> {
+    let mut chosen = tasks.iter().map(|task| position(plan, task)).collect::<Result<Vec<_>>>()?;
+    if tasks.is_empty() {
+        chosen.extend(0..plan.tasks.len());
     }
+    chosen.sort_unstable();
+    chosen.dedup();
 
-    /// With no `tasks`, checks them all.
-    pub fn check(&self, plan: &Plan, tasks: &[TaskId], options: CheckOptions) -> Result<CheckReport> {
-        self.runner.mask_secrets_of(plan);
-        let mut chosen = tasks.iter().map(|task| position(plan, task)).collect::<Result<Vec<_>>>()?;
-        chosen.extend((0..plan.tasks.len()).filter(|_| tasks.is_empty()));
-        chosen.sort_unstable();
-        chosen.dedup();
-        let mut distinct = Distinct::new();
-        for check in chosen.iter().flat_map(|&task| &plan.tasks[task].checks) {
-            let number = distinct.len();
-            distinct.entry((check.invocation(), check.timeout_ms)).or_insert((number, OnceLock::new()));
+    let mut groups = group_by_checks(chosen.iter().map(|&task| &plan.tasks[task]));
+    if let Some(shard) = options.shard {
+        groups = groups.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
+    }
+    let scanner = project.workspace.scanner();
+    let results = run_jobs(&groups, options.jobs, |group| check_group(project, plan, &scanner, group))?;
+
+    let mut tasks: Vec<_> = results.into_iter().flatten().collect();
+    tasks.sort_by_key(|task| plan.graph().index_of(&task.task_id));
+    Ok(CheckReport { run_id: plan.id.clone(), passed: tasks.iter().all(|task| task.passed), tasks })
+}
+
+/// Runs the list of checks that these tasks share once, and gives each of them its result.
+fn check_group(project: &Project, plan: &Plan, scanner: &Scanner, group: &[&Task]) -> Vec<TaskChecks> {
+    let mut shared_run: Option<Result<Vec<CheckReceipt>>> = None;
+    let mut results = Vec::new();
+    for &task in group {
+        // A verifier that has changed says nothing, so it is not run.
+        let changed = scanner.changed_resources(task, Depth::Cached);
+        if !changed.is_empty() {
+            let problem = Refusal::Stale(Stale::Resources(changed)).to_string();
+            results.push(TaskChecks::new(task, &[], Some(problem)));
+            continue;
         }
-        let (scanner, next) = (self.workspace.scanner(), AtomicUsize::new(0));
-        let results: Vec<OnceLock<_>> = chosen.iter().map(|_| OnceLock::new()).collect();
-        let work = || {
-            let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            for turn in turns.take_while(|&turn| turn < chosen.len()) {
-                results[turn].get_or_init(|| {
-                    self.check_task(&plan.id, &plan.tasks[chosen[turn]], &scanner, &distinct, options.shard)
-                });
-            }
-        };
-        std::thread::scope(|scope| {
-            (1..options.jobs.min(chosen.len())).for_each(|_| _ = scope.spawn(work));
-            work();
+        let missing = scanner.missing_artifacts(task);
+        let problem = if missing.is_empty() { None } else { Some(Refusal::MissingArtifacts(missing).to_string()) };
+        let run_list = || CheckList::new(project, plan, scanner, task)?.run_in_project(project, &plan.id, task);
+        results.push(match shared_run.get_or_insert_with(run_list) {
+            Ok(receipts) => TaskChecks::new(task, receipts, problem),
+            Err(error) => TaskChecks::new(task, &[], Some(error.to_string())),
         });
-        let tasks: Vec<_> = results.into_iter().filter_map(|result| result.into_inner().flatten()).collect();
-        Ok(CheckReport { run_id: plan.id.clone(), passed: tasks.iter().all(|task| task.passed), tasks })
+    }
+    results
+}
+
+impl TaskChecks {
+    fn new(task: &Task, receipts: &[CheckReceipt], problem: Option<String>) -> Self {
+        let results = task.checks.iter().zip(receipts).map(|(check, receipt)| CheckResult::new(check, &receipt.ending));
+        let checks: Vec<_> = results.collect();
+        let passed = problem.is_none() && checks.iter().all(|check| check.passed);
+        Self { task_id: task.id.clone(), passed, problem, checks }
     }
 
-    /// `None` if all the task's checks belong to other shards.
-    fn check_task<'p>(
-        &self,
-        run: &RunId,
-        task: &'p Task,
-        scanner: &Scanner,
-        distinct: &Distinct<'p>,
-        shard: Option<Shard>,
-    ) -> Option<TaskChecks> {
-        let ours = |number: usize| shard.is_none_or(|shard| number % shard.count + 1 == shard.index);
-        let checks = task.checks.iter().map(|check| (check, &distinct[&(check.invocation(), check.timeout_ms)]));
-        let mut checks = checks.filter(|(_, (number, _))| ours(*number)).peekable();
-        checks.peek()?;
-        let (changed, missing) = (scanner.changed_resources(task, Depth::Cached), scanner.missing_artifacts(task));
-        let trusted = changed.is_empty();
-        let problem = match trusted {
-            true => (!missing.is_empty()).then_some(Refusal::MissingArtifacts(missing)),
-            false => Some(Refusal::Stale(Stale::Resources(changed))),
-        };
-        let mut results: Vec<CheckResult> = Vec::new();
-        for (check, (_, once)) in checks.filter(|_| trusted) {
-            let unstarted = |error: Error| Ending { error: Some(error.to_string()), ..Ending::default() };
-            let ending = once.get_or_init(|| self.run_check(run, task, check, scanner).unwrap_or_else(unstarted));
-            results.push(CheckResult::of(check, ending));
-            if !ending.succeeded() {
-                break;
-            }
-        }
-        let passed = problem.is_none() && results.iter().all(|result| result.passed);
-        Some(TaskChecks {
-            task_id: task.id.clone(),
-            passed,
-            problem: problem.map(|why| why.to_string()),
-            checks: results,
-        })
-    }
-
-    fn run_check(&self, run: &RunId, task: &Task, check: &Check, scanner: &Scanner) -> Result<Ending> {
-        let (program, _) = scanner.program(check.invocation()).map_err(Error::unavailable)?;
-        // A guard on another machine has only a lease to tell it whether we live.
-        let hold = || self.run(run.clone()).lease(&task.id, Uuid::new_v4()).hold()?.ok_or(Error::from(Refusal::Alive));
-        let held = self.runner.is_remote().then(hold).transpose()?;
-        let job = Job {
-            lease: held.as_ref().map(|held| held.lease.clone()),
-            ..Job::check(check, program, self.workspace.root())
-        };
-        let ending = self.runner.guard()?.run(job).ending;
-        // Thousands of passing checks' output is of no use to anyone.
-        Ok(if ending.succeeded() {
-            Ending { stdout: Default::default(), stderr: Default::default(), ..ending }
-        } else {
-            ending
-        })
+    pub fn failed_check(&self) -> Option<&CheckResult> {
+        self.checks.iter().find(|check| !check.passed)
     }
 }
 
 impl CheckResult {
-    fn of(check: &Check, ending: &Ending) -> Self {
+    fn new(check: &Check, ending: &Ending) -> Self {
+        // Output that has not been stored is all inline.
+        let streams = ending.streams().into_iter().filter_map(|blob| match blob {
+            Blob::Text(text) => Some(text.clone()),
+            Blob::Sha256(_) => None,
+        });
         Self {
             id: check.id.clone(),
             command: check.invocation().command_line(),
@@ -183,8 +145,8 @@ impl CheckResult {
             exit_code: ending.exit_code,
             ending: ending.describe(),
             duration_ms: ending.duration_ms(),
+            output: quote_ends(streams),
             blameless: ending.blameless(),
-            output: output_of(ending, |blob| if let Blob::Text(text) = blob { text.clone() } else { String::new() }),
         }
     }
 }

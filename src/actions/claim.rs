@@ -2,14 +2,19 @@
 
 use std::collections::HashSet;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use uuid::Uuid;
 
+use super::brief::brief;
+use super::executor::Performed;
+use super::executor::{Executor, Order};
 use super::input::host;
-use super::project::position;
-use super::{OpenRun, State, StatusReport};
-use crate::error::{Error, Result};
-use crate::ledger::{BackendKind, Need, Refusal, Run};
+use super::reader::{RunReader, position};
+use super::run_state::{RunState, inspect, inspect_fully, inspect_ledger};
+use super::status::{StatusReport, status_of_run, status_of_task};
+use crate::command::{Command, Suggestion};
+use crate::error::Result;
+use crate::ledger::{Action, Driver, Goal, Refusal, Run, State};
 use crate::plan::{RunId, TaskId};
 
 /// How many of the most urgent tasks a claimant chooses among, once it has lost a race.
@@ -23,7 +28,12 @@ pub struct Assignment {
     pub attempt_id: Uuid,
     pub brief: String,
     /// The command to run when the work is finished.
-    pub done: String,
+    #[serde(serialize_with = "as_command_line")]
+    pub done: Suggestion,
+}
+
+fn as_command_line<S: Serializer>(command: &Suggestion, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(command)
 }
 
 #[derive(Serialize)]
@@ -38,94 +48,142 @@ pub enum Claimed {
     Finished(StatusReport),
 }
 
-impl OpenRun<'_> {
-    pub fn claim(&self, wanted: Option<&TaskId>, name: &str) -> Result<Claimed> {
-        let backend = host(name, &Uuid::new_v4().to_string())?;
-        let take = |task: &TaskId, retry| {
-            let run = self.start(task, &backend, retry)?;
-            Ok::<_, Error>(Claimed::Task(self.assignment(&run, position(&run.plan, task)?)))
-        };
-        self.accept_approved()?;
-        if let Some(task) = wanted {
-            let (run, index) = self.load_task(task)?;
-            return match take(task, run.attempt(index).is_some()) {
-                Err(error) if error.refusal().is_some_and(|refusal| *refusal != Refusal::NeedsLaunch) => {
-                    let seen = self.inspect()?;
-                    let standing = self.standing(&seen, position(&seen.run.plan, task)?);
-                    let next = standing.advice.next.clone();
-                    let report =
-                        StatusReport { tasks: vec![standing], omitted: 0, next, ..self.status_of(&seen, false) };
-                    Ok(nothing_for(name, &seen.run, report))
-                }
-                claimed => claimed,
-            };
+struct Claimant<'a> {
+    reader: &'a RunReader<'a>,
+    name: &'a str,
+    driver: Driver,
+    executor: Executor<'a>,
+}
+
+/// Without a `wanted` task, takes the most urgent one.
+pub fn claim(reader: &RunReader, wanted: Option<&TaskId>, name: &str) -> Result<Claimed> {
+    let backend = host(name, &Uuid::new_v4().to_string())?;
+    let run = reader.load()?;
+    if let Some(task) = wanted {
+        position(&run.plan, task)?;
+    }
+    let driver = Driver::new(Goal::Claim, &run);
+    let claimant = Claimant { reader, name, driver, executor: Executor::new(reader).for_host(backend) };
+    claimant.accept_approved_work(&run)?;
+    match wanted {
+        Some(task) => claimant.claim_named(task),
+        None => claimant.claim_next(),
+    }
+}
+
+impl Claimant<'_> {
+    fn accept_approved_work(&self, run: &Run) -> Result<()> {
+        if (0..run.tasks.len()).all(|task| run.is_accepted(task) || !run.is_approved(task)) {
+            return Ok(());
         }
-        // A refusal means that another claimant came first, or that the files are not as recorded.
-        let (mut refused, mut out_of_date) = (HashSet::new(), false);
+        let state = inspect_ledger(self.reader)?;
+        for &task in state.run.plan.graph().order() {
+            if self.driver.choose(&state.run, task, &state.step(task)) != Some(Action::Accept) {
+                continue;
+            }
+            // Work that has gone stale since it was approved is no reason to refuse a claim.
+            if let Err(error) =
+                self.executor.perform(&Order::new(&self.driver, &state.run, task, Action::Accept), |_| {})
+                && error.refusal().is_none()
+            {
+                return Err(error);
+            }
+        }
+        Ok(())
+    }
+
+    fn claim_named(&self, task: &TaskId) -> Result<Claimed> {
+        let (run, index) = self.reader.load_task(task)?;
+        let action = if run.attempt(index).is_some() { Action::Retry } else { Action::Start };
+        match self.open(&run, index, action) {
+            Err(error) if error.refusal().is_some_and(|refusal| *refusal != Refusal::NeedsLaunch) => {
+                let state = inspect_fully(self.reader)?;
+                let task = status_of_task(self.reader, &state, position(&state.run.plan, task)?);
+                let next = task.advice.next.clone();
+                let whole = status_of_run(self.reader, &state, false);
+                Ok(self.nothing(&state.run, StatusReport { tasks: vec![task], omitted: 0, next, ..whole }))
+            }
+            claimed => claimed,
+        }
+    }
+
+    fn claim_next(&self) -> Result<Claimed> {
+        // Each is a task, and the version of the run in which it was refused.
+        let mut refused = HashSet::new();
+        // The ledger alone is enough to choose by, until it leads nowhere.
+        let mut read_files = false;
         loop {
-            let seen = if out_of_date { self.inspect() } else { self.glance() }?;
-            let run = &seen.run;
-            let hosted =
-                run.plan.graph().by_urgency().into_iter().filter(|&task| run.backend_kind(task) == BackendKind::Host);
-            let ready = |&task: &usize| {
-                matches!(seen.need(task), Need::Start | Need::Retry) && !refused.contains(&(task, run.sequence))
-            };
-            // Claimants who lost a race spread out, or they would all meet again at the next task.
-            let ready: Vec<_> = hosted.filter(ready).take(if refused.is_empty() { 1 } else { SPREAD }).collect();
-            let Some(&task) = ready.get(Uuid::new_v4().as_u128() as usize % ready.len().max(1)) else {
-                if out_of_date {
-                    return Ok(nothing_for(name, run, self.status_of(&seen, false)));
+            let state = if read_files { inspect(self.reader)? } else { inspect_ledger(self.reader)? };
+            let Some((task, action)) = self.pick(&state, &refused) else {
+                if read_files {
+                    let state = inspect_fully(self.reader)?;
+                    return Ok(self.nothing(&state.run, status_of_run(self.reader, &state, false)));
                 }
-                out_of_date = true;
+                read_files = true;
                 continue;
             };
-            match take(&run.task(task).id, run.attempt(task).is_some()) {
+            match self.open(&state.run, task, action) {
+                // Another claimant came first, or the files are not as recorded.
                 Err(error) if error.refusal().is_some() => {
-                    out_of_date |= matches!(error.refusal(), Some(Refusal::Stale(_)));
-                    refused.insert((task, run.sequence));
+                    read_files |= matches!(error.refusal(), Some(Refusal::Stale(_)));
+                    refused.insert((task, state.run.sequence));
                 }
                 claimed => return claimed,
             }
         }
     }
 
-    /// Whoever did the work has moved on by the time a person approves it, so the next claimant finishes the job.
-    fn accept_approved(&self) -> Result<()> {
-        let run = self.load()?;
-        for task in (0..run.tasks.len()).filter(|&task| !run.is_accepted(task) && run.is_approved(task)) {
-            match self.accept(&run.task(task).id) {
-                Err(error) if error.refusal().is_none() => return Err(error),
-                _ => {}
+    fn pick(&self, state: &RunState, refused: &HashSet<(usize, u64)>) -> Option<(usize, Action)> {
+        // Claimants who lost a race spread out, or they would all meet again at the next task.
+        let wanted = if refused.is_empty() { 1 } else { SPREAD };
+        let mut ready = Vec::new();
+        for task in state.run.plan.graph().by_urgency() {
+            if let Some(action @ (Action::Start | Action::Retry)) =
+                self.driver.choose(&state.run, task, &state.step(task))
+                && !refused.contains(&(task, state.run.sequence))
+            {
+                ready.push((task, action));
+            }
+            if ready.len() == wanted {
+                break;
             }
         }
-        Ok(())
+        let random = Uuid::new_v4().as_u128() as usize;
+        ready.get(random.checked_rem(ready.len())?).copied()
     }
 
-    /// For a task that has an attempt.
-    pub(super) fn assignment(&self, run: &Run, index: usize) -> Assignment {
-        let (record, attempt_id) =
-            (&run.tasks[index], run.attempt(index).map(|attempt| attempt.id).unwrap_or_default());
-        Assignment {
-            run_id: self.id.clone(),
-            task_id: record.id.clone(),
+    fn open(&self, run: &Run, task: usize, action: Action) -> Result<Claimed> {
+        let order = Order::new(&self.driver, run, task, action);
+        let Performed::Opened(run) = self.executor.perform(&order, |_| {})? else {
+            unreachable!("an executor for a host opens attempts, and launches nothing");
+        };
+        let index = position(&run.plan, &order.task)?;
+        let attempts = &run.tasks[index].attempts;
+        let attempt_id = attempts.last().ok_or(Refusal::NotStarted)?.id;
+        let done = Command::Done { task: order.task.clone(), attempt: attempt_id.to_string(), allow_stray: false };
+        Ok(Claimed::Task(Assignment {
+            run_id: run.id.clone(),
+            task_id: order.task,
             attempt_id,
-            brief: self.brief(run, index, record.attempts.len(), false),
-            done: self.command("done", &record.id, format_args!("--attempt {attempt_id}")),
-        }
+            brief: brief(self.reader, &run, index, attempts.len(), false),
+            done: self.reader.suggest(done),
+        }))
     }
-}
 
-/// An assistant runs whatever comes after "Next", so the command that hands in someone else's work is left out.
-fn nothing_for(name: &str, run: &Run, mut report: StatusReport) -> Claimed {
-    if report.counts.get(&State::Accepted) == Some(&report.total) {
-        return Claimed::Finished(report);
-    }
-    for task in report.tasks.iter_mut().filter(|task| task.state == State::Running) {
-        let attempt = run.plan.graph().index_of(&task.task_id).and_then(|task| run.attempt(task));
-        if attempt.is_some_and(|attempt| attempt.backend.id != name) {
-            let theirs = task.advice.next.take();
-            report.next.take_if(|next| theirs.as_ref() == Some(next));
+    /// An assistant runs whatever comes after "Next", so the command that hands in someone else's work is left out.
+    fn nothing(&self, run: &Run, mut report: StatusReport) -> Claimed {
+        if report.counts.get(&State::Accepted) == Some(&report.total) {
+            return Claimed::Finished(report);
         }
+        for task in report.tasks.iter_mut().filter(|task| task.state == State::Running) {
+            let attempt = run.plan.graph().index_of(&task.task_id).and_then(|index| run.attempt(index));
+            if attempt.is_some_and(|attempt| attempt.backend.id != self.name) {
+                let theirs = task.advice.next.take();
+                if report.next == theirs {
+                    report.next = None;
+                }
+            }
+        }
+        Claimed::Nothing(report)
     }
-    Claimed::Nothing(report)
 }

@@ -5,10 +5,14 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::accept::with_listed_tasks;
 use super::input::statement;
-use super::{OpenRun, Project};
+use super::project::Project;
+use super::reader::RunReader;
+use super::transaction::{change_run, commit, lock};
+use crate::command::{Command, Suggestion, next_fields};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Change, Run, changes};
+use crate::ledger::{Change, Reads, Run, changes};
 use crate::plan::json::compact;
 use crate::plan::{self, MAX_PLAN_BYTES, Plan, RunId, TaskId};
 use crate::runner::{RunFolders, record_project_settings};
@@ -30,108 +34,139 @@ pub struct Amended {
     pub changes: Vec<Change>,
     /// Tasks whose verification no longer speaks for the plan.
     pub to_verify_again: Vec<TaskId>,
-    pub next: Option<String>,
+    #[serde(flatten, serialize_with = "next_fields")]
+    pub next: Option<Suggestion>,
 }
 
 impl Project {
+    /// Reads and validates a plan, and notes the hashes of its resources and executables.
     pub fn pin(&self, source: PlanSource) -> Result<Plan> {
         self.pin_with(source, Pinning::new(self.workspace.scanner()))
     }
 
+    /// Pins a plan for its checks alone, so that a fresh clone needs none of the workers.
+    pub fn pin_for_checks(&self, source: PlanSource) -> Result<Plan> {
+        self.pin_with(source, Pinning::new(self.workspace.scanner()).without_workers().without_file_arguments())
+    }
+
     pub fn pin_with(&self, source: PlanSource, files: Pinning) -> Result<Plan> {
         let reading = match source {
-            PlanSource::File(file) => plan::read(&self.read_given("--plan", file, MAX_PLAN_BYTES)?, &files),
-            PlanSource::Text(text) if text.len() as u64 <= MAX_PLAN_BYTES => plan::read(text, &files),
+            PlanSource::File(file) => plan::read(&self.read_given("--plan", file, MAX_PLAN_BYTES)?, &files)?,
+            PlanSource::Text(text) if text.len() as u64 <= MAX_PLAN_BYTES => plan::read(text, &files)?,
             PlanSource::Text(_) => return Err(Error::input("A plan must be no larger than 16 MiB.")),
-        }?;
-        reading.notes.iter().for_each(|note| self.note(note));
+        };
+        for note in &reading.notes {
+            self.note(note);
+        }
         Ok(reading.plan)
     }
 
     pub fn create(&self, plan: Plan, dry_run: bool) -> Result<Arc<Run>> {
-        let open = self.run(plan.id.clone());
-        let require_new = || match self.store.exists(&open.id) {
-            true => Err(Error::from(ErrorKind::RunExists).hint(format!(
-                "See it with {}, or give it this plan with {}",
-                self.command(format_args!("status {}", open.id)),
-                self.command(format_args!("amend {} --plan FILE --reason TEXT", open.id))
-            ))),
-            false => Ok(()),
-        };
-        require_new()?;
-        let run = Run::new(plan, sys::now());
+        let reader = self.run(plan.id.clone());
+        self.require_new(&reader.id)?;
+        let mut run = Run::new(plan, sys::now());
         if dry_run {
             return Ok(Arc::new(run));
         }
         self.store.initialize()?;
         record_project_settings(
             &run.plan,
-            RunFolders { project: self.workspace.root(), leases: &open.lease_folder() },
+            RunFolders { project: self.workspace.root(), leases: &reader.lease_folder() },
         )?;
-        let writer = open.lock(Patience::Usual)?;
-        require_new()?;
-        open.commit(writer, run, &NewBlobs::default())
+        let writer = lock(&reader, Patience::Usual)?;
+        self.require_new(&reader.id)?;
+        run.advance_clock(&reader.other_runs(true)?);
+        commit(&reader, writer, run, &NewBlobs::default())
+    }
+
+    fn require_new(&self, id: &RunId) -> Result<()> {
+        if !self.store.exists(id) {
+            return Ok(());
+        }
+        let status = self.command(format_args!("status {id}"));
+        let hint = format!("See it with {status}, or give it this plan with {}", self.amend_command(id));
+        Err(Error::from(ErrorKind::RunExists).hint(hint))
+    }
+
+    fn amend_command(&self, id: &RunId) -> String {
+        self.command(format_args!("amend {id} --plan FILE --reason TEXT"))
     }
 
     /// [`create_or_resume`](Self::create_or_resume) for a plan file.
-    pub fn create_or_resume_file(&self, file: &Path) -> Result<OpenRun<'_>> {
+    pub fn create_or_resume_file(&self, file: &Path) -> Result<RunReader<'_>> {
         let text = self.read_given("--plan", file, MAX_PLAN_BYTES)?;
         let source = PlanSource::Text(&text);
-        let plan = self.pin(source).or_else(|error| {
-            // An argument may have come to name a file since, because a worker has made it.
-            let lenient = self.pin_with(source, Pinning::new(self.workspace.scanner()).without_file_arguments());
-            lenient.ok().filter(|plan| self.store.exists(&plan.id)).ok_or(error)
-        })?;
-        self.create_or_resume(plan)
+        let error = match self.pin(source) {
+            Ok(plan) => return self.create_or_resume(plan),
+            Err(error) => error,
+        };
+        // An argument may have come to name a file since the run was created, because a worker has made it.
+        match self.pin_with(source, Pinning::new(self.workspace.scanner()).without_file_arguments()) {
+            Ok(plan) if self.store.exists(&plan.id) => self.create_or_resume(plan),
+            _ => Err(error),
+        }
     }
 
     /// Creates the run, unless it is there with the same plan.
-    pub fn create_or_resume(&self, plan: Plan) -> Result<OpenRun<'_>> {
-        let open = self.run(plan.id.clone());
+    pub fn create_or_resume(&self, plan: Plan) -> Result<RunReader<'_>> {
+        let reader = self.run(plan.id.clone());
         match self.create(plan.clone(), false) {
+            Ok(_) => return Ok(reader),
             Err(error) if matches!(*error.kind, ErrorKind::RunExists) => {}
-            created => return created.map(|_| open),
+            Err(error) => return Err(error),
         }
         // Changed pins are not another plan, and only `amend` may renew them.
         let only_pins = |change: &Change| matches!(change, Change::Changed { fields, .. } if fields.is_empty());
-        if changes(&open.load()?.plan.as_written(), &plan).iter().all(only_pins) {
-            return Ok(open);
+        if changes(&reader.load()?.plan.as_written(), &plan).iter().all(only_pins) {
+            return Ok(reader);
         }
-        let amend = self.command(format_args!("amend {} --plan FILE --reason TEXT", open.id));
-        Err(Error::input(format!("Run {} exists with another plan.", open.id))
-            .hint(format!("Give the plan a new id, or: {amend}")))
+        let hint = format!("Give the plan a new id, or: {}", self.amend_command(&reader.id));
+        Err(Error::input(format!("Run {} exists with another plan.", reader.id)).hint(hint))
     }
 }
 
-impl OpenRun<'_> {
-    /// Without a `source`, pins the present plan afresh.
-    pub fn amend(&self, source: Option<PlanSource>, reason: &str, dry_run: bool) -> Result<Amended> {
-        let (reason, before) = (statement("reason", Some(reason))?, self.load()?);
-        let plan = match source {
-            Some(source) => {
-                self.project.pin_with(source, Pinning::new(self.project.workspace.scanner()).amending(&before.plan))?
-            }
-            None => before.plan.repinned(&Pinning::new(self.project.workspace.scanner()).without_file_arguments())?,
-        };
-        let plan = self.regrown(&before.plan, plan)?;
-        let changes = changes(&before.plan, &plan);
-        let amend = |run: &mut Run, keep: &mut NewBlobs, now| {
-            if run.plan_hash != before.plan_hash {
-                return Err(Error::unavailable("The plan was amended by someone else meanwhile.")
-                    .hint("Look at it, and try again."));
-            }
-            let previous = keep.text(compact(&run.plan));
-            let status = self.project.command(format_args!("status {}", self.id));
-            run.amend(plan.clone(), reason.clone(), previous, now).map_err(|refusal| Error::from(refusal).hint(status))
-        };
-        let mut after = Run::clone(&before);
-        amend(&mut after, &mut NewBlobs::default(), sys::now())?;
-        if !dry_run && !changes.is_empty() {
-            self.change_run(amend)?;
+/// Without a `source`, this pins the present plan afresh.
+pub fn amend(reader: &RunReader, source: Option<PlanSource>, reason: &str, dry_run: bool) -> Result<Amended> {
+    let reason = statement("reason", Some(reason))?;
+    let before = reader.load()?;
+    let plan = amended_plan(reader.project, &before.plan, source)?;
+    let changes = changes(&before.plan, &plan);
+
+    let mut blobs = NewBlobs::default();
+    let previous = blobs.text(compact(&before.plan));
+    let apply = |run: &mut Run| {
+        let amended = run.amend(plan.clone(), reason.clone(), previous.clone(), sys::now());
+        amended.map_err(|refusal| Error::from(refusal).next(reader.suggest(Command::Status(None))))
+    };
+    let mut after = Run::clone(&before);
+    apply(&mut after)?;
+    if !dry_run && !changes.is_empty() {
+        let committed = change_run(reader, &Reads::of_plan(&before), &blobs, |run, _| apply(run))?;
+        if committed.is_none() {
+            let error = Error::unavailable("The plan was amended by someone else meanwhile.");
+            return Err(error.hint("Look at it, and try again."));
         }
-        let to_verify_again = after.outdated_by_plan();
-        let next = (!dry_run && !to_verify_again.is_empty())
-            .then(|| self.project.command(format_args!("refresh {}", self.id)));
-        Ok(Amended { run_id: self.id.clone(), dry_run, changes, to_verify_again, next })
     }
+
+    let to_verify_again = after.outdated_by_plan();
+    let next = if dry_run || to_verify_again.is_empty() { None } else { Some(reader.suggest(Command::Refresh)) };
+    Ok(Amended { run_id: reader.id.clone(), dry_run, changes, to_verify_again, next })
+}
+
+fn amended_plan(project: &Project, before: &Plan, source: Option<PlanSource>) -> Result<Plan> {
+    let files = Pinning::new(project.workspace.scanner());
+    let written = match source {
+        Some(source) => project.pin_with(source, files.amending(before))?,
+        None => before.repinned(&files.without_file_arguments())?,
+    };
+    // The lists that had joined the old plan join the new one, as they are now.
+    let mut plan = written.clone();
+    for task in &written.tasks {
+        if let Some(generation) = &task.generates
+            && before.generated_by(&task.id).next().is_some()
+        {
+            plan = with_listed_tasks(project, &plan, &task.id, &generation.from)?;
+        }
+    }
+    Ok(plan)
 }

@@ -5,24 +5,25 @@ use std::sync::Arc;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::brief::output_of;
-use super::{Failure, OpenRun, RunState, State, StatusReport, TaskStatus};
+use super::reader::{FailureText, RunReader};
+use super::run_state::{RunState, inspect_fully, inspect_task};
+use super::status::{StatusReport, TaskStatus, gate_output, status_of_run, status_of_task};
 use crate::error::Result;
-use crate::ledger::{Approval, Attempt, Blob, CheckReceipt, Ending, Outcome, Place, Status, Time, Verification};
-use crate::plan::{CheckId, Digest, Plan, RelPath, RunId, TaskId};
+use crate::ledger::{Approval, Attempt, Ending, Outcome, Place, State, Status, Time, Verification};
+use crate::plan::{CheckId, Digest, Plan, RelPath, RunId, Task, TaskId};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TaskDetail {
     pub run_id: RunId,
     #[serde(flatten)]
-    pub standing: TaskStatus,
+    pub status: TaskStatus,
     pub objective: String,
     pub scope: Vec<RelPath>,
     pub attempts: Vec<AttemptDetail>,
     pub approvals: Vec<Approval>,
-    /// Of the last attempt.
-    pub failure: Option<Failure>,
+    /// Why its last attempt, or the gate, did not pass.
+    pub failure: Option<FailureText>,
 }
 
 #[derive(Serialize)]
@@ -64,7 +65,7 @@ pub struct ProgramDetail {
     pub passed: bool,
     pub ending: String,
     pub duration_ms: u64,
-    /// As the plan had it then. For reports only, like `output`.
+    /// The command as the plan had it then. Only reports have this, and `output`.
     #[serde(skip)]
     pub command: String,
     /// The end of what it printed.
@@ -72,78 +73,97 @@ pub struct ProgramDetail {
     pub output: String,
 }
 
-/// Where the commands and the output of a task's programs are found.
-struct Sources<'a> {
-    task: &'a TaskId,
-    editions: &'a [Arc<Plan>],
-    text: &'a dyn Fn(&Blob) -> String,
+/// A whole run at one moment, for a report.
+pub struct RunDetails {
+    pub plan: Arc<Plan>,
+    pub status: StatusReport,
+    /// In the plan's order.
+    pub tasks: Vec<TaskDetail>,
 }
 
-impl OpenRun<'_> {
-    pub fn detail(&self, task: &TaskId) -> Result<TaskDetail> {
-        let (seen, index) = self.inspect_task(task)?;
-        Ok(self.detail_of(&seen, index, &Sources { task, editions: &[], text: &|_| String::new() }))
-    }
+pub fn task_detail(reader: &RunReader, task: &TaskId) -> Result<TaskDetail> {
+    let (state, index) = inspect_task(reader, task)?;
+    Ok(Describer { reader, task, editions: None }.task(&state, index))
+}
 
-    /// The whole run at one moment, with its tasks in the plan's order.
-    pub fn details(&self) -> Result<(Arc<Plan>, StatusReport, Vec<TaskDetail>)> {
-        let seen = self.inspect()?;
-        let (editions, text) = (&self.editions(&seen.run), &|blob: &Blob| self.text(blob));
-        let tasks = seen.run.plan.tasks.iter().enumerate();
-        let tasks =
-            tasks.map(|(index, task)| self.detail_of(&seen, index, &Sources { task: &task.id, editions, text }));
-        Ok((seen.run.plan.clone(), self.status_of(&seen, false), tasks.collect()))
+pub fn run_details(reader: &RunReader) -> Result<RunDetails> {
+    let state = inspect_fully(reader)?;
+    let editions = reader.editions(&state.run);
+    let mut tasks = Vec::new();
+    for (index, task) in state.run.plan.tasks.iter().enumerate() {
+        tasks.push(Describer { reader, task: &task.id, editions: Some(&editions) }.task(&state, index));
     }
+    Ok(RunDetails { plan: state.run.plan.clone(), status: status_of_run(reader, &state, false), tasks })
+}
 
-    fn detail_of(&self, seen: &RunState, index: usize, sources: &Sources) -> TaskDetail {
-        let (task, record, standing) = (seen.run.task(index), &seen.run.tasks[index], self.standing(seen, index));
-        let last = record.attempts.last().filter(|_| standing.state != State::Accepted);
+struct Describer<'a> {
+    reader: &'a RunReader<'a>,
+    task: &'a TaskId,
+    /// Every plan that the run has had. Without them, programs are described without their command and output.
+    editions: Option<&'a [Arc<Plan>]>,
+}
+
+impl Describer<'_> {
+    fn task(&self, state: &RunState, index: usize) -> TaskDetail {
+        let run = &state.run;
+        let record = &run.tasks[index];
+        let status = status_of_task(self.reader, state, index);
+        let failure = if let Some(output) = gate_output(self.reader, run, index) {
+            Some(FailureText { reason: "Its checks failed at the last gate.".into(), output })
+        } else if status.state == State::Accepted {
+            None
+        } else {
+            record.attempts.last().and_then(|attempt| self.reader.failure(attempt))
+        };
         TaskDetail {
-            run_id: self.id.clone(),
-            standing,
-            objective: task.objective.clone(),
-            scope: task.writable().cloned().collect(),
-            attempts: record.attempts.iter().map(|attempt| sources.attempt(attempt)).collect(),
+            run_id: run.id.clone(),
+            status,
+            objective: run.task(index).objective.clone(),
+            scope: run.task(index).writable().cloned().collect(),
+            attempts: record.attempts.iter().map(|attempt| self.attempt(attempt)).collect(),
             approvals: record.approvals.clone(),
-            failure: last.and_then(|attempt| self.failure(attempt)),
+            failure,
         }
     }
-}
 
-impl Sources<'_> {
     fn attempt(&self, attempt: &Attempt) -> AttemptDetail {
-        let said = attempt.receipt().and_then(|receipt| receipt.agent.as_ref()?.last_message.as_deref());
-        let command = || Some(self.planned(attempt.edition)?.execution.as_ref()?.invocation().command_line());
+        let by = if attempt.process.is_none() {
+            attempt.backend.id.clone()
+        } else if attempt.place == Place::InPlace {
+            "a worker in place".into()
+        } else {
+            "a worker in a private view".into()
+        };
+        let last_message = attempt.receipt().and_then(|receipt| receipt.agent.as_ref()?.last_message.as_deref());
+        let worker = self.planned(attempt.edition).and_then(|task| task.execution.as_ref());
+        let command = worker.map(|worker| worker.invocation().command_line());
         AttemptDetail {
             id: attempt.id,
             execution: attempt.execution,
-            by: match (&attempt.process, &attempt.place) {
-                (None, _) => attempt.backend.id.clone(),
-                (_, Place::InPlace) => "a worker in place".into(),
-                _ => "a worker in a private view".into(),
-            },
+            by,
             started_at: attempt.started_at,
             ended_at: attempt.ended_at,
-            summary: said.or(attempt.last_summary()).map(str::to_owned),
+            summary: last_message.or(attempt.last_summary()).map(str::to_owned),
             rejections: attempt.rejections.iter().map(|note| note.text.clone()).collect(),
-            worker: attempt.receipt().map(|receipt| self.program(&receipt.ending, command())),
+            worker: attempt.receipt().map(|receipt| self.program(&receipt.ending, command)),
             verifications: attempt.verifications().map(|verification| self.verification(verification)).collect(),
         }
     }
 
     fn verification(&self, verification: &Verification) -> VerificationDetail {
-        let planned = self.planned(verification.edition);
-        let check = |CheckReceipt { id, ending }: &CheckReceipt| {
-            let check = planned.and_then(|task| task.checks.iter().find(|check| check.id == *id));
-            let command = check.map(|check| check.invocation().command_line());
-            CheckDetail { id: id.clone(), program: self.program(ending, command) }
-        };
+        let task = self.planned(verification.edition);
+        let mut checks = Vec::new();
+        for receipt in &verification.checks {
+            let planned = task.and_then(|task| task.checks.iter().find(|check| check.id == receipt.id));
+            let command = planned.map(|check| check.invocation().command_line());
+            checks.push(CheckDetail { id: receipt.id.clone(), program: self.program(&receipt.ending, command) });
+        }
         VerificationDetail {
             status: verification.status,
             started_at: verification.started_at,
             ended_at: verification.ended_at,
             fingerprint: verification.fingerprint,
-            checks: verification.checks.iter().map(check).collect(),
+            checks,
             problem: verification.problem.clone(),
         }
     }
@@ -154,11 +174,11 @@ impl Sources<'_> {
             ending: ending.describe(),
             duration_ms: ending.duration_ms(),
             command: command.unwrap_or_default(),
-            output: output_of(ending, self.text),
+            output: if self.editions.is_some() { self.reader.quote(&ending.streams()) } else { String::new() },
         }
     }
 
-    fn planned(&self, edition: usize) -> Option<&crate::plan::Task> {
-        self.editions.get(edition)?.task(self.task)
+    fn planned(&self, edition: usize) -> Option<&Task> {
+        self.editions?.get(edition)?.task(self.task)
     }
 }

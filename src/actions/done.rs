@@ -1,17 +1,28 @@
-//! `done`: record, verify and accept in one call, which can be repeated.
+//! `done`: record, verify and accept a host's work in one call, which can be repeated.
+
+use std::time::Duration;
 
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::executor::Executor;
 use super::input::statement;
-use super::project::position;
-use super::{Failure, OpenRun, VerifyOptions};
+use super::reader::{FailureText, RunReader};
+use super::run_state::{RunState, inspect_for_action, inspect_ledger};
+use super::transaction::FirstTransition;
+use super::verify::verify_after;
+use crate::command::{Command, Suggestion, next_fields};
 use crate::error::{Error, Result};
-use crate::ledger::{Attempt, BackendKind, Need, Outcome, OutcomeReport, Refusal, Run};
+use crate::ledger::{Action, Attempt, BackendKind, Decision, Driver, Goal, Outcome, OutcomeReport, Phase, Refusal};
+use crate::ledger::{Run, Step, Wait};
 use crate::plan::{RunId, TaskId};
 use crate::state::NewBlobs;
 use crate::sys;
 use crate::workspace::Depth;
+
+/// How often a call looks whether an earlier one is still running the checks.
+const POLL: Duration = Duration::from_millis(25);
+const MOST_NEW_FILES: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -28,143 +39,199 @@ pub struct Done {
     pub task_id: TaskId,
     pub attempt_id: Uuid,
     pub status: DoneOutcome,
-    pub failure: Option<Failure>,
-    /// Untracked files that appeared outside every scope. The first few.
+    pub failure: Option<FailureText>,
+    /// The first few untracked files that appeared outside every scope.
     pub new_files: Vec<String>,
     /// The attempt that was opened for the repair.
     pub next_attempt_id: Option<Uuid>,
     /// Why the work cannot simply go on.
     pub why: Option<String>,
-    pub next: Option<String>,
+    #[serde(flatten, serialize_with = "next_fields")]
+    pub next: Option<Suggestion>,
 }
 
-impl OpenRun<'_> {
-    pub fn done(&self, task: &TaskId, attempt: &str, summary: Option<&str>) -> Result<Done> {
-        self.done_with(task, attempt, summary, false)
-    }
-
-    /// `allow_stray` is for a person to give.
-    pub fn done_with(&self, task: &TaskId, attempt: &str, summary: Option<&str>, allow_stray: bool) -> Result<Done> {
-        let options = VerifyOptions { allow_stray, accept: true, ..VerifyOptions::default() };
-        // The usual hints would lead to `verify`, which refuses unrecorded work, and to the attempt of someone else.
-        self.hand_in(task, attempt, summary, options).map_err(|error| match error.refusal() {
-            Some(Refusal::Strays(_)) => {
-                let allow = self.command("done", task, format_args!("--attempt {attempt} --allow-stray"));
-                error.hint(format!("Restore them and repeat this command. Only a person may allow them, with: {allow}"))
-            }
-            Some(Refusal::WrongAttempt) => {
-                let status = self.command("status", task, "");
-                error.hint(format!("The id is wrong, or a later attempt has replaced yours. Next: {status}"))
-            }
-            _ => error,
-        })
-    }
-
-    fn hand_in(&self, task: &TaskId, attempt: &str, summary: Option<&str>, options: VerifyOptions) -> Result<Done> {
-        let summary = statement("summary", Some(summary.unwrap_or("Done.")))?;
-        let (run, index) = self.load_task(task)?;
-        let attempt = self.attempt_by_prefix(&run, index, attempt)?.clone();
-        let refuse = |refusal: Refusal| self.explain(refusal.into(), &run, index, None);
-        if attempt.backend.kind == BackendKind::Process {
-            return Err(refuse(Refusal::NeedsLaunch));
+/// `attempt` is the start of the attempt's id. `allow_stray` is for a person to give.
+pub fn done(
+    reader: &RunReader,
+    task: &TaskId,
+    attempt: &str,
+    summary: Option<&str>,
+    allow_stray: bool,
+) -> Result<Done> {
+    // The usual advice would lead to `verify`, which refuses unrecorded work, or to someone else's attempt.
+    hand_in(reader, task, attempt, summary, allow_stray).map_err(|error| match error.refusal() {
+        Some(Refusal::Strays(_)) => {
+            error.next(reader.suggest(Command::Done { task: task.clone(), attempt: attempt.into(), allow_stray: true }))
         }
-        match run.tasks[index].attempts.as_slice() {
-            [.., last] if last.id == attempt.id => {}
-            // An earlier call opened the repair under the same claim, and this one repeats it.
-            [.., failed, repair]
-                if failed.id == attempt.id
-                    && failed.backend == repair.backend
-                    && repair.execution == Outcome::Running =>
-            {
-                return Ok(self.outcome(&run, index, attempt.id, &Need::Report));
-            }
-            _ => return Err(refuse(Refusal::WrongAttempt)),
-        }
-        let mut verified = false;
-        if matches!(attempt.execution, Outcome::Running | Outcome::Blocked) {
-            let mut keep = NewBlobs::default();
-            let result = keep.text(self.project.workspace.scanner().scope(run.task(index), Depth::Cached)?.listing.0);
-            let (claim, now) =
-                (OutcomeReport { identity: attempt.identity(), outcome: Outcome::Completed, summary }, sys::now());
-            let record = |run: &mut Run, index| run.record(index, claim.clone(), None, Some(result.clone()), now);
-            let ended = self.verify_after(task, options, Some(&record), &keep)?;
-            if ended.run.is_accepted(ended.task) {
-                return Ok(self.outcome(&ended.run, ended.task, attempt.id, &Need::Nothing));
-            }
-            verified = true;
-        }
-        self.carry_on(task, &attempt, options, verified)
-    }
+        Some(Refusal::WrongAttempt) => error
+            .hint("The id is wrong, or a later attempt has replaced yours.")
+            .next(reader.suggest(Command::Status(Some(task.clone())))),
+        _ => error,
+    })
+}
 
-    /// Takes a reported attempt as far as it goes.
-    fn carry_on(&self, task: &TaskId, attempt: &Attempt, options: VerifyOptions, mut verified: bool) -> Result<Done> {
-        loop {
-            let (seen, index) = self.inspect_task(task)?;
-            let run = &seen.run;
-            let refuse = |refusal: Refusal| self.explain(Error::from(refusal), run, index, Some(&seen.situation));
-            let current = run.identified(index, &attempt.identity()).map_err(refuse)?;
-            let judged = current.rejections.is_empty()
-                && current.cancellation.is_none()
-                && current.execution != Outcome::Cancelled;
-            match seen.need(index) {
-                _ if !judged => return Err(refuse(Refusal::NotRecordable)),
-                Need::Verify | Need::VerifyAgain(_) | Need::Repair if !verified => {
-                    verified = self.verify(task, options).map(|_| true)?
-                }
-                Need::Settle => _ = self.settle(task)?,
-                Need::Accept => _ = self.accept(task)?,
-                need @ (Need::Nothing | Need::Approve) => return Ok(self.outcome(run, index, attempt.id, &need)),
-                need if current.has_failed() => {
-                    // Not only when `need` says so: the retry takes back the shared paths that make others look stale.
-                    let repairable = run.task(index).idempotent
-                        && !current.once_accepted
-                        && current.verifications().next().is_some();
-                    return Ok(match repairable.then(|| self.start(task, &attempt.backend, true)) {
-                        Some(Ok(run)) => self.outcome(&run, position(&run.plan, task)?, attempt.id, &Need::Report),
-                        _ => self.outcome(run, index, attempt.id, &need),
-                    });
-                }
-                Need::VerifyAgain(stale) => return Err(refuse(Refusal::Stale(stale))),
-                Need::Wait(refusal) => return Err(refuse(refusal)),
-                Need::Finish => return Err(refuse(Refusal::Alive)),
-                _ => return Err(refuse(Refusal::NotVerifiable)),
+fn hand_in(reader: &RunReader, task: &TaskId, prefix: &str, summary: Option<&str>, allow_stray: bool) -> Result<Done> {
+    let summary = statement("summary", Some(summary.unwrap_or("Done.")))?;
+    let (run, index) = reader.load_task(task)?;
+    let attempt = reader.attempt_by_prefix(&run, index, prefix)?;
+    if attempt.backend.kind == BackendKind::Process {
+        return Err(reader.refuse(Refusal::NeedsLaunch, &run, index));
+    }
+    let executor = Executor::new(reader).for_host(attempt.backend.clone()).allowing_strays(allow_stray);
+    let mut driver = Driver::new(Goal::Done, &run);
+
+    if is_current(&run, index, attempt) && matches!(attempt.phase(), Phase::Working | Phase::Blocked) {
+        driver.count(task, Action::Verify);
+        // The report and the start of the checks are one commit, so a refusal records nothing.
+        let mut blobs = NewBlobs::default();
+        let result = blobs.text(reader.project.workspace.scanner().scope(run.task(index), Depth::Cached)?.listing.0);
+        let report = OutcomeReport { identity: attempt.identity(), outcome: Outcome::Completed, summary };
+        let now = sys::now();
+        let record = |run: &mut Run, index| run.record(index, report.clone(), None, Some(result.clone()), now);
+        let first = FirstTransition { apply: &record, blobs: &blobs };
+        match verify_after(reader, task, executor.verify_options(true), Some(first)) {
+            Ok(verified) if verified.run.is_accepted(verified.task) => {
+                return Ok(accepted(reader, &verified.run, verified.task, attempt.id));
             }
+            Ok(_) => {}
+            Err(error) if executor.was_overtaken(&error, &run, index)? => {}
+            Err(error) => return Err(error),
         }
     }
+    finish(reader, &executor, &mut driver, task, attempt)
+}
 
-    fn outcome(&self, run: &Run, index: usize, attempt_id: Uuid, need: &Need) -> Done {
-        let attempt = run.tasks[index].attempts.iter().rfind(|attempt| attempt.id == attempt_id);
-        let status = match need {
-            Need::Nothing => DoneOutcome::Accepted,
-            Need::Approve => DoneOutcome::AwaitingApproval,
-            _ => DoneOutcome::Failed,
+fn is_current(run: &Run, task: usize, attempt: &Attempt) -> bool {
+    run.attempt(task).is_some_and(|current| current.id == attempt.id)
+}
+
+/// Takes a reported attempt as far as it goes.
+fn finish(
+    reader: &RunReader,
+    executor: &Executor,
+    driver: &mut Driver,
+    task: &TaskId,
+    attempt: &Attempt,
+) -> Result<Done> {
+    loop {
+        if wait_for_checks(reader, task, attempt)? {
+            // Another call has just run the checks, and this one gives that outcome.
+            driver.count(task, Action::Verify);
+        }
+        let (run, index) = reader.load_task(task)?;
+        let mut refused = None;
+        if is_current(&run, index, attempt) && run.phase(index).is_some_and(is_for_checks_to_judge) {
+            refused = executor.drive(driver, task, |_| {}).err();
+        }
+
+        let (state, index) = inspect_for_action(reader, task)?;
+        if is_current(&state.run, index, attempt) && state.step(index) == Step::Wait(Wait::Process) {
+            continue;
+        }
+        // If only the repair could not be opened, the failure is still the outcome.
+        let could_not_retry = state.step(index) == Step::Act(Action::Retry);
+        return match refused {
+            Some(error) if error.refusal().is_none() || !could_not_retry => Err(error),
+            _ => outcome(reader, &state, index, attempt),
         };
-        let repair = (*need == Need::Report).then(|| self.assignment(run, index));
-        let (why, next) = match (&repair, status) {
-            (Some(repair), _) => (None, Some(repair.done.clone())),
-            (_, DoneOutcome::Accepted) if run.accepted_count() == run.tasks.len() => {
-                (None, Some(self.project.command(format_args!("gate {}", self.id))))
-            }
-            (_, DoneOutcome::Accepted) => {
-                let name = attempt.and_then(|attempt| shlex::try_quote(&attempt.backend.id).ok()).unwrap_or_default();
-                (None, Some(self.project.command(format_args!("claim {} --as {name}", self.id))))
-            }
-            _ => {
-                let advice = self.advice(run, index, need);
-                (Some(advice.why), advice.next)
-            }
-        };
-        let verification = attempt.and_then(|attempt| attempt.verifications().next_back());
-        Done {
-            run_id: self.id.clone(),
-            task_id: run.task(index).id.clone(),
-            attempt_id,
-            status,
-            failure: attempt.filter(|_| status == DoneOutcome::Failed).and_then(|attempt| self.failure(attempt)),
-            new_files: verification.iter().flat_map(|it| self.lines(&it.new_files)).take(10).collect(),
-            next_attempt_id: repair.map(|repair| repair.attempt_id),
-            why,
-            next,
+    }
+}
+
+/// Work that was cancelled or sent back cannot be handed in.
+fn is_for_checks_to_judge(phase: Phase) -> bool {
+    phase.is_complete() || phase == Phase::Failed
+}
+
+/// Waits while another command runs this attempt's checks, and says whether it had to.
+fn wait_for_checks(reader: &RunReader, task: &TaskId, attempt: &Attempt) -> Result<bool> {
+    let mut waited = false;
+    loop {
+        let state = inspect_ledger(reader)?;
+        let Some(index) = state.run.plan.graph().index_of(task) else { return Ok(waited) };
+        if !is_current(&state.run, index, attempt) || state.step(index) != Step::Wait(Wait::Process) {
+            return Ok(waited);
         }
+        if reader.project.runner.interrupted().is_some() {
+            return Err(reader.refuse(Refusal::Alive, &state.run, index));
+        }
+        reader.project.note("Another command is running this task's checks; waiting for it.");
+        waited = true;
+        std::thread::sleep(POLL);
+    }
+}
+
+fn outcome(reader: &RunReader, state: &RunState, index: usize, handed_in: &Attempt) -> Result<Done> {
+    let run = &state.run;
+    let refuse = |refusal: Refusal| reader.explain(Error::from(refusal), run, index, Some(&state.situation));
+    let reply = |status| reply(reader, run, index, handed_in.id, status);
+    let attempt = match run.tasks[index].attempts.as_slice() {
+        [.., current] if current.id == handed_in.id => current,
+        // This call or an earlier one has opened the repair, under the same claim.
+        [.., failed, repair]
+            if failed.id == handed_in.id && repair.backend == failed.backend && repair.phase() == Phase::Working =>
+        {
+            let again =
+                Command::Done { task: run.task(index).id.clone(), attempt: repair.id.to_string(), allow_stray: false };
+            let next = Some(reader.suggest(again));
+            return Ok(Done { next_attempt_id: Some(repair.id), next, ..reply(DoneOutcome::Failed) });
+        }
+        _ => return Err(refuse(Refusal::WrongAttempt)),
+    };
+
+    let step = state.step(index);
+    let status = if !is_for_checks_to_judge(attempt.phase()) {
+        return Err(refuse(Refusal::NotRecordable));
+    } else if attempt.phase().has_failed() {
+        DoneOutcome::Failed
+    } else if step == Step::Ask(Decision::Approve) {
+        DoneOutcome::AwaitingApproval
+    } else if run.is_accepted(index) && state.situation.stale(index).is_none() {
+        return Ok(accepted(reader, run, index, attempt.id));
+    } else {
+        return Err(refuse(why_stuck(state, index)));
+    };
+    let advice = reader.advisor(run).on_step(index, &step, &state.situation);
+    Ok(Done { why: Some(advice.why), next: advice.next, ..reply(status) })
+}
+
+/// What keeps finished work from its verdict.
+fn why_stuck(state: &RunState, index: usize) -> Refusal {
+    if let Some(refusal) = state.run.attempt(index).and_then(Attempt::why_unpublished) {
+        return refusal;
+    }
+    if let Err(refusal) = state.run.may_verify(index, state.liveness[index], &state.situation) {
+        return refusal;
+    }
+    match state.situation.stale(index) {
+        Some(stale) => Refusal::Stale(stale.clone()),
+        None => Refusal::NoPass,
+    }
+}
+
+fn accepted(reader: &RunReader, run: &Run, index: usize, attempt_id: Uuid) -> Done {
+    let next = if run.accepted_count() == run.tasks.len() {
+        Command::Gate
+    } else {
+        Command::Claim { task: None, name: run.attempt(index).map(|attempt| attempt.backend.id.clone()) }
+    };
+    Done { next: Some(reader.suggest(next)), ..reply(reader, run, index, attempt_id, DoneOutcome::Accepted) }
+}
+
+fn reply(reader: &RunReader, run: &Run, index: usize, attempt_id: Uuid, status: DoneOutcome) -> Done {
+    let attempt = run.tasks[index].attempts.iter().rfind(|attempt| attempt.id == attempt_id);
+    let verification = attempt.and_then(|attempt| attempt.verifications().next_back());
+    let mut new_files = verification.map(|verification| reader.lines(&verification.new_files)).unwrap_or_default();
+    new_files.truncate(MOST_NEW_FILES);
+    let failure = if status == DoneOutcome::Failed { attempt.and_then(|it| reader.failure(it)) } else { None };
+    Done {
+        run_id: reader.id.clone(),
+        task_id: run.task(index).id.clone(),
+        attempt_id,
+        status,
+        failure,
+        new_files,
+        next_attempt_id: None,
+        why: None,
+        next: None,
     }
 }

@@ -1,25 +1,34 @@
-//! `gate` and `refresh`: the verdict on a whole run.
+//! `gate`: the verdict on a whole run. The checks run again, because one task can break another without touching its files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Advice, CheckOptions, CheckReport, OpenRun, RunState, VerifyOptions};
-use crate::error::Result;
-use crate::ledger::{Need, Refusal, Verdict};
-use crate::plan::{RunId, TaskId};
+use super::advice::Advice;
+use super::check::{CheckOptions, CheckReport, TaskChecks, check};
+use super::facts;
+use super::private::finish_publishing;
+use super::reader::RunReader;
+use super::run_state::{RunState, complete_inspection, inspect_fully};
+use super::status::{gate_output, status_of_task};
+use super::transaction::change_run;
+use crate::error::{ErrorKind, Result};
+use crate::ledger::{Facts, GateFinding, GateResult, Listing, Reads, Run, Situation, Verdict};
+use crate::plan::{Digest, RunId, TaskId};
+use crate::state::NewBlobs;
+use crate::sys;
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Gate {
     pub run_id: RunId,
     pub status: Verdict,
+    /// The accepted tasks' checks have been run on the files as they are now, by this command or an earlier one.
+    pub final_tree: bool,
     pub tasks: Vec<TaskVerdict>,
-    /// The accepted tasks' checks on the final tree, unless they were skipped.
+    /// The checks that this command ran.
     pub checks: Option<CheckReport>,
-    /// [`Run::revisions`](crate::ledger::Run::revisions) of the run that was judged.
-    #[serde(skip)]
-    revisions: u64,
 }
 
 #[derive(Clone, Serialize)]
@@ -29,115 +38,172 @@ pub struct TaskVerdict {
     pub status: Verdict,
     #[serde(flatten)]
     pub advice: Advice,
+    /// The end of what its failing check printed at the gate.
+    #[serde(skip)]
+    pub output: String,
 }
 
-const TRIES_PER_REFRESH: u32 = 2;
+/// All that the gate judges, as it was at one moment.
+struct Subject {
+    run: Arc<Run>,
+    facts: Facts,
+    other_files: Listing,
+}
 
-impl OpenRun<'_> {
-    /// With `jobs`, the checks run again, because one task can break another without touching its files.
-    pub fn gate(&self, jobs: Option<usize>) -> Result<Gate> {
-        self.finish_publishing()?;
-        let before = self.inspect()?;
-        let run = &before.run;
-        // A changed verifier makes its task stale, and says nothing if it is run.
-        let checkable = (0..run.tasks.len())
-            .filter(|&task| run.is_accepted(task) && before.situation.changed_resources(task).is_empty());
-        let checkable: Vec<_> = checkable.map(|task| run.task(task).id.clone()).collect();
-        let Some(jobs) = jobs.filter(|_| !checkable.is_empty()) else { return Ok(self.judge(&before, None)) };
-        let checks = self.project.check(&run.plan, &checkable, CheckOptions { jobs, shard: None })?;
-        // The checks may have changed files, and so may anyone else while they ran.
-        let facts = self.observe(run, &self.project.workspace.scanner(), run.plan.graph().order(), None)?;
-        let situation = crate::ledger::Situation::new(run, &facts, &self.others(false)?, None);
-        let gates = [before.situation, situation].map(|situation| {
-            let seen =
-                RunState { run: before.run.clone(), situation, liveness: before.liveness.clone(), at: before.at };
-            self.judge(&seen, Some(&checks))
-        });
-        Ok(gates.into_iter().max_by_key(|gate| gate.status).expect("there are two"))
+impl Subject {
+    fn read(reader: &RunReader) -> Result<Self> {
+        let run = reader.load()?;
+        let scanner = reader.project.workspace.scanner();
+        let tasks = facts::gather(reader, &run, &scanner, run.plan.graph().order(), None)?;
+        let other_files = facts::other_files(&run, &scanner)?;
+        let facts = Facts { tasks, strays: None, other_files: Some(Digest::of(&other_files.0)) };
+        Ok(Self { run, facts, other_files })
     }
 
-    fn judge(&self, seen: &RunState, checks: Option<&CheckReport>) -> Gate {
-        let run = &seen.run;
-        let checked = checks.iter().flat_map(|report| &report.tasks);
-        let unpassed: HashMap<_, _> = checked.filter(|task| !task.passed).map(|task| (&task.task_id, task)).collect();
-        let verdict = |task: usize| {
-            let (task_id, recorded) = (run.task(task).id.clone(), run.verdict(task, &seen.situation));
-            let again = |why| (Verdict::Unfinished, why, self.project.command(format_args!("gate {}", self.id)));
-            let objection = unpassed.get(&task_id).map(|task| match task.checks.iter().find(|check| !check.passed) {
-                Some(check) => {
-                    let why = format!("Check {} {} on the final tree.", check.id, check.ending);
-                    let reject = self.command("reject", &task_id, "--note 'The gate failed.'");
-                    if check.blameless { again(why) } else { (Verdict::Failed, why, reject) }
-                }
-                None => again(task.problem.clone().unwrap_or_else(|| "Its checks were not run.".into())),
-            });
-            let (status, advice) = match objection.filter(|(status, ..)| *status >= recorded) {
-                Some((status, why, next)) => (status, Advice { why, next: Some(next) }),
-                None => (recorded, self.standing(seen, task).advice),
-            };
-            TaskVerdict { task_id, status, advice }
+    fn digest(&self) -> Digest {
+        self.facts.gate_subject(&self.run).expect("every task and the other files were read")
+    }
+
+    /// The files that are known to differ in `later`.
+    fn changed_files(&self, later: &Self) -> Vec<String> {
+        let mut changed = BTreeSet::from_iter(self.other_files.differences(&later.other_files));
+        changed.extend(self.stale_files().symmetric_difference(&later.stale_files()).cloned());
+        changed.into_iter().collect()
+    }
+
+    fn stale_files(&self) -> BTreeSet<String> {
+        let comparisons = self.facts.tasks.values().flat_map(|task| task.scope.iter().chain(task.shared.values()));
+        comparisons.flat_map(|comparison| comparison.differences.iter().cloned()).collect()
+    }
+}
+
+/// Judges what is recorded, the last gate included, and runs nothing.
+pub fn recorded_gate(reader: &RunReader) -> Result<Gate> {
+    finish_publishing(reader)?;
+    Ok(verdicts(reader, &inspect_fully(reader)?, None))
+}
+
+/// Runs the accepted tasks' checks on the final tree, records the result, and gives the verdict.
+pub fn gate(reader: &RunReader, jobs: usize) -> Result<Gate> {
+    finish_publishing(reader)?;
+    let before = Subject::read(reader)?;
+    let checks = run_checks(reader, &before, jobs)?;
+    let (run, facts) = record(reader, &before, checks.as_ref())?;
+    Ok(verdicts(reader, &complete_inspection(reader, run, facts)?, checks))
+}
+
+/// The gate that ends `nexus run`. A check may refresh a tracked file, such as a lock file, the first time that it
+/// runs in the project. Nobody is there to run the gate again then, so this does, once.
+pub fn closing_gate(reader: &RunReader, jobs: usize) -> Result<Gate> {
+    let first = gate(reader, jobs)?;
+    let run = reader.load()?;
+    let saw_changes =
+        (0..run.tasks.len()).any(|task| matches!(run.gate_finding(task), Some(GateFinding::FilesChanged(_))));
+    if saw_changes && first.status != Verdict::Failed { gate(reader, jobs) } else { Ok(first) }
+}
+
+/// `None` if no task is accepted.
+fn run_checks(reader: &RunReader, subject: &Subject, jobs: usize) -> Result<Option<CheckReport>> {
+    let Subject { run, facts, .. } = subject;
+    let situation = Situation::new(run, facts, &[], None);
+    let tasks: Vec<_> = run.tasks_for_gate(&situation).into_iter().map(|task| run.task(task).id.clone()).collect();
+    if tasks.is_empty() {
+        return Ok(None);
+    }
+    let mut report = check(reader.project, &run.plan, &tasks, CheckOptions { jobs, shard: None })?;
+    if jobs == 1 || report.passed || reader.project.runner.interrupted().is_some() {
+        return Ok(Some(report));
+    }
+
+    // Checks that run side by side in one tree can trip over each other's output, so a failure is confirmed alone.
+    let failed: Vec<_> = report.tasks.iter().filter(|task| !task.passed).map(|task| task.task_id.clone()).collect();
+    let repeated = check(reader.project, &run.plan, &failed, CheckOptions { jobs: 1, shard: None })?;
+    report.passed = repeated.passed;
+    for (first, second) in report.tasks.iter_mut().filter(|task| !task.passed).zip(repeated.tasks) {
+        *first = second;
+    }
+    Ok(Some(report))
+}
+
+/// Gives the run with the gate's result in it, and the facts as they were after the checks.
+fn record(reader: &RunReader, before: &Subject, checks: Option<&CheckReport>) -> Result<(Arc<Run>, Facts)> {
+    let mut blobs = NewBlobs::default();
+    let mut tasks = Vec::new();
+    for checked in checks.iter().flat_map(|report| &report.tasks) {
+        let index = before.run.plan.graph().index_of(&checked.task_id);
+        if let Some(pass) = index.and_then(|index| before.run.verification(index)) {
+            tasks.push((checked.task_id.clone(), pass.id, finding(checked, &mut blobs)));
+        }
+    }
+    loop {
+        let after = Subject::read(reader)?;
+        let result = GateResult {
+            tasks: tasks.clone(),
+            before: before.digest(),
+            after: after.digest(),
+            changed: before.changed_files(&after),
         };
-        let tasks: Vec<_> = (0..run.tasks.len()).map(verdict).collect();
-        let status = tasks.iter().map(|task| task.status).max().unwrap_or(Verdict::Passed);
-        self.project.workspace.save_hashes();
-        Gate { run_id: self.id.clone(), status, tasks, checks: checks.cloned(), revisions: run.revisions() }
-    }
-
-    /// Keeps a gate's result for `status`.
-    pub fn record_gate(&self, gate: &Gate) -> Result<()> {
-        let checks = gate.checks.iter().flat_map(|report| &report.tasks);
-        let failed = checks.filter(|task| !task.passed).map(|task| task.task_id.clone()).collect();
-        let record = self.change_run(|run, _, now| {
-            run.record_gate(gate.status, failed, gate.revisions, now);
+        let mut reads = Reads::of_plan(&after.run);
+        reads.records(&after.run, 0..after.run.tasks.len());
+        let recorded = change_run(reader, &reads, &blobs, |run, others| {
+            run.record_gate(&result, &Situation::new(run, &after.facts, others, None), sys::now());
             Ok(())
         });
-        record.map(drop)
-    }
-
-    /// Verifies stale tasks again, dependencies first, and accepts again those that had been accepted.
-    /// `tried` hears of each.
-    pub fn refresh(&self, mut tried: impl FnMut(&super::Verified)) -> Result<Gate> {
-        self.finish_publishing()?;
-        let mut tries: HashMap<TaskId, u32> = HashMap::new();
-        loop {
-            let (seen, mut moved) = (self.inspect()?, false);
-            for &task in seen.run.plan.graph().order() {
-                let (id, need) = (&seen.run.task(task).id, seen.need(task));
-                let Some(attempt) = seen.run.attempt(task).filter(|attempt| attempt.verifications().next().is_some())
-                else {
-                    continue;
-                };
-                let count = tries.entry(id.clone()).or_default();
-                // What waits on a stale dependency now may be free to go by the time its turn comes.
-                let waits = matches!(need, Need::Wait(_))
-                    && attempt.is_complete()
-                    && (attempt.passed_before() || seen.run.amended_since_verified(task));
-                let result = match need {
-                    _ if *count >= TRIES_PER_REFRESH || self.project.runner.interrupted().is_some() => continue,
-                    Need::Repair if *count > 0 => continue,
-                    Need::Accept if attempt.once_accepted => self.accept(id).map(drop),
-                    Need::Settle if attempt.once_accepted && !attempt.cancelling() => self.settle(id).map(drop),
-                    Need::Wait(_) if !waits => continue,
-                    Need::VerifyAgain(_) | Need::Verify | Need::Repair | Need::Wait(_) => {
-                        let options = VerifyOptions { accept: attempt.once_accepted, ..VerifyOptions::default() };
-                        self.verify(id, options).map(|verified| tried(&verified))
-                    }
-                    _ => continue,
-                };
-                match result {
-                    Ok(()) => (moved, *count) = (true, *count + 1),
-                    Err(error) => match error.refusal() {
-                        Some(Refusal::MissingArtifacts(_) | Refusal::Unreadable(_) | Refusal::Strays(_)) => {
-                            self.project.note(format_args!("{id}: {error}"))
-                        }
-                        Some(_) => {}
-                        None => return Err(error),
-                    },
-                }
+        match recorded {
+            Ok(Some(run)) => return Ok((run, after.facts)),
+            Ok(None) => {}
+            // A project that cannot be written, such as a read-only checkout, still gets its verdict.
+            Err(error) if is_read_only(&error.kind) => {
+                reader.project.note(format_args!("The gate's result was not recorded. {error}"));
+                let mut run = Run::clone(&after.run);
+                let situation = Situation::new(&run, &after.facts, &reader.other_runs(false)?, None);
+                run.record_gate(&result, &situation, sys::now());
+                return Ok((Arc::new(run), after.facts));
             }
-            if !moved {
-                return Ok(self.judge(&seen, None));
-            }
+            Err(error) => return Err(error),
         }
+    }
+}
+
+fn is_read_only(error: &ErrorKind) -> bool {
+    use std::io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
+    matches!(error, ErrorKind::Io { cause, .. } if matches!(cause.kind(), PermissionDenied | ReadOnlyFilesystem))
+}
+
+fn finding(checked: &TaskChecks, blobs: &mut NewBlobs) -> Option<GateFinding> {
+    let Some(check) = checked.failed_check() else { return checked.problem.clone().map(GateFinding::NotRun) };
+    if check.blameless {
+        return Some(GateFinding::NotRun(format!("Check {} {}.", check.id, check.ending)));
+    }
+    let output = blobs.text(check.output.clone());
+    Some(GateFinding::Failed { check: check.id.clone(), ending: check.ending.clone(), output })
+}
+
+fn verdicts(reader: &RunReader, state: &RunState, checks: Option<CheckReport>) -> Gate {
+    let run = &state.run;
+    let checked = checks.iter().flat_map(|report| &report.tasks);
+    let fresh_output: HashMap<_, _> =
+        checked.filter_map(|task| Some((&task.task_id, &task.failed_check()?.output))).collect();
+
+    let mut tasks = Vec::new();
+    for (index, task) in run.plan.tasks.iter().enumerate() {
+        let output = match fresh_output.get(&task.id) {
+            Some(&output) => output.clone(),
+            None => gate_output(reader, run, index).unwrap_or_default(),
+        };
+        tasks.push(TaskVerdict {
+            task_id: task.id.clone(),
+            status: run.verdict(index, &state.situation),
+            advice: status_of_task(reader, state, index).advice,
+            output,
+        });
+    }
+    reader.project.workspace.save_hashes();
+    Gate {
+        run_id: reader.id.clone(),
+        status: run.overall_verdict(&state.situation),
+        final_tree: state.situation.gate_is_current(),
+        tasks,
+        checks,
     }
 }

@@ -2,15 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::Project;
+use super::project::Project;
 use crate::plan::{Adapter, Files, RelPath, Sandbox};
 use crate::workspace::Pinning;
 
 /// Long enough for a first build.
 const TIMEOUT_MS: u32 = 600_000;
 
-/// Where toolchains and their caches are. Any command may start any toolchain, as `make test` does, so all are passed.
-const TOOLCHAIN_VARIABLES: &str = "HOME XDG_CACHE_HOME APPDATA LOCALAPPDATA \
+/// The locale, and where toolchains and their caches are. Any command may start any toolchain, as `make test` does, so all are passed.
+const TOOLCHAIN_VARIABLES: &str = "HOME LANG LC_ALL LC_CTYPE XDG_CACHE_HOME APPDATA LOCALAPPDATA \
     CARGO_HOME CARGO_TARGET_DIR RUSTUP_HOME RUSTUP_TOOLCHAIN \
     GOROOT GOPATH GOCACHE GOMODCACHE GOFLAGS \
     NODE_PATH NODE_OPTIONS VOLTA_HOME PNPM_HOME COREPACK_HOME \
@@ -40,5 +40,5 @@ pub fn file_arguments(project: &Project, words: &[String]) -> Vec<String> {
 
 /// The sandbox in which this agent may write its scope, if it takes one.
 pub fn agent_sandbox(adapter: Adapter) -> Option<Sandbox> {
-    (adapter == Adapter::CodexExec).then_some(Sandbox::WorkspaceWrite)
+    if adapter == Adapter::CodexExec { Some(Sandbox::WorkspaceWrite) } else { None }
 }

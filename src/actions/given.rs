@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::de::IgnoredAny;
 
-use super::Project;
+use super::project::Project;
 use crate::error::{Error, Result, in_words};
 use crate::plan::json;
 use crate::sys;
@@ -17,7 +17,9 @@ impl Project {
         let file = if is_here || !in_project.exists() { file } else { &in_project };
         let text = read_text(flag, file, limit)?;
         // Only tracked files can be strays, so outside git there is nothing to remember.
-        self.given.lock().unwrap().extend(self.workspace.git().and_then(|_| self.workspace.relative(file)));
+        if self.workspace.git().is_some() {
+            self.given.lock().unwrap().extend(self.workspace.relative(file));
+        }
         Ok(text)
     }
 }
@@ -34,19 +36,26 @@ fn read_text(flag: &str, file: &Path, limit: u64) -> Result<String> {
             .hint("Name a plain file, or - for standard input.")
     })?;
     // UTF-16 without its mark is valid UTF-8 too, but JSON has no use for a NUL.
-    let text = json::decode(&bytes).filter(|text| !text.contains('\0')).ok_or_else(|| {
-        let good = bytes.utf8_chunks().next().and_then(|chunk| chunk.valid().split('\0').next()).unwrap_or_default();
-        let (line, column) = (good.split('\n').count(), good.rsplit('\n').next().unwrap_or_default().len() + 1);
-        let place = format!("at line {line} column {column}");
-        Error::input(format!("{} is not UTF-8, nor UTF-16 with a byte-order mark, {place}.", file.display()))
-            .hint("Save it as UTF-8.")
-    })?;
+    let text = match json::decode(&bytes) {
+        Some(text) if !text.contains('\0') => text,
+        _ => return Err(not_text(file, &bytes)),
+    };
     if let Err(error) = serde_json::from_str::<IgnoredAny>(&text) {
-        let hint = match error.is_eof() {
-            true => "It is empty, or was cut short.",
-            false => "JSON allows no comments, trailing commas, single quotes or lone backslashes.",
+        let hint = if error.is_eof() {
+            "It is empty, or was cut short."
+        } else {
+            "JSON allows no comments, trailing commas, single quotes or lone backslashes."
         };
         return Err(Error::input(format!("{} is not valid JSON: {error}", file.display())).hint(hint));
     }
     Ok(text.into_owned())
+}
+
+fn not_text(file: &Path, bytes: &[u8]) -> Error {
+    let readable = bytes.utf8_chunks().next().and_then(|chunk| chunk.valid().split('\0').next()).unwrap_or_default();
+    let line = readable.split('\n').count();
+    let column = readable.rsplit('\n').next().unwrap_or_default().len() + 1;
+    let file = file.display();
+    Error::input(format!("{file} is not UTF-8, nor UTF-16 with a byte-order mark, at line {line} column {column}."))
+        .hint("Save it as UTF-8.")
 }

@@ -6,13 +6,15 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::Project;
+use super::project::Project;
 use crate::error::{Error, Result};
 use crate::ledger::{Backend, BackendKind, Identity, Outcome, OutcomeReport};
 use crate::plan::json::{self, Object, Within};
 use crate::plan::{Digest, closest};
 
 const HELP: &str = "nexus COMMAND --help lists the fields of its input.";
+/// A shorter unknown field, such as `exit`, is more likely the caller's own than a slip.
+const SHORTEST_MISSPELLING: usize = 8;
 const LONGEST_TEXT: usize = 64 << 10;
 
 /// Whether a file is meant for `--plan` or `--input`, or is a blank that waits to be.
@@ -75,7 +77,7 @@ impl TryFrom<f64> for ExitCode {
     /// Programs on Windows report the same 32 bits with or without a sign.
     fn try_from(code: f64) -> Result<Self, Self::Error> {
         let fits = code.fract() == 0.0 && (f64::from(i32::MIN)..=f64::from(u32::MAX)).contains(&code);
-        fits.then_some(Self(code as i64 as i32)).ok_or("must be a whole number of at most 32 bits")
+        if fits { Ok(Self(code as i64 as i32)) } else { Err("must be a whole number of at most 32 bits") }
     }
 }
 
@@ -88,15 +90,12 @@ impl Input {
             .map_err(|error| Error::input(format!("--input is not as expected: {error}")))?;
         // A misspelt optional field would otherwise be taken as absent.
         let unknown = serde_json::from_str::<Object<Self>>(text).map(|object| object.unknown).unwrap_or_default();
-        let optional = |key: &String| {
-            closest(key, ["exitCode", "retrySafe", "attemptId"])
-                .filter(|_| key.len() > 7)
-                .map(|meant| (key.clone(), meant))
-        };
-        match unknown.iter().find_map(optional) {
-            Some((key, meant)) => Err(Error::input(format!("--input has no field {key}; did you mean {meant}?"))),
-            None => Ok(input),
+        for key in unknown.iter().filter(|key| key.len() >= SHORTEST_MISSPELLING) {
+            if let Some(meant) = closest(key, ["exitCode", "retrySafe", "attemptId"]) {
+                return Err(Error::input(format!("--input has no field {key}; did you mean {meant}?")));
+            }
         }
+        Ok(input)
     }
 
     pub fn identity(&self) -> Identity {
@@ -119,7 +118,7 @@ impl Input {
         host(&backend.id, &backend.session_id)
     }
 
-    pub fn claim(&self) -> Result<OutcomeReport> {
+    pub fn outcome_report(&self) -> Result<OutcomeReport> {
         let outcome = self.outcome.ok_or_else(|| Error::input("--input needs an outcome.").hint(HELP))?;
         Ok(OutcomeReport {
             identity: self.identity(),
@@ -133,9 +132,10 @@ impl Input {
     }
 
     pub fn require_owner_stopped(&self) -> Result<()> {
-        let refusal =
-            || Error::input("--input needs ownerStopped: true.").hint("Check that the owner has stopped, then say so.");
-        self.owner_stopped.filter(|&stopped| stopped).map(drop).ok_or_else(refusal)
+        if self.owner_stopped == Some(true) {
+            return Ok(());
+        }
+        Err(Error::input("--input needs ownerStopped: true.").hint("Check that the owner has stopped, then say so."))
     }
 
     /// The lock's hash, and the operator's note.

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::OpenRun;
-use super::open::{Opener, ReadyToOpen};
-use super::transact::Look;
+use super::brief::brief;
+use super::open::{NewAttempt, prepare_opening};
+use super::private::finish_publishing;
+use super::reader::RunReader;
+use super::transaction::{Preparation, Transaction};
 use crate::error::{Doing, Result};
-use crate::ledger::{Backend, BackendKind, Blob, Outcome, Receipt, Refusal, Run, Stale};
-use crate::plan::{self, Adapter, Digest, Task, TaskId, json};
+use crate::ledger::{Backend, BackendKind, Blob, Opening, Phase, Receipt, Refusal, Run, Stale};
+use crate::plan::{Adapter, Digest, Execution, Task, TaskId, json};
 use crate::runner::{GuardHandle, HeldLease, Job, JobResult, RunFolders};
 use crate::state::NewBlobs;
 use crate::workspace::{Depth, Dropped, Scanner, Work};
@@ -24,125 +26,169 @@ pub struct LaunchOptions {
     pub collect: bool,
 }
 
+/// All that is needed to run the worker, once its attempt is on record.
 struct ReadyToLaunch<'a> {
-    ready: ReadyToOpen,
+    opening: Opening,
     task: Task,
     job: Job,
-    // The room goes before the lease, so that its view is gone when someone else may touch the work.
-    room: GuardHandle<'a>,
+    // The guard is dropped before the lease, so that its view is gone when someone else may touch the work.
+    guard: GuardHandle<'a>,
     lease: HeldLease,
 }
 
-impl<'a> OpenRun<'a> {
-    /// `opened` is called once the attempt is on record, before the worker starts.
-    pub fn launch(&self, task: &TaskId, options: LaunchOptions, opened: impl FnOnce(&Run)) -> Result<Arc<Run>> {
-        self.finish_publishing()?;
-        let owner = self.project.owner();
-        let backend = Backend {
-            kind: BackendKind::Process,
-            id: Uuid::new_v4().to_string(),
-            session_id: Uuid::new_v4().to_string(),
-            hostname: Some(owner.hostname.clone()),
-            owner_pid: Some(owner.pid),
-        };
-        let opener =
-            Opener { id: Uuid::new_v4(), backend, owner: Some(owner), retry: options.retry, private: options.isolate };
-        let work = options.isolate.then(|| self.project.workspace.work(&self.id, opener.id));
-        let prepare = |look: &mut Look| self.prepare_launch(look, &opener, work.as_ref());
-        let launched =
-            self.change(task).prepare_and_apply(prepare, |run, launch, moment| launch.ready.open(run, moment));
-        let (run, ReadyToLaunch { task, job, mut room, lease, .. }) = launched.inspect_err(|error| {
-            work.iter().filter(|_| error.refusal().is_some()).for_each(Work::discard);
-        })?;
-        opened(&run);
+/// `opened` is called once the attempt is on record, before the worker starts.
+pub fn launch(reader: &RunReader, id: &TaskId, options: LaunchOptions, opened: impl FnOnce(&Run)) -> Result<Arc<Run>> {
+    finish_publishing(reader)?;
+    let attempt = new_attempt(reader, options);
+    let work = if options.isolate { Some(reader.project.workspace.work(&reader.id, attempt.id)) } else { None };
 
-        let (input_sha256, variables) = (Digest::of(&job.stdin), job.variables());
-        let JobResult { mut ending, agent } =
-            if options.isolate { room.run(job) } else { self.project.activity.during(|| room.run(job)) };
-        let blocked_exit_codes = task.execution.as_ref().map_or(&[][..], |worker| &worker.blocked_exit_codes);
-        let outcome = Receipt::outcome_of(&ending, agent.as_ref(), blocked_exit_codes);
-        let mut keep = NewBlobs::default();
-        keep.output(&mut ending);
-        // Nothing that goes wrong from here on may cost us the receipt.
-        let view = room.view_root();
-        let reachable = view.is_some() == options.isolate;
-        let scope =
-            reachable.then(|| self.project.workspace.scanner_through(view.as_deref()).scope(&task, Depth::Cached));
-        let result = scope
-            .and_then(|scope| self.unless_noted(scope))
-            .map_or(Blob::default(), |scope| keep.text(scope.listing.0));
-        drop(room);
-        let harvested = work.filter(|_| ending.proved_stopped).and_then(|work| self.unless_noted(work.dropped(&task)));
-        let Dropped { paths, ignored } = harvested.unwrap_or_default();
-        let dropped = keep.lines(&paths);
-        let receipt = Receipt {
-            outcome,
-            ending,
-            input_sha256,
-            variables,
-            result,
-            agent,
-            dropped,
-            dropped_ignored: ignored,
-            original: false,
-        };
+    let launched = Transaction::new(reader, id).prepare_and_apply(
+        |preparation| prepare(reader, preparation, &attempt, work.as_ref()),
+        |run, ready, context| run.open(context.task, ready.opening.clone(), context.situation(), context.now),
+    );
+    // After any other error the attempt may be on record, and then its folder is needed.
+    if let Err(error) = &launched
+        && error.refusal().is_some()
+        && let Some(work) = &work
+    {
+        work.discard();
+    }
+    let (run, ReadyToLaunch { task, job, guard, lease, .. }) = launched?;
+    opened(&run);
 
-        let filed = self.change(&task.id).recording(keep).apply(|run, at| {
-            run.file_receipt(at.task, opener.id, receipt.clone())?;
-            match run.attempt(at.task).filter(|attempt| options.collect && attempt.execution == Outcome::Running) {
-                Some(attempt) => run.collect(at.task, &attempt.identity(), None, at.now),
-                None => Ok(()),
+    let mut blobs = NewBlobs::default();
+    let receipt = run_worker(reader, &task, job, guard, work.as_ref(), &mut blobs);
+    let filed = Transaction::for_result(reader, id, blobs).apply(|run, context| {
+        run.file_receipt(context.task, attempt.id, receipt.clone())?;
+        if options.collect && run.phase(context.task) == Some(Phase::Exited) {
+            run.collect_at_once(context.task, context.now)?;
+        }
+        Ok(())
+    });
+    drop(lease);
+    filed
+}
+
+fn new_attempt(reader: &RunReader, options: LaunchOptions) -> NewAttempt {
+    let owner = reader.project.owner();
+    let backend = Backend {
+        kind: BackendKind::Process,
+        id: Uuid::new_v4().to_string(),
+        session_id: Uuid::new_v4().to_string(),
+        hostname: Some(owner.hostname.clone()),
+        owner_pid: Some(owner.pid),
+    };
+    NewAttempt { id: Uuid::new_v4(), backend, owner: Some(owner), retry: options.retry, private: options.isolate }
+}
+
+/// It cannot fail: once the worker has run, nothing that goes wrong may cost the receipt.
+fn run_worker(
+    reader: &RunReader,
+    task: &Task,
+    job: Job,
+    mut guard: GuardHandle,
+    work: Option<&Work>,
+    blobs: &mut NewBlobs,
+) -> Receipt {
+    let project = reader.project;
+    let input_sha256 = Digest::of(&job.stdin);
+    let variables = job.variables();
+    let JobResult { mut ending, agent } = guard.run(job);
+    blobs.output(&mut ending);
+
+    let mut result = Blob::default();
+    let view = guard.view_root();
+    // A private view is gone if its guard is.
+    if view.is_some() == work.is_some() {
+        match project.workspace.scanner_through(view.as_deref()).scope(task, Depth::Cached) {
+            Ok(scope) => result = blobs.text(scope.listing.0),
+            Err(error) => project.note(error),
+        }
+    }
+    drop(guard);
+
+    let mut dropped = Dropped::default();
+    if let Some(work) = work
+        && ending.proved_stopped
+    {
+        match work.dropped(task) {
+            Ok(found) => dropped = found,
+            Err(error) => project.note(error),
+        }
+    }
+    let blocked_exit_codes = task.execution.as_ref().map_or(&[][..], |worker| &worker.blocked_exit_codes);
+    Receipt {
+        outcome: Receipt::outcome_of(&ending, agent.as_ref(), blocked_exit_codes),
+        ending,
+        input_sha256,
+        variables,
+        result,
+        agent,
+        dropped: blobs.lines(&dropped.paths),
+        dropped_ignored: dropped.ignored,
+        original: false,
+    }
+}
+
+fn prepare<'a>(
+    reader: &RunReader<'a>,
+    preparation: &mut Preparation,
+    attempt: &NewAttempt,
+    work: Option<&Work>,
+) -> Result<ReadyToLaunch<'a>> {
+    let (opening, scope) = prepare_opening(preparation, attempt)?;
+    let Preparation { run, task: index, .. } = *preparation;
+    let project = reader.project;
+    let task = run.task(index);
+    let worker = task.execution.as_ref().ok_or(Refusal::NeedsHost)?;
+    let program = match preparation.scanner.program(worker.invocation()) {
+        Ok((program, digest)) if digest == worker.command_hash => program,
+        _ => return Err(changed(&worker.command).into()),
+    };
+
+    let number = run.tasks[index].attempts.len() + 1;
+    let brief = brief(reader, run, index, number, attempt.private);
+    project.runner.mask_secrets_of(&run.plan);
+    let mut job = Job::worker(worker, program, project.workspace.root(), task.deadline_ms);
+    job.add_project_settings(worker, RunFolders { project: project.workspace.root(), leases: &reader.lease_folder() })?;
+    job.stdin = standard_input(&preparation.scanner, task, worker, &brief)?;
+
+    let lease = reader.lease(&task.id, attempt.id).hold()?.ok_or(Refusal::Alive)?;
+    let brief_file = lease.lease.file("brief");
+    fs::write(&brief_file, &brief).doing("write", &brief_file)?;
+    job.env.insert("NEXUS_RUN".into(), reader.id.to_string());
+    job.env.insert("NEXUS_TASK".into(), task.id.to_string());
+    job.env.insert("NEXUS_ATTEMPT".into(), number.to_string());
+    job.env.insert("NEXUS_BRIEF".into(), brief_file.display().to_string());
+    job.lease = Some(lease.lease.clone());
+
+    let guard = match work {
+        None => project.runner.guard()?,
+        Some(work) => {
+            let earlier = earlier_private_work(reader, run, index);
+            let overlay = work.begin(task, &scope, earlier.as_ref())?;
+            let guard = project.runner.private_guard(overlay, &reader.lease_folder())?;
+            if let Some(earlier) = earlier {
+                earlier.write_into_view(
+                    task,
+                    &project.workspace.scanner_through(guard.view_root().as_deref()),
+                    false,
+                )?;
             }
-        });
-        drop(lease);
-        filed
+            guard
+        }
+    };
+    Ok(ReadyToLaunch { opening, task: task.clone(), job, guard, lease })
+}
+
+/// The unpublished work of the last attempt, which a private retry carries on from.
+fn earlier_private_work<'a>(reader: &RunReader<'a>, run: &Run, task: usize) -> Option<Work<'a>> {
+    let attempt = run.attempt(task)?;
+    if attempt.place.in_project() {
+        return None;
     }
-
-    fn unless_noted<T>(&self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.project.note(error)).ok()
-    }
-
-    fn prepare_launch(&self, look: &mut Look, opener: &Opener, work: Option<&Work>) -> Result<ReadyToLaunch<'a>> {
-        let ready = self.prepare_opening(look, opener)?;
-        let (run, task, workspace) = (look.run, look.run.task(look.task), &self.project.workspace);
-        let worker = task.execution.as_ref().ok_or(Refusal::NeedsHost)?;
-        let pinned =
-            look.scanner.program(worker.invocation()).ok().filter(|(_, digest)| *digest == worker.command_hash);
-        let (program, _) = pinned.ok_or_else(|| changed(&worker.command))?;
-        let number = run.tasks[look.task].attempts.len() + 1;
-        let brief = self.brief(run, look.task, number, opener.private);
-        self.project.runner.mask_secrets_of(&run.plan);
-        let mut job = Job::worker(worker, program, workspace.root(), task.deadline_ms);
-        job.add_project_settings(worker, RunFolders { project: workspace.root(), leases: &self.lease_folder() })?;
-        job.stdin = standard_input(&look.scanner, task, worker, &brief)?;
-
-        let lease = self.lease(&task.id, opener.id).hold()?.ok_or(Refusal::Alive)?;
-        let brief_file = lease.lease.file("brief");
-        fs::write(&brief_file, &brief).doing("write", &brief_file)?;
-        let context = [
-            ("NEXUS_RUN", self.id.to_string()),
-            ("NEXUS_TASK", task.id.to_string()),
-            ("NEXUS_ATTEMPT", number.to_string()),
-            ("NEXUS_BRIEF", brief_file.display().to_string()),
-        ];
-        job.env.extend(context.map(|(name, value)| (name.to_owned(), value)));
-        job.lease = Some(lease.lease.clone());
-
-        let room = match work {
-            None => self.project.runner.guard()?,
-            Some(work) => {
-                let earlier = run.attempt(look.task).filter(|attempt| !attempt.place.in_project());
-                let earlier =
-                    earlier.map(|attempt| workspace.work(&self.id, attempt.id)).filter(|work| work.folder().exists());
-                let overlay = work.begin(task, &ready.scope, earlier.as_ref())?;
-                let room = self.project.runner.private_guard(overlay, &self.lease_folder())?;
-                let view = workspace.scanner_through(room.view_root().as_deref());
-                earlier.map(|earlier| earlier.write_into_view(task, &view, false)).transpose()?;
-                room
-            }
-        };
-        Ok(ReadyToLaunch { ready, task: task.clone(), job, room, lease })
-    }
+    let work = reader.project.workspace.work(&reader.id, attempt.id);
+    if work.folder().exists() { Some(work) } else { None }
 }
 
 fn changed(name: &str) -> Refusal {
@@ -150,18 +196,22 @@ fn changed(name: &str) -> Refusal {
 }
 
 /// Agents get the brief and then the files. A command gets the brief only if it has no input.
-fn standard_input(scanner: &Scanner, task: &Task, worker: &plan::Execution, brief: &str) -> Result<Vec<u8>> {
+fn standard_input(scanner: &Scanner, task: &Task, worker: &Execution, brief: &str) -> Result<Vec<u8>> {
     let is_agent = worker.adapter != Adapter::Command;
-    let mut packet = Vec::from(if is_agent || worker.input.is_none() { brief } else { "" });
+    let mut input = Vec::new();
+    if is_agent || worker.input.is_none() {
+        input.extend(brief.as_bytes());
+    }
     for path in worker.packet() {
         let bytes = scanner.pinned_bytes(task, path).ok_or_else(|| changed(path.as_str()))?;
         if is_agent || !worker.instructions.is_empty() {
-            packet.extend(format!("\n--- {path} ---\n").as_bytes());
+            input.extend(format!("\n--- {path} ---\n").as_bytes());
         }
-        match json::decode(&bytes).filter(|_| is_agent) {
-            Some(text) => packet.extend(text.as_bytes()),
-            None => packet.extend(&bytes),
+        // An agent reads only UTF-8, while a command is promised the file's exact bytes.
+        match json::decode(&bytes) {
+            Some(text) if is_agent => input.extend(text.as_bytes()),
+            _ => input.extend(&bytes),
         }
     }
-    Ok(packet)
+    Ok(input)
 }

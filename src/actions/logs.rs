@@ -1,25 +1,35 @@
 //! `logs`: what an attempt's worker and checks printed.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
+use uuid::Uuid;
 
-use super::OpenRun;
-use super::project::position;
+use super::reader::{RunReader, position};
+use super::run_state::inspect_ledger;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Ending, Need, Refusal};
+use crate::ledger::{Driver, Ending, Goal, Refusal, Step, Wait};
 use crate::plan::{RunId, TaskId};
 use crate::runner::tail;
-use crate::sys::{Stamp, flock};
+use crate::sys::Stamp;
+
+const POLL: Duration = Duration::from_millis(50);
+/// Recorded output whose last lines were all followed live is not shown again.
+const LINES_COMPARED: usize = 5;
+/// How much of what was followed is remembered for that comparison.
+const REMEMBERED_BYTES: usize = 1 << 20;
+/// A longer line is passed on without waiting for its end.
+const LONGEST_LINE: usize = 1 << 16;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Logs {
     pub run_id: RunId,
     pub task_id: TaskId,
-    /// From 1.
+    /// It is counted from 1.
     pub attempt: usize,
     pub sections: Vec<Section>,
 }
@@ -33,101 +43,115 @@ pub struct Section {
     pub stderr: String,
 }
 
-const POLL: Duration = Duration::from_millis(50);
-/// Recorded output whose last lines were all followed live is not shown again.
-const LINES_COMPARED: usize = 5;
+/// `number` is counted from 1. Without it, this gives the last attempt's logs.
+pub fn logs(reader: &RunReader, task: &TaskId, number: Option<usize>) -> Result<Logs> {
+    let (run, index) = reader.load_task(task)?;
+    let attempts = &run.tasks[index].attempts;
+    if attempts.is_empty() {
+        return Err(reader.refuse(Refusal::NotStarted, &run, index));
+    }
+    let number = number.unwrap_or(attempts.len());
+    if !(1..=attempts.len()).contains(&number) {
+        let error = Error::from(ErrorKind::NotFound(format!("Task {task} has no attempt {number}.")));
+        return Err(error.hint(format!("Its attempts are 1 to {}.", attempts.len())));
+    }
+    let attempt = &attempts[number - 1];
 
-impl OpenRun<'_> {
-    /// `number` is from 1, and the last attempt without it.
-    pub fn logs(&self, task: &TaskId, number: Option<usize>) -> Result<Logs> {
-        let (run, index) = self.load_task(task)?;
-        let attempts = &run.tasks[index].attempts;
-        let number = number.unwrap_or(attempts.len());
-        let attempt = number.checked_sub(1).and_then(|at| attempts.get(at)).ok_or_else(|| match attempts.len() {
-            0 => self.explain(Refusal::NotStarted.into(), &run, index, None),
-            count => Error::from(ErrorKind::NotFound(format!("Task {task} has no attempt {number}.")))
-                .hint(format!("Its attempts are 1 to {count}.")),
-        })?;
-        let section = |source: String, ending: &Ending| Section {
-            source,
-            ending: ending.describe(),
-            stdout: self.text(&ending.stdout.text),
-            stderr: self.text(&ending.stderr.text),
-        };
-        let worker = attempt.receipt().map(|receipt| section("worker".into(), &receipt.ending));
-        let checks = attempt.verifications().flat_map(|verification| &verification.checks);
-        let mut sections: Vec<_> = worker
-            .into_iter()
-            .chain(checks.map(|check| section(format!("check {}", check.id), &check.ending)))
-            .collect();
-        if let Some((_, operation)) = attempt.unfinished().filter(|_| number == attempts.len()) {
-            let so_far = std::fs::read(self.lease(task, operation).log()).unwrap_or_default();
-            let source = if attempt.verification.is_some() { "checks" } else { "worker" }.into();
-            let stdout = String::from_utf8_lossy(&so_far).into_owned();
-            sections.push(Section { source, ending: "has not reported yet".into(), stdout, stderr: String::new() });
+    let mut sections = Vec::new();
+    if let Some(receipt) = attempt.receipt() {
+        sections.push(recorded_section(reader, "worker".into(), &receipt.ending));
+    }
+    for check in attempt.verifications().flat_map(|verification| &verification.checks) {
+        sections.push(recorded_section(reader, format!("check {}", check.id), &check.ending));
+    }
+    if number == attempts.len()
+        && let Some((_, operation)) = attempt.unfinished()
+    {
+        let so_far = fs::read(reader.lease(task, operation).log()).unwrap_or_default();
+        sections.push(Section {
+            source: if attempt.verification.is_some() { "checks".into() } else { "worker".into() },
+            ending: "has not reported yet".into(),
+            stdout: String::from_utf8_lossy(&so_far).into_owned(),
+            stderr: String::new(),
+        });
+    }
+    Ok(Logs { run_id: reader.id.clone(), task_id: task.clone(), attempt: number, sections })
+}
+
+fn recorded_section(reader: &RunReader, source: String, ending: &Ending) -> Section {
+    let stdout = reader.text(&ending.stdout.text);
+    let stderr = reader.text(&ending.stderr.text);
+    Section { source, ending: ending.describe(), stdout, stderr }
+}
+
+/// Passes on the task's output in whole lines as it comes, until nothing more is going to be run for it.
+/// A program that ends at once leaves no live log, so this then gives the last attempt's logs, less what was passed on.
+pub fn follow_logs(reader: &RunReader, task: &TaskId, emit: impl Fn(&str) -> Result<()>) -> Result<Logs> {
+    let mut log = LiveLog { path: reader.lease(task, Uuid::nil()).log(), file: None, unsent: Vec::new() };
+    let mut shown = String::new();
+    // One more round after the end picks up the last of the log.
+    let mut idle_rounds = 0;
+    while idle_rounds < 2 {
+        if reader.is_busy(task) || has_more_to_run(reader, task)? {
+            idle_rounds = 0;
+        } else {
+            idle_rounds += 1;
         }
-        Ok(Logs { run_id: self.id.clone(), task_id: task.clone(), attempt: number, sections })
-    }
-
-    /// Passes on the task's output in whole lines as it comes, until nothing more is to be run for it.
-    /// Returns the last attempt's logs, less the output that has been passed on.
-    pub fn follow(&self, task: &TaskId, emit: impl Fn(&str) -> Result<()>) -> Result<Logs> {
-        // The end of what has been shown. Programs that end at once leave no live log to follow.
-        let mut shown = String::new();
-        let lease = self.lease(task, Default::default());
-        let (mut log, mut pending, mut idle) = (None::<File>, Vec::new(), 0);
-        // One more round after the end picks up the last of the log.
-        while idle < 2 {
-            idle = if lease.is_busy() || self.has_more_to_run(task)? { 0 } else { idle + 1 };
-            let stamp = |file: &File| file.metadata().map(|found| Stamp::of(&found)).ok();
-            let newest = File::open(lease.log()).ok();
-            let same = log
-                .as_ref()
-                .and_then(stamp)
-                .zip(newest.as_ref().and_then(stamp))
-                .is_some_and(|(a, b)| a.inode == b.inode);
-            if let Some(file) = &mut log {
-                let _ = file.read_to_end(&mut pending);
-            }
-            if !same {
-                log = newest;
-            }
-            let whole = if same && pending.len() < 1 << 16 {
-                memchr::memrchr(b'\n', &pending).map_or(0, |end| end + 1)
-            } else {
-                pending.len()
-            };
-            if whole > 0 {
-                let lines = String::from_utf8_lossy(pending.drain(..whole).as_slice()).into_owned();
-                emit(&lines)?;
-                shown = tail(&(shown + &lines), 1 << 20).to_owned();
-            }
-            std::thread::sleep(POLL);
+        let lines = log.new_lines();
+        if !lines.is_empty() {
+            emit(&lines)?;
+            shown = tail(&(shown + &lines), REMEMBERED_BYTES).to_owned();
         }
-        let mut logs = self.logs(task, None)?;
-        let streams = logs.sections.iter_mut().flat_map(|section| [&mut section.stdout, &mut section.stderr]);
-        streams
-            .filter(|text| text.lines().rev().take(LINES_COMPARED).all(|line| shown.contains(line)))
-            .for_each(String::clear);
-        Ok(logs)
+        std::thread::sleep(POLL);
     }
 
-    /// Whether a program is running for the task, or a `nexus run` is going to start one.
-    fn has_more_to_run(&self, task: &TaskId) -> Result<bool> {
-        let seen = self.glance()?;
-        let index = position(&seen.run.plan, task)?;
-        Ok(match seen.need(index) {
-            Need::Finish => true,
-            Need::Verify => self.is_supervised(),
-            Need::Start | Need::Retry | Need::Wait(_) | Need::Collect | Need::Settle => {
-                seen.run.task(index).execution.is_some() && self.is_supervised()
-            }
-            _ => false,
-        })
+    let mut logs = logs(reader, task, None)?;
+    for stream in logs.sections.iter_mut().flat_map(|section| [&mut section.stdout, &mut section.stderr]) {
+        if stream.lines().rev().take(LINES_COMPARED).all(|line| shown.contains(line)) {
+            stream.clear();
+        }
     }
+    Ok(logs)
+}
 
-    /// Whether a `nexus run` has this run.
-    pub fn is_supervised(&self) -> bool {
-        flock::is_held(&self.supervisor_lock()).unwrap_or(false)
+/// Whether a program is running for the task, or a `nexus run` is going to start one.
+fn has_more_to_run(reader: &RunReader, task: &TaskId) -> Result<bool> {
+    let state = inspect_ledger(reader)?;
+    let index = position(&state.run.plan, task)?;
+    let step = state.step(index);
+    if step == Step::Wait(Wait::Process) {
+        return Ok(true);
     }
+    Ok(Driver::new(Goal::Run, &state.run).will_run_program(&state.run, index, &step) && reader.is_supervised()?)
+}
+
+/// The file to which a guard copies output. Each program gets a new file of the same name.
+struct LiveLog {
+    path: PathBuf,
+    file: Option<File>,
+    /// The start of a line whose end has not come yet.
+    unsent: Vec<u8>,
+}
+
+impl LiveLog {
+    fn new_lines(&mut self) -> String {
+        let newest = File::open(&self.path).ok();
+        let was_replaced = inode(self.file.as_ref()).is_none() || inode(self.file.as_ref()) != inode(newest.as_ref());
+        if let Some(file) = &mut self.file {
+            // What cannot be read now is still shown from the record at the end.
+            let _ = file.read_to_end(&mut self.unsent);
+        }
+        if was_replaced {
+            self.file = newest;
+        }
+        let mut length = self.unsent.len();
+        if !was_replaced && length < LONGEST_LINE {
+            length = memchr::memrchr(b'\n', &self.unsent).map_or(0, |end| end + 1);
+        }
+        String::from_utf8_lossy(self.unsent.drain(..length).as_slice()).into_owned()
+    }
+}
+
+fn inode(file: Option<&File>) -> Option<u64> {
+    Some(Stamp::of(&file?.metadata().ok()?).inode)
 }

@@ -1,47 +1,67 @@
-//! One use case each: gather facts outside the lock, then make a transition through the state.
+//! The use cases. Each is a function that gathers facts outside the lock, then makes a transition through the state.
+//!
+//! They take a [`RunReader`], which can only look. Every change goes through `transaction.rs`.
 
-mod accept;
+// What every use case is built from.
 mod advice;
-mod brief;
-mod check;
-mod claim;
-mod create;
-mod detail;
-mod done;
-mod gate;
-mod generated;
+mod checks;
+mod executor;
+mod facts;
 mod given;
 mod input;
-mod inspect;
+mod project;
+mod reader;
+mod run_state;
+mod strays;
+mod transaction;
+
+// The use cases that change a run.
+mod accept;
+mod claim;
+mod create;
+mod done;
+mod gate;
 mod launch;
-mod logs;
-mod observe;
 mod open;
 mod private;
-mod project;
+mod refresh;
 mod remove;
-mod report;
-pub mod starter;
-mod status;
-mod strays;
-mod transact;
+mod reporting;
 pub mod uat;
 mod verify;
 
-pub use advice::Advice;
-pub use brief::Failure;
-pub use check::{CheckOptions, CheckReport, CheckResult, Shard, TaskChecks};
-pub use claim::{Assignment, Claimed};
-pub use create::{Amended, PlanSource};
-pub use detail::TaskDetail;
-pub use done::{Done, DoneOutcome};
-pub use gate::{Gate, TaskVerdict};
+// Those that only read, and those that write files for people.
+mod brief;
+mod check;
+mod detail;
+mod export;
+mod generated;
+mod logs;
+pub mod starter;
+mod status;
+
+pub use accept::{accept, approve, reject, with_listed_tasks};
+pub use advice::{Advice, Advisor};
+pub use check::{CheckOptions, CheckReport, CheckResult, Shard, TaskChecks, check};
+pub use claim::{Assignment, Claimed, claim};
+pub use create::{Amended, PlanSource, amend};
+pub use detail::{RunDetails, TaskDetail, run_details, task_detail};
+pub use done::{Done, DoneOutcome, done};
+pub use executor::{Executor, Order, Performed};
+pub use export::{RunExport, export};
+pub use gate::{Gate, closing_gate, gate, recorded_gate};
 pub use generated::{agent_sandbox, file_arguments, generated_check};
 pub use input::Input;
-pub use inspect::{Inventory, RunState};
-pub use launch::LaunchOptions;
-pub use logs::{Logs, Section};
-pub use private::Diff;
-pub use project::{OpenRun, Project, Setup};
-pub use status::{RunSummary, State, StatusReport, TaskStatus};
-pub use verify::{Verified, VerifyOptions};
+pub use launch::{LaunchOptions, launch};
+pub use logs::{Logs, follow_logs, logs};
+pub use open::start;
+pub use private::{Diff, apply, diff, sweep_private_work, try_isolation};
+pub use project::{Inventory, Project, Setup};
+pub use reader::{FailureText, RunReader};
+pub use refresh::refresh;
+pub use remove::remove;
+pub use reporting::{cancel, collect, reconcile, record, release, require_identity};
+pub use run_state::{RunState, inspect, inspect_ledger};
+pub use status::{GateSummary, RunSummary, StatusReport, TaskStatus, overview, status, task_status};
+pub use transaction::rewrite;
+pub use verify::{Verified, VerifyOptions, verify};

@@ -4,28 +4,16 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::OpenRun;
-use super::transact::{Look, Moment};
+use super::private::finish_publishing;
+use super::reader::RunReader;
+use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::Result;
-use crate::ledger::{Backend, Opening, Owner, Refusal, Run, Watch};
+use crate::ledger::{Backend, Opening, Owner, Run};
 use crate::plan::TaskId;
 use crate::workspace::{Depth, Snapshot};
 
-pub(super) struct ReadyToOpen {
-    pub opening: Opening,
-    pub scope: Snapshot,
-    watch: Option<Watch>,
-}
-
-impl ReadyToOpen {
-    pub fn open(&self, run: &mut Run, moment: &Moment) -> Result<(), Refusal> {
-        run.open(moment.task, self.opening.clone(), moment.situation(), moment.now)?;
-        run.keep_watch(self.watch.as_ref());
-        Ok(())
-    }
-}
-
-pub(super) struct Opener {
+/// The attempt that a caller asks for.
+pub(super) struct NewAttempt {
     pub id: Uuid,
     pub backend: Backend,
     pub owner: Option<Owner>,
@@ -33,29 +21,34 @@ pub(super) struct Opener {
     pub private: bool,
 }
 
-impl OpenRun<'_> {
-    /// Opens a host's attempt.
-    pub fn start(&self, task: &TaskId, backend: &Backend, retry: bool) -> Result<Arc<Run>> {
-        self.finish_publishing()?;
-        let opener = Opener { id: Uuid::new_v4(), backend: backend.clone(), owner: None, retry, private: false };
-        let prepare = |look: &mut Look| self.prepare_opening(look, &opener);
-        Ok(self.change(task).prepare_and_apply(prepare, |run, ready, moment| ready.open(run, moment))?.0)
-    }
+/// Opens a host's attempt.
+pub fn start(reader: &RunReader, task: &TaskId, backend: &Backend, retry: bool) -> Result<Arc<Run>> {
+    finish_publishing(reader)?;
+    let attempt = NewAttempt { id: Uuid::new_v4(), backend: backend.clone(), owner: None, retry, private: false };
+    let (run, _) = Transaction::new(reader, task).prepare_and_apply(
+        |preparation| prepare_opening(preparation, &attempt),
+        |run, (opening, _), context| run.open(context.task, opening.clone(), context.situation(), context.now),
+    )?;
+    Ok(run)
+}
 
-    pub(super) fn prepare_opening(&self, look: &mut Look, opener: &Opener) -> Result<ReadyToOpen> {
-        let (run, task) = (look.run, look.task);
-        run.may_open(task, opener.backend.kind, opener.retry, look.observe(Depth::Cached, true)?)?;
-        let scope = look.scanner.scope(run.task(task), Depth::Cached)?;
-        let (watch, revision) = if opener.private { (None, None) } else { self.new_watch(look)? };
-        let opening = Opening {
-            id: opener.id,
-            backend: opener.backend.clone(),
-            owner: opener.owner.clone(),
-            retry: opener.retry,
-            private: opener.private,
-            baseline: look.keep.text(scope.listing.0.clone()),
-            revision: revision.or_else(|| self.project.workspace.git()?.head()),
-        };
-        Ok(ReadyToOpen { opening, scope, watch })
-    }
+/// Also gives the task's scope as the attempt finds it.
+pub(super) fn prepare_opening(preparation: &mut Preparation, attempt: &NewAttempt) -> Result<(Opening, Snapshot)> {
+    let Preparation { run, task, reader, .. } = *preparation;
+    // The rules come first, so that a refusal does not wait for git.
+    let situation = preparation.observe(Depth::Cached, SharedPaths::Taking)?;
+    run.may_open(task, attempt.backend.kind, attempt.retry, situation)?;
+
+    let scope = preparation.scanner.scope(run.task(task), Depth::Cached)?;
+    let opening = Opening {
+        id: attempt.id,
+        backend: attempt.backend.clone(),
+        owner: attempt.owner.clone(),
+        retry: attempt.retry,
+        private: attempt.private,
+        baseline: preparation.blobs.text(scope.listing.0.clone()),
+        revision: reader.project.workspace.git().and_then(|git| git.head()),
+        watch: if attempt.private { None } else { preparation.new_watch()? },
+    };
+    Ok((opening, scope))
 }

@@ -1,18 +1,16 @@
-//! What every action works with: a project, and one of its runs.
+//! The project that a command works in: its files, its stored runs and its processes.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use uuid::Uuid;
-
-use crate::error::{Doing, Error, ErrorKind, Result};
-use crate::ledger::{Liveness, Owner, Run, named};
-use crate::plan::{Plan, RunId, TaskId, closest};
-use crate::runner::{Lease, Runner};
-use crate::state::Store;
+use crate::command::Locator;
+use crate::error::{Doing, Result};
+use crate::ledger::Owner;
+use crate::plan::RunId;
+use crate::runner::Runner;
+use crate::state::{LockFile, Store};
 use crate::sys::{self, Disk, RealDisk};
 use crate::workspace::Workspace;
 
@@ -38,13 +36,19 @@ pub struct Project {
     pub workspace: Workspace,
     pub store: Store,
     pub runner: Runner,
-    pub(super) activity: Activity,
-    /// Project files read as `--plan` or `--input`, for the next commit to note.
+    pub locator: Locator,
+    /// Project files that were read as `--plan` or `--input`, for the next commit to note.
     pub(super) given: Mutex<BTreeSet<String>>,
     notes: Box<dyn Fn(&str) + Send + Sync>,
     noted: Mutex<HashSet<String>>,
-    /// What a suggested command needs in order to find this project.
-    locator: String,
+}
+
+/// The project's runs and locks, as `inspect` lists them.
+pub struct Inventory {
+    pub project: PathBuf,
+    pub runs: Vec<RunId>,
+    pub lock: Option<LockFile>,
+    pub recovery_lock: Option<LockFile>,
 }
 
 impl Project {
@@ -56,30 +60,40 @@ impl Project {
 
     pub fn open(root: &Path, setup: Setup) -> Result<Self> {
         let workspace = Workspace::open(root, setup.nexus.clone(), setup.disk.clone())?;
-        let here = std::env::current_dir().unwrap_or_default();
-        let locator = match workspace.root() {
-            root if root == here || root == Workspace::find(&here) => String::new(),
-            root => format!(" -d {}", shlex::try_quote(&root.to_string_lossy()).unwrap_or_default()),
-        };
         let store = Store::new(workspace.root(), setup.disk);
         store.refuse_links()?;
+
+        let here = std::env::current_dir().unwrap_or_default();
+        let is_found_from_here = workspace.root() == here || workspace.root() == Workspace::find(&here);
+        let locator = if is_found_from_here { Locator::default() } else { Locator::naming(workspace.root()) };
         Ok(Self {
-            store,
             workspace,
+            store,
             runner: Runner::new(setup.nexus, setup.launcher),
-            activity: Activity::default(),
+            locator,
             given: Mutex::default(),
             notes: setup.notes,
             noted: Mutex::default(),
-            locator,
         })
     }
 
-    pub fn run(&self, id: RunId) -> OpenRun<'_> {
-        OpenRun { project: self, id }
+    pub fn inventory(&self) -> Result<Inventory> {
+        Ok(Inventory {
+            project: self.workspace.root().to_owned(),
+            runs: self.store.run_ids()?,
+            lock: self.store.writer_lock(),
+            recovery_lock: self.store.recovery_lock(),
+        })
     }
 
-    /// Says something once.
+    /// In a linked git worktree, a sentence that points to the runs of the main checkout, if it has any.
+    pub fn runs_elsewhere(&self) -> Option<String> {
+        let checkout = self.workspace.main_checkout_with_runs()?;
+        let status = Locator::naming(&checkout).command_line("status");
+        Some(format!("This is a linked git worktree, and the main checkout has runs of its own: {status}"))
+    }
+
+    /// Says something to the user, once.
     pub fn note(&self, note: impl Display) {
         let note = note.to_string();
         if self.noted.lock().unwrap().insert(note.clone()) {
@@ -87,84 +101,15 @@ impl Project {
         }
     }
 
-    /// A nexus command line that works from the caller's folder.
+    /// A command line that works from the caller's folder, to mention in a sentence.
     pub fn command(&self, arguments: impl Display) -> String {
-        format!("nexus {arguments}{}", self.locator)
+        self.locator.command_line(arguments)
     }
 
+    /// This process, as the one that runs a worker or checks.
     pub(super) fn owner(&self) -> Owner {
         // This machine's reboot says nothing of processes on another.
-        let boot = sys::boot_id().filter(|_| !self.runner.is_remote());
+        let boot = if self.runner.is_remote() { None } else { sys::boot_id() };
         Owner { hostname: sys::hostname(), pid: std::process::id(), boot, original: false }
     }
-}
-
-/// Counts this process's edits to the project, so that a check can tell whether it had the tree to itself.
-#[derive(Default)]
-pub(super) struct Activity {
-    begun: AtomicU64,
-    ended: AtomicU64,
-}
-
-impl Activity {
-    pub fn during<T>(&self, edit: impl FnOnce() -> T) -> T {
-        self.begun.fetch_add(1, Ordering::SeqCst);
-        let result = edit();
-        self.ended.fetch_add(1, Ordering::SeqCst);
-        result
-    }
-
-    /// `None` during an edit. Two equal marks had none between them.
-    pub fn mark(&self) -> Option<u64> {
-        let ended = self.ended.load(Ordering::SeqCst);
-        (self.begun.load(Ordering::SeqCst) == ended).then_some(ended)
-    }
-}
-
-pub struct OpenRun<'a> {
-    pub project: &'a Project,
-    pub id: RunId,
-}
-
-impl OpenRun<'_> {
-    pub fn load(&self) -> Result<Arc<Run>> {
-        self.project.store.load(&self.id)
-    }
-
-    /// The run, and the task's position in it.
-    pub fn load_task(&self, task: &TaskId) -> Result<(Arc<Run>, usize)> {
-        let run = self.load()?;
-        position(&run.plan, task).map(|index| (run, index))
-    }
-
-    pub fn lease(&self, task: &TaskId, operation: Uuid) -> Lease {
-        Lease::new(self.project.store.folder(), &self.id, task, operation)
-    }
-
-    pub fn lease_folder(&self) -> PathBuf {
-        Lease::folder_of(self.project.store.folder(), &self.id)
-    }
-
-    pub fn liveness(&self, run: &Run, task: usize) -> Liveness {
-        match run.attempt(task).and_then(|attempt| attempt.unfinished()) {
-            Some((owner, operation)) => self.lease(&run.task(task).id, operation).liveness(owner),
-            None => Liveness::Stopped,
-        }
-    }
-
-    /// `nexus VERB RUN TASK FLAGS`.
-    pub fn command(&self, verb: &str, task: &TaskId, flags: impl Display) -> String {
-        self.project.command(format!("{verb} {} {task} {flags}", self.id).trim_end())
-    }
-}
-
-pub(super) fn position(plan: &Plan, task: &TaskId) -> Result<usize> {
-    plan.graph().index_of(task).ok_or_else(|| {
-        let ids: Vec<_> = plan.tasks.iter().map(|task| task.id.as_str()).collect();
-        let hint = match closest(task.as_str(), ids.iter().copied()) {
-            Some(meant) => format!("Did you mean {meant}?"),
-            None => format!("Its tasks are {}.", named(&ids)),
-        };
-        Error::from(ErrorKind::NotFound(format!("Run {} has no task named {task}.", plan.id))).hint(hint)
-    })
 }

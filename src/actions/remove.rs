@@ -1,67 +1,69 @@
 //! `remove`: delete a run, its evidence and its private copies.
 
-use super::OpenRun;
-use super::private::every_record;
+use super::private::{finish_publishing, sweep_private_work};
+use super::reader::RunReader;
+use super::transaction::lock;
+use crate::command::Command;
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Place, Run, named};
+use crate::ledger::{Phase, Place, Record, Run, named};
 use crate::state::Patience;
-use crate::sys::{self, flock};
+use crate::sys;
 
-impl OpenRun<'_> {
-    /// The file that a `nexus run` keeps locked.
-    pub fn supervisor_lock(&self) -> std::path::PathBuf {
-        self.lease_folder().join("run.lock")
+/// `discard` gives up work that never reached the project.
+pub fn remove(reader: &RunReader, discard: bool) -> Result<()> {
+    finish_publishing(reader)?;
+    let run = reader.load()?;
+    require_inactive(reader, &run)?;
+    if !discard {
+        require_published(reader, &run)?;
+        sweep_private_work(reader, Some(&run));
     }
 
-    /// `discard` gives up work that never reached the project.
-    pub fn remove(&self, discard: bool) -> Result<()> {
-        self.finish_publishing()?;
-        let seen = self.load()?;
-        self.require_inactive(&seen)?;
-        if !discard {
-            self.require_published(&seen)?;
-            self.sweep_private_work(Some(&seen));
+    let writer = lock(reader, Patience::Usual)?;
+    if reader.load()?.sequence != run.sequence {
+        return Err(Error::unavailable(format!("Run {} changed just now.", run.id)).hint("Look at it, and try again."));
+    }
+    writer.remove(&run.id)?;
+    reader.project.workspace.remove_private_work(&run.id)?;
+    sys::remove_tree(&reader.lease_folder()).doing("remove", reader.lease_folder())
+}
+
+fn require_inactive(reader: &RunReader, run: &Run) -> Result<()> {
+    let active = (0..run.tasks.len()).filter(|&task| run.phase(task).is_some_and(Phase::is_active));
+    let active: Vec<_> = active.map(|task| &run.task(task).id).collect();
+    let why = if !active.is_empty() {
+        format!("has active attempts: {}", named(&active))
+    } else if reader.is_supervised()? {
+        "is being run.".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(Error::unavailable(format!("Run {} {why}", run.id)).next(reader.suggest(Command::Status(None))))
+}
+
+fn require_published(reader: &RunReader, run: &Run) -> Result<()> {
+    let mut unpublished = Vec::new();
+    for record in run.every_record() {
+        if record.accepted_at.is_none() && holds_private_work(reader, record)? {
+            unpublished.push(&record.id);
         }
-        let writer = self.lock(Patience::Usual)?;
-        if self.load()?.sequence != seen.sequence {
-            return Err(
-                Error::unavailable(format!("Run {} changed just now.", self.id)).hint("Look at it, and try again.")
-            );
-        }
-        writer.remove(&self.id)?;
-        self.project.workspace.remove_private_work(&self.id)?;
-        sys::remove_tree(&self.lease_folder()).doing("remove", self.lease_folder())
     }
+    let Some(&first) = unpublished.first() else { return Ok(()) };
+    let apply = reader.suggest(Command::Apply { task: first.clone(), force: false });
+    let discard = reader.project.command(format_args!("remove {} --discard", run.id));
+    let message = format!("Run {} holds work that is not in the project: {}", run.id, named(&unpublished));
+    Err(Error::unavailable(message).hint(format!("Keep it with {apply}, or give it up with {discard}")))
+}
 
-    fn require_published(&self, run: &Run) -> Result<()> {
-        let mut unpublished = Vec::new();
-        for record in every_record(run).filter(|record| record.accepted_at.is_none()) {
-            // A private retry carries the work on, so only the last of such a series can hold any.
-            let series = record.attempts.split(|attempt| attempt.place == Place::InPlace);
-            for last in series.filter_map(<[_]>::last).filter(|last| !last.place.in_project()) {
-                if self.project.workspace.work(&self.id, last.id).matters()? {
-                    unpublished.push(&record.id);
-                    break;
-                }
-            }
+fn holds_private_work(reader: &RunReader, record: &Record) -> Result<bool> {
+    // A private retry carries the work on, so only the last of such a series can hold any.
+    for series in record.attempts.split(|attempt| attempt.place == Place::InPlace) {
+        if let Some(last) = series.last()
+            && !last.place.in_project()
+            && reader.project.workspace.work(&reader.id, last.id).matters()?
+        {
+            return Ok(true);
         }
-        let Some(first) = unpublished.first() else { return Ok(()) };
-        let (apply, discard) =
-            (self.command("apply", first, ""), self.project.command(format_args!("remove {} --discard", self.id)));
-        let refusal = format!("Run {} holds work that is not in the project: {}", self.id, named(&unpublished));
-        Err(Error::unavailable(refusal).hint(format!("Keep it with {apply}, or give it up with {discard}")))
     }
-
-    fn require_inactive(&self, run: &Run) -> Result<()> {
-        let active =
-            run.tasks.iter().filter(|record| record.attempts.last().is_some_and(|attempt| attempt.is_active()));
-        let active: Vec<_> = active.map(|record| &record.id).collect();
-        let why = match active.is_empty() {
-            false => format!("has active attempts: {}", named(&active)),
-            true if flock::is_held(&self.supervisor_lock()).unwrap_or(false) => "is being run.".into(),
-            true => return Ok(()),
-        };
-        Err(Error::unavailable(format!("Run {} {why}", self.id))
-            .hint(self.project.command(format_args!("status {}", self.id))))
-    }
+    Ok(false)
 }

@@ -4,27 +4,21 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Advice, OpenRun, Project, RunState};
+use super::advice::Advice;
+use super::project::Project;
+use super::reader::RunReader;
+use super::run_state::{RunState, inspect_fully, inspect_task};
+use crate::command::{Command, Suggestion, next_fields};
 use crate::error::Result;
-use crate::ledger::{GateRecord, Need, Verdict};
+use crate::ledger::{GateFinding, Run, State, Time, Verdict};
 use crate::plan::{RunId, TaskId};
 
-/// A task's state in one word, the most pressing first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum State {
-    Failed,
-    Stale,
-    /// It cannot go on without a person.
-    Blocked,
-    /// It waits for a person's approval.
-    Approval,
-    Running,
-    Ready,
-    /// It waits for another task.
-    Waiting,
-    Accepted,
-}
+/// A short report keeps to this many tasks, and to about this many bytes about them.
+const SHOWN: usize = 12;
+const SHOWN_BYTES: usize = 1400;
+/// What a task's field names and state add to a short report.
+const BYTES_PER_TASK: usize = 60;
+const LONGEST_REASON: usize = 400;
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,12 +35,22 @@ pub struct StatusReport {
     pub run_id: RunId,
     pub total: usize,
     pub counts: BTreeMap<State, usize>,
-    pub gate: Option<GateRecord>,
+    /// The last gate, while the files and the accepted tasks are those that it judged.
+    pub gate: Option<GateSummary>,
     /// The most pressing first.
     pub tasks: Vec<TaskStatus>,
     /// How many unaccepted tasks `tasks` leaves out.
     pub omitted: usize,
-    pub next: Option<String>,
+    #[serde(flatten, serialize_with = "next_fields")]
+    pub next: Option<Suggestion>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct GateSummary {
+    pub at: Time,
+    pub verdict: Verdict,
+    /// The tasks whose checks failed on the final tree.
+    pub failed: Vec<TaskId>,
 }
 
 #[derive(Serialize)]
@@ -57,111 +61,106 @@ pub struct RunSummary {
     pub error: Option<String>,
 }
 
-/// A short report keeps to this many tasks, and to about this many bytes about them.
-const SHOWN: usize = 12;
-const SHOWN_BYTES: usize = 1400;
-const LONGEST_REASON: usize = 400;
+/// The fields are in the order by which tasks are listed.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    state: State,
+    /// Within a state, what can be acted on comes before what merely follows from it.
+    waits: bool,
+    task: usize,
+}
 
-impl RunState {
-    pub fn state(&self, task: usize, need: &Need) -> State {
-        match (self.run.verdict(task, &self.situation), need) {
-            (Verdict::Passed, _) => State::Accepted,
-            (Verdict::Failed, _) => State::Failed,
-            (Verdict::Stale, _) => State::Stale,
-            (_, Need::Approve) => State::Approval,
-            (_, Need::Report | Need::Finish) => State::Running,
-            (_, Need::Wait(_)) => State::Waiting,
-            (
-                _,
-                Need::Reconcile | Need::Unblock | Need::Resolve(_) | Need::Vouch | Need::MoreAttempts | Need::Repin(_),
-            ) => State::Blocked,
-            _ => State::Ready,
+/// Without `all`, the report is short, and leaves out accepted tasks.
+pub fn status(reader: &RunReader, all: bool) -> Result<StatusReport> {
+    let report = status_of_run(reader, &inspect_fully(reader)?, all);
+    reader.project.workspace.save_hashes();
+    Ok(report)
+}
+
+pub fn task_status(reader: &RunReader, task: &TaskId) -> Result<TaskStatus> {
+    let (state, index) = inspect_task(reader, task)?;
+    Ok(status_of_task(reader, &state, index))
+}
+
+/// Every run's counts. One that cannot be read says why.
+pub fn overview(project: &Project) -> Result<Vec<RunSummary>> {
+    let summarize = |run_id: RunId| match status(&project.run(run_id.clone()), false) {
+        Ok(report) => RunSummary { run_id, counts: report.counts, error: None },
+        Err(error) => RunSummary { run_id, counts: BTreeMap::new(), error: Some(error.to_string()) },
+    };
+    Ok(project.store.run_ids()?.into_iter().map(summarize).collect())
+}
+
+pub(super) fn status_of_task(reader: &RunReader, state: &RunState, task: usize) -> TaskStatus {
+    let mut advice = reader.advisor(&state.run).on_step(task, &state.step(task), &state.situation);
+    if state.is_overdue(task) {
+        advice.why.push_str(" Its deadline has passed.");
+    }
+    TaskStatus { task_id: state.run.task(task).id.clone(), state: state.state(task), advice }
+}
+
+pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> StatusReport {
+    let run = &state.run;
+    let mut counts = BTreeMap::new();
+    let mut ranked = Vec::new();
+    for task in 0..run.tasks.len() {
+        let step = state.step(task);
+        let word = State::of(run.verdict(task, &state.situation), &step);
+        *counts.entry(word).or_default() += 1;
+        if all || word != State::Accepted {
+            ranked.push(Rank { state: word, waits: step.waits_for_another_task(), task });
         }
+    }
+    ranked.sort_unstable();
+
+    let statuses = ranked.iter().map(|rank| status_of_task(reader, state, rank.task));
+    let tasks = if all { statuses.collect() } else { shortened(statuses) };
+    let gate = gate_summary(state);
+
+    // Work that is running needs nobody, so its command is suggested only if there is no other.
+    let actionable = ranked.iter().filter(|rank| !rank.waits && rank.state != State::Accepted);
+    let next = match actionable.min_by_key(|rank| rank.state == State::Running) {
+        Some(first) => status_of_task(reader, state, first.task).advice.next,
+        None if gate.is_none() && counts.get(&State::Accepted) == Some(&run.tasks.len()) => {
+            Some(reader.suggest(Command::Gate))
+        }
+        None => None,
+    };
+    let omitted = ranked.len() - tasks.len();
+    StatusReport { run_id: run.id.clone(), total: run.tasks.len(), counts, gate, tasks, omitted, next }
+}
+
+fn gate_summary(state: &RunState) -> Option<GateSummary> {
+    let gate = state.run.gate.as_ref()?;
+    if !state.situation.gate_is_current() {
+        return None;
+    }
+    let verdict = state.run.overall_verdict(&state.situation);
+    Some(GateSummary { at: gate.at, verdict, failed: state.run.failed_at_gate() })
+}
+
+/// The end of what the task's failing check printed at the last gate.
+pub(super) fn gate_output(reader: &RunReader, run: &Run, task: usize) -> Option<String> {
+    match run.gate_finding(task)? {
+        GateFinding::Failed { output, .. } => Some(reader.text(output)),
+        GateFinding::FilesChanged(_) | GateFinding::NotRun(_) => None,
     }
 }
 
-impl OpenRun<'_> {
-    pub fn status(&self, all: bool) -> Result<StatusReport> {
-        let report = self.status_of(&self.inspect()?, all);
-        self.project.workspace.save_hashes();
-        Ok(report)
-    }
-
-    /// Where one task stands now.
-    pub fn standing_of(&self, task: &TaskId) -> Result<TaskStatus> {
-        self.inspect_task(task).map(|(seen, index)| self.standing(&seen, index))
-    }
-
-    pub fn standing(&self, seen: &RunState, task: usize) -> TaskStatus {
-        let need = seen.need(task);
-        let mut advice = self.advice(&seen.run, task, &need);
-        if seen.is_overdue(task) {
-            advice.why.push_str(" Its deadline has passed.");
+/// As many as suit an assistant's context.
+fn shortened(statuses: impl Iterator<Item = TaskStatus>) -> Vec<TaskStatus> {
+    let mut shown = Vec::new();
+    let mut bytes = 0;
+    for mut status in statuses.take(SHOWN) {
+        if bytes >= SHOWN_BYTES {
+            break;
         }
-        TaskStatus { task_id: seen.run.task(task).id.clone(), state: seen.state(task, &need), advice }
-    }
-
-    pub fn status_of(&self, seen: &RunState, all: bool) -> StatusReport {
-        let run = &seen.run;
-        // Within a state, what can be acted on comes before what merely follows from it.
-        let rank = |task: usize| {
-            let need = seen.need(task);
-            (seen.state(task, &need), matches!(need, Need::Wait(_)), task)
-        };
-        let mut ranked: Vec<_> = (0..run.tasks.len()).map(rank).collect();
-        ranked.sort_unstable();
-        let mut counts = BTreeMap::new();
-        ranked.iter().for_each(|(state, ..)| *counts.entry(*state).or_default() += 1);
-        ranked.retain(|(state, ..)| all || *state != State::Accepted);
-
-        let mut bytes = 0;
-        let standings = ranked.iter().map(|&(.., task)| self.standing(seen, task));
-        let tasks: Vec<_> = match all {
-            true => standings.collect(),
-            false => (standings.take(SHOWN).map(shortened))
-                .take_while(|standing| {
-                    let fits = bytes < SHOWN_BYTES;
-                    bytes += 60 + standing.task_id.as_str().len() + standing.advice.sentence().len();
-                    fits
-                })
-                .collect(),
-        };
-        let gate = run.current_gate().filter(|_| !counts.contains_key(&State::Stale)).cloned();
-        let actionable = |(state, waits, _): &&(State, bool, usize)| !waits && *state != State::Accepted;
-        let first = ranked.iter().filter(actionable).min_by_key(|(state, ..)| *state == State::Running);
-        let next = match (first, &gate) {
-            (Some(&(.., task)), _) => self.standing(seen, task).advice.next,
-            (None, Some(gate)) if gate.verdict == Verdict::Passed => None,
-            (None, _) => (counts.get(&State::Accepted) == Some(&run.tasks.len()))
-                .then(|| self.project.command(format_args!("gate {}", self.id))),
-        };
-        StatusReport {
-            run_id: self.id.clone(),
-            total: run.tasks.len(),
-            counts,
-            gate,
-            omitted: ranked.len() - tasks.len(),
-            tasks,
-            next,
+        let why = &mut status.advice.why;
+        if why.len() > LONGEST_REASON {
+            why.replace_range(why.floor_char_boundary(LONGEST_REASON).., "...");
         }
+        bytes += BYTES_PER_TASK + status.task_id.as_str().len() + status.advice.sentence().len();
+        shown.push(status);
     }
-}
-
-fn shortened(mut standing: TaskStatus) -> TaskStatus {
-    let why = &mut standing.advice.why;
-    if why.len() > LONGEST_REASON {
-        why.replace_range(why.floor_char_boundary(LONGEST_REASON).., "...");
-    }
-    standing
-}
-
-impl Project {
-    /// Every run's counts. One that cannot be read says why.
-    pub fn overview(&self) -> Result<Vec<RunSummary>> {
-        let summary = |run_id: RunId| match self.run(run_id.clone()).status(false) {
-            Ok(report) => RunSummary { run_id, counts: report.counts, error: None },
-            Err(error) => RunSummary { run_id, counts: BTreeMap::new(), error: Some(error.to_string()) },
-        };
-        Ok(self.store.run_ids()?.into_iter().map(summary).collect())
-    }
+    shown
 }

@@ -1,96 +1,87 @@
-//! Opening a watch over the work tree, and looking for strays under it.
+//! Asking git for the baseline of a watch, and for what has changed since.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::OpenRun;
 use super::input::is_plan_or_input;
-use super::transact::Look;
+use super::reader::RunReader;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Baseline, Blob, ChangedFile, ExpectedChanges, Listing, Run, Watch};
-use crate::plan::json::compact;
+use crate::ledger::{Baseline, Blob, ExpectedChanges, Listing, Run, Strays, Watch};
 use crate::sys;
 use crate::workspace::Scanner;
 
-#[derive(Default)]
-pub(super) struct Strays {
-    pub files: Vec<ChangedFile>,
+pub(super) struct Search {
+    pub strays: Strays,
     /// Untracked files that have appeared outside every scope.
     pub new_files: Vec<String>,
+    /// git's HEAD, if git was asked.
     pub head: Option<String>,
 }
 
-impl OpenRun<'_> {
-    /// A watch for work in place that is about to begin, if the run has none; and git's HEAD, if it was seen.
-    pub(super) fn new_watch(&self, look: &mut Look) -> Result<(Option<Watch>, Option<String>)> {
-        let Some(git) = self.project.workspace.git().filter(|_| look.run.watch.is_none()) else {
-            return Ok((None, None));
-        };
-        if let Some((other, watch)) = look.run.watch_to_join(&look.others)
-            && let Ok(baseline) = self.project.store.text(&other.run, &watch.baseline)
-        {
-            return Ok((Some(Watch { opened_at: watch.opened_at, baseline: look.keep.text(baseline) }), None));
+impl Search {
+    fn of(strays: Strays) -> Self {
+        Self { strays, new_files: Vec::new(), head: None }
+    }
+}
+
+/// A run has no watch only outside git or while no work is in place, and then nothing is a stray.
+pub(super) fn search(reader: &RunReader, watch: Option<&Watch>, scanner: &Scanner) -> Search {
+    let Some(watch) = watch else { return Search::of(Strays::none()) };
+    try_search(reader, watch, scanner).unwrap_or_else(|error| Search::of(Strays::Unknown(error.to_string())))
+}
+
+fn try_search(reader: &RunReader, watch: &Watch, scanner: &Scanner) -> Result<Search> {
+    let project = reader.project;
+    let baseline = read_baseline(reader, watch)?;
+    let Some(git) = project.workspace.git() else {
+        if baseline.project == sys::escape_os(project.workspace.root()) {
+            return Err(Error::unavailable("the git repository has gone"));
         }
-        let opened_at = sys::now();
-        match git.status() {
-            Ok(status) => {
-                let baseline = look.scanner.baseline(status)?;
-                Ok((Some(Watch { opened_at, baseline: look.keep.text(compact(&baseline)) }), baseline.head))
-            }
-            Err(error) => {
-                self.project.note(format_args!("Changes outside the scope will not be noticed. {error}"));
-                Ok((None, None))
-            }
+        project.note("This copy is not a git work tree, so changes outside the scope were not looked for.");
+        return Ok(Search::of(Strays::none()));
+    };
+    let status = git.status()?;
+
+    // The runs are read after git has looked, so that every attempt whose edits it saw is known.
+    let own = reader.load()?;
+    let others = runs_since(reader, watch)?;
+    let expected = ExpectedChanges::new(&own, others.iter().map(Arc::as_ref), watch);
+
+    let mut listings: HashMap<Blob, Option<Rc<Listing>>> = HashMap::new();
+    let mut read_listing = |run: &Run, blob: &Blob| {
+        let read = || project.store.listing(&run.id, blob).ok().map(Rc::new);
+        listings.entry(blob.clone()).or_insert_with(read).clone()
+    };
+    let just_given = project.given.lock().unwrap().clone();
+    let is_given = |path: &str| expected.is_given(path) || just_given.contains(path);
+    // Writing an input over a test and handing it in must not make the test free to change.
+    let was_always_input = |path: &str| match git.stored(baseline.head.as_deref(), path) {
+        Ok(Some(committed)) => is_plan_or_input(&committed),
+        Ok(None) => true,
+        Err(_) => false,
+    };
+    let is_open = |path: &str| expected.is_open(path) || (is_given(path) && was_always_input(path));
+
+    let (files, mut new_files) =
+        scanner.drift(git, &baseline, &status, is_open, |file| expected.covers(file, &mut read_listing))?;
+    new_files.retain(|path| !expected.in_any_scope(path) && !is_given(path));
+    Ok(Search { strays: Strays::Files(files), new_files, head: status.head })
+}
+
+fn read_baseline(reader: &RunReader, watch: &Watch) -> Result<Baseline> {
+    let blob = watch.baseline.as_ref().map_err(|why| Error::unavailable(format!("when the work began, {why}")))?;
+    let text = reader.project.store.text(&reader.id, blob)?;
+    serde_json::from_str(&text).map_err(|_| ErrorKind::Damaged("the baseline of the work tree".into()).into())
+}
+
+/// The other runs that may have changed files since the watch opened. One that cannot be read excuses nothing.
+fn runs_since(reader: &RunReader, watch: &Watch) -> Result<Vec<Arc<Run>>> {
+    let mut runs = Vec::new();
+    for other in reader.other_runs(false)? {
+        if other.watch.is_some() || other.clock.max(other.last_use) >= watch.opened {
+            runs.extend(reader.project.store.peek(&other.run).ok());
         }
     }
-
-    pub(super) fn strays(&self, run: &Run, scanner: &Scanner) -> Strays {
-        let Some(watch) = &run.watch else { return Strays::default() };
-        // Breaking the repository must not be a way to hide a change, so that too needs the operator's word.
-        self.look_for_strays(watch, scanner).unwrap_or_else(|error| {
-            let unknown = ChangedFile { path: format!("unknown files ({error})"), entry: None };
-            let allowed = run.allowed_strays.iter().any(|allowance| allowance.files.contains(&unknown));
-            Strays { files: Vec::from_iter((!allowed).then_some(unknown)), ..Strays::default() }
-        })
-    }
-
-    fn look_for_strays(&self, watch: &Watch, scanner: &Scanner) -> Result<Strays> {
-        let store = &self.project.store;
-        let baseline: Baseline = serde_json::from_str(&store.text(&self.id, &watch.baseline)?)
-            .map_err(|_| ErrorKind::Damaged("the baseline of the work tree".into()))?;
-        let workspace = &self.project.workspace;
-        let Some(git) = workspace.git() else {
-            if baseline.project == sys::escape_os(workspace.root()) {
-                return Err(Error::unavailable("the git repository has gone"));
-            }
-            self.project.note("This copy is not a git work tree, so changes outside the scope were not looked for.");
-            return Ok(Strays::default());
-        };
-        let status = git.status()?;
-        // Read after git has looked, so that every attempt whose edits it saw is known.
-        let own = self.load()?;
-        let concerned = self
-            .others(false)?
-            .into_iter()
-            .filter(|other| other.watch.is_some() || other.updated_at >= watch.opened_at);
-        let others: Vec<Arc<Run>> = concerned.filter_map(|other| store.peek(&other.run).ok()).collect();
-        let excuses = ExpectedChanges::new(&own, others.iter().map(Arc::as_ref), watch);
-
-        let mut listings: HashMap<Blob, Option<Rc<Listing>>> = HashMap::new();
-        let mut listing = |run: &Run, blob: &Blob| {
-            listings.entry(blob.clone()).or_insert_with(|| store.listing(&run.id, blob).ok().map(Rc::new)).clone()
-        };
-        let given = self.project.given.lock().unwrap().clone();
-        let is_given = |path: &str| excuses.is_given(path) || given.contains(path);
-        // Writing an input over a test and handing it in must not make the test free to change.
-        let was_ours = |path: &str| {
-            git.stored(baseline.head.as_deref(), path).is_ok_and(|stored| stored.is_none_or(|it| is_plan_or_input(&it)))
-        };
-        let open = |path: &str| excuses.is_open(path) || (is_given(path) && was_ours(path));
-        let (files, mut new_files) =
-            scanner.drift(git, &baseline, &status, open, |drift| excuses.covers(drift, &mut listing))?;
-        new_files.retain(|path| !excuses.in_any_scope(path) && !is_given(path));
-        Ok(Strays { files, new_files, head: status.head })
-    }
+    Ok(runs)
 }

@@ -4,11 +4,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, Serializer};
 
+pub use super::advice::acceptance_word;
 use super::input::statement;
-use super::{Advice, OpenRun};
+use super::reader::RunReader;
+use super::run_state::inspect;
+use super::transaction::change_run;
+use crate::command::{Command, Suggestion, next_fields};
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Answer, Fault, Mark, Question, Refusal, Run, Situation, Tally, Time, Trial, Verdict};
-use crate::plan::{Digest, MAX_PLAN_BYTES, RunId, Setting, TaskId, UatMode};
+use crate::ledger::{Answer, Question, Reads, Refusal, Run, Tally, Time, Trial, Verdict};
+use crate::plan::{Digest, MAX_PLAN_BYTES, RunId, Setting, TaskId};
+use crate::state::NewBlobs;
 use crate::sys;
 use crate::workspace::Config;
 
@@ -27,7 +32,8 @@ pub struct Sheet {
     pub recorded_at: Option<Time>,
     pub recipe: Option<String>,
     pub statements: Vec<Statement>,
-    pub next: Option<String>,
+    #[serde(flatten, serialize_with = "next_fields")]
+    pub next: Option<Suggestion>,
 }
 
 #[derive(Serialize)]
@@ -44,17 +50,8 @@ pub struct Statement {
     pub answer: Option<Answer>,
 }
 
-pub fn status_word(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Passed => "passed",
-        Verdict::Failed => "failed",
-        Verdict::Unfinished => "awaiting",
-        Verdict::Stale => "stale",
-    }
-}
-
 fn as_status<S: Serializer>(verdict: &Verdict, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(status_word(*verdict))
+    serializer.serialize_str(acceptance_word(*verdict))
 }
 
 /// The file that the page saves.
@@ -66,121 +63,101 @@ struct Results {
     answers: Vec<Answer>,
 }
 
-impl OpenRun<'_> {
-    pub fn uat_sheet(&self) -> Result<Sheet> {
-        let seen = self.inspect()?;
-        let run = &*seen.run;
-        run.require_uat().map_err(|refusal| self.uat_error(refusal))?;
-        let questions = run.questions(0..run.tasks.len(), &seen.situation);
-        if questions.is_empty() {
-            return Err(Error::unavailable(format!("No task of run {} has an acceptance statement yet.", self.id))
-                .hint(self.project.command(format_args!("status {}", self.id))));
-        }
-        let (tally, trial) = (Tally::of(&questions), run.trials.last());
-        let statement = |question: &Question| Statement {
-            task: run.task(question.task).id.clone(),
-            purpose: run.task(question.task).objective.lines().next().unwrap_or_default().to_owned(),
+pub fn sheet(reader: &RunReader) -> Result<Sheet> {
+    let state = inspect(reader)?;
+    let run = &*state.run;
+    run.require_uat().map_err(|refusal| explain(reader, refusal))?;
+    let questions = run.questions(0..run.tasks.len(), &state.situation);
+    if questions.is_empty() {
+        let error = Error::unavailable(format!("No task of run {} has an acceptance statement yet.", run.id));
+        return Err(error.next(reader.suggest(Command::Status(None))));
+    }
+    let tally = Tally::of(&questions);
+    let trial = run.trials.last();
+    Ok(Sheet {
+        run_id: run.id.clone(),
+        status: tally.verdict(),
+        tally,
+        tester: trial.map(|trial| trial.tester.clone()),
+        recorded_at: trial.map(|trial| trial.at),
+        recipe: match run.plan.config.get(RECIPE_SETTING) {
+            Some(Setting::Text(path)) => Some(path.clone()),
+            _ => None,
+        },
+        statements: questions.iter().map(|question| Statement::new(run, question)).collect(),
+        next: reader.advisor(run).after_trial(&questions),
+    })
+}
+
+impl Statement {
+    fn new(run: &Run, question: &Question) -> Self {
+        let task = run.task(question.task);
+        Self {
+            task: task.id.clone(),
+            purpose: task.objective.lines().next().unwrap_or_default().to_owned(),
             statement: question.statement.to_owned(),
             fingerprint: question.fingerprint,
             status: question.verdict(),
             answer: question.answer.cloned(),
-        };
-        Ok(Sheet {
-            run_id: self.id.clone(),
-            status: tally.verdict(),
-            tally,
-            tester: trial.map(|trial| trial.tester.clone()),
-            recorded_at: trial.map(|trial| trial.at),
-            recipe: match run.plan.config.get(RECIPE_SETTING) {
-                Some(Setting::Text(path)) => Some(path.clone()),
-                _ => None,
-            },
-            statements: questions.iter().map(statement).collect(),
-            next: self.after_trial(run, &questions),
-        })
-    }
-
-    fn after_trial(&self, run: &Run, questions: &[Question]) -> Option<String> {
-        let on_run = |verb: &str| self.project.command(format_args!("{verb} {}", self.id));
-        let at_fault = questions.iter().find_map(|question| {
-            let answer = question.answer.filter(|_| question.verdict() == Verdict::Failed)?;
-            (answer.result == Mark::Failed && answer.class == Some(Fault::Product)).then_some(answer)
-        });
-        match (Tally::of(questions).verdict(), at_fault) {
-            (Verdict::Passed, _) => (run.accepted_count() < run.tasks.len()).then(|| on_run("status")),
-            (Verdict::Failed, Some(answer)) => Some(self.command("reject", &answer.task, "--note 'WHAT WENT WRONG'")),
-            _ if questions.iter().any(|question| question.fingerprint.is_none()) => Some(on_run("status")),
-            _ => Some(on_run("uat page")),
         }
     }
+}
 
-    /// Writes the page to `out`, or else under `output_folder`, and says where.
-    pub fn write_uat_page(&self, page: &str, out: Option<&Path>) -> Result<PathBuf> {
-        let root = self.project.workspace.root();
-        let file = match out {
-            Some(out) => std::path::absolute(out).doing("find", out)?,
-            None => {
-                let path = Config::output_folder(root)?.join(&format!("uat/uat-{}.html", self.id));
-                if let Some(owner) = self.load()?.plan.tasks.iter().find(|task| task.may_write(path.as_str())) {
-                    let message = format!("{path} lies in the scope of task {}, which it would make stale.", owner.id);
-                    return Err(Error::input(message).hint("Name another place with --out."));
-                }
-                // A link that a worker left in the page's place must not be written through.
-                sys::if_present(std::fs::remove_file(root.join(&path))).doing("replace", &path)?;
-                root.join(path)
-            }
-        };
-        file.parent().map_or(Ok(()), std::fs::create_dir_all).doing("create the folder of", &file)?;
-        std::fs::write(&file, page).doing("write", &file)?;
-        Ok(file)
+/// Writes the page to `out`, or else under `output_folder`, and says where.
+pub fn write_page(reader: &RunReader, page: &str, out: Option<&Path>) -> Result<PathBuf> {
+    let file = match out {
+        Some(out) => std::path::absolute(out).doing("find", out)?,
+        None => clear_usual_place(reader)?,
+    };
+    if let Some(folder) = file.parent() {
+        std::fs::create_dir_all(folder).doing("create the folder of", &file)?;
     }
+    std::fs::write(&file, page).doing("write", &file)?;
+    Ok(file)
+}
 
-    pub fn record_uat(&self, input: &Path) -> Result<()> {
-        let text = self.project.read_given("--input", input, MAX_PLAN_BYTES)?;
-        let results: Results = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text))
-            .map_err(|error| Error::input(format!("{}: {error}", input.display())))?;
-        if results.run_id != self.id {
-            return Err(Error::input(format!("These results are for run {}, not {}.", results.run_id, self.id)));
-        }
-        let tester = statement("tester", Some(&results.tester))?;
-        let trial = Trial { at: sys::now(), tester, answers: results.answers };
-        self.change_run(|run, _, _| run.record_trial(trial).map_err(|refusal| self.uat_error(refusal))).map(drop)
+fn clear_usual_place(reader: &RunReader) -> Result<PathBuf> {
+    let root = reader.project.workspace.root();
+    let path = Config::output_folder(root)?.join(&format!("uat/uat-{}.html", reader.id));
+    if let Some(owner) = reader.load()?.plan.tasks.iter().find(|task| task.may_write(path.as_str())) {
+        let message = format!("{path} lies in the scope of task {}, which it would make stale.", owner.id);
+        return Err(Error::input(message).hint("Name another place with --out."));
     }
+    // A link that a worker left in the page's place must not be written through.
+    sys::if_present(std::fs::remove_file(root.join(&path))).doing("replace", &path)?;
+    Ok(root.join(path))
+}
 
-    fn uat_error(&self, refusal: Refusal) -> Error {
-        let hint = match refusal {
-            Refusal::UatOff => {
-                let amend = self.project.command(format_args!("amend {} --reason 'Test by hand.'", self.id));
-                format!("Change uat.mode in _bmad/config.yaml, then: {amend}")
-            }
-            _ => "Nothing was recorded. Correct the file, or fill in a new page.".to_owned(),
-        };
-        Error::from(refusal).hint(hint)
+/// Stores the results that the page saved in the file `input`.
+pub fn record(reader: &RunReader, input: &Path) -> Result<()> {
+    let text = reader.project.read_given("--input", input, MAX_PLAN_BYTES)?;
+    let results: Results = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text))
+        .map_err(|error| Error::input(format!("{}: {error}", input.display())))?;
+    if results.run_id != reader.id {
+        return Err(Error::input(format!("These results are for run {}, not {}.", results.run_id, reader.id)));
     }
-
-    /// What a run's summary says about human acceptance, once it has been delivered. Until then, advice says it.
-    pub fn uat_summary(&self, run: &Run) -> Option<String> {
-        let delivery = run.plan.tasks.iter().rposition(|task| task.needs_human_trial())?;
-        run.is_accepted(delivery).then(|| self.uat_at_delivery(run, delivery).why)
-    }
-
-    /// The result to quote at the delivery checkpoint, with a command if delivery waits for a better one.
-    pub(super) fn uat_at_delivery(&self, run: &Run, task: usize) -> Advice {
-        if run.plan.uat == Some(UatMode::Off) {
-            return Advice { why: "Human acceptance is off (uat.mode); nobody has tried the work.".into(), next: None };
-        }
-        let questions = run.questions(run.plan.graph().lineage(task), &Situation::as_recorded(run, &[]));
-        let tally = Tally::of(&questions);
-        let by = run.trials.last().map(|trial| format!(", tested by {:.60}", trial.tester)).unwrap_or_default();
-        let why = format!("Human acceptance: {} ({tally}{by}).", status_word(tally.verdict()));
-        match tally.verdict() {
-            Verdict::Passed => Advice { why, next: None },
-            _ if run.waits_for_trial(task) => Advice { why, next: self.after_trial(run, &questions) },
-            _ if questions.is_empty() => Advice { why, next: None },
-            _ => {
-                let page = self.project.command(format_args!("uat page {}", self.id));
-                Advice { why: format!("{why} To try the work: {page}."), next: None }
-            }
+    let trial = Trial { at: sys::now(), tester: statement("tester", Some(&results.tester))?, answers: results.answers };
+    loop {
+        let reads = Reads::of_plan(&*reader.load()?);
+        let committed = change_run(reader, &reads, &NewBlobs::default(), |run, _| {
+            run.record_trial(trial.clone()).map_err(|refusal| explain(reader, refusal))
+        })?;
+        if committed.is_some() {
+            return Ok(());
         }
     }
+}
+
+fn explain(reader: &RunReader, refusal: Refusal) -> Error {
+    if refusal == Refusal::UatOff {
+        let amend = reader.suggest(Command::Amend { reason: "Test by hand." });
+        return Error::from(refusal).hint("Change uat.mode in _bmad/config.yaml first.").next(amend);
+    }
+    Error::from(refusal).hint("Nothing was recorded. Correct the file, or fill in a new page.")
+}
+
+/// What a run's summary says about human acceptance once the work has been delivered. Until then, advice says it.
+pub fn summary(reader: &RunReader, run: &Run) -> Option<String> {
+    let last = run.plan.tasks.iter().rposition(|task| task.needs_human_trial())?;
+    if run.is_accepted(last) { Some(reader.advisor(run).on_human_acceptance(last).why) } else { None }
 }

@@ -1,218 +1,235 @@
 //! `verify`: note what the work is, run its checks, and see that it is still the same.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::project::position;
-use super::transact::{Look, Prelude};
-use super::{Failure, OpenRun};
-use crate::error::{Error, Result};
-use crate::ledger::{
-    ChangedFile, CheckReceipt, Findings, Listing, Liveness, Place, Refusal, Run, Stale, Status, VerificationStart,
-};
+use super::accept::{accept, accept_after};
+use super::checks::CheckList;
+use super::facts::TaskFiles;
+use super::private::{finish_publishing, publish};
+use super::reader::{FailureText, RunReader, position};
+use super::transaction::{FirstTransition, Preparation, SharedPaths, Transaction};
+use crate::error::Result;
+use crate::ledger::{Attempt, Findings, Listing, Liveness, Refusal, Run, Status, Verification, VerificationStart};
 use crate::plan::json::compact;
-use crate::plan::{RelPath, Task, TaskId};
-use crate::runner::{GuardHandle, HeldLease, Job, standard_environment};
+use crate::plan::{Task, TaskId};
+use crate::runner::{GuardHandle, HeldLease, standard_environment};
 use crate::state::NewBlobs;
 use crate::sys;
-use crate::workspace::{Depth, Scanner, Stage, Work};
+use crate::workspace::{Depth, Stage, Work};
 
 #[derive(Clone, Copy, Default)]
 pub struct VerifyOptions {
     pub allow_stray: bool,
     /// Accept the work if it passes.
     pub accept: bool,
-    /// A failure does not count if this process's other tasks were changing the tree meanwhile.
+    /// The first failure does not count if other tasks were using the project meanwhile.
     pub free_repeat: bool,
 }
 
+/// The run just after a verification of one of its tasks.
 pub struct Verified {
     pub run: Arc<Run>,
     pub task: usize,
-    /// Why work that passed was not accepted, if that was asked for.
-    pub unaccepted: Option<Error>,
+    /// Why it did not pass.
+    pub failure: Option<FailureText>,
+    /// Untracked files that had appeared outside every scope.
+    pub new_files: Vec<String>,
 }
 
 impl Verified {
-    pub fn passed(&self) -> bool {
-        self.run.verification(self.task).is_some_and(|verification| verification.status == Status::Passed)
-    }
-}
-
-/// The task's files at one moment.
-struct Files {
-    scope: Listing,
-    shared: BTreeMap<RelPath, Listing>,
-}
-
-impl Files {
-    fn of(scanner: &Scanner, task: &Task, depth: Depth) -> Result<Self> {
-        let shared = task.shared.iter().filter_map(|path| {
-            scanner.shared(path, depth).map(|found| found.map(|snapshot| (path.clone(), snapshot.listing))).transpose()
-        });
-        Ok(Self { shared: shared.collect::<Result<_>>()?, scope: scanner.scope(task, depth)?.listing })
-    }
-
-    fn differences(&self, later: &Self) -> Vec<String> {
-        let none = Listing::default();
-        let shared =
-            self.shared.iter().flat_map(|(path, before)| before.differences(later.shared.get(path).unwrap_or(&none)));
-        self.scope.differences(&later.scope).into_iter().chain(shared).collect()
-    }
-}
-
-struct ReadyToVerify<'a> {
-    found: VerificationStart,
-    liveness: Liveness,
-    allowed: Vec<ChangedFile>,
-    task: Task,
-    files: Files,
-    jobs: Vec<Job>,
-    room: GuardHandle<'a>,
-    work: Option<Work<'a>>,
-    lease: HeldLease,
-}
-
-impl<'a> OpenRun<'a> {
-    pub fn verify(&self, task: &TaskId, options: VerifyOptions) -> Result<Verified> {
-        self.verify_after(task, options, None, &NewBlobs::default())
-    }
-
-    /// Why the verification did not pass, and the new files that it saw outside every scope.
-    pub fn findings(&self, verified: &Verified) -> (Option<Failure>, Vec<String>) {
-        let failure = verified
-            .run
-            .attempt(verified.task)
-            .filter(|_| !verified.passed())
-            .and_then(|attempt| self.failure(attempt));
-        (failure, verified.run.verification(verified.task).map(|it| self.lines(&it.new_files)).unwrap_or_default())
-    }
-
-    /// `prelude` is recorded with the start of the verification, or not at all.
-    pub(super) fn verify_after(
-        &self,
-        id: &TaskId,
-        options: VerifyOptions,
-        prelude: Option<Prelude>,
-        keep: &NewBlobs,
-    ) -> Result<Verified> {
-        if self.finish_publishing()?.contains(id) {
-            return self.conclude(id, options);
-        }
-        let calm = self.project.activity.mark();
-        let prepare = |look: &mut Look| self.prepare_verification(look, options);
-        let (_, ready) = self.change(id).after(prelude, keep).prepare_and_apply(prepare, |run, ready, at| {
-            if !ready.allowed.is_empty() {
-                run.allow_strays(ready.allowed.clone(), at.now);
-            }
-            run.begin_verification(at.task, ready.found.clone(), ready.liveness, at.situation(), at.now)
-        })?;
-        let ReadyToVerify { found, task, files, jobs, mut room, work, lease, .. } = ready;
-
-        let (mut findings, mut keep) = (Findings::default(), NewBlobs::default());
-        for (check, job) in task.checks.iter().zip(jobs) {
-            let mut ending = room.run(Job { lease: Some(lease.lease.clone()), ..job }).ending;
-            keep.output(&mut ending);
-            let passed = ending.succeeded();
-            findings.checks.push(CheckReceipt { id: check.id.clone(), ending });
-            if !passed {
-                break;
-            }
-        }
-        if findings.checks.iter().all(|check| check.ending.stop.is_none()) {
-            let scanner = self.project.workspace.scanner_through(room.view_root().as_deref());
-            let after = Files::of(&scanner, &task, Depth::Cached);
-            findings.changed = after.map_or_else(|error| vec![error.to_string()], |after| files.differences(&after));
-            findings.changed.extend(scanner.changed_resources(&task, Depth::Cached));
-        }
-        findings.disturbed = options.free_repeat && (calm.is_none() || calm != self.project.activity.mark());
-        drop(room);
-        work.iter().for_each(|work| _ = work.clear(Stage::Checks));
-
-        let ended_at = sys::now();
-        let end =
-            |run: &mut Run, index| run.end_verification(index, found.id, task.checks.len(), findings.clone(), ended_at);
-        // One commit for both, in the usual case. If acceptance is refused, the result is recorded alone.
-        let promising =
-            options.accept && work.is_none() && findings.checks.iter().all(|check| check.ending.succeeded());
-        if promising && let Ok(run) = self.accept_after(id, Some(&end), &keep) {
-            return Ok(Verified { task: position(&run.plan, id)?, run, unaccepted: None });
-        }
-        self.change(id).recording(keep).apply(|run, at| end(run, at.task))?;
-        drop(lease);
-        self.publish(id)?;
-        self.conclude(id, options)
-    }
-
-    fn conclude(&self, id: &TaskId, options: VerifyOptions) -> Result<Verified> {
-        let (run, task) = self.load_task(id)?;
-        let mut verified = Verified { run, task, unaccepted: None };
-        if let Some(Place::Conflict(paths)) = verified.run.attempt(task).map(|attempt| &attempt.place) {
-            return Err(self.explain(Refusal::Conflict(paths.clone()).into(), &verified.run, task, None));
-        }
-        if options.accept && verified.passed() {
-            match self.accept(id) {
-                Ok(run) => (verified.task, verified.run) = (position(&run.plan, id)?, run),
-                Err(error) => verified.unaccepted = Some(error),
-            }
+    fn new(reader: &RunReader, run: Arc<Run>, task: &TaskId) -> Result<Self> {
+        let task = position(&run.plan, task)?;
+        let mut verified = Self { run, task, failure: None, new_files: Vec::new() };
+        verified.new_files = verified.verification().map(|it| reader.lines(&it.new_files)).unwrap_or_default();
+        if !verified.passed() {
+            verified.failure = verified.run.attempt(task).and_then(|attempt| reader.failure(attempt));
         }
         Ok(verified)
     }
 
-    fn prepare_verification(&self, look: &mut Look, options: VerifyOptions) -> Result<ReadyToVerify<'a>> {
-        let (run, index, workspace) = (look.run, look.task, &self.project.workspace);
-        let (task, liveness, id) = (run.task(index), self.liveness(run, index), Uuid::new_v4());
-        // A pass may be stale by its shared paths alone, which taking them would hide.
-        let has_evidence = run.attempt(index).is_some_and(|attempt| attempt.evidence().is_some());
-        run.may_verify(index, liveness, look.observe(Depth::EveryByte, !has_evidence)?)?;
-        let attempt = run.attempt(index).ok_or(Refusal::NotVerifiable)?;
-        let hold = || self.lease(&task.id, id).hold()?.ok_or(Error::from(Refusal::Alive));
-        let work = (!attempt.place.in_project()).then(|| workspace.work(&self.id, attempt.id));
-        let (lease, room, view) = match &work {
-            // Starting the guard now lets it get ready while we read files.
-            None => (None, self.project.runner.guard()?, None),
-            Some(work) => {
-                let lease = hold()?;
-                let room = self.project.runner.private_guard(work.lay_out(Stage::Checks)?, &self.lease_folder())?;
-                let scanner = || workspace.scanner_through(room.view_root().as_deref());
-                work.write_into_view(task, &scanner(), true)?;
-                let view = scanner();
-                (Some(lease), room, Some(view))
-            }
-        };
-        let scanner = view.as_ref().unwrap_or(&look.scanner);
-        // Where there was evidence to compare with, every byte has just been read.
-        let files = Files::of(scanner, task, if has_evidence { Depth::Cached } else { Depth::EveryByte })?;
-        self.project.runner.mask_secrets_of(&run.plan);
-        let jobs = task.checks.iter().map(|check| {
-            let pinned = scanner.program(check.invocation()).ok().filter(|(_, digest)| *digest == check.command_hash);
-            let (program, _) = pinned.ok_or_else(|| Refusal::Stale(Stale::Resources(vec![check.command.clone()])))?;
-            Ok(Job::check(check, program, workspace.root()))
-        });
-        let jobs = jobs.collect::<Result<_>>()?;
-        let strays = if run.minds_strays(index) { self.strays(run, &look.scanner) } else { Default::default() };
-        let (allowed, standing) =
-            if options.allow_stray { (strays.files, Vec::new()) } else { (Vec::new(), strays.files) };
-        let found = VerificationStart {
-            id,
-            owner: self.project.owner(),
-            revision: strays.head.or_else(|| workspace.git()?.head()),
-            missing_artifacts: scanner.missing_artifacts(task),
-            environment: look.keep.text(compact(&standard_environment())),
-            scope: look.keep.text(files.scope.0.clone()),
-            shared: files
-                .shared
-                .iter()
-                .map(|(path, listing)| (path.clone(), look.keep.text(listing.0.clone())))
-                .collect(),
-            unreadable: files.shared.values().chain([&files.scope]).flat_map(Listing::unreadable).collect(),
-            strays: standing.into_iter().map(|stray| stray.path).collect(),
-            new_files: look.keep.lines(&strays.new_files),
-        };
-        found.require_sound()?;
-        let lease = lease.map_or_else(hold, Ok)?;
-        Ok(ReadyToVerify { found, liveness, allowed, task: task.clone(), files, jobs, room, work, lease })
+    pub fn verification(&self) -> Option<&Verification> {
+        self.run.verification(self.task)
     }
+
+    pub fn passed(&self) -> bool {
+        self.verification().is_some_and(|verification| verification.status == Status::Passed)
+    }
+}
+
+/// All that is needed to run the checks, once their start is on record.
+struct ReadyToVerify<'a> {
+    start: VerificationStart,
+    liveness: Liveness,
+    task: Task,
+    files: TaskFiles,
+    checks: CheckList,
+    guard: GuardHandle<'a>,
+    /// The private work that is being checked.
+    work: Option<Work<'a>>,
+    lease: HeldLease,
+}
+
+pub fn verify(reader: &RunReader, task: &TaskId, options: VerifyOptions) -> Result<Verified> {
+    verify_after(reader, task, options, None)
+}
+
+pub(super) fn verify_after(
+    reader: &RunReader,
+    id: &TaskId,
+    options: VerifyOptions,
+    first: Option<FirstTransition>,
+) -> Result<Verified> {
+    if finish_publishing(reader)?.contains(id) {
+        // An earlier call had passed the work, and was killed while publishing it.
+        return conclude(reader, id, options);
+    }
+    let (_, ready) = Transaction::new(reader, id).after(first).prepare_and_apply(
+        |preparation| prepare(reader, preparation, options),
+        |run, ready, context| {
+            run.begin_verification(context.task, ready.start.clone(), ready.liveness, context.situation(), context.now)
+        },
+    )?;
+
+    let ReadyToVerify { start, task, files, checks, mut guard, work, lease, .. } = ready;
+    let mut findings = Findings { checks: checks.run(&task, &mut guard, Some(&lease.lease)), ..Findings::default() };
+    if findings.checks.iter().all(|check| check.ending.stop.is_none()) {
+        compare_afterwards(reader, &guard, &task, &files, &mut findings);
+    }
+    drop(guard);
+    if let Some(work) = &work {
+        // What is left behind is only scratch, and the next verification clears it.
+        let _ = work.clear(Stage::Checks);
+    }
+
+    let mut blobs = NewBlobs::default();
+    for check in &mut findings.checks {
+        blobs.output(&mut check.ending);
+    }
+    let ended_at = sys::now();
+    let end = |run: &mut Run, index: usize, disturbed: bool| {
+        let findings = Findings { disturbed, ..findings.clone() };
+        run.end_verification(index, start.id, task.checks.len(), findings, ended_at)
+    };
+
+    // In the usual case one commit serves for the result and the acceptance. If that is refused, the result goes alone.
+    if options.accept && work.is_none() && findings.checks.iter().all(|check| check.ending.succeeded()) {
+        let first = FirstTransition { apply: &|run, index| end(run, index, false), blobs: &blobs };
+        if let Ok(run) = accept_after(reader, id, Some(first)) {
+            return Verified::new(reader, run, id);
+        }
+    }
+    Transaction::for_result(reader, id, blobs).apply(|run, context| {
+        let disturbed = options.free_repeat && run.had_company(context.task, context.others);
+        end(run, context.task, disturbed)
+    })?;
+    drop(lease);
+    publish(reader, id)?;
+    conclude(reader, id, options)
+}
+
+/// A pass would say nothing if the files that it is about changed while the checks ran.
+fn compare_afterwards(
+    reader: &RunReader,
+    guard: &GuardHandle,
+    task: &Task,
+    before: &TaskFiles,
+    findings: &mut Findings,
+) {
+    let scanner = reader.project.workspace.scanner_through(guard.view_root().as_deref());
+    match TaskFiles::list(&scanner, task, Depth::Cached) {
+        Ok(after) => findings.changed = before.differences(&after),
+        Err(error) => findings.comparison_error = Some(error.to_string()),
+    }
+    findings.changed.extend(scanner.changed_resources(task, Depth::Cached));
+}
+
+fn conclude(reader: &RunReader, id: &TaskId, options: VerifyOptions) -> Result<Verified> {
+    let (run, task) = reader.load_task(id)?;
+    if let Some(refusal) = run.attempt(task).and_then(Attempt::why_unpublished) {
+        return Err(reader.refuse(refusal, &run, task));
+    }
+    let verified = Verified::new(reader, run, id)?;
+    if options.accept && verified.passed() {
+        // If it cannot be accepted, as at a checkpoint, the task's next step says why.
+        if let Ok(run) = accept(reader, id) {
+            return Verified::new(reader, run, id);
+        }
+    }
+    Ok(verified)
+}
+
+fn prepare<'a>(
+    reader: &RunReader<'a>,
+    preparation: &mut Preparation,
+    options: VerifyOptions,
+) -> Result<ReadyToVerify<'a>> {
+    let Preparation { run, task: index, .. } = *preparation;
+    let project = reader.project;
+    let task = run.task(index);
+    let liveness = reader.liveness(run, index);
+
+    // A pass may be stale by its shared paths alone, which taking them would hide.
+    let has_evidence = run.attempt(index).and_then(Attempt::evidence).is_some();
+    let shared_paths = if has_evidence { SharedPaths::Leaving } else { SharedPaths::Taking };
+    run.may_verify(index, liveness, preparation.observe(Depth::EveryByte, shared_paths)?)?;
+    let attempt = run.attempt(index).ok_or(Refusal::NotVerifiable)?;
+
+    let id = Uuid::new_v4();
+    let hold_lease = || -> Result<HeldLease> { Ok(reader.lease(&task.id, id).hold()?.ok_or(Refusal::Alive)?) };
+    let mut lease = None;
+    let mut work = None;
+    // The guard is started first, so that it gets ready while the files are read.
+    let guard = if attempt.place.in_project() {
+        project.runner.guard()?
+    } else {
+        lease = Some(hold_lease()?);
+        let work = work.insert(project.workspace.work(&reader.id, attempt.id));
+        let guard = project.runner.private_guard(work.lay_out(Stage::Checks)?, &reader.lease_folder())?;
+        work.write_into_view(task, &project.workspace.scanner_through(guard.view_root().as_deref()), true)?;
+        guard
+    };
+
+    let search = if run.minds_strays(index) { Some(preparation.search_for_strays()) } else { None };
+    let view = guard.view_root().map(|root| project.workspace.scanner_through(Some(&root)));
+    let scanner = view.as_ref().unwrap_or(&preparation.scanner);
+    // Where there was evidence to compare with, every byte has just been read.
+    let files = TaskFiles::list(scanner, task, if has_evidence { Depth::Cached } else { Depth::EveryByte })?;
+    let checks = CheckList::new(project, &run.plan, scanner, task)?;
+    let missing_artifacts = scanner.missing_artifacts(task);
+    let unreadable: Vec<_> = files.listings().flat_map(Listing::unreadable).collect();
+
+    let blobs = &mut preparation.blobs;
+    let head = search.as_ref().and_then(|search| search.head.clone());
+    let start = VerificationStart {
+        id,
+        owner: project.owner(),
+        revision: head.or_else(|| project.workspace.git()?.head()),
+        environment: blobs.text(compact(&standard_environment())),
+        scope: blobs.text(files.scope.0.clone()),
+        shared: files.shared.iter().map(|(path, listing)| (path.clone(), blobs.text(listing.0.clone()))).collect(),
+        missing_artifacts,
+        unreadable_before: were_unreadable_before(reader, run, index, &unreadable),
+        unreadable,
+        new_files: search.as_ref().map(|search| blobs.lines(&search.new_files)).unwrap_or_default(),
+        strays: search.map(|search| search.strays),
+        allow_strays: options.allow_stray,
+    };
+    run.require_sound(index, &start)?;
+    let lease = match lease {
+        Some(lease) => lease,
+        None => hold_lease()?,
+    };
+    Ok(ReadyToVerify { start, liveness, task: task.clone(), files, checks, guard, work, lease })
+}
+
+/// Whether the task's first attempt found all of these paths unreadable already.
+fn were_unreadable_before(reader: &RunReader, run: &Run, task: usize, paths: &[String]) -> bool {
+    if paths.is_empty() {
+        return false;
+    }
+    let Some(first) = run.tasks[task].attempts.first() else { return false };
+    let before = Listing(reader.text(&first.baseline)).unreadable();
+    paths.iter().all(|path| before.binary_search(path).is_ok())
 }

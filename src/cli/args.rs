@@ -110,26 +110,6 @@ pub enum Command {
     Mirrored(mirrored::Action),
 }
 
-impl Command {
-    /// Whether it decides something that a worker should not decide about its own work.
-    pub fn is_for_people(&self) -> bool {
-        use people::Command::{Amend, Apply, Approve, Reject, Remove};
-        match self {
-            Self::People(command) => {
-                matches!(command, Amend { .. } | Apply { .. } | Approve { .. } | Reject { .. } | Remove { .. })
-            }
-            Self::Mirrored(action) => {
-                matches!(action, mirrored::Action::RecoverLock(_) | mirrored::Action::Verify { allow_stray: true, .. })
-            }
-            Self::Assistants(assistants::Command::Done { allow_stray, .. }) => *allow_stray,
-            Self::Run(args) => args.allow_stray,
-            Self::Uat(args) => args.is_for_people(),
-            Self::Swarm(args) => args.is_for_people(),
-            _ => false,
-        }
-    }
-}
-
 /// An option's command, split into words as a shell would but with no shell.
 pub fn words(flag: &str, command: &str) -> Result<Vec<String>> {
     let words = shlex::split(command).filter(|words| !words.is_empty());

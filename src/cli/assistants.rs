@@ -4,7 +4,7 @@ use clap::Subcommand;
 
 use super::args::Target;
 use super::{Context, Exit};
-use crate::actions::{Claimed, DoneOutcome};
+use crate::actions::{self, Claimed, DoneOutcome};
 use crate::error::Result;
 use crate::plan::{RunId, TaskId};
 use crate::render::replies;
@@ -61,13 +61,14 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     let project = context.project()?;
     match command {
         Command::Claim { run, task, name } => {
-            let claimed = project.run(run).claim(task.as_ref(), &name)?;
+            let claimed = actions::claim(&project.run(run), task.as_ref(), &name)?;
             context.reply(&claimed, replies::claimed)?;
             Ok(if let Claimed::Task(_) = claimed { Exit::SUCCESS } else { Exit::WAITING })
         }
         Command::Done { target, attempt, summary, allow_stray } => {
             project.runner.catch_signals();
-            let done = project.run(target.run).done_with(&target.task, &attempt, summary.as_deref(), allow_stray)?;
+            let done =
+                actions::done(&project.run(target.run), &target.task, &attempt, summary.as_deref(), allow_stray)?;
             context.reply(&done, replies::done)?;
             Ok(match done.status {
                 DoneOutcome::Accepted => Exit::SUCCESS,
@@ -76,9 +77,9 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
             })
         }
         Command::Release { target, attempt, reason, retry_safe } => {
-            let open = project.run(target.run);
-            open.release(&target.task, &attempt, &reason, retry_safe)?;
-            context.reply(&open.standing_of(&target.task)?, replies::standing).map(|()| Exit::SUCCESS)
+            let reader = project.run(target.run);
+            actions::release(&reader, &target.task, &attempt, &reason, retry_safe)?;
+            context.reply(&actions::task_status(&reader, &target.task)?, replies::standing).map(|()| Exit::SUCCESS)
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::args::{Agent, checks};
 use super::run::supervise;
 use super::{Context, Exit};
+use crate::actions;
 use crate::error::Result;
 use crate::plan::{Adapter, RelPath, RunId};
 use crate::render::status;
@@ -50,9 +51,9 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     if args.print_plan {
         return context.print(&autopilot::plan(&project, &request)?).map(|()| Exit::SUCCESS);
     }
-    let open = autopilot::start(&project, &request)?;
+    let reader = autopilot::start(&project, &request)?;
     match args.agent {
-        Some(_) => supervise(&open, Options::default(), context),
-        None => context.reply(&open.status(false)?, status::report).map(|()| Exit::SUCCESS),
+        Some(_) => supervise(&reader, Options::default(), context),
+        None => context.reply(&actions::status(&reader, false)?, status::report).map(|()| Exit::SUCCESS),
     }
 }

@@ -98,6 +98,15 @@ impl Context {
     }
 }
 
+/// For what only a person should decide. It keeps a worker from doing so by accident, not on purpose.
+pub fn refuse_workers() -> Result<()> {
+    if std::env::var_os("NEXUS_ATTEMPT").is_none() {
+        return Ok(());
+    }
+    let refusal = Error::unavailable("This command is for people, and NEXUS_ATTEMPT says that a worker is calling it.");
+    Err(refusal.hint("Say in your last message what you need a person to do."))
+}
+
 /// For standard error.
 pub fn detail(text: &str) {
     let _ = io::stderr().write_all(text.as_bytes());

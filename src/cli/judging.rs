@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Subcommand;
 
 use super::{Context, Exit, report};
-use crate::actions::{CheckOptions, PlanSource, Shard};
+use crate::actions::{self, CheckOptions, PlanSource, Shard};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{RunId, TaskId};
 use crate::render::{replies, word};
@@ -77,25 +77,27 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
                 None => project.run(id(ids.next().map_or("", String::as_str))?).load()?.plan.clone(),
             };
             let tasks: Vec<TaskId> = ids.map(|task| id(task)).collect::<Result<_>>()?;
-            let checks = project.check(&plan, &tasks, CheckOptions { jobs: common.jobs.get(), shard })?;
+            let checks = actions::check(&project, &plan, &tasks, CheckOptions { jobs: common.jobs.get(), shard })?;
             common.junit.map(|file| report::write_check_junit(&file, &checks)).transpose()?;
             context.reply(&checks, replies::checks)?;
             return Ok(Exit::success_if(checks.passed));
         }
         Command::Gate { run, recorded, common } => {
-            let gate = project.run(run).gate((!recorded).then_some(common.jobs.get()))?;
+            let reader = project.run(run);
+            let gate =
+                if recorded { actions::recorded_gate(&reader)? } else { actions::gate(&reader, common.jobs.get())? };
             common.junit.map(|file| report::write_gate_junit(&file, &gate)).transpose()?;
             gate
         }
         Command::Refresh { run } => {
-            let open = project.run(run);
+            let reader = project.run(run);
             project.runner.catch_signals();
-            open.refresh(|verified| {
+            actions::refresh(&reader, |verified| {
                 let Some(verification) = verified.run.verification(verified.task).filter(|_| !context.json) else {
                     return;
                 };
                 let accepted = if verified.run.is_accepted(verified.task) { ", and accepted again" } else { "" };
-                let failure = open.findings(verified).0.map(|failure| replies::failure(&failure)).unwrap_or_default();
+                let failure = verified.failure.as_ref().map(replies::failure).unwrap_or_default();
                 let _ = context.print(&format!(
                     "{}: {}{accepted}\n{failure}",
                     verified.run.task(verified.task).id,

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 
 use super::args::{Files, Target, file};
-use super::context::detail;
+use super::context::{detail, refuse_workers};
 use super::{Context, Exit};
-use crate::actions::{Input, LaunchOptions, OpenRun, PlanSource, Project, VerifyOptions};
+use crate::actions::{self, Input, LaunchOptions, PlanSource, Project, RunReader, VerifyOptions};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Outcome, Run};
 use crate::plan::{RunId, TaskId};
@@ -119,7 +119,7 @@ pub struct NoInput {
     input: Option<PathBuf>,
 }
 
-type Act<'a> = &'a dyn Fn(&OpenRun, &TaskId, Input) -> Result<std::sync::Arc<Run>>;
+type Act<'a> = &'a dyn Fn(&RunReader, &TaskId, Input) -> Result<std::sync::Arc<Run>>;
 
 fn usage(message: String) -> Error {
     Error::from(ErrorKind::Usage(message)).hint("nexus COMMAND --help says what each takes.")
@@ -154,9 +154,9 @@ pub fn perform(action: Action, early: Files, context: &Context) -> Result<Exit> 
     }
     let project = context.project()?;
     let with_input = |args: WithInput, act: Act| {
-        let open = project.run(args.target.run);
-        let run = act(&open, &args.target.task, read(&project, &args.file)?)?;
-        show(&open, &run, context).map(|()| (open, run, args.target.task))
+        let reader = project.run(args.target.run);
+        let run = act(&reader, &args.target.task, read(&project, &args.file)?)?;
+        show(&reader, &run, context).map(|()| (reader, run, args.target.task))
     };
     let succeeded = |_| Exit::SUCCESS;
     match action {
@@ -175,34 +175,42 @@ pub fn perform(action: Action, early: Files, context: &Context) -> Result<Exit> 
             .map(|()| Exit::SUCCESS)
         }
         Action::Start(args) => {
-            with_input(args, &|open, task, input| open.start(task, &input.host()?, false)).map(succeeded)
+            with_input(args, &|reader, task, input| actions::start(reader, task, &input.host()?, false)).map(succeeded)
         }
         Action::Retry(args) => {
-            with_input(args, &|open, task, input| open.start(task, &input.host()?, true)).map(succeeded)
+            with_input(args, &|reader, task, input| actions::start(reader, task, &input.host()?, true)).map(succeeded)
         }
-        Action::Record(args) => {
-            with_input(args, &|open, task, input| open.record(task, &input.claim()?, input.exit_code())).map(succeeded)
-        }
+        Action::Record(args) => with_input(args, &|reader, task, input| {
+            actions::record(reader, task, &input.outcome_report()?, input.exit_code())
+        })
+        .map(succeeded),
         Action::Cancel(args) => {
-            with_input(args, &|open, task, input| open.cancel(task, &input.identity(), &input.reason()?)).map(succeeded)
+            with_input(args, &|reader, task, input| actions::cancel(reader, task, &input.identity(), &input.reason()?))
+                .map(succeeded)
         }
-        Action::Reconcile(args) => with_input(args, &|open, task, input| {
-            open.require_identity(task, &input.identity())?;
+        Action::Reconcile(args) => with_input(args, &|reader, task, input| {
+            actions::require_identity(reader, task, &input.identity())?;
             input.require_owner_stopped()?;
-            open.reconcile(task, &input.claim()?, input.retry_safe.unwrap_or(false))
+            let retry_safe = input.retry_safe == Some(true);
+            if retry_safe {
+                refuse_workers()?;
+            }
+            actions::reconcile(reader, task, &input.outcome_report()?, retry_safe)
         })
         .map(succeeded),
         Action::Collect(args) => {
-            let (open, run, task) = with_input(args, &|open, task, input| open.collect(task, &input.identity()))?;
-            Ok(worker_exit(&open, &run, &task))
+            let (reader, run, task) =
+                with_input(args, &|reader, task, input| actions::collect(reader, task, &input.identity()))?;
+            Ok(worker_exit(&reader, &run, &task))
         }
         Action::Launch(WithInput { target, file }) => {
             let input = file.input.as_ref().or(early.input.as_ref()).map(|_| read(&project, &file)).transpose()?;
             let retry = input.is_some_and(|input| input.retry == Some(true));
-            let open = project.run(target.run);
+            let reader = project.run(target.run);
             project.runner.catch_signals();
-            let run = open.launch(&target.task, LaunchOptions { retry, ..LaunchOptions::default() }, |_| {})?;
-            show(&open, &run, context).map(|()| worker_exit(&open, &run, &target.task))
+            let run =
+                actions::launch(&reader, &target.task, LaunchOptions { retry, ..LaunchOptions::default() }, |_| {})?;
+            show(&reader, &run, context).map(|()| worker_exit(&reader, &run, &target.task))
         }
         Action::Verify { target, allow_stray, no_input } => {
             refuse_input(no_input, "verify executes its recorded contract")?;
@@ -210,49 +218,51 @@ pub fn perform(action: Action, early: Files, context: &Context) -> Result<Exit> 
         }
         Action::Accept { target, no_input } => {
             refuse_input(no_input, "accept is like verify here: verify executes its recorded contract")?;
-            let open = project.run(target.run);
-            show(&open, &*open.accept(&target.task)?, context).map(|()| Exit::SUCCESS)
+            let reader = project.run(target.run);
+            show(&reader, &*actions::accept(&reader, &target.task)?, context).map(|()| Exit::SUCCESS)
         }
     }
 }
 
-fn show(open: &OpenRun, run: &Run, context: &Context) -> Result<()> {
+fn show(reader: &RunReader, run: &Run, context: &Context) -> Result<()> {
     match context.json {
-        true => context.print_json(&RunJson::new(open, run).run(), Layout::Indented),
+        true => context.print_json(&RunJson::new(&actions::export(reader, run)).run(), Layout::Indented),
         false => context.print(&mirrored::run(run, None)),
     }
 }
 
 fn inspect(project: &Project, run: Option<RunId>, context: &Context) -> Result<()> {
-    let Some(open) = run.map(|id| project.run(id)) else {
+    let Some(reader) = run.map(|id| project.run(id)) else {
         let inventory = project.inventory()?;
         return match context.json {
             true => context.print_json(&run_json::inventory(&inventory), Layout::Indented),
             false => context.print(&mirrored::inventory(&inventory)),
         };
     };
-    let seen = open.inspect()?;
+    let state = actions::inspect(&reader)?;
     match context.json {
-        true => context.print_json(&RunJson::new(&open, &seen.run).inspection(&seen), Layout::Indented),
-        false => context.print(&mirrored::run(&seen.run, Some(&seen))),
+        true => context.print_json(
+            &RunJson::new(&actions::export(&reader, &state.run)).inspection(&state, &project.inventory()?),
+            Layout::Indented,
+        ),
+        false => context.print(&mirrored::run(&state.run, Some(&state))),
     }
 }
 
-fn verify(open: &OpenRun, task: &TaskId, allow_stray: bool, context: &Context) -> Result<Exit> {
-    open.project.runner.catch_signals();
-    let verified = open.verify(task, VerifyOptions { allow_stray, ..VerifyOptions::default() })?;
-    show(open, &verified.run, context)?;
-    let (failure, new_files) = open.findings(&verified);
-    failure.iter().for_each(|failure| detail(&replies::failure(failure)));
-    detail(&replies::new_files(&new_files));
+fn verify(reader: &RunReader, task: &TaskId, allow_stray: bool, context: &Context) -> Result<Exit> {
+    reader.project.runner.catch_signals();
+    let verified = actions::verify(reader, task, VerifyOptions { allow_stray, ..VerifyOptions::default() })?;
+    show(reader, &verified.run, context)?;
+    verified.failure.iter().for_each(|failure| detail(&replies::failure(failure)));
+    detail(&replies::new_files(&verified.new_files));
     Ok(Exit::success_if(verified.passed()))
 }
 
 /// Says on standard error why a worker did not complete.
-fn worker_exit(open: &OpenRun, run: &Run, task: &TaskId) -> Exit {
+fn worker_exit(reader: &RunReader, run: &Run, task: &TaskId) -> Exit {
     let attempt = run.plan.graph().index_of(task).and_then(|task| run.attempt(task));
     let completed =
         attempt.and_then(|attempt| attempt.receipt()).is_some_and(|receipt| receipt.outcome == Outcome::Completed);
-    attempt.and_then(|attempt| open.failure(attempt)).iter().for_each(|failure| detail(&replies::failure(failure)));
+    attempt.and_then(|attempt| reader.failure(attempt)).iter().for_each(|failure| detail(&replies::failure(failure)));
     Exit::success_if(completed)
 }

@@ -24,7 +24,7 @@ use args::Command;
 use context::{Context, Exit};
 pub use help::command;
 
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{ErrorKind, Result};
 
 /// Returns the exit code.
 pub fn main(arguments: Vec<OsString>) -> u8 {
@@ -42,11 +42,6 @@ pub fn main(arguments: Vec<OsString>) -> u8 {
 }
 
 fn dispatch(command: Command, early: args::Files, context: &mut Context) -> Result<Exit> {
-    if command.is_for_people() && std::env::var_os("NEXUS_ATTEMPT").is_some() {
-        let refusal =
-            Error::unavailable("This command is for people, and NEXUS_ATTEMPT says that a worker is calling it.");
-        return Err(refusal.hint("Say in your last message what you need a person to do."));
-    }
     match command {
         Command::Mirrored(action) => mirrored::perform(action, early, context),
         _ if early.plan.is_some() || early.input.is_some() => {

@@ -4,11 +4,14 @@ use std::error::Error as _;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use clap::FromArgMatches;
 use clap::error::{ContextKind, ErrorKind as Mistake};
+use clap::parser::ValueSource;
+use clap::{ArgMatches, FromArgMatches};
 
 use super::args::Cli;
+use super::context::refuse_workers;
 use super::help::command;
+use crate::command::is_for_people;
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::did_you_mean;
 
@@ -26,6 +29,9 @@ pub fn parse(mut arguments: Vec<OsString>) -> Result<Option<Cli>> {
         translate_bmad_plus(&mut arguments)?;
     }
     let matches = command().try_get_matches_from(&arguments);
+    if matches.as_ref().is_ok_and(asks_what_is_for_people) {
+        refuse_workers()?;
+    }
     match matches.and_then(|mut matches| Cli::from_arg_matches_mut(&mut matches)) {
         Ok(cli) => Ok(Some(cli)),
         Err(error) if error.use_stderr() => Err(usage_error(&error, &arguments, as_bmad_plus)),
@@ -35,6 +41,17 @@ pub fn parse(mut arguments: Vec<OsString>) -> Result<Option<Cli>> {
             Ok(None)
         }
     }
+}
+
+fn asks_what_is_for_people(mut matches: &ArgMatches) -> bool {
+    let mut names = Vec::new();
+    while let Some((name, inner)) = matches.subcommand() {
+        names.push(name);
+        matches = inner;
+    }
+    let given = matches.ids().filter(|id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine));
+    let options: Vec<_> = given.map(|id| id.as_str().replace('_', "-")).collect();
+    is_for_people(&names.join(" "), options.iter().map(String::as_str))
 }
 
 /// Whether we were started under the name of the program that nexus replaces.

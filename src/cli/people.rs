@@ -6,7 +6,7 @@ use clap::Subcommand;
 
 use super::args::Target;
 use super::{Context, Exit};
-use crate::actions::{OpenRun, PlanSource, Project};
+use crate::actions::{self, PlanSource, Project, RunReader};
 use crate::error::Result;
 use crate::ledger::named;
 use crate::plan::{RunId, TaskId};
@@ -97,24 +97,28 @@ pub enum Command {
 
 pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     let project = context.project()?;
-    let decide = |target: Target, decision: &dyn Fn(&OpenRun, &TaskId) -> Result<()>| {
-        let open = project.run(target.run);
-        decision(&open, &target.task)?;
-        context.reply(&open.standing_of(&target.task)?, replies::standing)
+    let decide = |target: Target, decision: &dyn Fn(&RunReader, &TaskId) -> Result<()>| {
+        let reader = project.run(target.run);
+        decision(&reader, &target.task)?;
+        context.reply(&actions::task_status(&reader, &target.task)?, replies::standing)
     };
     match command {
         Command::Status { run: Some(run), task: Some(task), .. } => {
-            context.reply(&project.run(run).detail(&task)?, status::task)
+            context.reply(&actions::task_detail(&project.run(run), &task)?, status::task)
         }
         Command::Status { run, all, .. } => show_status(&project, run, all, context),
         Command::Logs { target, attempt, follow } => {
-            let open = project.run(target.run);
+            let reader = project.run(target.run);
             let print = |lines: &str| context.reply(&object! { "output": lines }, |_| safe::text(lines));
-            let logs = if follow { open.follow(&target.task, print) } else { open.logs(&target.task, attempt) };
+            let logs = if follow {
+                actions::follow_logs(&reader, &target.task, print)
+            } else {
+                actions::logs(&reader, &target.task, attempt)
+            };
             context.reply(&logs?, replies::logs)
         }
         Command::Diff(target) => {
-            let diff = project.run(target.run).diff(&target.task)?;
+            let diff = actions::diff(&project.run(target.run), &target.task)?;
             let moved: Vec<_> = diff.files.iter().filter(|file| file.base_moved).map(|file| &file.path).collect();
             (!moved.is_empty())
                 .then(|| project.note(format_args!("Changed in the project since the work began: {}", named(&moved))));
@@ -122,15 +126,21 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
                 .then(|| project.note(format_args!("Not shown: {}.", counted(diff.ignored, "ignored file"))));
             context.reply(&diff, render::diff::text)
         }
-        Command::Apply { target, force } => decide(target, &|open, task| open.apply(task, force).map(drop)),
-        Command::Approve { target, note } => {
-            decide(target, &|open, task| open.approve(task, note.as_deref()).map(drop))
+        Command::Apply { target, force } => {
+            decide(target, &|reader, task| actions::apply(reader, task, force).map(drop))
         }
-        Command::Reject { target, note } => decide(target, &|open, task| open.reject(task, &note).map(drop)),
-        Command::Amend { run, plan, reason, dry_run } => context
-            .reply(&project.run(run).amend(plan.as_deref().map(PlanSource::File), &reason, dry_run)?, replies::amended),
+        Command::Approve { target, note } => {
+            decide(target, &|reader, task| actions::approve(reader, task, note.as_deref()).map(drop))
+        }
+        Command::Reject { target, note } => {
+            decide(target, &|reader, task| actions::reject(reader, task, &note).map(drop))
+        }
+        Command::Amend { run, plan, reason, dry_run } => context.reply(
+            &actions::amend(&project.run(run), plan.as_deref().map(PlanSource::File), &reason, dry_run)?,
+            replies::amended,
+        ),
         Command::Remove { run, discard } => {
-            project.run(run.clone()).remove(discard)?;
+            actions::remove(&project.run(run.clone()), discard)?;
             context.reply(&object! { "removed": &run }, |_| format!("Removed run {run}.\n"))
         }
     }
@@ -147,9 +157,15 @@ fn show_status(project: &Project, run: Option<RunId>, all: bool, context: &Conte
         named => named,
     };
     match run {
-        Some(run) => context.reply(&project.run(run).status(all)?, status::report),
+        Some(run) => context.reply(&actions::status(&project.run(run), all)?, status::report),
         None => {
-            let runs = project.overview()?;
+            let runs = actions::overview(project)?;
+            if runs.is_empty()
+                && let Some(elsewhere) = project.runs_elsewhere()
+            {
+                let text = format!("There are no runs here.\n{}\n", safe::line(&elsewhere));
+                return context.reply(&object! { "runs": &runs, "hint": &elsewhere }, |_| text);
+            }
             context.reply(&object! { "runs": &runs }, |_| status::overview(&runs))
         }
     }

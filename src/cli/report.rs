@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Context, Exit};
-use crate::actions::{CheckReport, Gate};
+use crate::actions::{self, CheckReport, Gate, RunDetails};
 use crate::error::{Doing, Result};
 use crate::plan::RunId;
 use crate::render::json::object;
@@ -30,7 +30,8 @@ enum Format {
 }
 
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
-    let (plan, status, tasks) = context.project()?.run(args.run.clone()).details()?;
+    let project = context.project()?;
+    let RunDetails { plan, status, tasks } = actions::run_details(&project.run(args.run.clone()))?;
     let report = Report { plan: &plan, status: &status, tasks: &tasks };
     let out = args.out.as_deref().filter(|file| *file != Path::new("-"));
     let text = match (args.format, out.and_then(|file| file.extension()?.to_str())) {

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use super::args::words;
 use super::{Context, Exit};
-use crate::actions::{OpenRun, Project, Setup};
+use crate::actions::{Project, RunReader, Setup};
 use crate::error::Result;
 use crate::plan::RunId;
 use crate::render::events;
@@ -38,7 +38,7 @@ pub struct Args {
     no_isolate: bool,
     /// Allow tracked files that have changed outside every scope, and record that
     #[arg(long)]
-    pub allow_stray: bool,
+    allow_stray: bool,
     /// Start each worker and check through this launcher, such as "srun -N1 -n1"
     #[arg(long, value_name = "COMMAND")]
     via: Option<String>,
@@ -65,7 +65,7 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     }
 }
 
-pub fn supervise(open: &OpenRun, options: Options, context: &Context) -> Result<Exit> {
+pub fn supervise(reader: &RunReader, options: Options, context: &Context) -> Result<Exit> {
     let on_terminal =
         !context.json && std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
     let live = Mutex::new(on_terminal.then(Live::default));
@@ -74,7 +74,7 @@ pub fn supervise(open: &OpenRun, options: Options, context: &Context) -> Result<
         Some(live) => live.show(&event, |text| _ = context.print(text)),
         None => _ = context.reply(&event, events::text),
     };
-    Ok(match supervisor::run(open, options, &show)? {
+    Ok(match supervisor::run(reader, options, &show)? {
         Ended::Gate(verdict) => verdict.into(),
         Ended::Signal(signal) => Exit::by_signal(signal),
     })

@@ -119,12 +119,6 @@ enum Action {
     },
 }
 
-impl Args {
-    pub fn is_for_people(&self) -> bool {
-        matches!(self.command, Command::Init(Init { approved: true, .. }))
-    }
-}
-
 fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
     text.split_once('=').map(|(name, file)| (name.into(), file.into())).ok_or("expected NAME=FILE")
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Context, Exit};
+use crate::actions::uat::{record, sheet, write_page};
 use crate::error::Result;
 use crate::plan::RunId;
 use crate::render::json::object;
@@ -43,29 +44,23 @@ enum Command {
     },
 }
 
-impl Args {
-    pub fn is_for_people(&self) -> bool {
-        matches!(self.command, Command::Record { .. })
-    }
-}
-
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let project = context.project()?;
     let (Command::Page { run, .. } | Command::Record { run, .. } | Command::Gate { run }) = &args.command;
-    let open = project.run(run.clone());
+    let reader = project.run(run.clone());
     match &args.command {
         Command::Page { out, .. } => {
-            let file = open.write_uat_page(&uat::page(&open.uat_sheet()?), out.as_deref())?;
+            let file = write_page(&reader, &uat::page(&sheet(&reader)?), out.as_deref())?;
             let (file, next) = (file.to_string_lossy(), project.command(format_args!("uat record {run} --input FILE")));
             context.reply(&object! { "page": &file, "next": &next }, |_| uat::written(&file, &next))?;
             Ok(Exit::SUCCESS)
         }
         Command::Record { input, .. } => {
-            open.record_uat(input)?;
-            context.reply(&open.uat_sheet()?, uat::verdict).map(|()| Exit::SUCCESS)
+            record(&reader, input)?;
+            context.reply(&sheet(&reader)?, uat::verdict).map(|()| Exit::SUCCESS)
         }
         Command::Gate { .. } => {
-            let sheet = open.uat_sheet()?;
+            let sheet = sheet(&reader)?;
             context.reply(&sheet, uat::verdict).map(|()| sheet.status.into())
         }
     }

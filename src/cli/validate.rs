@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::{Context, Exit};
+use crate::actions;
 use crate::error::Result;
 use crate::plan::{RelPath, RunId, TaskId};
 use crate::render::json::object;
@@ -43,8 +44,7 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
         Subject::Document { file, sections } => autopilot::check_document(file, sections)?,
         Subject::Tasks { run, task, from } => {
             let project = context.project()?;
-            let open = project.run(run.clone());
-            open.with_listed(&open.load()?.plan, task, from)?;
+            actions::with_listed_tasks(&project, &project.run(run.clone()).load()?.plan, task, from)?;
         }
     }
     context.reply(&object! { "valid": true }, |_| "Valid.\n".into()).map(|()| Exit::SUCCESS)

@@ -1,37 +1,43 @@
 //! The last word on work: accepting it, approving it, or sending it back.
 
 use super::refusal::ensure;
-use super::{Acceptance, Approval, Note, Refusal, Run, Situation, Time, Verification};
+use super::{Acceptance, Approval, Attempt, Note, Refusal, Run, Situation, Time};
 use crate::plan::Policy;
 
 impl Run {
-    /// The pass that acceptance or approval would rest on.
-    fn current_pass(&self, task: usize, situation: &Situation) -> Result<&Verification, Refusal> {
-        let pass = self.attempt(task).and_then(super::Attempt::evidence).ok_or(Refusal::NoPass)?;
-        situation.stale(task).map_or(Ok(pass), |stale| Err(Refusal::Stale(stale.clone())))
+    /// Acceptance and approval both rest on a pass that still holds.
+    fn require_current_pass(&self, task: usize, situation: &Situation) -> Result<(), Refusal> {
+        ensure(self.attempt(task).and_then(Attempt::evidence).is_some(), Refusal::NoPass)?;
+        match situation.stale(task) {
+            Some(stale) => Err(Refusal::Stale(stale.clone())),
+            None => Ok(()),
+        }
     }
 
     /// Whether a person approved exactly the work that was last verified.
     pub fn is_approved(&self, task: usize) -> bool {
-        let (Some(attempt), Some(pass)) = (self.attempt(task), self.verification(task)) else { return false };
-        let wanted = (Policy::RequireApproval, attempt.id, pass.fingerprint);
-        self.tasks[task].approvals.iter().any(|given| (given.policy, given.attempt_id, given.fingerprint) == wanted)
+        let Some(attempt) = self.attempt(task) else { return false };
+        let Some(pass) = &attempt.verification else { return false };
+        self.tasks[task].approvals.iter().any(|approval| {
+            approval.policy == Policy::RequireApproval
+                && approval.attempt_id == attempt.id
+                && approval.fingerprint == pass.full_fingerprint()
+        })
     }
 
     pub fn may_accept(&self, task: usize, situation: &Situation) -> Result<(), Refusal> {
         ensure(!self.is_accepted(task), Refusal::AlreadyAccepted)?;
-        self.current_pass(task, situation)?;
+        self.require_current_pass(task, situation)?;
         self.require_checkpoint(task, situation)
     }
 
     fn require_checkpoint(&self, task: usize, situation: &Situation) -> Result<(), Refusal> {
         self.require_trial(task, situation)?;
-        match &self.task(task).checkpoint {
-            Some(checkpoint) if self.task(task).needs_approval() && !self.is_approved(task) => {
-                Err(Refusal::Unapproved(checkpoint.name.clone()))
-            }
-            _ => Ok(()),
+        let Some(checkpoint) = &self.task(task).checkpoint else { return Ok(()) };
+        if self.task(task).needs_approval() && !self.is_approved(task) {
+            return Err(Refusal::Unapproved(checkpoint.name.clone()));
         }
+        Ok(())
     }
 
     /// A checkpoint added now, or a trial that failed now, holds for work that was accepted without it.
@@ -39,7 +45,7 @@ impl Run {
         let situation = Situation::as_recorded(self, &[]);
         for task in 0..self.tasks.len() {
             if self.is_accepted(task) && self.require_checkpoint(task, &situation).is_err() {
-                self.record_mut(task).withdraw(Acceptance::Pending);
+                self.record_mut(task).withdraw_acceptance(Acceptance::Pending);
             }
         }
     }
@@ -49,15 +55,15 @@ impl Run {
         if !self.task(task).needs_approval() {
             self.pass_checkpoint(task, None, now);
         }
-        // Only the first acceptance delivers: bytes that came later are not this task's work.
-        if self.tasks[task].open_in_place {
-            self.deliver(task, now);
+        // Bytes that come after the first acceptance are not this task's work.
+        if self.tasks[task].has_unaccepted_work_in_place() {
+            self.note_verified_files(task);
         }
-        self.attempt_mut(task).once_accepted = true;
+        self.attempt_mut(task).first_accepted_at.get_or_insert(now);
         let record = self.record_mut(task);
         record.acceptance = Acceptance::Accepted;
         record.accepted_at = Some(now);
-        record.open_in_place = false;
+        self.end_watch_if_clear(task, situation.strays());
         Ok(())
     }
 
@@ -69,7 +75,7 @@ impl Run {
         now: Time,
     ) -> Result<(), Refusal> {
         ensure(self.task(task).needs_approval(), Refusal::NoCheckpoint)?;
-        self.current_pass(task, situation)?;
+        self.require_current_pass(task, situation)?;
         self.require_trial(task, situation)?;
         if !self.is_approved(task) {
             self.pass_checkpoint(task, note, now);
@@ -78,13 +84,14 @@ impl Run {
     }
 
     fn pass_checkpoint(&mut self, task: usize, note: Option<String>, now: Time) {
-        let (Some(checkpoint), Some(attempt)) = (&self.task(task).checkpoint, self.attempt(task)) else { return };
+        let Some(checkpoint) = &self.task(task).checkpoint else { return };
+        let Some(attempt) = self.attempt(task) else { return };
         let Some(pass) = &attempt.verification else { return };
         let approval = Approval {
             at: now,
             policy: checkpoint.policy,
             attempt_id: attempt.id,
-            fingerprint: pass.fingerprint,
+            fingerprint: pass.full_fingerprint(),
             note,
         };
         self.record_mut(task).approvals.push(approval);
@@ -93,17 +100,17 @@ impl Run {
     /// Sends work back for another attempt. It is also the way on for a task that has none left.
     pub fn reject(&mut self, task: usize, note: String, now: Time) -> Result<(), Refusal> {
         let attempt = self.attempt(task).ok_or(Refusal::NotStarted)?;
-        let spent = self.attempts_left(task) == 0;
-        let was_good = attempt.is_complete() && attempt.passed_before();
-        ensure(
-            !attempt.is_active() && (was_good || (spent && !attempt.awaits_verification())),
-            Refusal::NotRejectable,
-        )?;
+        let phase = attempt.phase();
+        let none_left = self.attempts_left(task) == 0;
+        let has_passed = phase.is_complete() && attempt.passed_before();
+        let is_stuck = none_left && !phase.awaits_checks();
+        ensure(!phase.is_active() && (has_passed || is_stuck), Refusal::NotRejectable)?;
+
         self.attempt_mut(task).rejections.push(Note { at: now, text: note });
         let planned = self.task(task).max_attempts;
         let record = self.record_mut(task);
-        record.withdraw(Acceptance::Rejected);
-        if spent {
+        record.withdraw_acceptance(Acceptance::Rejected);
+        if none_left {
             record.granted = record.attempts_spent() + 1 - planned;
         }
         Ok(())

@@ -1,12 +1,13 @@
 //! Replacing a run's plan.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::refusal::ensure;
-use super::{Amendment, Attempt, Blob, Record, Refusal, Run, Time, named};
-use crate::plan::{Digest, Execution, Plan, Task, TaskId};
+use super::{Amendment, Blob, Phase, Record, Refusal, Run, Time, named};
+use crate::plan::{Check, Digest, Execution, Plan, Task, TaskId};
 
 /// One difference between two plans.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -36,37 +37,45 @@ pub fn changes(old: &Plan, new: &Plan) -> Vec<Change> {
         ("uat.mode", old.uat != new.uat),
     ];
     let mut changes: Vec<_> = differing(settings).into_iter().map(|field| Change::Setting { field }).collect();
-    changes.extend(new.tasks.iter().filter_map(|task| match old.task(&task.id) {
-        None => Some(Change::Added { task: task.id.clone() }),
-        Some(before) => (before != task).then(|| changed(before, task)),
-    }));
-    let gone = old.tasks.iter().filter(|task| new.task(&task.id).is_none());
-    changes.extend(gone.map(|task| Change::Removed { task: task.id.clone() }));
+    for task in &new.tasks {
+        match old.task(&task.id) {
+            None => changes.push(Change::Added { task: task.id.clone() }),
+            Some(before) if before != task => changes.push(changed(before, task)),
+            Some(_) => {}
+        }
+    }
+    for task in &old.tasks {
+        if new.task(&task.id).is_none() {
+            changes.push(Change::Removed { task: task.id.clone() });
+        }
+    }
     changes
 }
 
+/// The names of the fields that are marked as different.
 fn differing<const N: usize>(fields: [(&'static str, bool); N]) -> Vec<&'static str> {
-    fields.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect()
+    fields.into_iter().filter(|(_, differs)| *differs).map(|(name, _)| name).collect()
 }
 
 fn changed(old: &Task, new: &Task) -> Change {
-    let before: std::collections::BTreeMap<_, _> = old.template().into_iter().chain([old]).flat_map(pins).collect();
-    let now = new.template().into_iter().chain([new]).flat_map(pins);
-    let moved = now.filter(|(name, pin)| before.get(name).is_some_and(|old| old != pin));
-    let repinned = moved.map(|(name, _)| name.to_owned()).collect::<std::collections::BTreeSet<_>>();
+    let before: BTreeMap<_, _> = old.template().into_iter().chain([old]).flat_map(pins).collect();
+    let mut repinned = BTreeSet::new();
+    for (name, pin) in new.template().into_iter().chain([new]).flat_map(pins) {
+        if before.get(name).is_some_and(|earlier| *earlier != pin) {
+            repinned.insert(name.to_owned());
+        }
+    }
     Change::Changed { task: new.id.clone(), fields: changed_fields(old, new), repinned: repinned.into_iter().collect() }
 }
 
-/// Pins apart.
+/// The fields that were written differently. A new pin of the same file does not count as that.
 fn changed_fields(old: &Task, new: &Task) -> Vec<&'static str> {
     let same_generation = match (&old.generates, &new.generates) {
         (Some(old), Some(new)) => old.from == new.from && changed_fields(&old.template, &new.template).is_empty(),
         (old, new) => old == new,
     };
-    let unpinned = |task: &Task| {
-        let checks =
-            task.checks.iter().map(|check| crate::plan::Check { command_hash: Digest::default(), ..check.clone() });
-        checks.collect::<Vec<_>>()
+    let unpinned = |task: &Task| -> Vec<Check> {
+        task.checks.iter().map(|check| Check { command_hash: Digest::default(), ..check.clone() }).collect()
     };
     differing([
         ("objective", old.objective != new.objective),
@@ -114,8 +123,9 @@ impl Run {
     pub fn amend(&mut self, plan: Plan, reason: String, previous_plan: Blob, now: Time) -> Result<(), Refusal> {
         ensure(plan.id == self.id, Refusal::OtherPlan)?;
         for (index, old) in self.plan.tasks.iter().enumerate() {
-            let same = |new: &Task| (&new.scope, &new.shared, worker(new)) == (&old.scope, &old.shared, worker(old));
-            if self.attempt(index).is_some_and(Attempt::is_active) {
+            if self.phase(index).is_some_and(Phase::is_active) {
+                let same =
+                    |new: &Task| new.scope == old.scope && new.shared == old.shared && worker(new) == worker(old);
                 ensure(plan.task(&old.id).is_some_and(same), Refusal::AmendsActive(old.id.clone()))?;
             }
         }

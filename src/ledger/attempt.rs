@@ -3,19 +3,22 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Blob, Note, Receipt, Status, Time, Verification};
+use super::{Blob, Note, Phase, Receipt, Status, Tick, Time, Verification};
 use crate::plan::json::is_default;
 
+/// The history of one try. Rules ask for its [`phase`](Attempt::phase) rather than reading these fields.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Attempt {
     pub id: Uuid,
     pub backend: Backend,
+    /// The latest word on the work itself, apart from its checks.
     pub execution: Outcome,
     pub started_at: Time,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ended_at: Option<Time>,
     pub deadline: Time,
+    /// The [edition](super::Run::edition) of the plan at the start.
     #[serde(default, skip_serializing_if = "is_default")]
     pub edition: usize,
     /// git's HEAD at the start.
@@ -36,27 +39,32 @@ pub struct Attempt {
     pub cancellation: Option<Cancellation>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub reconciliations: Vec<Reconciliation>,
-    /// `None` is shown as `pending`.
+    /// The verification that speaks for the work now. `None` is shown as `pending`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub verification: Option<Verification>,
+    /// The verifications before it, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
     pub history: Vec<Verification>,
-    /// Verifications that count against `maxAttempts`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub rounds: u32,
     /// What people said when they sent the work back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rejections: Vec<Note>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub once_accepted: bool,
-    /// It ended through no fault of the worker, and does not count against `maxAttempts`.
+    pub first_accepted_at: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub refunded: bool,
-    /// Its worker asked for a person and is proved stopped, so it holds no slot while it waits.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub parked: bool,
+    pub refund: Option<Refund>,
 }
 
+/// Why an attempt does not count against `maxAttempts`: it ended through no fault of the worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Refund {
+    /// nexus was stopped, or could not start the worker.
+    Interrupted,
+    /// The agent's provider would not serve it.
+    TurnedAway,
+}
+
+/// How the work itself went, in the words of the twelve actions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
@@ -66,6 +74,12 @@ pub enum Outcome {
     Completed,
     Failed,
     Cancelled,
+}
+
+impl Outcome {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,6 +137,8 @@ pub enum Place {
     Publishing,
     /// It passed, but these files changed in the project meanwhile.
     Conflict(Vec<String>),
+    /// It passed, but writing it into the project ended with this error.
+    WriteFailed(String),
     Published,
     /// A person put it into the project.
     Applied,
@@ -131,6 +147,11 @@ pub enum Place {
 impl Place {
     pub fn in_project(&self) -> bool {
         matches!(self, Self::InPlace | Self::Published | Self::Applied)
+    }
+
+    /// Whether the work reached the project's files before any check had passed it.
+    pub fn was_edited_in_place(&self) -> bool {
+        matches!(self, Self::InPlace | Self::Applied)
     }
 }
 
@@ -149,10 +170,14 @@ pub struct Report {
 #[serde(rename_all = "camelCase")]
 pub struct Cancellation {
     pub requested_at: Time,
+    #[serde(default)]
+    pub tick: Tick,
     pub reason: String,
+    /// Someone has since confirmed that the attempt stopped.
     pub reconciled: bool,
 }
 
+/// A statement that the attempt has stopped, and how.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reconciliation {
@@ -172,7 +197,15 @@ pub enum Witness {
     Runtime,
 }
 
+/// Why an attempt did not pass.
+pub struct Failure<'a> {
+    pub reason: String,
+    /// What the failing program printed on each stream that is worth reading.
+    pub output: Vec<&'a Blob>,
+}
+
 impl Attempt {
+    /// The status of the current verification.
     pub fn status(&self) -> Option<Status> {
         self.verification.as_ref().map(|verification| verification.status)
     }
@@ -181,68 +214,88 @@ impl Attempt {
         self.process.as_ref()?.receipt.as_deref()
     }
 
-    pub fn cancelling(&self) -> bool {
-        self.cancellation.as_ref().is_some_and(|cancellation| !cancellation.reconciled)
-    }
-
-    /// An active attempt holds a slot in its run, and its scope against every run.
-    pub fn is_active(&self) -> bool {
-        let working = matches!(self.execution, Outcome::Running | Outcome::Blocked | Outcome::Ambiguous);
-        (working && !self.parked)
-            || matches!(self.status(), Some(Status::Running | Status::Ambiguous))
-            || self.cancelling()
-            || self.place == Place::Publishing
-    }
-
-    /// Complete, and nobody has called that into question.
-    pub fn is_complete(&self) -> bool {
-        self.execution == Outcome::Completed && !self.cancelling() && self.rejections.is_empty()
-    }
-
-    /// Complete, and its checks have yet to decide.
-    pub fn awaits_verification(&self) -> bool {
-        self.is_complete() && self.verification.as_ref().is_none_or(|verification| verification.disturbed)
-    }
-
-    /// Complete and passed. Whether that still holds is the [`Situation`](super::Situation)'s to say.
-    pub fn has_pass(&self) -> bool {
-        self.is_complete() && self.status() == Some(Status::Passed)
+    /// Whether it has ever been accepted, even if it has gone stale or failed since.
+    pub fn was_accepted(&self) -> bool {
+        self.first_accepted_at.is_some()
     }
 
     /// The pass that speaks for the project's own files.
     pub fn evidence(&self) -> Option<&Verification> {
-        self.verification.as_ref().filter(|_| self.has_pass() && self.place.in_project())
+        if self.phase() == Phase::Passed { self.verification.as_ref() } else { None }
     }
 
-    pub fn has_failed(&self) -> bool {
-        self.execution == Outcome::Failed || self.status() == Some(Status::Failed)
-    }
-
-    /// Oldest first.
+    /// Every verification, oldest first.
     pub fn verifications(&self) -> impl DoubleEndedIterator<Item = &Verification> {
         self.history.iter().chain(&self.verification)
     }
 
+    pub fn passed_before(&self) -> bool {
+        self.verifications().any(|verification| verification.status == Status::Passed)
+    }
+
+    /// How many verifications count against `maxAttempts`.
+    pub fn rounds(&self) -> usize {
+        self.verifications().filter(|verification| verification.counted).count()
+    }
+
     /// The worker or verifier that has started and not reported, and the id of what it does.
     pub fn unfinished(&self) -> Option<(&Owner, Uuid)> {
-        match (&self.verification, &self.process) {
-            (Some(running), _) if running.status == Status::Running => Some((&running.owner, running.id)),
-            (_, Some(Process { owner, receipt: None, .. })) if self.reconciliations.is_empty() => {
-                Some((owner, self.id))
-            }
-            _ => None,
+        if let Some(verification) = &self.verification
+            && verification.status == Status::Running
+        {
+            return Some((&verification.owner, verification.id));
+        }
+        let process = self.process.as_ref()?;
+        if process.receipt.is_none() && self.reconciliations.is_empty() {
+            Some((&process.owner, self.id))
+        } else {
+            None
         }
     }
 
     /// The latest word on the attempt from its host, its process or a person.
     pub fn last_summary(&self) -> Option<&str> {
-        let reconciled = self.reconciliations.last().map(|r| r.summary.as_str());
-        reconciled.or(self.reports.last().map(|report| report.summary.as_str()))
+        match self.reconciliations.last() {
+            Some(reconciliation) => Some(&reconciliation.summary),
+            None => self.reports.last().map(|report| report.summary.as_str()),
+        }
     }
 
     /// What a worker asked for when it last said that it was blocked.
     pub fn blocked_request(&self) -> Option<&str> {
         self.reports.iter().rfind(|report| report.outcome == Outcome::Blocked).map(|report| report.summary.as_str())
+    }
+
+    pub fn failure(&self) -> Option<Failure<'_>> {
+        if let Some(verification) = self.deciding_verification()
+            && let Some(reason) = verification.failure()
+        {
+            let output = verification.failed_check().map(|check| check.ending.streams()).unwrap_or_default();
+            return Some(Failure { reason, output });
+        }
+        if let Some(receipt) = self.receipt()
+            && receipt.outcome != Outcome::Completed
+        {
+            // An agent's standard output is its event stream, which has been read already.
+
+            let output =
+                if receipt.agent.is_some() { vec![&receipt.ending.stderr.text] } else { receipt.ending.streams() };
+            return Some(Failure { reason: receipt.describe(), output });
+        }
+        if matches!(self.execution, Outcome::Failed | Outcome::Cancelled) {
+            return Some(Failure { reason: self.last_summary()?.to_owned(), output: Vec::new() });
+        }
+        None
+    }
+
+    /// The current verification, or else one in the history that ended the attempt by timing out.
+    fn deciding_verification(&self) -> Option<&Verification> {
+        if self.verification.is_some() || self.phase().is_complete() {
+            return self.verification.as_ref();
+        }
+        let last = self.history.last()?;
+        let was_interrupted = last.failed_check().is_some_and(|check| check.ending.blameless());
+        if was_interrupted { None } else { Some(last) }
     }
 
     pub(super) fn shelve_verification(&mut self) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Run, Time, Watch};
+use super::{Phase, Record, Run, Tick, Watch};
 use crate::plan::{RelPath, RunId, TaskId};
 
 /// A path that one attempt has to itself for now.
@@ -16,55 +16,58 @@ pub struct Hold {
     pub kind: HoldKind,
 }
 
-/// Whom a hold keeps waiting. Were it everyone, a holder could wait for a task that waits for it.
+/// Whom a hold keeps waiting. If it were always everyone, a holder could wait for a task that waits for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum HoldKind {
-    /// Finished work that cannot be verified until a task upstream is accepted: nobody.
+    /// Finished work that cannot be verified until a task upstream is accepted keeps nobody waiting.
     Stalled,
-    /// Finished work that awaits its checks: whoever would write the path.
+    /// Finished work that awaits its checks keeps others from writing the path.
     Resting,
-    /// An active attempt: whoever would write the path, or check it.
+    /// An active attempt keeps others from writing the path, and from checking it.
     Active,
 }
 
+/// The little about a run that can affect another.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Footprint {
     pub run: RunId,
-    pub updated_at: Time,
+    pub clock: Tick,
     pub holds: Vec<Hold>,
-    /// For each shared path, when a task last passed with it, and which.
-    pub passes: BTreeMap<RelPath, (Time, TaskId)>,
+    /// For each shared path, when a task last passed with it, and which task that was.
+    pub passes: BTreeMap<RelPath, (Tick, TaskId)>,
     pub watch: Option<Watch>,
     /// Some work in place is still under way, or waits for its verdict.
     pub at_work: bool,
+    /// The latest that a task was using the project's own files.
+    pub last_use: Tick,
 }
 
 impl Run {
     pub fn footprint(&self) -> Footprint {
         let mut footprint = Footprint {
             run: self.id.clone(),
-            updated_at: self.updated_at,
+            clock: self.clock,
             holds: Vec::new(),
             passes: BTreeMap::new(),
             watch: self.watch.clone(),
             at_work: false,
+            last_use: Tick::default(),
         };
-        for ((task, record), stalled) in self.plan.tasks.iter().zip(&self.tasks).zip(self.stalled()) {
+        let stalled = self.stalled();
+        for (index, record) in self.tasks.iter().enumerate() {
             let Some(attempt) = record.attempts.last() else { continue };
-            let kind = match (attempt.is_active(), stalled) {
-                (true, _) => HoldKind::Active,
-                (_, true) => HoldKind::Stalled,
-                _ => HoldKind::Resting,
-            };
-            let scope = task.scope.iter().filter(|_| attempt.is_active());
-            let shared = task.shared.iter().filter(|_| attempt.is_active() || attempt.awaits_verification());
-            let hold = |path: &RelPath| Hold { run: self.id.clone(), task: task.id.clone(), path: path.clone(), kind };
-            footprint.holds.extend(scope.chain(shared).map(hold));
-            footprint.at_work |=
-                record.open_in_place && (attempt.is_active() || (attempt.is_complete() && !attempt.has_failed()));
+            let phase = attempt.phase();
+            self.add_holds(index, phase, stalled[index], &mut footprint.holds);
+            footprint.last_use = footprint.last_use.max(record.last_use());
+
+            let may_be_accepted = phase.is_active() || (phase.is_complete() && phase != Phase::ChecksFailed);
+            if may_be_accepted && record.has_unaccepted_work_in_place() {
+                footprint.at_work = true;
+            }
+
             let Some(pass) = attempt.evidence() else { continue };
             for path in pass.basis.shared.keys() {
-                let this = (pass.ended_at.unwrap_or(pass.started_at), task.id.clone());
+                let this = (pass.tick, record.id.clone());
                 if footprint.passes.get(path).is_none_or(|latest| *latest < this) {
                     footprint.passes.insert(path.clone(), this);
                 }
@@ -73,12 +76,56 @@ impl Run {
         footprint
     }
 
+    fn add_holds(&self, index: usize, phase: Phase, stalled: bool, holds: &mut Vec<Hold>) {
+        let task = self.task(index);
+        let hold =
+            |path: &RelPath, kind| Hold { run: self.id.clone(), task: task.id.clone(), path: path.clone(), kind };
+        if phase.is_active() {
+            holds.extend(task.writable().map(|path| hold(path, HoldKind::Active)));
+        } else if phase.awaits_checks() {
+            let kind = if stalled { HoldKind::Stalled } else { HoldKind::Resting };
+            holds.extend(task.shared.iter().map(|path| hold(path, kind)));
+        }
+    }
+
     /// For each task, whether any task upstream of it is unaccepted.
     fn stalled(&self) -> Vec<bool> {
-        let (graph, mut stalled) = (self.plan.graph(), vec![false; self.tasks.len()]);
+        let graph = self.plan.graph();
+        let mut stalled = vec![false; self.tasks.len()];
         for &task in graph.order() {
             stalled[task] = graph.dependencies(task).iter().any(|&other| stalled[other] || !self.is_accepted(other));
         }
         stalled
+    }
+
+    /// Moves this run's clock past that of every run in the project. Each commit does so first.
+    pub fn advance_clock(&mut self, others: &[Footprint]) {
+        self.clock = others.iter().map(|other| other.clock).fold(self.clock, Tick::max).next();
+        if self.sequence == 0 && self.created == Tick::default() {
+            self.created = self.clock;
+        }
+    }
+
+    /// Whether another task, in any run, has used the project's files since this task's checks began.
+    pub fn had_company(&self, task: usize, others: &[Footprint]) -> bool {
+        let Some(verification) = self.verification(task) else { return false };
+        let neighbours = self.tasks.iter().enumerate().filter(|(index, _)| *index != task);
+        let mut uses = neighbours.map(|(_, record)| record.last_use()).chain(others.iter().map(|other| other.last_use));
+        uses.any(|tick| tick > verification.tick)
+    }
+}
+
+impl Record {
+    /// The latest that this task's worker, checks or publishing may have touched the project's own files.
+    fn last_use(&self) -> Tick {
+        let Some(attempt) = self.attempts.last() else { return Tick::default() };
+        let phase = attempt.phase();
+        if phase == Phase::Publishing || (phase.is_active() && attempt.place.in_project()) {
+            Tick::STILL
+        } else if attempt.place.in_project() {
+            self.changed
+        } else {
+            Tick::default()
+        }
     }
 }

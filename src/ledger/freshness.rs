@@ -5,43 +5,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::footprint::HoldKind;
-use super::{Blob, Footprint, Hold, Refusal, Run, Time, Verification, named};
+use super::refusal::ensure;
+use super::{Attempt, Facts, Footprint, Hold, Phase, Refusal, Run, Strays, TaskFacts, Tick, Verification, named};
 use crate::plan::{Digest, RelPath, RunId, TaskId};
 
-/// What was found on disk for some tasks of a run.
-#[derive(Clone, Debug, Default)]
-pub struct Facts {
-    pub plan_hash: Digest,
-    pub tasks: BTreeMap<usize, TaskFacts>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct TaskFacts {
-    /// The revision of the record that this was gathered for.
-    pub revision: u64,
-    /// Resources and check executables that differ from their pins.
-    pub changed_resources: Vec<String>,
-    /// The remaining fields are gathered only where there is evidence to compare with.
-    pub scope: Option<Comparison>,
-    pub shared: BTreeMap<RelPath, Comparison>,
-    pub damaged: bool,
-}
-
-#[derive(Clone, Debug)]
-pub struct Comparison {
-    pub listing: Blob,
-    /// The paths at which it departs from the evidence. Only for naming them.
-    pub differences: Vec<String>,
-}
-
-impl Facts {
-    /// Whether these were gathered for the records that `run` has.
-    pub fn fit(&self, run: &Run) -> bool {
-        self.plan_hash == run.plan_hash
-            && self.tasks.iter().all(|(&task, sight)| run.tasks[task].revision == sight.revision)
-    }
-}
-
+/// Why a pass no longer counts.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stale {
     Resources(Vec<String>),
@@ -50,7 +18,7 @@ pub enum Stale {
     Damaged,
     /// Nobody looked, so it cannot count.
     Unobserved,
-    /// Only as the cause in `Upstream`.
+    /// This is only ever the cause in `Upstream`.
     Unaccepted,
     /// Only as the cause in `Upstream`: it is current, but not as this task saw it.
     Reverified(Option<String>),
@@ -74,6 +42,15 @@ impl Stale {
         }
     }
 
+    /// The change that began it all, in words, however many tasks have been verified again since.
+    pub(super) fn first_cause(&self) -> String {
+        match self.root() {
+            Self::Reverified(Some(cause)) => cause.clone(),
+            _ => self.to_string(),
+        }
+    }
+
+    /// This trouble of `task`, as a reason for a task that depends on it.
     fn seen_from_below(&self, task: &TaskId) -> Self {
         match self {
             Self::Upstream(..) => self.clone(),
@@ -98,81 +75,107 @@ impl fmt::Display for Stale {
     }
 }
 
-/// A run's standing among its files and the project's other runs. Every rule that needs either asks this.
+/// A run among its files and the project's other runs. Every rule that needs either of those asks this.
+#[derive(Clone)]
 pub struct Situation {
     holds: Vec<Hold>,
     /// For each shared path, the last pass in any run.
-    passes: BTreeMap<RelPath, (Time, RunId, TaskId)>,
+    passes: BTreeMap<RelPath, (Tick, RunId, TaskId)>,
+    /// How many of this run's attempts are active.
     active: usize,
     changed_resources: Vec<Vec<String>>,
     stale: Vec<Option<Stale>>,
+    strays: Option<Strays>,
+    gate_is_current: bool,
 }
 
 impl Situation {
-    /// Evidence that `facts` does not cover is stale. `taker` is a task about to take its shared paths.
+    /// Evidence that `facts` does not cover is stale. `taker` is a task that is about to take its shared paths.
     pub fn new(run: &Run, facts: &Facts, others: &[Footprint], taker: Option<usize>) -> Self {
         let mut situation = Self::as_recorded(run, others);
-        let own_holds = situation.holds.len();
-        if let Some(task) = taker.map(|task| run.task(task)) {
-            let hold = |path: &RelPath| Hold {
-                run: run.id.clone(),
-                task: task.id.clone(),
-                path: path.clone(),
-                kind: HoldKind::Active,
-            };
-            situation.holds.extend(task.shared.iter().map(hold));
+        let real_holds = situation.holds.len();
+        if let Some(taker) = taker {
+            let task = run.task(taker);
+            for path in task.shared.iter().cloned() {
+                situation.holds.push(Hold { run: run.id.clone(), task: task.id.clone(), path, kind: HoldKind::Active });
+            }
         }
         for &task in run.plan.graph().order() {
-            let Some(sight) = facts.tasks.get(&task) else {
+            let Some(found) = facts.tasks.get(&task) else {
                 situation.stale[task] = Some(Stale::Unobserved);
                 continue;
             };
-            situation.changed_resources[task].clone_from(&sight.changed_resources);
-            situation.stale[task] = situation.judge(run, task, sight);
+            situation.changed_resources[task].clone_from(&found.changed_resources);
+            situation.stale[task] = situation.judge(run, task, found);
         }
-        situation.holds.truncate(own_holds);
+        situation.holds.truncate(real_holds);
+        situation.strays.clone_from(&facts.strays);
+        if let Some(judged) = run.gate.as_ref().and_then(|gate| gate.subject) {
+            situation.gate_is_current = facts.gate_subject(run) == Some(judged);
+        }
         situation
     }
 
-    /// As if no file had changed. Good for choosing what to try; a transition needs [`Self::new`].
+    /// As if no file had changed. This is good for choosing what to try; a transition needs [`Self::new`].
     pub fn as_recorded(run: &Run, others: &[Footprint]) -> Self {
         let own = run.footprint();
-        let (mut holds, mut passes) = (Vec::new(), BTreeMap::new());
+        let mut holds = Vec::new();
+        let mut passes = BTreeMap::new();
         for footprint in others.iter().chain([&own]) {
             holds.extend_from_slice(&footprint.holds);
-            for (path, (at, task)) in &footprint.passes {
-                let this = (*at, footprint.run.clone(), task.clone());
+            for (path, (tick, task)) in &footprint.passes {
+                let this = (*tick, footprint.run.clone(), task.clone());
                 if passes.get(path).is_none_or(|latest| *latest < this) {
                     passes.insert(path.clone(), this);
                 }
             }
         }
         let count = run.tasks.len();
-        let active = (0..count).filter(|&task| run.attempt(task).is_some_and(super::Attempt::is_active)).count();
-        Self { holds, passes, active, changed_resources: vec![Vec::new(); count], stale: vec![None; count] }
+        Self {
+            holds,
+            passes,
+            active: (0..count).filter(|&task| run.phase(task).is_some_and(Phase::is_active)).count(),
+            changed_resources: vec![Vec::new(); count],
+            stale: vec![None; count],
+            strays: None,
+            gate_is_current: false,
+        }
     }
 
-    fn judge(&self, run: &Run, task: usize, sight: &TaskFacts) -> Option<Stale> {
-        let attempt = run.attempt(task).filter(|attempt| attempt.is_complete())?;
-        if !sight.changed_resources.is_empty() {
-            return Some(Stale::Resources(sight.changed_resources.clone()));
+    /// The same situation, once a gate has been recorded on it.
+    pub(super) fn with_current_gate(&self) -> Self {
+        Self { gate_is_current: true, ..self.clone() }
+    }
+
+    fn judge(&self, run: &Run, task: usize, found: &TaskFacts) -> Option<Stale> {
+        let attempt = run.attempt(task)?;
+        if attempt.phase().is_complete() && !found.changed_resources.is_empty() {
+            return Some(Stale::Resources(found.changed_resources.clone()));
         }
         let pass = attempt.evidence()?;
-        let Some(scope) = &sight.scope else { return Some(Stale::Unobserved) };
+        let Some(scope) = &found.scope else { return Some(Stale::Unobserved) };
         if pass.basis.contract != run.task(task).contract() {
             return Some(Stale::Amended);
         }
-        if sight.damaged {
+        if found.damaged {
             return Some(Stale::Damaged);
         }
-        let mut compared = vec![(&pass.basis.scope, scope)];
-        for (path, recorded) in pass.basis.shared.iter().filter(|(path, _)| self.answers_for(run, task, path)) {
-            let Some(seen) = sight.shared.get(path) else { return Some(Stale::Unobserved) };
-            compared.push((recorded, seen));
+
+        let mut changed = Vec::new();
+        if scope.listing != pass.basis.scope {
+            changed.push(scope);
         }
-        compared.retain(|(recorded, seen)| **recorded != seen.listing);
-        if !compared.is_empty() {
-            return Some(Stale::Files(compared.iter().flat_map(|(_, seen)| seen.differences.clone()).collect()));
+        for (path, recorded) in &pass.basis.shared {
+            if !self.answers_for(run, task, path) {
+                continue;
+            }
+            let Some(shared) = found.shared.get(path) else { return Some(Stale::Unobserved) };
+            if shared.listing != *recorded {
+                changed.push(shared);
+            }
+        }
+        if !changed.is_empty() {
+            return Some(Stale::Files(changed.iter().flat_map(|files| files.differences.clone()).collect()));
         }
         self.judge_upstream(run, task, pass)
     }
@@ -180,29 +183,32 @@ impl Situation {
     fn judge_upstream(&self, run: &Run, task: usize, pass: &Verification) -> Option<Stale> {
         let dependencies = run.plan.graph().dependencies(task);
         for &dependency in dependencies {
-            let cause =
-                if run.is_accepted(dependency) { self.stale[dependency].as_ref() } else { Some(&Stale::Unaccepted) };
-            if let Some(cause) = cause {
-                return Some(cause.seen_from_below(&run.task(dependency).id));
+            let id = &run.task(dependency).id;
+            if !run.is_accepted(dependency) {
+                return Some(Stale::Unaccepted.seen_from_below(id));
+            }
+            if let Some(cause) = &self.stale[dependency] {
+                return Some(cause.seen_from_below(id));
             }
         }
         if run.upstream(task) == pass.basis.upstream {
             return None;
         }
-        let newer = dependencies.iter().filter_map(|&dependency| Some((dependency, run.verification(dependency)?)));
-        let newest = newer.filter(|(_, theirs)| theirs.started_at >= pass.started_at).max_by_key(|(_, v)| v.started_at);
-        Some(match newest {
-            Some((dependency, theirs)) => {
-                Stale::Reverified(theirs.cause.clone()).seen_from_below(&run.task(dependency).id)
+        // Either a dependency has been verified again since, or the plan has given the task other dependencies.
+        let verified = dependencies.iter().filter_map(|&dependency| Some((dependency, run.verification(dependency)?)));
+        match verified.max_by_key(|(_, theirs)| theirs.tick) {
+            Some((dependency, theirs)) if theirs.tick >= pass.tick => {
+                Some(Stale::Reverified(theirs.cause.clone()).seen_from_below(&run.task(dependency).id))
             }
-            None => Stale::Amended,
-        })
+            _ => Some(Stale::Amended),
+        }
     }
 
     /// A shared path is evidence for the last task that passed with it, except while it is held.
     fn answers_for(&self, run: &Run, task: usize, path: &RelPath) -> bool {
-        let last = self.passes.get(path).is_some_and(|(_, r, t)| (r, t) == (&run.id, &run.task(task).id));
-        last && !self.holds.iter().any(|hold| hold.path.overlaps(path))
+        let Some((_, last_run, last_task)) = self.passes.get(path) else { return false };
+        let is_last = *last_run == run.id && *last_task == run.task(task).id;
+        is_last && !self.holds.iter().any(|hold| hold.path.overlaps(path))
     }
 
     pub fn stale(&self, task: usize) -> Option<&Stale> {
@@ -213,21 +219,30 @@ impl Situation {
         &self.changed_resources[task]
     }
 
-    /// The task has a pass, and it holds.
+    /// Whether the task has a pass that still holds.
     pub fn is_eligible(&self, run: &Run, task: usize) -> bool {
-        self.stale[task].is_none() && run.attempt(task).is_some_and(|attempt| attempt.evidence().is_some())
+        self.stale[task].is_none() && run.attempt(task).and_then(Attempt::evidence).is_some()
     }
 
-    pub fn is_done(&self, run: &Run, task: usize) -> bool {
-        run.is_accepted(task) && self.is_eligible(run, task)
+    /// Whether the files and the accepted tasks were seen to be those that the last gate judged.
+    pub fn gate_is_current(&self) -> bool {
+        self.gate_is_current
+    }
+
+    /// What the search for strays found, if there was one.
+    pub(super) fn strays(&self) -> Option<&Strays> {
+        self.strays.as_ref()
+    }
+
+    /// The strays that are known to keep this task from being verified.
+    pub(super) fn strays_against(&self, run: &Run, task: usize) -> Option<Strays> {
+        if run.minds_strays(task) { self.strays.as_ref()?.against(run.task(task), run) } else { None }
     }
 
     pub(super) fn require_resources(&self, task: usize) -> Result<(), Refusal> {
-        match (self.changed_resources(task), self.stale(task)) {
-            (_, Some(Stale::Unobserved)) => Err(Refusal::Stale(Stale::Unobserved)),
-            ([], _) => Ok(()),
-            (paths, _) => Err(Refusal::Stale(Stale::Resources(paths.to_vec()))),
-        }
+        ensure(self.stale(task) != Some(&Stale::Unobserved), Refusal::Stale(Stale::Unobserved))?;
+        let changed = self.changed_resources(task);
+        ensure(changed.is_empty(), Refusal::Stale(Stale::Resources(changed.to_vec())))
     }
 
     pub(super) fn require_dependencies(&self, run: &Run, task: usize) -> Result<(), Refusal> {
@@ -244,24 +259,29 @@ impl Situation {
     }
 
     pub(super) fn require_slot(&self, run: &Run) -> Result<(), Refusal> {
-        super::refusal::ensure(self.active < run.plan.max_parallel as usize, Refusal::Capacity)
+        ensure(self.active < run.plan.max_parallel as usize, Refusal::Capacity)
     }
 
-    /// Nobody else, in any run, holds a path that this task is about to write.
-    pub(super) fn require_turn(&self, run: &Run, task: usize) -> Result<(), Refusal> {
+    /// Nobody else, in any run, may hold a path that this task is about to write.
+    pub(super) fn require_turn_to_write(&self, run: &Run, task: usize) -> Result<(), Refusal> {
         self.require_unheld(run, task, HoldKind::Resting)
     }
 
-    /// Nobody else is at work on a path that this task's checks are about to judge.
-    pub(super) fn require_calm(&self, run: &Run, task: usize) -> Result<(), Refusal> {
+    /// Nobody else may be at work on a path that this task's checks are about to judge.
+    pub(super) fn require_turn_to_check(&self, run: &Run, task: usize) -> Result<(), Refusal> {
         self.require_unheld(run, task, HoldKind::Active)
     }
 
-    fn require_unheld(&self, run: &Run, task: usize, least: HoldKind) -> Result<(), Refusal> {
+    /// Holds that are weaker than `weakest` do not count.
+    fn require_unheld(&self, run: &Run, task: usize, weakest: HoldKind) -> Result<(), Refusal> {
         let task = run.task(task);
-        let mut foreign = self.holds.iter().filter(|hold| (&hold.run, &hold.task) != (&run.id, &task.id));
-        let clash = foreign.find(|hold| hold.kind >= least && task.writable().any(|path| path.overlaps(&hold.path)));
-        clash.map_or(Ok(()), |hold| Err(Refusal::Held(hold.clone())))
+        for hold in &self.holds {
+            let is_own = hold.run == run.id && hold.task == task.id;
+            if !is_own && hold.kind >= weakest && task.writable().any(|path| path.overlaps(&hold.path)) {
+                return Err(Refusal::Held(hold.clone()));
+            }
+        }
+        Ok(())
     }
 }
 
@@ -269,8 +289,8 @@ impl Run {
     /// One digest of the fingerprints that the task's dependencies were last verified with.
     pub fn upstream(&self, task: usize) -> Digest {
         let dependencies = self.plan.graph().dependencies(task).iter();
-        let mut fingerprints: Vec<_> =
-            dependencies.filter_map(|&d| self.verification(d)).map(|v| v.fingerprint.0).collect();
+        let verifications = dependencies.filter_map(|&dependency| self.verification(dependency));
+        let mut fingerprints: Vec<_> = verifications.map(|verification| verification.fingerprint.0).collect();
         fingerprints.sort_unstable();
         Digest::of(fingerprints.as_flattened())
     }

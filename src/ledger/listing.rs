@@ -107,18 +107,21 @@ impl Listing {
 
     /// The paths that were added, removed or changed, in order.
     pub fn differences(&self, other: &Self) -> Vec<String> {
-        let (mut ours, mut theirs) = (self.lines().peekable(), other.lines().peekable());
+        let mut ours = self.lines().peekable();
+        let mut theirs = other.lines().peekable();
         let mut paths = Vec::new();
         loop {
             let order = match (ours.peek(), theirs.peek()) {
                 (None, None) => return paths,
-                (Some(a), Some(b)) => a.1.cmp(b.1),
+                (Some((_, our_path)), Some((_, their_path))) => our_path.cmp(their_path),
                 (Some(_), None) => Ordering::Less,
                 (None, Some(_)) => Ordering::Greater,
             };
-            let (a, b) = (ours.next_if(|_| order.is_le()), theirs.next_if(|_| order.is_ge()));
-            if a != b {
-                paths.extend(a.or(b).map(|(_, path)| path.to_owned()));
+            // The side whose path comes first moves on, and both do where they have the same path.
+            let our_line = if order.is_le() { ours.next() } else { None };
+            let their_line = if order.is_ge() { theirs.next() } else { None };
+            if our_line != their_line {
+                paths.extend(our_line.or(their_line).map(|(_, path)| path.to_owned()));
             }
         }
     }

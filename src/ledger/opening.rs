@@ -3,20 +3,22 @@
 use uuid::Uuid;
 
 use super::refusal::ensure;
-use super::{Acceptance, Attempt, Backend, BackendKind, Blob, Outcome, Owner, Place, Process, Refusal};
-use super::{Run, Situation, Time};
+use super::{Acceptance, Attempt, Backend, BackendKind, Blob, Outcome, Owner, Phase, Place, Process, Refusal};
+use super::{Run, Situation, Time, Watch};
 
 /// Everything about a new attempt that the ledger cannot know.
 #[derive(Clone)]
 pub struct Opening {
     pub id: Uuid,
     pub backend: Backend,
-    /// Present for a process attempt.
+    /// The nexus that runs the worker. A host's attempt has none.
     pub owner: Option<Owner>,
     pub retry: bool,
     pub private: bool,
     pub baseline: Blob,
     pub revision: Option<String>,
+    /// The watch to open, if the work is in place in a git work tree and the run has none.
+    pub watch: Option<Watch>,
 }
 
 impl Run {
@@ -24,23 +26,29 @@ impl Run {
     pub fn may_open(&self, task: usize, kind: BackendKind, retry: bool, situation: &Situation) -> Result<(), Refusal> {
         self.require_kind(task, kind)?;
         ensure(!self.is_accepted(task), Refusal::AlreadyAccepted)?;
-        match (self.attempt(task), retry) {
-            (None, false) => {}
-            (None, true) => return Err(Refusal::NotStarted),
-            (Some(_), false) => return Err(Refusal::AlreadyStarted),
-            (Some(last), true) => {
-                let rejected = !last.rejections.is_empty();
-                let over = last.has_failed() || last.execution == Outcome::Cancelled || rejected;
-                ensure(over && !last.is_active(), Refusal::NotRetryable)?;
-                let vouched = rejected || last.reconciliations.last().is_some_and(|r| r.retry_safe);
-                ensure(self.task(task).idempotent || vouched, Refusal::RetryUnsafe)?;
+        match self.attempt(task) {
+            None => ensure(!retry, Refusal::NotStarted)?,
+            Some(last) => {
+                ensure(retry, Refusal::AlreadyStarted)?;
+                self.require_retryable(task, last)?;
             }
         }
         ensure(self.attempts_left(task) > 0, Refusal::NoAttemptsLeft)?;
         situation.require_dependencies(self, task)?;
         situation.require_slot(self)?;
-        situation.require_turn(self, task)?;
+        situation.require_turn_to_write(self, task)?;
         situation.require_resources(task)
+    }
+
+    fn require_retryable(&self, task: usize, last: &Attempt) -> Result<(), Refusal> {
+        let phase = last.phase();
+        if phase == Phase::SentBack {
+            // The person who sent it back has asked for the retry.
+            return Ok(());
+        }
+        ensure(phase.has_failed() || phase == Phase::Cancelled, Refusal::NotRetryable)?;
+        let vouched_for = last.reconciliations.last().is_some_and(|reconciliation| reconciliation.retry_safe);
+        ensure(self.task(task).idempotent || vouched_for, Refusal::RetryUnsafe)
     }
 
     pub fn open(&mut self, task: usize, opening: Opening, situation: &Situation, now: Time) -> Result<(), Refusal> {
@@ -63,28 +71,26 @@ impl Run {
             reconciliations: Vec::new(),
             verification: None,
             history: Vec::new(),
-            rounds: 0,
             rejections: Vec::new(),
-            once_accepted: false,
-            refunded: false,
-            parked: false,
+            first_accepted_at: None,
+            refund: None,
         };
+        self.keep_watch(opening.watch.as_ref());
         let record = self.record_mut(task);
-        record.withdraw(Acceptance::Pending);
-        record.open_in_place |= !opening.private;
+        record.withdraw_acceptance(Acceptance::Pending);
         record.attempts.push(attempt);
         Ok(())
     }
 
+    /// Who would do the task's next attempt.
     pub fn backend_kind(&self, task: usize) -> BackendKind {
         if self.task(task).execution.is_some() { BackendKind::Process } else { BackendKind::Host }
     }
 
     fn require_kind(&self, task: usize, kind: BackendKind) -> Result<(), Refusal> {
-        match (self.backend_kind(task), kind) {
-            (BackendKind::Process, BackendKind::Host) => Err(Refusal::NeedsLaunch),
-            (BackendKind::Host, BackendKind::Process) => Err(Refusal::NeedsHost),
-            _ => Ok(()),
+        match self.backend_kind(task) {
+            BackendKind::Process => ensure(kind == BackendKind::Process, Refusal::NeedsLaunch),
+            BackendKind::Host => ensure(kind == BackendKind::Host, Refusal::NeedsHost),
         }
     }
 }

@@ -1,17 +1,41 @@
-//! How work done in a private view reaches the project.
+//! How private work reaches the project.
 
 use super::refusal::ensure;
-use super::{Acceptance, Liveness, Outcome, Place, Reconciliation, Refusal, Run, Situation, Time, Witness};
+use super::{
+    Acceptance, Attempt, Liveness, Outcome, Phase, Place, Reconciliation, Refusal, Run, Situation, Time, Witness,
+};
+
+/// How the writing of passed work into the project ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Publication {
+    Published,
+    /// Someone else has changed these files since the work began.
+    Conflict(Vec<String>),
+    /// Writing failed with this error, as on a full disk.
+    WriteFailed(String),
+}
+
+impl Attempt {
+    /// Why work that has passed is not in the project, if publishing it did not succeed.
+    pub fn why_unpublished(&self) -> Option<Refusal> {
+        match &self.place {
+            Place::Conflict(paths) => Some(Refusal::Conflict(paths.clone())),
+            Place::WriteFailed(error) => Some(Refusal::WriteFailed(error.clone())),
+            Place::InPlace | Place::Private | Place::Publishing | Place::Published | Place::Applied => None,
+        }
+    }
+}
 
 impl Run {
-    /// Notes how publishing ended: with no conflicts, the work is in the project.
-    pub fn finish_publishing(&mut self, task: usize, conflicts: Vec<String>, now: Time) -> Result<(), Refusal> {
-        ensure(self.attempt(task).is_some_and(|attempt| attempt.place == Place::Publishing), Refusal::NothingPrivate)?;
-        if conflicts.is_empty() {
-            self.attempt_mut(task).place = Place::Published;
-            self.deliver(task, now);
-        } else {
-            self.attempt_mut(task).place = Place::Conflict(conflicts);
+    pub fn finish_publishing(&mut self, task: usize, publication: Publication) -> Result<(), Refusal> {
+        ensure(self.phase(task) == Some(Phase::Publishing), Refusal::NothingPrivate)?;
+        match publication {
+            Publication::Published => {
+                self.attempt_mut(task).place = Place::Published;
+                self.note_verified_files(task);
+            }
+            Publication::Conflict(paths) => self.attempt_mut(task).place = Place::Conflict(paths),
+            Publication::WriteFailed(error) => self.attempt_mut(task).place = Place::WriteFailed(error),
         }
         Ok(())
     }
@@ -19,26 +43,28 @@ impl Run {
     /// Whether a person may put the current attempt's private work into the project.
     pub fn may_apply(&self, task: usize, liveness: Liveness, situation: &Situation) -> Result<(), Refusal> {
         let attempt = self.attempt(task).ok_or(Refusal::NotStarted)?;
+        let phase = attempt.phase();
         ensure(!attempt.place.in_project(), Refusal::NothingPrivate)?;
-        ensure(liveness != Liveness::Alive && attempt.place != Place::Publishing, Refusal::Alive)?;
-        ensure(!attempt.is_active() || attempt.proved_stopped(liveness), Refusal::NotProvedStopped)?;
-        situation.require_turn(self, task)
+        ensure(liveness != Liveness::Alive && phase != Phase::Publishing, Refusal::Alive)?;
+        ensure(!phase.is_active() || attempt.proved_stopped(liveness), Refusal::NotProvedStopped)?;
+        situation.require_turn_to_write(self, task)
     }
 
-    /// Notes that a person did. It is now complete work in place, waiting to be verified.
+    /// Notes that a person has done so. It is now complete work in place, waiting to be verified.
     pub fn apply(&mut self, task: usize, liveness: Liveness, situation: &Situation, now: Time) -> Result<(), Refusal> {
         self.may_apply(task, liveness, situation)?;
-        let (outcome, summary) = (Outcome::Completed, "The private work was applied to the project.".into());
+        let reconciliation = Reconciliation {
+            at: now,
+            outcome: Outcome::Completed,
+            summary: "The private work was applied to the project.".into(),
+            retry_safe: false,
+            witness: Witness::Operator,
+        };
         let attempt = self.attempt_mut(task);
-        attempt.reconciled(
-            Reconciliation { at: now, outcome, summary, retry_safe: false, witness: Witness::Operator },
-            None,
-        );
+        attempt.reconcile(reconciliation, None);
         attempt.shelve_verification();
         attempt.place = Place::Applied;
-        let record = self.record_mut(task);
-        record.withdraw(Acceptance::Pending);
-        record.open_in_place = true;
+        self.record_mut(task).withdraw_acceptance(Acceptance::Pending);
         Ok(())
     }
 }

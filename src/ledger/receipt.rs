@@ -6,6 +6,7 @@ use super::{Blob, Outcome, Time};
 use crate::plan::Digest;
 use crate::plan::json::is_default;
 
+/// How one program ended, and what it printed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Ending {
@@ -48,7 +49,7 @@ pub enum Stop {
     /// The process that watched over it vanished without a word.
     #[serde(rename = "supervisor-lost")]
     Lost,
-    /// The launcher ended without starting it.
+    /// The launcher ended without starting it, or what it needs could not be set up.
     #[serde(rename = "launcher-failed")]
     LauncherFailed,
 }
@@ -72,6 +73,11 @@ impl Ending {
         self.exit_code == Some(0) && self.stop.is_none()
     }
 
+    /// What it printed on standard output and on standard error.
+    pub fn streams(&self) -> Vec<&Blob> {
+        vec![&self.stdout.text, &self.stderr.text]
+    }
+
     pub fn duration_ms(&self) -> u64 {
         self.ended_at.milliseconds_since(self.started_at)
     }
@@ -84,22 +90,28 @@ impl Ending {
     /// Completes "The check ..." or "The worker ...".
     pub fn describe(&self) -> String {
         let error = self.error.as_deref().unwrap_or("no reason given");
-        match (self.stop, self.exit_code, &self.signal) {
-            (Some(Stop::Timeout), ..) => {
-                format!("timed out after {} ms", self.duration_ms())
-            }
-            (Some(Stop::Cancelled), ..) => "was cancelled".into(),
-            (Some(Stop::OutputLimit), ..) => "printed more than outputLimitBytes".into(),
-            (Some(Stop::Interrupted), ..) => "was interrupted".into(),
-            (Some(Stop::Lost), ..) => format!("was lost, and is not proved stopped: {error}"),
-            (Some(Stop::LauncherFailed), ..) => format!("was not started by the launcher: {error}"),
-            (None, Some(code), _) => format!("exited with code {code}"),
-            (None, None, Some(signal)) => format!("was killed by {signal}"),
-            (None, None, None) => format!("could not be started: {error}"),
+        if let Some(stop) = self.stop {
+            return match stop {
+                Stop::Timeout => format!("timed out after {} ms", self.duration_ms()),
+                Stop::Cancelled => "was cancelled".into(),
+                Stop::OutputLimit => "printed more than outputLimitBytes".into(),
+                Stop::Interrupted => "was interrupted".into(),
+                Stop::Lost if self.proved_stopped => format!("was lost, and has been stopped: {error}"),
+                Stop::Lost => format!("was lost, and is not proved stopped: {error}"),
+                Stop::LauncherFailed => format!("was not started: {error}"),
+            };
+        }
+        if let Some(code) = self.exit_code {
+            format!("exited with code {code}")
+        } else if let Some(signal) = &self.signal {
+            format!("was killed by {signal}")
+        } else {
+            format!("could not be started: {error}")
         }
     }
 }
 
+/// All that nexus saw of a worker.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
@@ -164,15 +176,22 @@ impl Receipt {
 
     /// The provider turned the agent away, so other launches would fare no better.
     pub fn turned_away(&self) -> Option<Obstacle> {
-        self.agent.as_ref()?.obstacle.filter(|_| self.outcome == Outcome::Failed)
+        if self.outcome == Outcome::Failed { self.agent.as_ref()?.obstacle } else { None }
     }
 
+    /// How the worker ended, in a sentence.
     pub fn describe(&self) -> String {
-        let agent = self.agent.as_ref().filter(|agent| !agent.completed && self.ending.stop.is_none());
-        match agent.map(|agent| &agent.error) {
-            Some(Some(error)) => format!("The agent failed: {error}"),
-            Some(None) if self.ending.succeeded() => "The agent exited without completing its turn.".into(),
-            _ => format!("The worker {}.", self.ending.describe()),
+        if let Some(agent) = &self.agent
+            && !agent.completed
+            && self.ending.stop.is_none()
+        {
+            if let Some(error) = &agent.error {
+                return format!("The agent failed: {error}");
+            }
+            if self.ending.succeeded() {
+                return "The agent exited without completing its turn.".into();
+            }
         }
+        format!("The worker {}.", self.ending.describe())
     }
 }

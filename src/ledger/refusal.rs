@@ -1,6 +1,6 @@
 //! Why a transition was not made. The first line of each is the sentence that scripts match.
 
-use super::{Hold, Stale, Tally, named};
+use super::{Hold, Stale, Strays, Tally, named};
 use crate::plan::{CheckpointName, RelPath, TaskId};
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -61,10 +61,14 @@ pub enum Refusal {
     NoRoundsLeft,
     #[error("Declared artifact is missing or is not a regular file: {}", named(.0))]
     MissingArtifacts(Vec<RelPath>),
-    #[error("Cannot be evidence (a device, unreadable, or a plan's path through a symbolic link): {}", named(.0))]
-    Unreadable(Vec<String>),
-    #[error("Tracked files outside every open scope have changed: {}", named(.0))]
-    Strays(Vec<String>),
+    #[error("Cannot be evidence (a device, unreadable, or a plan's path through a symbolic link): {}", named(.paths))]
+    Unreadable {
+        paths: Vec<String>,
+        /// They were so before the work began.
+        before: bool,
+    },
+    #[error("{0}")]
+    Strays(Strays),
     #[error("Current attempt has no eligible passed verification.")]
     NoPass,
     #[error("Checkpoint {0} requires a person's approval.")]
@@ -83,6 +87,8 @@ pub enum Refusal {
     NothingPrivate,
     #[error("Files changed in the project while the task worked on them: {}", named(.0))]
     Conflict(Vec<String>),
+    #[error("The work passed, but could not be written into the project. {0}")]
+    WriteFailed(String),
     #[error("Task {0} has an active attempt; it cannot be removed or have its scope or execution changed.")]
     AmendsActive(TaskId),
     #[error("The plan's id differs from the run's.")]
@@ -111,7 +117,7 @@ impl Refusal {
             Self::FailureStands | Self::AlreadyFailed => "verification-failed",
             Self::AlreadyPassed => "already-passed",
             Self::MissingArtifacts(_) => "missing-artifact",
-            Self::Unreadable(_) => "unreadable-file",
+            Self::Unreadable { .. } => "unreadable-file",
             Self::Strays(_) => "stray",
             Self::NoPass => "not-verified",
             Self::Unapproved(_) => "approval-required",
@@ -119,12 +125,13 @@ impl Refusal {
             Self::UatOff => "uat-off",
             Self::BadAnswer { .. } => "bad-input",
             Self::Conflict(_) => "conflict",
+            Self::WriteFailed(_) => "io",
         }
     }
 
     /// The work itself is at fault, and another attempt might mend it.
     pub fn blames_work(&self) -> bool {
-        matches!(self, Self::MissingArtifacts(_) | Self::Unreadable(_))
+        matches!(self, Self::MissingArtifacts(_) | Self::Unreadable { before: false, .. })
     }
 }
 

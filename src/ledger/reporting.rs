@@ -3,7 +3,8 @@
 use uuid::Uuid;
 
 use super::refusal::ensure;
-use super::{Attempt, Backend, BackendKind, Blob, Comparison, Outcome, Receipt, Refusal, Report, Run, Time};
+use super::{Attempt, Backend, BackendKind, Blob, Comparison, Outcome, Phase, Place, Receipt, Refund, Refusal};
+use super::{Report, Run, Situation, Time};
 
 /// Which attempt a caller means, and who the caller says owns it.
 #[derive(Clone, Default)]
@@ -25,9 +26,17 @@ impl Attempt {
         Identity { attempt: Some(self.id), backend: Some(self.backend.clone()) }
     }
 
+    /// A receipt is collected once, and not after someone has overruled it.
+    fn waiting_receipt(&self) -> Result<&Receipt, Refusal> {
+        let process = self.process.as_ref().ok_or(Refusal::NeedsHost)?;
+        let overruled = !self.reconciliations.is_empty() || self.phase() == Phase::Cancelling;
+        ensure(process.collected_at.is_none() && !overruled, Refusal::NoReceipt)?;
+        self.receipt().ok_or(Refusal::NoReceipt)
+    }
+
     pub(super) fn end(&mut self, outcome: Outcome, result: Option<Blob>, now: Time) {
         self.execution = outcome;
-        if matches!(outcome, Outcome::Completed | Outcome::Failed | Outcome::Cancelled) {
+        if outcome.is_final() {
             self.ended_at = Some(now);
         }
         if outcome == Outcome::Completed && result.is_some() {
@@ -39,74 +48,105 @@ impl Attempt {
 impl Run {
     /// The current attempt, if it is the one that `identity` names.
     pub fn identified(&self, task: usize, identity: &Identity) -> Result<&Attempt, Refusal> {
-        let attempt = self.attempt(task).filter(|a| Some(a.id) == identity.attempt).ok_or(Refusal::WrongAttempt)?;
-        let (own, given) = (&attempt.backend, identity.backend.as_ref().ok_or(Refusal::WrongBackend)?);
-        let same_session = (own.kind, &own.id, &own.session_id) == (given.kind, &given.id, &given.session_id);
-        ensure(same_session && (own.kind == BackendKind::Host || own == given), Refusal::WrongBackend)?;
+        let attempt = self.attempt(task).ok_or(Refusal::WrongAttempt)?;
+        ensure(identity.attempt == Some(attempt.id), Refusal::WrongAttempt)?;
+        let own = &attempt.backend;
+        let given = identity.backend.as_ref().ok_or(Refusal::WrongBackend)?;
+        let is_owner = match own.kind {
+            BackendKind::Host => given.kind == own.kind && given.id == own.id && given.session_id == own.session_id,
+            BackendKind::Process => given == own,
+        };
+        ensure(is_owner, Refusal::WrongBackend)?;
         Ok(attempt)
     }
 
+    /// Takes a host's word for how its work went. `result` is the scope as completed work has left it.
     pub fn record(
         &mut self,
         task: usize,
-        claim: OutcomeReport,
+        report: OutcomeReport,
         exit_code: Option<i32>,
         result: Option<Blob>,
         now: Time,
     ) -> Result<(), Refusal> {
-        let OutcomeReport { identity, outcome, summary } = claim;
+        let OutcomeReport { identity, outcome, summary } = report;
         let attempt = self.identified(task, &identity)?;
         ensure(attempt.backend.kind == BackendKind::Host, Refusal::NeedsLaunch)?;
-        let open = matches!(attempt.execution, Outcome::Running | Outcome::Blocked);
-        ensure(open && attempt.cancellation.is_none(), Refusal::NotRecordable)?;
+        ensure(matches!(attempt.phase(), Phase::Working | Phase::Blocked), Refusal::NotRecordable)?;
         let reportable = !matches!(outcome, Outcome::Running | Outcome::Cancelled);
         ensure(reportable, Refusal::WrongOutcome("completed, failed, blocked or ambiguous"))?;
         ensure(outcome != Outcome::Completed || exit_code.unwrap_or(0) == 0, Refusal::CompletedWithError)?;
-        let attempt = self.attempt_mut(task);
-        attempt.end(outcome, result, now);
-        attempt.reports.push(Report { at: now, outcome, summary, exit_code });
+        self.end_work(task, Report { at: now, outcome, summary, exit_code }, result, now);
         Ok(())
+    }
+
+    fn end_work(&mut self, task: usize, report: Report, result: Option<Blob>, ended_at: Time) {
+        let outcome = report.outcome;
+        let attempt = self.attempt_mut(task);
+        attempt.end(outcome, result.clone(), ended_at);
+        attempt.reports.push(report);
+        // Where the result covers all of the task's paths, they need not be listed a second time.
+        if attempt.place == Place::InPlace
+            && outcome == Outcome::Completed
+            && self.task(task).shared.is_empty()
+            && let Some(result) = result
+        {
+            self.note_left_files(task, vec![result]);
+        }
     }
 
     /// Files the receipt of the process that `launch` started. It waits to be collected.
     pub fn file_receipt(&mut self, task: usize, id: Uuid, receipt: Receipt) -> Result<(), Refusal> {
-        let process =
-            self.attempt(task).filter(|attempt| attempt.id == id).and_then(|attempt| attempt.process.as_ref());
-        ensure(process.is_some_and(|process| process.receipt.is_none()), Refusal::WrongAttempt)?;
+        let attempt = self.attempt(task).ok_or(Refusal::WrongAttempt)?;
+        ensure(attempt.id == id && attempt.process.is_some() && attempt.receipt().is_none(), Refusal::WrongAttempt)?;
+
         let attempt = self.attempt_mut(task);
         if receipt.outcome == Outcome::Ambiguous && attempt.execution == Outcome::Running {
             attempt.execution = Outcome::Ambiguous;
         }
-        attempt.refunded = receipt.turned_away().is_some();
+        if receipt.turned_away().is_some() {
+            attempt.refund = Some(Refund::TurnedAway);
+        }
         if let Some(process) = &mut attempt.process {
             process.receipt = Some(Box::new(receipt));
         }
         Ok(())
     }
 
-    /// `scope` is the scope as it is now, unless the work is private and so cannot have changed.
+    /// Collects a receipt that was filed earlier, unless the files have changed since.
+    /// `scope` is the scope as it is now. Private work needs none, since nobody else can have changed it.
     pub fn collect(
         &mut self,
         task: usize,
         identity: &Identity,
         scope: Option<&Comparison>,
+        situation: &Situation,
         now: Time,
     ) -> Result<(), Refusal> {
-        let attempt = self.identified(task, identity)?;
-        let process = attempt.process.as_ref().ok_or(Refusal::NeedsHost)?;
-        let untouched = process.collected_at.is_none() && attempt.reconciliations.is_empty() && !attempt.cancelling();
-        let receipt = attempt.receipt().filter(|_| untouched).ok_or(Refusal::NoReceipt)?;
-        if let Some(scope) =
-            scope.filter(|scope| receipt.outcome == Outcome::Completed && scope.listing != receipt.result)
+        let receipt = self.identified(task, identity)?.waiting_receipt()?;
+        situation.require_resources(task)?;
+        if let Some(scope) = scope
+            && receipt.outcome == Outcome::Completed
+            && scope.listing != receipt.result
         {
             return Err(Refusal::ChangedSinceReceipt(scope.differences.clone()));
         }
-        let (outcome, result, ended_at) = (receipt.outcome, receipt.result.clone(), receipt.ending.ended_at);
-        let report = Report { at: now, outcome, summary: receipt.describe(), exit_code: receipt.ending.exit_code };
-        let attempt = self.attempt_mut(task);
-        attempt.end(outcome, Some(result), ended_at);
-        attempt.reports.push(report);
-        if let Some(process) = &mut attempt.process {
+        self.collect_at_once(task, now)
+    }
+
+    /// Collects a receipt in the commit that files it, when nothing can have changed since.
+    pub fn collect_at_once(&mut self, task: usize, now: Time) -> Result<(), Refusal> {
+        let receipt = self.attempt(task).ok_or(Refusal::NotStarted)?.waiting_receipt()?;
+        let report = Report {
+            at: now,
+            outcome: receipt.outcome,
+            summary: receipt.describe(),
+            exit_code: receipt.ending.exit_code,
+        };
+        let result = receipt.result.clone();
+        let ended_at = receipt.ending.ended_at;
+        self.end_work(task, report, Some(result), ended_at);
+        if let Some(process) = &mut self.attempt_mut(task).process {
             process.collected_at = Some(now);
         }
         Ok(())

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Allowance, Attempt, Blob, Delivery, Time, Trial, Verdict, Verification, Watch};
+use super::{
+    Allowance, Attempt, Blob, GateFinding, GateRecord, LeftFiles, Phase, Tick, Time, Trial, Verification, Watch,
+};
 use crate::plan::json::is_default;
 use crate::plan::{Digest, Plan, Policy, RunId, Task, TaskId};
 
@@ -18,6 +20,12 @@ pub struct Run {
     pub updated_at: Time,
     /// How many times the run has been written.
     pub sequence: u64,
+    /// The tick of the first commit.
+    #[serde(default)]
+    pub created: Tick,
+    /// The tick of the latest commit, or of the one that is being made.
+    #[serde(default)]
+    pub clock: Tick,
     pub plan_hash: Digest,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub amendments: Vec<Amendment>,
@@ -40,12 +48,16 @@ pub struct Run {
     pub tasks: Vec<Arc<Record>>,
 }
 
+/// What has happened to one task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub id: TaskId,
     /// Grows with every change, so that facts gathered outside the lock can be checked against it.
     pub revision: u64,
+    /// When it last changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changed: Tick,
     pub acceptance: Acceptance,
     #[serde(default, skip_serializing_if = "is_default")]
     pub accepted_at: Option<Time>,
@@ -54,11 +66,11 @@ pub struct Record {
     /// Attempts that a person added to `maxAttempts`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub granted: u32,
-    /// A worker has been at the project's own files, and that work has not been accepted yet.
+    /// What its work has left in the project's own files, oldest first.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub open_in_place: bool,
+    pub left: Vec<LeftFiles>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub delivery: Option<Delivery>,
+    pub gate_finding: Option<GateFinding>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub approvals: Vec<Approval>,
 }
@@ -84,6 +96,7 @@ pub struct Approval {
     pub at: Time,
     pub policy: Policy,
     pub attempt_id: uuid::Uuid,
+    /// The [full fingerprint](Verification::full_fingerprint) of the work.
     pub fingerprint: Digest,
     pub note: Option<String>,
 }
@@ -99,18 +112,6 @@ pub struct Amendment {
     pub removed: Vec<Arc<Record>>,
 }
 
-/// How the closing gate of `nexus run` ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct GateRecord {
-    pub at: Time,
-    pub verdict: Verdict,
-    /// The tasks whose checks failed on the final tree.
-    pub failed: Vec<TaskId>,
-    /// The sum of the records' revisions when the gate judged them.
-    pub revisions: u64,
-}
-
 impl Run {
     pub fn new(plan: Plan, now: Time) -> Self {
         Self {
@@ -118,6 +119,8 @@ impl Run {
             created_at: now,
             updated_at: now,
             sequence: 0,
+            created: Tick::default(),
+            clock: Tick::default(),
             plan_hash: Digest::of_json(&plan),
             amendments: Vec::new(),
             watch: None,
@@ -137,6 +140,17 @@ impl Run {
     /// The task's current attempt.
     pub fn attempt(&self, task: usize) -> Option<&Attempt> {
         self.tasks[task].attempts.last()
+    }
+
+    /// `None` before the task's first attempt.
+    pub fn phase(&self, task: usize) -> Option<Phase> {
+        self.attempt(task).map(Attempt::phase)
+    }
+
+    /// The records of the plan's tasks, and of those that amendments removed.
+    pub fn every_record(&self) -> impl Iterator<Item = &Record> {
+        let removed = self.amendments.iter().flat_map(|amendment| &amendment.removed);
+        self.tasks.iter().chain(removed).map(|record| &**record)
     }
 
     pub fn verification(&self, task: usize) -> Option<&Verification> {
@@ -163,27 +177,25 @@ impl Run {
 
     /// Grows whenever any task changes, and never falls.
     pub fn revisions(&self) -> u64 {
-        let removed = self.amendments.iter().flat_map(|amendment| &amendment.removed);
-        self.tasks.iter().chain(removed).map(|record| record.revision).sum::<u64>() + self.edition() as u64
-    }
-
-    /// The recorded gate, unless tasks have changed since.
-    pub fn current_gate(&self) -> Option<&GateRecord> {
-        self.gate.as_ref().filter(|gate| gate.revisions == self.revisions())
+        self.every_record().map(|record| record.revision).sum::<u64>() + self.edition() as u64
     }
 
     /// What the rest of the ledger takes for granted of a run read from disk.
     pub fn is_coherent(&self) -> bool {
-        self.id == self.plan.id
-            && self.tasks.iter().map(|record| &record.id).eq(self.plan.tasks.iter().map(|task| &task.id))
-            && self.plan.graph().order().len() == self.tasks.len()
-            && (0..self.tasks.len())
-                .all(|task| !self.is_accepted(task) || self.attempt(task).is_some_and(Attempt::has_pass))
+        let planned_ids = self.plan.tasks.iter().map(|task| &task.id);
+        if self.id != self.plan.id || !self.tasks.iter().map(|record| &record.id).eq(planned_ids) {
+            return false;
+        }
+        let has_no_cycle = self.plan.graph().order().len() == self.tasks.len();
+        let rests_on_a_pass = |task| !self.is_accepted(task) || self.phase(task) == Some(Phase::Passed);
+        has_no_cycle && (0..self.tasks.len()).all(rests_on_a_pass)
     }
 
+    /// Every change to a record goes through here, so that its revision always grows.
     pub(super) fn record_mut(&mut self, task: usize) -> &mut Record {
         let record = Arc::make_mut(&mut self.tasks[task]);
         record.revision += 1;
+        record.changed = self.clock;
         record
     }
 
@@ -198,21 +210,22 @@ impl Record {
         Self {
             id,
             revision: 0,
+            changed: Tick::default(),
             acceptance: Acceptance::Pending,
             accepted_at: None,
             attempts: Vec::new(),
             granted: 0,
-            open_in_place: false,
-            delivery: None,
+            left: Vec::new(),
+            gate_finding: None,
             approvals: Vec::new(),
         }
     }
 
     pub fn attempts_spent(&self) -> u32 {
-        self.attempts.iter().filter(|attempt| !attempt.refunded).count() as u32
+        self.attempts.iter().filter(|attempt| attempt.refund.is_none()).count() as u32
     }
 
-    pub(super) fn withdraw(&mut self, acceptance: Acceptance) {
+    pub(super) fn withdraw_acceptance(&mut self, acceptance: Acceptance) {
         self.acceptance = acceptance;
         self.accepted_at = None;
     }

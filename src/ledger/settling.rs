@@ -1,50 +1,87 @@
 //! Attempts that did not end cleanly: cancelling, a person's reconciliation, and nexus's own proof.
 
 use super::refusal::ensure;
-use super::{
-    Attempt, BackendKind, Blob, Cancellation, Identity, Liveness, Outcome, OutcomeReport, Place, Reconciliation,
-};
-use super::{Refusal, Run, Status, Time, Witness};
+use super::{Attempt, BackendKind, Blob, Cancellation, Identity, Liveness, Outcome, OutcomeReport, Phase};
+use super::{Reconciliation, Refund, Refusal, Run, Status, Time, Witness};
 
 impl Attempt {
     /// Whether nexus itself knows that nothing of this attempt is still running.
     pub fn proved_stopped(&self, liveness: Liveness) -> bool {
         let mut checks = self.verification.iter().flat_map(|verification| &verification.checks);
-        let worker = match self.receipt() {
-            _ if self.execution == Outcome::Completed || !self.reconciliations.is_empty() => true,
-            Some(receipt) => receipt.ending.proved_stopped,
-            None => self.process.is_some(),
-        };
-        let verifier = checks.all(|check| check.ending.proved_stopped);
-        worker && verifier && (self.unfinished().is_none() || liveness == Liveness::Stopped)
+        let checks_stopped = checks.all(|check| check.ending.proved_stopped);
+        let nothing_unreported = self.unfinished().is_none() || liveness == Liveness::Stopped;
+        self.worker_stopped() && checks_stopped && nothing_unreported
     }
 
-    pub(super) fn reconciled(&mut self, reconciliation: Reconciliation, result: Option<Blob>) {
+    fn worker_stopped(&self) -> bool {
+        if self.execution == Outcome::Completed || !self.reconciliations.is_empty() {
+            return true;
+        }
+        match self.receipt() {
+            Some(receipt) => receipt.ending.proved_stopped,
+            // The kernel can speak for a process that has no receipt, but not for a host.
+            None => self.process.is_some(),
+        }
+    }
+
+    pub(super) fn reconcile(&mut self, reconciliation: Reconciliation, result: Option<Blob>) {
         if matches!(self.status(), Some(Status::Running | Status::Ambiguous)) {
             self.abandon_verification(reconciliation.at);
         }
         if let Some(cancellation) = &mut self.cancellation {
             cancellation.reconciled = true;
         }
-        self.parked = false;
         self.end(reconciliation.outcome, result, reconciliation.at);
         self.reconciliations.push(reconciliation);
     }
 
-    /// Moves a verification that reached no verdict to the history.
+    /// Moves the verification to the history. One that was still running costs nothing.
     pub(super) fn abandon_verification(&mut self, now: Time) {
-        if let Some(running) = self.verification.as_mut().filter(|v| v.status == Status::Running) {
-            running.status = Status::Ambiguous;
-            running.ended_at = Some(now);
-            running.problem = Some("The verifier stopped before it finished.".into());
-            self.rounds -= u32::from(std::mem::take(&mut running.counted));
+        if let Some(verification) = &mut self.verification
+            && verification.status == Status::Running
+        {
+            verification.status = Status::Ambiguous;
+            verification.ended_at = Some(now);
+            verification.problem = Some("The verifier stopped before it finished.".into());
+            verification.counted = false;
         }
         self.shelve_verification();
+    }
+
+    /// Ends the attempt on nexus's own observation.
+    fn end_as_observed(&mut self, outcome: Outcome, summary: String, now: Time) {
+        let unfinished = self.execution != Outcome::Completed;
+        // A worker that was never started has done nothing that a retry could repeat.
+        let retry_safe = unfinished && self.receipt().is_some_and(|receipt| receipt.ending.pid.is_none());
+        if unfinished && self.process.is_some() && self.receipt().is_none_or(|receipt| receipt.ending.blameless()) {
+            self.refund = Some(Refund::Interrupted);
+        }
+        self.reconcile(Reconciliation { at: now, outcome, summary, retry_safe, witness: Witness::Runtime }, None);
+    }
+
+    fn settle_worker(&mut self, now: Time) {
+        let (outcome, summary) = match self.receipt() {
+            Some(receipt) if receipt.ending.blameless() => (Outcome::Cancelled, receipt.describe()),
+            Some(receipt) => (Outcome::Failed, receipt.describe()),
+            None => (Outcome::Cancelled, "The supervisor died, and the worker was stopped.".into()),
+        };
+        self.end_as_observed(outcome, summary, now);
+    }
+
+    /// A check that timed out fails the work. Otherwise the checks can simply be run again.
+    fn settle_checks(&mut self, now: Time) {
+        let Some(verification) = &self.verification else { return };
+        if verification.failed_check().is_some_and(|check| !check.ending.blameless()) {
+            let summary = verification.failure().unwrap_or_default();
+            self.end_as_observed(Outcome::Failed, summary, now);
+        } else {
+            self.abandon_verification(now);
+        }
     }
 }
 
 impl Run {
-    /// A host attempt may be cancelled without naming it.
+    /// A host's attempt may be cancelled without naming it.
     pub fn cancel(&mut self, task: usize, identity: &Identity, reason: String, now: Time) -> Result<(), Refusal> {
         let attempt = self.attempt(task).ok_or(Refusal::NotStarted)?;
         ensure(!self.is_accepted(task), Refusal::AlreadyAccepted)?;
@@ -54,78 +91,85 @@ impl Run {
         ensure(identity.attempt.is_none_or(|id| id == attempt.id), Refusal::WrongAttempt)?;
         let given_up = attempt.reconciliations.iter().any(|earlier| earlier.outcome == Outcome::Cancelled);
         ensure(attempt.cancellation.is_none() && !given_up, Refusal::AlreadyCancelled)?;
+
+        let cancellation = Cancellation { requested_at: now, tick: self.clock, reason, reconciled: false };
         let attempt = self.attempt_mut(task);
-        attempt.cancellation = Some(Cancellation { requested_at: now, reason, reconciled: false });
+        attempt.cancellation = Some(cancellation);
         if matches!(attempt.execution, Outcome::Running | Outcome::Blocked) {
             attempt.execution = Outcome::Ambiguous;
         }
         Ok(())
     }
 
+    /// Takes a person's word for how the attempt ended. `result` is the scope as completed work has left it.
     pub fn reconcile(
         &mut self,
         task: usize,
-        claim: OutcomeReport,
+        report: OutcomeReport,
         retry_safe: bool,
         liveness: Liveness,
         result: Option<Blob>,
         now: Time,
     ) -> Result<(), Refusal> {
-        let OutcomeReport { identity, outcome, summary } = claim;
+        let OutcomeReport { identity, outcome, summary } = report;
         let attempt = self.identified(task, &identity)?;
         ensure(!self.is_accepted(task), Refusal::AlreadyAccepted)?;
-        ensure(liveness != Liveness::Alive && attempt.place != Place::Publishing, Refusal::Alive)?;
-        let is_final = matches!(outcome, Outcome::Completed | Outcome::Failed | Outcome::Cancelled);
-        ensure(is_final, Refusal::WrongOutcome("completed, failed or cancelled"))?;
-        ensure(outcome != Outcome::Completed || attempt.status() != Some(Status::Failed), Refusal::FailureStands)?;
+        ensure(liveness != Liveness::Alive && attempt.phase() != Phase::Publishing, Refusal::Alive)?;
+        ensure(outcome.is_final(), Refusal::WrongOutcome("completed, failed or cancelled"))?;
+        if outcome == Outcome::Completed {
+            ensure(attempt.status() != Some(Status::Failed), Refusal::FailureStands)?;
+        }
         let reconciliation = Reconciliation { at: now, outcome, summary, retry_safe, witness: Witness::Operator };
-        self.attempt_mut(task).reconciled(reconciliation, result);
+        self.attempt_mut(task).reconcile(reconciliation, result);
         Ok(())
     }
 
     /// Frees an active attempt whose processes are proved stopped, without a person's word.
     pub fn settle(&mut self, task: usize, liveness: Liveness, now: Time) -> Result<(), Refusal> {
         let attempt = self.attempt(task).ok_or(Refusal::NotStarted)?;
-        ensure(attempt.is_active() && attempt.place != Place::Publishing, Refusal::NotRecordable)?;
+        let phase = attempt.phase();
+        ensure(phase.is_active() && phase != Phase::Publishing, Refusal::NotRecordable)?;
         ensure(attempt.proved_stopped(liveness), Refusal::NotProvedStopped)?;
-        let ending = attempt.receipt().map(|receipt| &receipt.ending);
-        let unlaunched = attempt.execution != Outcome::Completed && ending.is_some_and(|ending| ending.pid.is_none());
-        let blameless = attempt.execution != Outcome::Completed && ending.is_none_or(super::Ending::blameless);
-        let (outcome, summary) = match (&attempt.cancellation, &attempt.verification, attempt.receipt()) {
-            (Some(cancellation), ..) if !cancellation.reconciled => {
-                (Outcome::Cancelled, format!("Cancelled: {}", cancellation.reason))
-            }
-            (_, Some(verification), _) => match verification.failed_check().filter(|check| !check.ending.blameless()) {
-                Some(_) => (Outcome::Failed, verification.failure().unwrap_or_default()),
-                None => {
-                    self.attempt_mut(task).abandon_verification(now);
-                    return Ok(());
-                }
-            },
-            _ if attempt.execution == Outcome::Blocked => {
-                self.attempt_mut(task).parked = true;
-                return Ok(());
-            }
-            (.., Some(receipt)) if receipt.outcome != Outcome::Ambiguous => return Err(Refusal::NotRecordable),
-            (.., Some(receipt)) if !blameless => (Outcome::Failed, receipt.describe()),
-            (.., Some(receipt)) => (Outcome::Cancelled, receipt.describe()),
-            (.., None) => (Outcome::Cancelled, "The supervisor died, and the worker was stopped.".into()),
-        };
+
         let attempt = self.attempt_mut(task);
-        attempt.refunded |= blameless && attempt.process.is_some();
-        let reconciliation =
-            Reconciliation { at: now, outcome, summary, retry_safe: unlaunched, witness: Witness::Runtime };
-        attempt.reconciled(reconciliation, None);
+        match phase {
+            Phase::Working | Phase::Unclear => attempt.settle_worker(now),
+            Phase::Checking | Phase::ChecksCutShort => attempt.settle_checks(now),
+            Phase::Cancelling => {
+                let reason = attempt.cancellation.as_ref().map_or("", |cancellation| &cancellation.reason);
+                attempt.end_as_observed(Outcome::Cancelled, format!("Cancelled: {reason}"), now);
+            }
+            Phase::Blocked => {
+                let request = attempt.blocked_request().unwrap_or_default().to_owned();
+                attempt.end_as_observed(Outcome::Blocked, request, now);
+            }
+            // A receipt with a clear outcome is collected instead, and the other phases were refused above.
+            Phase::Exited
+            | Phase::Parked
+            | Phase::Completed
+            | Phase::AwaitingRepeat
+            | Phase::ChecksFailed
+            | Phase::Publishing
+            | Phase::Unpublished
+            | Phase::Passed
+            | Phase::SentBack
+            | Phase::Failed
+            | Phase::Cancelled => return Err(Refusal::NotRecordable),
+        }
         Ok(())
     }
 
-    /// Fails complete work that cannot even be verified, so that it can be retried.
+    /// Fails a worker's finished work that cannot even be verified, so that it can be retried.
+    /// A host is told of the refusal instead, and can mend the files under the same attempt.
     pub fn fail_unverifiable(&mut self, task: usize, why: &Refusal, now: Time) -> Result<(), Refusal> {
-        let attempt = self.attempt(task).ok_or(Refusal::NotStarted)?;
-        ensure(attempt.awaits_verification() && why.blames_work(), Refusal::NotVerifiable)?;
-        let (outcome, summary) = (Outcome::Failed, why.to_string());
-        let reconciliation = Reconciliation { at: now, outcome, summary, retry_safe: false, witness: Witness::Runtime };
-        self.attempt_mut(task).reconciled(reconciliation, None);
+        ensure(self.is_to_blame(task, why), Refusal::NotVerifiable)?;
+        self.attempt_mut(task).end_as_observed(Outcome::Failed, why.to_string(), now);
         Ok(())
+    }
+
+    /// Whether this refusal to verify is the doing of the task's worker, which another attempt might mend.
+    pub fn is_to_blame(&self, task: usize, why: &Refusal) -> bool {
+        let Some(attempt) = self.attempt(task) else { return false };
+        why.blames_work() && attempt.process.is_some() && attempt.phase().awaits_checks() && !attempt.was_accepted()
     }
 }

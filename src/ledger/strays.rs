@@ -1,20 +1,24 @@
 //! Strays: tracked files that changed outside the paths of the work under way.
+//!
+//! When work in place begins, the run opens a [`Watch`] that holds the state of the work tree. A later difference
+//! from that state is a stray, unless [`ExpectedChanges`] accounts for it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::fmt;
 use std::ops::Bound;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Entry, Footprint, Listing, Place, Run, Time};
-use crate::plan::{RelPath, enclosing};
+use super::{Blob, Entry, Footprint, Listing, Phase, Record, Run, Tick, Time, named};
+use crate::plan::json::is_default;
+use crate::plan::{RelPath, Task, enclosing};
 
-/// Open from the first attempt in place until no such work is unaccepted and no stray stands.
+/// It is open from the first attempt in place until no such work is unaccepted and no stray stands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Watch {
-    pub opened_at: Time,
-    /// A [`Baseline`], as JSON.
-    pub baseline: Blob,
+    pub opened: Tick,
+    /// A [`Baseline`] as JSON, or the reason why git could not give one.
+    pub baseline: Result<Blob, String>,
 }
 
 /// The work tree when a watch opened.
@@ -36,59 +40,146 @@ pub struct Baseline {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ChangedFile {
     pub path: String,
+    /// `None` if it was deleted.
     pub entry: Option<Entry>,
 }
 
-/// An operator's `--allow-stray`.
+/// What a search for strays found.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Strays {
+    /// These, sorted by path. There may be none.
+    Files(Vec<ChangedFile>),
+    /// The search failed for this reason. Breaking the repository must not be a way to hide a change.
+    Unknown(String),
+}
+
+impl Strays {
+    pub fn none() -> Self {
+        Self::Files(Vec::new())
+    }
+
+    /// Those that stand in the way of `task`, if any do. Its own files are for its checks to judge.
+    pub fn against(&self, task: &Task, run: &Run) -> Option<Self> {
+        match self {
+            Self::Files(files) => {
+                let foreign: Vec<_> = files.iter().filter(|file| !task.may_write(&file.path)).cloned().collect();
+                if foreign.is_empty() { None } else { Some(Self::Files(foreign)) }
+            }
+            Self::Unknown(why) => {
+                let allowed = run.allowed_strays.iter().any(|allowance| allowance.unknown.as_ref() == Some(why));
+                if allowed { None } else { Some(self.clone()) }
+            }
+        }
+    }
+}
+
+impl fmt::Display for Strays {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Files(files) => {
+                let paths: Vec<_> = files.iter().map(|file| &file.path).collect();
+                write!(f, "Tracked files outside every open scope have changed: {}", named(&paths))
+            }
+            Self::Unknown(why) => write!(f, "Tracked files outside every open scope may have changed: {why}"),
+        }
+    }
+}
+
+/// A person's `--allow-stray`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Allowance {
     pub at: Time,
     pub files: Vec<ChangedFile>,
+    /// The reason why strays could not be looked for, if that is what was allowed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unknown: Option<String>,
 }
 
-/// A task's paths as its work left them.
+/// A task's paths as its work left them. From then on, only these very bytes are put down to the task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Delivery {
-    pub at: Time,
+pub struct LeftFiles {
+    pub tick: Tick,
+    pub paths: Vec<RelPath>,
     pub listings: Vec<Blob>,
 }
 
+impl Record {
+    /// Whether a worker or a person has put work into the project's own files that has never been accepted.
+    pub fn has_unaccepted_work_in_place(&self) -> bool {
+        let mut since_acceptance = self.attempts.iter().rev().take_while(|attempt| !attempt.was_accepted());
+        since_acceptance.any(|attempt| attempt.place.was_edited_in_place())
+    }
+
+    /// Whether the task may be writing its paths in the project right now, so that they may hold anything.
+    fn may_be_writing(&self) -> bool {
+        let Some(attempt) = self.attempts.last() else { return false };
+        let phase = attempt.phase();
+        if phase == Phase::Publishing {
+            return true;
+        }
+        phase.is_active() && attempt.place.was_edited_in_place() && !attempt.was_accepted()
+    }
+}
+
 impl Run {
-    pub(super) fn deliver(&mut self, task: usize, now: Time) {
-        let basis = self.verification(task).map(|pass| &pass.basis).into_iter();
-        let listings = basis.flat_map(|basis| basis.shared.values().chain([&basis.scope])).cloned().collect();
-        self.record_mut(task).delivery = Some(Delivery { at: now, listings });
+    /// Whether the change from `before` ended the task's writing without noting what it left.
+    /// The caller then lists the task's paths for [`Self::note_left_files`].
+    pub fn lacks_left_files(&self, before: &Self, task: usize) -> bool {
+        let record = &self.tasks[task];
+        let was_applied = record.has_unaccepted_work_in_place() && !before.tasks[task].has_unaccepted_work_in_place();
+        let ended = (before.tasks[task].may_be_writing() || was_applied) && !record.may_be_writing();
+        ended && record.left.last().is_none_or(|left| left.tick != self.clock)
+    }
+
+    /// `listings` are those of the task's scope and of its shared paths.
+    pub fn note_left_files(&mut self, task: usize, listings: Vec<Blob>) {
+        let left = LeftFiles { tick: self.clock, paths: self.task(task).writable().cloned().collect(), listings };
+        let record = self.record_mut(task);
+        record.left.retain(|earlier| earlier.paths != left.paths || earlier.listings != left.listings);
+        record.left.push(left);
+    }
+
+    /// Notes that the task's paths are as its last verification found them.
+    pub(super) fn note_verified_files(&mut self, task: usize) {
+        let Some(verification) = self.verification(task) else { return };
+        let basis = &verification.basis;
+        self.note_left_files(task, basis.shared.values().chain([&basis.scope]).cloned().collect());
     }
 
     /// The watch of another run that a new one here must continue, so as not to adopt its strays.
     /// Creating a run after the other's work has ended is the operator's fresh start.
     pub fn watch_to_join<'a>(&self, others: &'a [Footprint]) -> Option<(&'a Footprint, &'a Watch)> {
         let watches = others.iter().filter_map(|other| Some((other, other.watch.as_ref()?)));
-        watches
-            .filter(|(other, watch)| other.at_work || watch.opened_at >= self.created_at)
-            .min_by_key(|(_, w)| w.opened_at)
+        let binding = watches.filter(|(other, watch)| other.at_work || watch.opened >= self.created);
+        binding.min_by_key(|(_, watch)| watch.opened)
     }
 
     /// Takes up `watch` unless one is open already, whose baseline is older and so the truer.
     pub fn keep_watch(&mut self, watch: Option<&Watch>) {
-        self.watch = self.watch.take().or_else(|| watch.cloned());
+        if self.watch.is_none() {
+            self.watch = watch.cloned();
+        }
     }
 
     /// Whether accepting `task` would leave a watch with nothing to watch over.
     pub fn is_last_watched(&self, task: usize) -> bool {
-        self.watch.is_some()
-            && self.tasks.iter().enumerate().all(|(other, record)| other == task || !record.open_in_place)
+        let is_unwatched = |other: usize| other == task || !self.tasks[other].has_unaccepted_work_in_place();
+        self.watch.is_some() && (0..self.tasks.len()).all(is_unwatched)
     }
 
-    /// Ends the watch if it has nothing left to do. A standing stray keeps it for the next task.
-    pub fn release_watch(&mut self, strays_stand: bool) {
-        if !strays_stand && self.tasks.iter().all(|record| !record.open_in_place) {
+    /// Ends the watch once `task` was its last work, and only if a search has shown that no stray stands.
+    pub(super) fn end_watch_if_clear(&mut self, task: usize, searched: Option<&Strays>) {
+        let Some(strays) = searched else { return };
+        if self.is_last_watched(task) && strays.against(self.task(task), self).is_none() {
             self.watch = None;
         }
     }
 
-    pub fn allow_strays(&mut self, files: Vec<ChangedFile>, now: Time) {
-        self.allowed_strays.push(Allowance { at: now, files });
+    pub fn allow_strays(&mut self, strays: Strays, now: Time) {
+        self.allowed_strays.push(match strays {
+            Strays::Files(files) => Allowance { at: now, files, unknown: None },
+            Strays::Unknown(why) => Allowance { at: now, files: Vec::new(), unknown: Some(why) },
+        });
     }
 }
 
@@ -99,44 +190,43 @@ pub struct ExpectedChanges<'a> {
     open: HashSet<&'a str>,
     given: HashSet<&'a str>,
     scopes: BTreeSet<&'a str>,
-    /// By path of a task: the run that stores its delivered listings, and those.
-    delivered: HashMap<&'a str, Vec<(&'a Run, &'a Delivery)>>,
+    /// By path of a task: what the task left there, and the run that stores those listings.
+    left: HashMap<&'a str, Vec<(&'a Run, &'a LeftFiles)>>,
 }
 
 impl<'a> ExpectedChanges<'a> {
     pub fn new(own: &'a Run, others: impl IntoIterator<Item = &'a Run>, watch: &Watch) -> Self {
-        let mut excuses = Self {
-            own,
-            open: HashSet::new(),
-            given: HashSet::new(),
-            scopes: BTreeSet::new(),
-            delivered: HashMap::new(),
-        };
+        let mut expected =
+            Self { own, open: HashSet::new(), given: HashSet::new(), scopes: BTreeSet::new(), left: HashMap::new() };
         for run in others.into_iter().chain([own]) {
-            excuses.given.extend(run.given.iter().map(String::as_str));
+            expected.given.extend(run.given.iter().map(String::as_str));
             for (task, record) in run.plan.tasks.iter().zip(&run.tasks) {
-                let paths = task.writable().map(RelPath::as_str);
-                excuses.scopes.extend(paths.clone());
-                let publishing =
-                    record.attempts.last().is_some_and(|a| matches!(a.place, Place::Publishing | Place::Conflict(_)));
-                if record.open_in_place || publishing {
-                    excuses.open.extend(paths.clone());
+                expected.scopes.extend(task.writable().map(RelPath::as_str));
+                if record.may_be_writing() {
+                    expected.open.extend(task.writable().map(RelPath::as_str));
                 }
-                if let Some(delivery) = record.delivery.as_ref().filter(|delivery| delivery.at >= watch.opened_at) {
-                    paths.for_each(|path| excuses.delivered.entry(path).or_default().push((run, delivery)));
+            }
+            // What was left before the watch opened is in its baseline, if it was still there.
+            let recent = run.every_record().flat_map(|record| &record.left).filter(|left| left.tick >= watch.opened);
+            for left in recent {
+                for path in &left.paths {
+                    expected.left.entry(path.as_str()).or_default().push((run, left));
                 }
             }
         }
-        excuses
+        expected
     }
 
     /// Whether the path may change freely, so that its content need not be read.
     pub fn is_open(&self, path: &str) -> bool {
-        // git names a submodule for a change anywhere in it, so one that holds a scope cannot be watched.
+        enclosing(path).any(|folder| self.open.contains(folder)) || self.holds_a_scope(path)
+    }
+
+    /// git names a submodule for a change anywhere in it, so one that holds a scope cannot be watched.
+    fn holds_a_scope(&self, path: &str) -> bool {
         let inside = format!("{path}/");
         let mut later = self.scopes.range::<str, _>((Bound::Included(&*inside), Bound::Unbounded));
-        enclosing(path).any(|folder| self.open.contains(folder))
-            || later.next().is_some_and(|scope| scope.starts_with(&inside))
+        later.next().is_some_and(|scope| scope.starts_with(&inside))
     }
 
     /// Whether a run was handed this file as `--plan` or `--input`.
@@ -148,24 +238,34 @@ impl<'a> ExpectedChanges<'a> {
         self.is_open(path) || enclosing(path).any(|folder| self.scopes.contains(folder))
     }
 
-    /// Whether these very bytes were allowed, pinned or delivered. `listing` reads a stored listing.
-    pub fn covers<L: AsRef<Listing>>(
-        &self,
-        drift: &ChangedFile,
-        mut listing: impl FnMut(&Run, &Blob) -> Option<L>,
-    ) -> bool {
-        let allowed = self.own.allowed_strays.iter().any(|allowance| {
-            let found = allowance.files.binary_search_by(|file| file.path.cmp(&drift.path));
-            found.is_ok_and(|index| allowance.files[index] == *drift)
-        });
-        let mut deliveries = enclosing(&drift.path).filter_map(|folder| self.delivered.get(folder)).flatten();
-        allowed
-            || deliveries.any(|(run, delivery)| {
-                let listings: Option<Vec<L>> = delivery.listings.iter().map(|blob| listing(run, blob)).collect();
-                listings.is_some_and(|all| all.iter().find_map(|one| one.as_ref().get(&drift.path)) == drift.entry)
-            })
-            || drift.entry.zip(drift.path.parse::<RelPath>().ok()).is_some_and(|(entry, path)| {
-                self.own.plan.tasks.iter().any(|task| task.resource_hashes.get(&path) == Some(&entry.digest))
-            })
+    /// Whether these very bytes were allowed, pinned or left by a task. `read` gives a stored listing.
+    pub fn covers<L: AsRef<Listing>>(&self, file: &ChangedFile, read: impl FnMut(&Run, &Blob) -> Option<L>) -> bool {
+        self.was_allowed(file) || self.was_left(file, read) || self.was_pinned(file)
+    }
+
+    fn was_allowed(&self, file: &ChangedFile) -> bool {
+        self.own.allowed_strays.iter().any(|allowance| {
+            let found = allowance.files.binary_search_by(|allowed| allowed.path.cmp(&file.path));
+            found.is_ok_and(|index| allowance.files[index] == *file)
+        })
+    }
+
+    fn was_left<L: AsRef<Listing>>(&self, file: &ChangedFile, mut read: impl FnMut(&Run, &Blob) -> Option<L>) -> bool {
+        for (run, left) in enclosing(&file.path).filter_map(|folder| self.left.get(folder)).flatten() {
+            // A damaged listing excuses nothing: in it, every file would look deleted.
+            let Some(listings) = left.listings.iter().map(|blob| read(run, blob)).collect::<Option<Vec<L>>>() else {
+                continue;
+            };
+            if listings.iter().find_map(|listing| listing.as_ref().get(&file.path)) == file.entry {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn was_pinned(&self, file: &ChangedFile) -> bool {
+        let Some(entry) = file.entry else { return false };
+        let Ok(path) = file.path.parse::<RelPath>() else { return false };
+        self.own.plan.tasks.iter().any(|task| task.resource_hashes.get(&path) == Some(&entry.digest))
     }
 }

@@ -1,8 +1,27 @@
-//! Instants, to the millisecond.
+//! When things happened: a [`Time`] for people to read, and a [`Tick`] for putting events in order.
 
 use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// A place in the order of a project's commits, across all its runs.
+/// Rules compare these and never a [`Time`], because a wall clock can be set back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Tick(pub u64);
+
+impl Tick {
+    /// It is later than every commit, for something that has not ended.
+    pub const STILL: Self = Self(u64::MAX);
+
+    /// The tick of an event in a run of an earlier format, which had only the wall clock to go by.
+    pub fn of_old_time(time: Time) -> Self {
+        Self(time.0.try_into().unwrap_or(0))
+    }
+
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+}
 
 /// Milliseconds since 1970, written as RFC 3339 in UTC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

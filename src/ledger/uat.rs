@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::refusal::ensure;
-use super::{Attempt, Refusal, Run, Situation, Time, Verdict};
+use super::{Refusal, Run, Situation, Time, Verdict, Verification};
 use crate::plan::json::is_default;
 use crate::plan::{Digest, TaskId, UatMode};
 
@@ -23,7 +23,7 @@ pub struct Trial {
 pub struct Answer {
     pub task: TaskId,
     pub statement: String,
-    /// Of the work that was tried.
+    /// The full fingerprint of the work that was tried.
     pub fingerprint: Digest,
     pub result: Mark,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -74,7 +74,7 @@ impl Question<'_> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Tally {
     pub passed: usize,
-    /// Blocked ones too.
+    /// This includes the statements that could not be tried.
     pub failed: usize,
     pub stale: usize,
     pub unanswered: usize,
@@ -109,27 +109,40 @@ impl fmt::Display for Tally {
             0 => return f.write_str("no task has an acceptance statement"),
             total => write!(f, "{} of {total} passed", self.passed)?,
         }
-        others.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, how)| write!(f, ", {count} {how}"))
+        for (count, how) in others {
+            if count > 0 {
+                write!(f, ", {count} {how}")?;
+            }
+        }
+        Ok(())
     }
 }
 
 impl Run {
     /// The statements of `tasks`, with the latest trial's answers.
     pub fn questions(&self, tasks: impl IntoIterator<Item = usize>, situation: &Situation) -> Vec<Question<'_>> {
-        let answers = self.trials.last().into_iter().flat_map(|trial| &trial.answers);
-        let answers: HashMap<_, _> = answers.map(|it| ((&it.task, it.statement.as_str()), it)).collect();
-        let (mut questions, mut asked) = (Vec::new(), HashSet::new());
+        let mut answers = HashMap::new();
+        for answer in self.trials.last().into_iter().flat_map(|trial| &trial.answers) {
+            answers.insert((&answer.task, answer.statement.as_str()), answer);
+        }
+        let mut questions = Vec::new();
         for task in tasks {
-            let pass = self.attempt(task).and_then(Attempt::evidence).filter(|_| situation.stale(task).is_none());
-            for statement in self.task(task).acceptance.iter().filter(|statement| asked.insert((task, *statement))) {
-                let answer = answers.get(&(&self.task(task).id, statement.as_str())).copied();
-                questions.push(Question { task, statement, fingerprint: pass.map(|it| it.fingerprint), answer });
+            let mut fingerprint = None;
+            if situation.is_eligible(self, task) {
+                fingerprint = self.verification(task).map(Verification::full_fingerprint);
+            }
+            let mut asked = HashSet::new();
+            for statement in &self.task(task).acceptance {
+                if asked.insert(statement) {
+                    let answer = answers.get(&(&self.task(task).id, statement.as_str())).copied();
+                    questions.push(Question { task, statement, fingerprint, answer });
+                }
             }
         }
         questions
     }
 
-    /// Of all that `task` delivers: itself, and what is upstream of it.
+    /// The tally of all that `task` delivers: itself, and what is upstream of it.
     pub fn delivered_tally(&self, task: usize, situation: &Situation) -> Tally {
         Tally::of(&self.questions(self.plan.graph().lineage(task), situation))
     }
@@ -139,10 +152,11 @@ impl Run {
     }
 
     pub(super) fn require_trial(&self, task: usize, situation: &Situation) -> Result<(), Refusal> {
-        match self.waits_for_trial(task).then(|| self.delivered_tally(task, situation)) {
-            Some(tally) if tally.verdict() != Verdict::Passed => Err(Refusal::Untried(tally)),
-            _ => Ok(()),
+        if !self.waits_for_trial(task) {
+            return Ok(());
         }
+        let tally = self.delivered_tally(task, situation);
+        ensure(tally.verdict() == Verdict::Passed, Refusal::Untried(tally))
     }
 
     pub fn require_uat(&self) -> Result<(), Refusal> {
@@ -152,18 +166,19 @@ impl Run {
     pub fn record_trial(&mut self, trial: Trial) -> Result<(), Refusal> {
         self.require_uat()?;
         let statements = self.plan.tasks.iter().flat_map(|task| task.acceptance.iter().map(|text| (&task.id, text)));
-        let (statements, mut answered) = (statements.collect::<HashSet<_>>(), HashSet::new());
+        let statements: HashSet<_> = statements.collect();
+        let mut answered = HashSet::new();
         for (index, answer) in trial.answers.iter().enumerate() {
+            let bad = |fault| Refusal::BadAnswer { index, task: answer.task.clone(), fault };
             let key = (&answer.task, &answer.statement);
-            let noted = answer.note.as_ref().is_some_and(|note| !note.trim().is_empty());
-            let rules = [
-                (statements.contains(&key), "is not about one of the run's statements"),
-                (answered.insert(key), "answers a statement for the second time"),
-                (answer.result != Mark::Failed || answer.class.is_some(), "needs a class: product, recipe or data"),
-                (answer.result == Mark::Passed || noted, "needs a note that says what happened"),
-            ];
-            if let Some((_, fault)) = rules.into_iter().find(|(holds, _)| !holds) {
-                return Err(Refusal::BadAnswer { index, task: answer.task.clone(), fault });
+            let has_note = answer.note.as_ref().is_some_and(|note| !note.trim().is_empty());
+            ensure(statements.contains(&key), bad("is not about one of the run's statements"))?;
+            ensure(answered.insert(key), bad("answers a statement for the second time"))?;
+            if answer.result == Mark::Failed {
+                ensure(answer.class.is_some(), bad("needs a class: product, recipe or data"))?;
+            }
+            if answer.result != Mark::Passed {
+                ensure(has_note, bad("needs a note that says what happened"))?;
             }
         }
         self.trials.push(trial);

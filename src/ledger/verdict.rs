@@ -1,9 +1,8 @@
-//! Whether a task, or a whole run, is done.
+//! Whether a task, or a whole run, is done. `gate`, `status` and the reports all ask here.
 
 use serde::{Deserialize, Serialize};
 
-use super::{GateRecord, Run, Situation, Status, Time};
-use crate::plan::TaskId;
+use super::{Attempt, Decision, GateFinding, Phase, Run, Situation, Step, Wait};
 
 /// In order of gravity: a run's verdict is the gravest of its tasks'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -15,30 +14,94 @@ pub enum Verdict {
     Failed,
 }
 
+/// A task's state in one word, the most pressing first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    Failed,
+    Stale,
+    /// It cannot go on without a person.
+    Blocked,
+    /// It waits for a person's approval.
+    Approval,
+    Running,
+    Ready,
+    /// It waits for another task.
+    Waiting,
+    Accepted,
+}
+
+impl State {
+    pub fn of(verdict: Verdict, step: &Step) -> Self {
+        match verdict {
+            Verdict::Passed => Self::Accepted,
+            Verdict::Failed => Self::Failed,
+            Verdict::Stale => Self::Stale,
+            Verdict::Unfinished => match step {
+                Step::Ask(Decision::Approve) => Self::Approval,
+                Step::Ask(_) => Self::Blocked,
+                Step::Wait(Wait::Host | Wait::Process) => Self::Running,
+                Step::Wait(Wait::Gate) | Step::Act(_) | Step::Done => Self::Ready,
+                Step::Wait(Wait::Dependency(_) | Wait::Upstream(_) | Wait::Path(_) | Wait::Slot) => Self::Waiting,
+            },
+        }
+    }
+}
+
 impl Run {
-    /// The verdict on the recorded evidence, without running anything.
+    /// The verdict on the recorded evidence and the last gate, without running anything.
     pub fn verdict(&self, task: usize, situation: &Situation) -> Verdict {
         let Some(attempt) = self.attempt(task) else { return Verdict::Unfinished };
-        let cut_short = attempt.status() == Some(Status::Ambiguous) && !attempt.cancelling();
-        let timed_out = cut_short
-            && attempt
-                .verifications()
-                .next_back()
-                .and_then(|v| v.failed_check())
-                .is_some_and(|c| !c.ending.blameless());
-        if situation.is_done(self, task) {
-            Verdict::Passed
-        } else if (attempt.has_failed() || timed_out) && attempt.rejections.is_empty() {
-            Verdict::Failed
-        } else if attempt.has_pass() && situation.stale(task).is_some() {
+        match attempt.phase() {
+            Phase::Failed | Phase::ChecksFailed => Verdict::Failed,
+            Phase::ChecksCutShort if a_check_is_to_blame(attempt) => Verdict::Failed,
+            Phase::Passed => self.verdict_on_evidence(task, situation).max(self.verdict_at_gate(task, situation)),
+            Phase::Publishing | Phase::Unpublished if situation.stale(task).is_some() => Verdict::Stale,
+            Phase::Working
+            | Phase::Exited
+            | Phase::Blocked
+            | Phase::Parked
+            | Phase::Unclear
+            | Phase::Cancelling
+            | Phase::Completed
+            | Phase::Checking
+            | Phase::ChecksCutShort
+            | Phase::AwaitingRepeat
+            | Phase::Publishing
+            | Phase::Unpublished
+            | Phase::SentBack
+            | Phase::Cancelled => Verdict::Unfinished,
+        }
+    }
+
+    /// The gravest of the tasks' verdicts.
+    pub fn overall_verdict(&self, situation: &Situation) -> Verdict {
+        (0..self.tasks.len()).map(|task| self.verdict(task, situation)).max().unwrap_or(Verdict::Passed)
+    }
+
+    fn verdict_on_evidence(&self, task: usize, situation: &Situation) -> Verdict {
+        if situation.stale(task).is_some() {
             Verdict::Stale
+        } else if self.is_accepted(task) {
+            Verdict::Passed
         } else {
             Verdict::Unfinished
         }
     }
 
-    /// `revisions` is [`Run::revisions`] of the run that the gate judged.
-    pub fn record_gate(&mut self, verdict: Verdict, failed: Vec<TaskId>, revisions: u64, now: Time) {
-        self.gate = Some(GateRecord { at: now, verdict, failed, revisions });
+    fn verdict_at_gate(&self, task: usize, situation: &Situation) -> Verdict {
+        match self.gate_finding(task) {
+            None => Verdict::Passed,
+            Some(GateFinding::Failed { .. }) if situation.gate_is_current() => Verdict::Failed,
+            // A change may be the repair, or may have nothing to do with the failure. Only the gate can tell.
+            Some(GateFinding::Failed { .. } | GateFinding::FilesChanged(_)) => Verdict::Stale,
+            Some(GateFinding::NotRun(_)) => Verdict::Unfinished,
+        }
     }
+}
+
+/// A check that times out has failed, unlike one that nexus was told to stop.
+fn a_check_is_to_blame(attempt: &Attempt) -> bool {
+    let check = attempt.verification.as_ref().and_then(|verification| verification.failed_check());
+    check.is_some_and(|check| !check.ending.blameless())
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Blob, Ending, Owner, Time};
+use super::{Blob, Ending, Owner, Tick, Time};
 use crate::plan::json::is_default;
 use crate::plan::{CheckId, Digest, RelPath};
 
@@ -26,6 +26,9 @@ pub struct Verification {
     pub started_at: Time,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ended_at: Option<Time>,
+    /// When it began, and once it has ended, when it did that.
+    #[serde(default)]
+    pub tick: Tick,
     pub owner: Owner,
     #[serde(default, skip_serializing_if = "is_default")]
     pub edition: usize,
@@ -52,7 +55,7 @@ pub struct Verification {
     /// It counts against `maxAttempts`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub counted: bool,
-    /// It failed while other tasks were changing the tree, and may be repeated.
+    /// It failed while other tasks were using the project, and may be repeated.
     #[serde(default, skip_serializing_if = "is_default")]
     pub disturbed: bool,
 }
@@ -86,6 +89,14 @@ pub struct CheckReceipt {
 }
 
 impl Verification {
+    /// One digest of the fingerprint and the shared paths: all that a person approves or tries.
+    pub fn full_fingerprint(&self) -> Digest {
+        if self.basis.shared.is_empty() {
+            return self.fingerprint;
+        }
+        Digest::of_json(&(self.fingerprint, &self.basis.shared))
+    }
+
     pub fn failed_check(&self) -> Option<&CheckReceipt> {
         self.checks.iter().find(|check| !check.ending.succeeded())
     }
@@ -98,7 +109,7 @@ impl Verification {
 
     /// The blobs that must be whole for this to count as evidence.
     pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
-        let output = self.checks.iter().flat_map(|check| [&check.ending.stdout.text, &check.ending.stderr.text]);
+        let output = self.checks.iter().flat_map(|check| check.ending.streams());
         output.chain([&self.basis.scope]).chain(self.basis.shared.values())
     }
 }

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use uuid::Uuid;
 
 use super::refusal::ensure;
-use super::{Acceptance, Attempt, Basis, Blob, CheckReceipt, Liveness, Owner, Place, Refusal, Run, Situation};
-use super::{Status, Time, Verification, named};
+use super::{Acceptance, Attempt, Basis, Blob, CheckReceipt, Liveness, Owner, Phase, Place, Refusal, Run, Situation};
+use super::{Stale, Status, Strays, Time, Verification, named};
 use crate::plan::RelPath;
 
 /// The work as it was found just before its checks.
@@ -20,17 +20,13 @@ pub struct VerificationStart {
     pub shared: BTreeMap<RelPath, Blob>,
     pub missing_artifacts: Vec<RelPath>,
     pub unreadable: Vec<String>,
-    /// Looked for only if the task [`minds_strays`](Run::minds_strays).
-    pub strays: Vec<String>,
+    /// Every one of those was unreadable before the task's first attempt, too.
+    pub unreadable_before: bool,
+    /// `None` if they were not looked for, which will do only unless the task [`minds_strays`](Run::minds_strays).
+    pub strays: Option<Strays>,
+    /// A person allows whatever strays there are.
+    pub allow_strays: bool,
     pub new_files: Blob,
-}
-
-impl VerificationStart {
-    pub fn require_sound(&self) -> Result<(), Refusal> {
-        ensure(self.unreadable.is_empty(), Refusal::Unreadable(self.unreadable.clone()))?;
-        ensure(self.missing_artifacts.is_empty(), Refusal::MissingArtifacts(self.missing_artifacts.clone()))?;
-        ensure(self.strays.is_empty(), Refusal::Strays(self.strays.clone()))
-    }
 }
 
 /// What the checks did.
@@ -39,95 +35,135 @@ pub struct Findings {
     pub checks: Vec<CheckReceipt>,
     /// Scope files and resources that are not as they were before the checks.
     pub changed: Vec<String>,
-    /// Other tasks were changing the tree meanwhile.
+    /// The error that kept the files from being compared after the checks.
+    pub comparison_error: Option<String>,
+    /// Other tasks were using the project meanwhile, and the command will repeat a failure.
     pub disturbed: bool,
 }
 
-impl Attempt {
-    pub fn passed_before(&self) -> bool {
-        self.verifications().any(|verification| verification.status == Status::Passed)
-    }
-}
-
 impl Run {
-    /// Whether the checks may run now, and if so whether that counts against `maxAttempts`.
-    pub fn may_verify(&self, task: usize, liveness: Liveness, situation: &Situation) -> Result<bool, Refusal> {
-        let attempt = self.attempt(task).filter(|attempt| attempt.is_complete()).ok_or(Refusal::NotVerifiable)?;
-        let free = attempt.passed_before() || attempt.place == Place::Applied || self.amended_since_verified(task);
-        let mut rounds = attempt.rounds;
-        match &attempt.verification {
-            None => {}
-            Some(last) => match last.status {
-                Status::Running if liveness == Liveness::Stopped => rounds -= u32::from(last.counted),
-                Status::Running | Status::Ambiguous => return Err(Refusal::NotVerifiable),
-                Status::Passed if situation.stale(task).is_some() || matches!(attempt.place, Place::Conflict(_)) => {}
-                Status::Passed if self.is_accepted(task) => return Err(Refusal::NotVerifiable),
-                Status::Passed => return Err(Refusal::AlreadyPassed),
-                Status::Failed => ensure(free || last.disturbed, Refusal::AlreadyFailed)?,
-            },
+    pub fn may_verify(&self, task: usize, liveness: Liveness, situation: &Situation) -> Result<(), Refusal> {
+        let attempt = self.attempt(task).ok_or(Refusal::NotVerifiable)?;
+        let free = self.is_verified_for_free(task, attempt);
+        match attempt.phase() {
+            Phase::Completed | Phase::AwaitingRepeat | Phase::Unpublished => {}
+            // A verifier that was killed is simply replaced.
+            Phase::Checking => ensure(liveness == Liveness::Stopped, Refusal::NotVerifiable)?,
+            Phase::ChecksFailed => ensure(free, Refusal::AlreadyFailed)?,
+            Phase::Passed if situation.stale(task).is_some() => {}
+            Phase::Passed if self.is_accepted(task) => return Err(Refusal::NotVerifiable),
+            Phase::Passed | Phase::Publishing => return Err(Refusal::AlreadyPassed),
+            Phase::Working
+            | Phase::Exited
+            | Phase::Blocked
+            | Phase::Parked
+            | Phase::Unclear
+            | Phase::Cancelling
+            | Phase::ChecksCutShort
+            | Phase::SentBack
+            | Phase::Failed
+            | Phase::Cancelled => return Err(Refusal::NotVerifiable),
         }
-        ensure(free || rounds < self.task(task).max_attempts, Refusal::NoRoundsLeft)?;
+        let rounds = attempt.verifications().filter(|it| it.counted && it.status != Status::Running).count();
+        ensure(free || rounds < self.task(task).max_attempts as usize, Refusal::NoRoundsLeft)?;
         situation.require_resources(task)?;
         situation.require_dependencies(self, task)?;
-        situation.require_calm(self, task)?;
-        Ok(!free)
+        situation.require_turn_to_check(self, task)
+    }
+
+    /// Once work has passed, or a person has changed it or its checks, verifying it no longer counts as a try.
+    fn is_verified_for_free(&self, task: usize, attempt: &Attempt) -> bool {
+        attempt.passed_before() || attempt.place == Place::Applied || self.amended_since_verified(task)
     }
 
     pub fn amended_since_verified(&self, task: usize) -> bool {
-        let last = self.attempt(task).and_then(|attempt| attempt.verifications().next_back());
-        last.is_some_and(|last| {
-            last.edition < self.edition()
-                && (last.basis.contract, last.basis.upstream) != (self.task(task).contract(), self.upstream(task))
-        })
+        let Some(last) = self.attempt(task).and_then(|attempt| attempt.verifications().next_back()) else {
+            return false;
+        };
+        if last.edition == self.edition() {
+            return false;
+        }
+        last.basis.contract != self.task(task).contract() || last.basis.upstream != self.upstream(task)
     }
 
     /// Strays stand in the way only of work in place that has never been accepted.
     pub fn minds_strays(&self, task: usize) -> bool {
-        self.tasks[task].open_in_place
+        self.watch.is_some() && self.tasks[task].has_unaccepted_work_in_place()
+    }
+
+    /// Whether the files, as they were found, can be judged at all.
+    pub fn require_sound(&self, task: usize, start: &VerificationStart) -> Result<(), Refusal> {
+        if !start.unreadable.is_empty() {
+            return Err(Refusal::Unreadable { paths: start.unreadable.clone(), before: start.unreadable_before });
+        }
+        ensure(start.missing_artifacts.is_empty(), Refusal::MissingArtifacts(start.missing_artifacts.clone()))?;
+        match self.strays_in_the_way(task, start)? {
+            Some(strays) if !start.allow_strays => Err(Refusal::Strays(strays)),
+            _ => Ok(()),
+        }
+    }
+
+    fn strays_in_the_way(&self, task: usize, start: &VerificationStart) -> Result<Option<Strays>, Refusal> {
+        if !self.minds_strays(task) {
+            return Ok(None);
+        }
+        let found = start.strays.as_ref().ok_or(Refusal::Stale(Stale::Unobserved))?;
+        Ok(found.against(self.task(task), self))
     }
 
     pub fn begin_verification(
         &mut self,
         task: usize,
-        found: VerificationStart,
+        start: VerificationStart,
         liveness: Liveness,
         situation: &Situation,
         now: Time,
     ) -> Result<(), Refusal> {
-        let counted = self.may_verify(task, liveness, situation)?;
-        found.require_sound()?;
-        let (contract, upstream) = (self.task(task).contract(), self.upstream(task));
-        let basis = Basis { contract, scope: found.scope, upstream, shared: found.shared, original: false };
-        let edition = self.edition();
-        self.record_mut(task).withdraw(Acceptance::Pending);
-        let attempt = self.attempt_mut(task);
-        attempt.abandon_verification(now);
-        attempt.rounds += u32::from(counted);
-        if let Place::Conflict(_) = attempt.place {
-            attempt.place = Place::Private;
+        self.may_verify(task, liveness, situation)?;
+        self.require_sound(task, &start)?;
+        if let Some(strays) = self.strays_in_the_way(task, &start)? {
+            self.allow_strays(strays, now);
         }
-        attempt.verification = Some(Verification {
-            id: found.id,
+
+        let attempt = self.attempt(task).ok_or(Refusal::NotVerifiable)?;
+        let basis = Basis {
+            contract: self.task(task).contract(),
+            scope: start.scope,
+            upstream: self.upstream(task),
+            shared: start.shared,
+            original: false,
+        };
+        let verification = Verification {
+            id: start.id,
             status: Status::Running,
             started_at: now,
             ended_at: None,
-            owner: found.owner,
-            edition,
-            revision: found.revision,
-            environment: found.environment,
+            tick: self.clock,
+            owner: start.owner,
+            edition: self.edition(),
+            revision: start.revision,
+            environment: start.environment,
             fingerprint: basis.fingerprint(),
             basis,
             checks: Vec::new(),
             problem: None,
-            cause: situation.stale(task).map(|stale| match stale.root() {
-                super::Stale::Reverified(Some(cause)) => cause.clone(),
-                _ => stale.to_string(),
-            }),
-            new_files: found.new_files,
+            cause: situation.stale(task).map(Stale::first_cause),
+            new_files: start.new_files,
             isolated: !attempt.place.in_project(),
-            counted,
+            counted: !self.is_verified_for_free(task, attempt),
             disturbed: false,
-        });
+        };
+
+        let record = self.record_mut(task);
+        record.withdraw_acceptance(Acceptance::Pending);
+        record.gate_finding = None;
+        let attempt = self.attempt_mut(task);
+        attempt.abandon_verification(now);
+        attempt.verification = Some(verification);
+        if !attempt.place.in_project() {
+            // Whatever kept it from being published is tried again after this pass.
+            attempt.place = Place::Private;
+        }
         Ok(())
     }
 
@@ -140,37 +176,57 @@ impl Run {
         findings: Findings,
         now: Time,
     ) -> Result<(), Refusal> {
-        let running = self.verification(task).is_some_and(|v| v.id == id && v.status == Status::Running);
+        let running = self.verification(task).is_some_and(|it| it.id == id && it.status == Status::Running);
         ensure(running, Refusal::WrongAttempt)?;
+
+        let tick = self.clock;
         let attempt = self.attempt_mut(task);
-        let endings = || findings.checks.iter().map(|check| &check.ending);
-        let (status, problem) = if attempt.cancelling() {
-            (Status::Ambiguous, Some("The attempt was cancelled while its checks ran.".to_owned()))
-        } else if endings().any(|ending| ending.stop.is_some()) {
-            (Status::Ambiguous, None)
-        } else if !findings.changed.is_empty() {
-            (Status::Failed, Some(format!("Changed while the checks ran: {}", named(&findings.changed))))
-        } else if findings.checks.len() == planned && endings().all(super::Ending::succeeded) {
-            (Status::Passed, None)
-        } else {
-            (Status::Failed, None)
-        };
-        let first_disturbance = !attempt.history.iter().any(|earlier| earlier.disturbed);
-        let disturbed = status == Status::Failed && findings.disturbed && first_disturbance;
-        let blameless = disturbed || endings().any(super::Ending::blameless);
+        let (status, problem) = judge(&findings, planned, attempt.phase());
+        let files_unchanged = status != Status::Ambiguous && problem.is_none();
+        let repeated_before = attempt.history.iter().any(|earlier| earlier.disturbed);
+        let disturbed = status == Status::Failed && findings.disturbed && !repeated_before;
+        let interrupted = findings.checks.iter().any(|check| check.ending.blameless());
         if let Some(verification) = &mut attempt.verification {
-            attempt.rounds -= u32::from(blameless && std::mem::take(&mut verification.counted));
             verification.status = status;
             verification.problem = problem;
             verification.disturbed = disturbed;
             verification.ended_at = Some(now);
+            verification.tick = tick;
             verification.checks = findings.checks;
+            if disturbed || interrupted {
+                verification.counted = false;
+            }
+        }
+
+        if status == Status::Passed && attempt.place == Place::Private {
+            attempt.place = Place::Publishing;
+        }
+        // Only unaccepted work in place leaves files that are put down to the task.
+        let leaves_files = attempt.place.was_edited_in_place() && !attempt.was_accepted();
+        if leaves_files && files_unchanged {
+            self.note_verified_files(task);
         }
         if status != Status::Passed {
-            self.record_mut(task).withdraw(Acceptance::Rejected);
-        } else if attempt.place == Place::Private {
-            attempt.place = Place::Publishing;
+            self.record_mut(task).withdraw_acceptance(Acceptance::Rejected);
         }
         Ok(())
     }
+}
+
+/// The verification's status, and the reason for it where no check gives one.
+fn judge(findings: &Findings, planned: usize, phase: Phase) -> (Status, Option<String>) {
+    if phase == Phase::Cancelling {
+        return (Status::Ambiguous, Some("The attempt was cancelled while its checks ran.".to_owned()));
+    }
+    if findings.checks.iter().any(|check| check.ending.stop.is_some()) {
+        return (Status::Ambiguous, None);
+    }
+    if let Some(error) = &findings.comparison_error {
+        return (Status::Failed, Some(format!("The files could not be compared after the checks. {error}")));
+    }
+    if !findings.changed.is_empty() {
+        return (Status::Failed, Some(format!("Changed while the checks ran: {}", named(&findings.changed))));
+    }
+    let all_passed = findings.checks.len() == planned && findings.checks.iter().all(|check| check.ending.succeeded());
+    (if all_passed { Status::Passed } else { Status::Failed }, None)
 }

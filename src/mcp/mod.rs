@@ -24,8 +24,6 @@ const INSTRUCTIONS: &str = "nexus keeps the ledger for parallel work: each task 
 #[derive(Clone)]
 pub struct Server {
     pub directory: Option<PathBuf>,
-    /// Whether a command line is one that only a person should run.
-    pub is_for_people: fn(&[String]) -> bool,
 }
 
 impl Server {
@@ -59,7 +57,7 @@ impl Server {
         if !notes.is_empty() {
             reply["notes"] = json!(notes);
         }
-        steps::translate(&mut reply, self.is_for_people);
+        steps::drop_empty_fields(&mut reply);
         wrap(vec![ContentBlock::text(reply.to_string())])
     }
 }

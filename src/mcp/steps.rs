@@ -1,54 +1,82 @@
-//! The actions suggest command lines. A client is better served by the tool call that does the same.
+//! Next steps, as a client can take them: a tool to call, a shell command to run, or a command for a person.
 
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use serde_json::{Value, json};
 
+use crate::actions::StatusReport;
+use crate::command::{Command, NAME_PLACEHOLDER, RELEASE_REASON, Suggestion};
 use crate::error::Error;
 
-/// An error as a reply. The command that its hint ends with becomes `next`.
 pub fn failure(error: &Error) -> Value {
-    let (hint, next) = match error.hint.as_deref() {
-        Some(command) if command.starts_with("nexus status ") => (None, Some(command)),
-        Some(hint) => hint.rsplit_once(" Next: ").map_or((Some(hint), None), |(why, next)| (Some(why), Some(next))),
-        None => (None, None),
-    };
-    json!({ "status": "error", "error": error.to_string(), "code": error.code(), "hint": hint, "next": next })
+    let reply = json!({ "status": "error", "error": error.to_string(), "code": error.code(), "hint": error.hint });
+    with_next(&reply, error.next.as_deref())
 }
 
-/// Turns a reply's suggestions into steps, and drops its empty fields, which cost the client tokens.
-pub fn translate(reply: &mut Value, is_for_people: fn(&[String]) -> bool) {
+/// A result as a reply, with a step in place of the command line that it suggests.
+pub fn with_next(result: &impl Serialize, next: Option<&Suggestion>) -> Value {
+    let mut reply = json!(result);
+    set_next(&mut reply, next);
+    reply
+}
+
+/// The same for a reply that holds `report`, in which each task has a next step too.
+pub fn with_status(result: &impl Serialize, report: &StatusReport) -> Value {
+    let mut reply = with_next(result, report.next.as_ref());
+    for (index, task) in report.tasks.iter().enumerate() {
+        set_next(&mut reply["tasks"][index], task.advice.next.as_ref());
+    }
+    reply
+}
+
+fn set_next(reply: &mut Value, next: Option<&Suggestion>) {
+    reply["next"] = json!(next.map(step));
+    // The form of the step says this already.
+    reply["forPerson"] = Value::Null;
+}
+
+fn step(suggestion: &Suggestion) -> Value {
+    if suggestion.for_person {
+        return json!({ "person": suggestion.to_string() });
+    }
+    let run = &suggestion.run;
+    let (tool, arguments) = match &suggestion.command {
+        Command::Claim { task, name } => {
+            ("claim", json!({ "run": run, "task": task, "as": name.as_deref().unwrap_or(NAME_PLACEHOLDER) }))
+        }
+        Command::Done { task, attempt, .. } => ("done", json!({ "run": run, "task": task, "attempt": attempt })),
+        Command::Release { task, attempt, .. } => {
+            ("release", json!({ "run": run, "task": task, "attempt": attempt, "reason": RELEASE_REASON }))
+        }
+        Command::FollowLogs(task) => ("logs", json!({ "run": run, "task": task })),
+        Command::Status(task) => ("status", json!({ "run": run, "task": task })),
+        Command::Accept(_)
+        | Command::Amend { .. }
+        | Command::Apply { .. }
+        | Command::Approve(_)
+        | Command::Gate
+        | Command::Refresh
+        | Command::Reject { .. }
+        | Command::Run
+        | Command::UatPage
+        | Command::Verify { .. } => return json!({ "shell": suggestion.to_string() }),
+    };
+    json!({ "tool": tool, "arguments": arguments })
+}
+
+/// Empty fields would only cost the client tokens.
+pub fn drop_empty_fields(reply: &mut Value) {
     match reply {
-        Value::Array(items) => items.iter_mut().for_each(|item| translate(item, is_for_people)),
-        Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null() && value != "" && *value != json!([]));
-            for (key, value) in fields {
-                match (key.as_str(), value.as_str()) {
-                    ("next", Some(command)) => *value = step(command, is_for_people),
-                    _ => translate(value, is_for_people),
-                }
+        Value::Array(items) => {
+            for item in items {
+                drop_empty_fields(item);
             }
         }
-        _ => {}
-    }
-}
-
-fn step(command: &str, is_for_people: fn(&[String]) -> bool) -> Value {
-    let words = shlex::split(command).unwrap_or_default();
-    if is_for_people(&words) || words.iter().any(|word| word == "--retry-safe") {
-        return json!({ "person": command });
-    }
-    tool_call(&words).unwrap_or_else(|| json!({ "shell": command }))
-}
-
-fn tool_call(words: &[String]) -> Option<Value> {
-    let tool = words.get(1).filter(|verb| super::tools::all().iter().any(|(tool, _)| tool.name == **verb))?;
-    let (mut words, mut positions, mut arguments) = (words[2..].iter(), ["run", "task"].into_iter(), Map::new());
-    while let Some(word) = words.next() {
-        match (word.as_str(), word.strip_prefix("--")) {
-            ("-d", _) => _ = words.next(),
-            ("--follow", _) => {}
-            (_, Some(option)) => _ = arguments.insert(option.into(), json!(words.next()?)),
-            _ => _ = arguments.insert(positions.next()?.into(), json!(word)),
+        Value::Object(fields) => {
+            fields.retain(|_, value| !value.is_null() && value != "" && *value != json!([]));
+            for value in fields.values_mut() {
+                drop_empty_fields(value);
+            }
         }
+        Value::Null | Value::Bool(_) | Value::Number(_) | Value::String(_) => {}
     }
-    Some(json!({ "tool": tool, "arguments": arguments }))
 }

@@ -6,7 +6,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::actions::{CheckOptions, Claimed, PlanSource, Project};
+use super::steps::{with_next, with_status};
+use crate::actions::{self, CheckOptions, Claimed, PlanSource, Project};
 use crate::error::{Error, Result};
 use crate::plan::{RunId, TaskId};
 use crate::runner::tail;
@@ -69,7 +70,9 @@ impl Call for Create {
             (None, Some(file)) => project.pin(PlanSource::File(&project.workspace.root().join(file))),
             _ => Err(Error::input("Give either plan or file.")),
         }?;
-        Ok(json!(project.run(project.create(plan, false)?.id.clone()).status(false)?))
+        let run = project.create(plan, false)?;
+        let report = actions::status(&project.run(run.id.clone()), false)?;
+        Ok(with_status(&report, &report))
     }
 }
 
@@ -88,9 +91,15 @@ impl Call for Status {
 
     fn perform(self, project: &Project) -> Result<Value> {
         Ok(match (self.run, self.task) {
-            (Some(run), Some(task)) => json!(project.run(run).detail(&task)?),
-            (Some(run), None) => json!(project.run(run).status(false)?),
-            (None, None) => json!({ "runs": project.overview()? }),
+            (Some(run), Some(task)) => {
+                let detail = actions::task_detail(&project.run(run), &task)?;
+                with_next(&detail, detail.status.advice.next.as_ref())
+            }
+            (Some(run), None) => {
+                let report = actions::status(&project.run(run), false)?;
+                with_status(&report, &report)
+            }
+            (None, None) => json!({ "runs": actions::overview(project)? }),
             (None, Some(_)) => return Err(Error::input("Give the task's run too.")),
         })
     }
@@ -112,15 +121,13 @@ impl Call for Claim {
         Status waiting means that nothing is ready, and finished that every task is accepted.";
 
     fn perform(self, project: &Project) -> Result<Value> {
-        Ok(match project.run(self.run).claim(self.task.as_ref(), &self.name)? {
-            Claimed::Task(task) => json!({
-                "status": "claimed",
-                "taskId": task.task_id,
-                "attemptId": task.attempt_id,
-                "brief": task.brief,
-                "next": task.done,
-            }),
-            nothing => json!(nothing),
+        let claimed = actions::claim(&project.run(self.run), self.task.as_ref(), &self.name)?;
+        Ok(match &claimed {
+            Claimed::Task(task) => {
+                let reply = json!({ "status": "claimed", "taskId": task.task_id, "attemptId": task.attempt_id, "brief": task.brief });
+                with_next(&reply, Some(&task.done))
+            }
+            Claimed::Nothing(report) | Claimed::Finished(report) => with_status(&claimed, report),
         })
     }
 }
@@ -138,10 +145,10 @@ impl Call for Check {
 
     fn perform(self, project: &Project) -> Result<Value> {
         let plan = project.run(self.run).load()?.plan.clone();
-        let report = project.check(&plan, self.task.as_slice(), CheckOptions { jobs: 1, shard: None })?;
+        let report = actions::check(project, &plan, self.task.as_slice(), CheckOptions { jobs: 1, shard: None })?;
         let failed: Vec<_> = report.tasks.iter().filter(|task| !task.passed).collect();
         let failures = failed.iter().take(MOST_SHOWN).map(|task| {
-            let check = task.checks.iter().find(|check| !check.passed);
+            let check = task.failed_check();
             json!({ "taskId": task.task_id, "problem": task.problem, "check": check })
         });
         Ok(json!({
@@ -169,7 +176,8 @@ impl Call for Done {
         repair the work and follow next. Safe to repeat, for instance after a timeout.";
 
     fn perform(self, project: &Project) -> Result<Value> {
-        Ok(json!(project.run(self.run).done(&self.task, &self.attempt, self.summary.as_deref())?))
+        let done = actions::done(&project.run(self.run), &self.task, &self.attempt, self.summary.as_deref(), false)?;
+        Ok(with_next(&done, done.next.as_ref()))
     }
 }
 
@@ -188,9 +196,10 @@ impl Call for Release {
     const DESCRIPTION: &str = "Give up a claim. The files stay as they are, and the attempt is spent.";
 
     fn perform(self, project: &Project) -> Result<Value> {
-        let open = project.run(self.run);
-        open.release(&self.task, &self.attempt, &self.reason, false)?;
-        Ok(json!(open.standing_of(&self.task)?))
+        let reader = project.run(self.run);
+        actions::release(&reader, &self.task, &self.attempt, &self.reason, false)?;
+        let status = actions::task_status(&reader, &self.task)?;
+        Ok(with_next(&status, status.advice.next.as_ref()))
     }
 }
 
@@ -208,7 +217,7 @@ impl Call for Logs {
     const READ_ONLY: bool = true;
 
     fn perform(self, project: &Project) -> Result<Value> {
-        let mut logs = project.run(self.run).logs(&self.task, self.attempt)?;
+        let mut logs = actions::logs(&project.run(self.run), &self.task, self.attempt)?;
         logs.sections.drain(..logs.sections.len().saturating_sub(MOST_SHOWN));
         for stream in logs.sections.iter_mut().flat_map(|section| [&mut section.stdout, &mut section.stderr]) {
             *stream = tail(stream, STREAM_BYTES).to_owned();

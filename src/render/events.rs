@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use super::style::{colour, next_line, painted};
 use super::{counted, duration, replies, safe, word};
-use crate::actions::{Failure, State};
+use crate::actions::FailureText;
+use crate::ledger::State;
 use crate::ledger::{Outcome, Status, named};
 use crate::plan::Policy;
 use crate::supervisor::{Event, Summary};
@@ -17,7 +18,7 @@ pub fn text(event: &Event) -> String {
     let about = |task, state, what: &str, rest: &str| {
         format!("{task}: {}{}\n", painted(colour(state), what), safe::text(rest).replace('\n', " "))
     };
-    let failed = |task, what: &str, failure: &Option<Failure>, more: &str| {
+    let failed = |task, what: &str, failure: &Option<FailureText>, more: &str| {
         let (reason, output) = failure.as_ref().map_or(("", ""), |failure| (&failure.reason, &failure.output));
         let lines: Vec<_> = output.lines().collect();
         let output = safe::indented(&lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n"));
@@ -54,7 +55,7 @@ pub fn text(event: &Event) -> String {
         }
         Event::Verifying { task_id } => about(task_id, State::Running, "verifying", ""),
         Event::Verified { task_id, status, failure, repeat, new_files } => {
-            let more = if *repeat { " Other tasks were changing the tree, so it gets a free repeat." } else { "" };
+            let more = if *repeat { " Other tasks were using the project, so it gets a free repeat." } else { "" };
             let verified = match status {
                 Status::Passed => about(task_id, State::Accepted, "checks passed", ""),
                 _ => failed(task_id, &format!("checks {}", word(status)), failure, more),
@@ -77,7 +78,7 @@ pub fn text(event: &Event) -> String {
         }
         Event::Halted { why } => format!("Launching no more workers. {}\n", safe::line(why)),
         Event::Interrupted { next, .. } => {
-            format!("Interrupted; the workers have been stopped. {}", next_line(Some(next)))
+            format!("Interrupted; the workers have been stopped. {}", next_line(next.as_ref()))
         }
         Event::GateStarted => "Running the gate.\n".into(),
         Event::Finished(summary) => closing(summary),

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
 use super::events;
 use super::style::{colour, painted};
-use crate::actions::State;
+use crate::ledger::State;
 use crate::ledger::{Outcome, Status};
 use crate::plan::TaskId;
 use crate::supervisor::Event;

@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use super::{safe, word};
 use crate::actions::{Inventory, RunState};
-use crate::ledger::{Need, Outcome, Run, Stale, Status};
+use crate::ledger::{Decision, Phase, Run, Stale, Step};
 
 /// With an inspection, each task also gets its hint.
-pub fn run(run: &Run, seen: Option<&RunState>) -> String {
+pub fn run(run: &Run, state: Option<&RunState>) -> String {
     let mut text = format!("Nexus run {} — durable task coordination\n", run.id);
     for (task, record) in run.tasks.iter().enumerate() {
         let attempt = run.attempt(task);
@@ -23,8 +23,9 @@ pub fn run(run: &Run, seen: Option<&RunState>) -> String {
             let owner = safe::line(&format!("{}/{}", attempt.backend.id, attempt.backend.session_id));
             let _ = writeln!(text, "  Attempt: {}; {}: {owner}", attempt.id, word(attempt.backend.kind));
         }
-        if let Some(seen) = seen {
-            let _ = writeln!(text, "  {}", safe::line(&hint(seen, task)));
+        if let Some(state) = state {
+            let stale = state.situation.stale(task).map(|stale| format!(" STALE: {}", stale_reason(stale)));
+            let _ = writeln!(text, "  {}", safe::line(&(hint(state, task) + &stale.unwrap_or_default())));
         }
     }
     text + "Use inspect --json for recorded evidence and reconciliation observations.\n"
@@ -34,28 +35,38 @@ pub fn stale_reason(stale: &Stale) -> String {
     format!("Nexus: {} ({stale})", stale.sentence())
 }
 
-pub fn hint(seen: &RunState, task: usize) -> String {
-    let Some(attempt) = seen.run.attempt(task) else {
+pub fn hint(state: &RunState, task: usize) -> String {
+    let Some(attempt) = state.run.attempt(task) else {
         return "Start when dependencies have current accepted evidence.".into();
     };
-    if let Some(stale) = seen.situation.stale(task) {
+    if let Some(stale) = state.situation.stale(task) {
         return format!("Recorded state is historical; current inputs/evidence are stale: {}", stale_reason(stale));
     }
-    match seen.need(task) {
-        Need::Collect => "An owned process receipt is ready. Collect this exact attempt, then verify its current artifacts.",
-        Need::Approve => "A person must approve this checkpoint before it is accepted.",
-        Need::Resolve(_) => "The work passed in a private view, and conflicts with the project; see nexus status.",
-        _ if attempt.has_pass() => "Accept only after rechecking current artifacts and resources.",
-        _ if attempt.is_active() || attempt.parked => {
+    let hint = match attempt.phase() {
+        Phase::Exited => {
+            "An owned process receipt is ready. Collect this exact attempt, then verify its current artifacts."
+        }
+        Phase::Passed if state.step(task) == Step::Ask(Decision::Approve) => {
+            "A person must approve this checkpoint before it is accepted."
+        }
+        Phase::Passed | Phase::Publishing => "Accept only after rechecking current artifacts and resources.",
+        Phase::Unpublished => "The work passed in private, and could not be published; see nexus status.",
+        Phase::Working
+        | Phase::Blocked
+        | Phase::Parked
+        | Phase::Unclear
+        | Phase::Cancelling
+        | Phase::Checking
+        | Phase::ChecksCutShort => {
             "Inspect this exact backend and attempt. Reconcile ambiguous or stopped work before retry; no automatic relaunch or termination."
         }
-        Need::Verify => "Run the configured verification checks.",
-        _ if attempt.execution == Outcome::Completed && attempt.status() != Some(Status::Failed) && attempt.rejections.is_empty() => {
-            "Run the configured verification checks."
+        Phase::Completed | Phase::AwaitingRepeat => "Run the configured verification checks.",
+        Phase::ChecksFailed if state.run.amended_since_verified(task) => "Run the configured verification checks.",
+        Phase::ChecksFailed | Phase::SentBack | Phase::Failed | Phase::Cancelled => {
+            "Repair the work in a new attempt; nexus status gives the command."
         }
-        _ => "Repair the work in a new attempt; nexus status gives the command.",
-    }
-    .into()
+    };
+    hint.into()
 }
 
 pub const INVENTORY_HINT: &str =

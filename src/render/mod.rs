@@ -40,7 +40,7 @@ pub fn duration(milliseconds: u64) -> String {
 
 /// `prefix` is `Nexus`, or `Swarm` for those commands.
 pub fn error_text(prefix: &str, error: &Error) -> String {
-    let hint = error.hint.as_ref().map(|hint| format!("  {}\n", safe::line(hint))).unwrap_or_default();
+    let hint = error.guidance().map(|hint| format!("  {}\n", safe::line(&hint))).unwrap_or_default();
     format!("{prefix}: {}\n{hint}", safe::text(&error.to_string()))
 }
 
@@ -50,6 +50,6 @@ pub fn error_json(prefix: &str, error: &Error) -> impl Serialize + use<> {
         "status": "error",
         "error": format!("{prefix}: {error}"),
         "code": error.code(),
-        "hint": error.hint.clone(),
+        "hint": error.guidance(),
     }
 }

@@ -3,16 +3,17 @@
 use std::fmt::Write;
 
 use super::status::headline;
-use super::style::{BOLD, colour, next_line, painted, verdict_word};
+use super::style::{BOLD, colour, command_line, next_line, painted, verdict_word};
 use super::{counted, duration, safe};
 use crate::actions::starter::{Started, StarterCheck};
-use crate::actions::{Amended, CheckReport, Claimed, Done, DoneOutcome, Failure, Gate, Logs, State, TaskStatus};
+use crate::actions::{Amended, CheckReport, Claimed, Done, DoneOutcome, FailureText, Gate, Logs, TaskStatus};
+use crate::ledger::State;
 use crate::ledger::{Change, Verdict, named};
 
 /// A gate names at most this many tasks that only wait for others.
 const MOST_WAITING: usize = 10;
 
-pub fn failure(failure: &Failure) -> String {
+pub fn failure(failure: &FailureText) -> String {
     format!("  {}\n{}", safe::line(&failure.reason), safe::indented(&failure.output))
 }
 
@@ -31,7 +32,7 @@ pub fn standing(standing: &TaskStatus) -> String {
 pub fn claimed(claimed: &Claimed) -> String {
     match claimed {
         Claimed::Task(task) => {
-            format!("{}\nWhen the work is finished: {}\n", safe::text(&task.brief), safe::line(&task.done))
+            format!("{}\nWhen the work is finished: {}\n", safe::text(&task.brief), safe::line(&task.done.to_string()))
         }
         Claimed::Nothing(report) => format!("No host task is ready.\n{}", super::status::report(report)),
         Claimed::Finished(report) => format!("Every task is accepted.\n{}", next_line(report.next.as_ref())),
@@ -67,7 +68,7 @@ pub fn started(started: &Started) -> String {
         "\nTo register the MCP server:\n  claude mcp add --scope project nexus -- nexus mcp\n  \
          codex mcp add nexus -- nexus mcp\n  gemini mcp add nexus nexus mcp\n\nDescribe your tasks in the plan.\n",
     );
-    text + &next_line(Some(&started.next))
+    text + &command_line("Next:", &started.next)
 }
 
 pub fn amended(amended: &Amended) -> String {
@@ -105,7 +106,7 @@ pub fn checks(report: &CheckReport) -> String {
         for check in task.checks.iter().filter(|check| !check.passed) {
             // Tasks that share a check share its output.
             let output = if shown.insert(&check.output) { check.output.clone() } else { String::new() };
-            text.push_str(&failure(&Failure {
+            text.push_str(&failure(&FailureText {
                 reason: format!("Check {} {}: {}", check.id, check.ending, check.command),
                 output,
             }));
@@ -123,19 +124,23 @@ pub fn gate(gate: &Gate) -> String {
     let mut outputs = std::collections::HashSet::new();
     for task in open.iter().take(shown) {
         let _ = writeln!(text, "{}: {}. {}", task.task_id, verdict_word(task.status), safe::line(&task.advice.why));
-        let checked =
-            gate.checks.iter().flat_map(|report| &report.tasks).filter(|checked| checked.task_id == task.task_id);
-        let failed = checked.flat_map(|checked| &checked.checks).filter(|check| outputs.insert(&check.output));
-        text.extend(failed.map(|check| safe::indented(&check.output)));
+        // Tasks that share their checks share the output.
+        if outputs.insert(&task.output) {
+            text.push_str(&safe::indented(&task.output));
+        }
         text.extend(task.advice.next.as_ref().map(|next| format!("  {}", next_line(Some(next)))));
     }
     if open.len() > shown {
         let _ = writeln!(text, "{} more wait on those.", open.len() - shown);
     }
-    let (passed, how) = (
-        gate.tasks.len() - open.len(),
-        if gate.checks.is_some() && open.is_empty() { ", and passing on the final tree" } else { "" },
-    );
+    let passed = gate.tasks.len() - open.len();
+    let how = if !open.is_empty() {
+        ""
+    } else if gate.final_tree {
+        ", and passing on the final tree"
+} else {
+", on the recorded evidence"
+    };
     let tasks = counted(gate.tasks.len(), "task");
     text + &format!(
         "Gate {} for {}: {passed} of {tasks} accepted and current{how}.\n",

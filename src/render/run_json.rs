@@ -8,34 +8,35 @@ use serde::{Serialize, Serializer};
 
 use super::json::{Each, Joined, object};
 use super::mirrored;
-use crate::actions::{Inventory, OpenRun, RunState};
+use crate::actions::{Inventory, RunExport, RunState};
 use crate::ledger::{
     Attempt, Blob, Captured, CheckReceipt, Ending, Kind, Listing, Liveness, Process, Receipt, Record, Run,
 };
 use crate::ledger::{Stop, Verification};
-use crate::plan::{Digest, Plan, RelPath, Task, Variables};
+use crate::plan::{Digest, RelPath, Task, Variables};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const POLICY: &str = "minimal-local-v1";
 
 pub struct RunJson<'a> {
-    open: &'a OpenRun<'a>,
+    export: &'a RunExport<'a>,
     run: &'a Run,
-    editions: Vec<Arc<Plan>>,
+
     /// Most verifications have the same one.
     environments: RefCell<HashMap<Blob, Option<Arc<Variables>>>>,
 }
 
 /// A listing as an object from path to digest. It is read only while it is written out.
 struct Hashes<'a> {
-    open: &'a OpenRun<'a>,
+    export: &'a RunExport<'a>,
     listing: &'a Blob,
     only: Option<&'a [RelPath]>,
 }
 
 impl Serialize for Hashes<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let listing = if self.only == Some(&[]) { Listing::default() } else { Listing(self.open.text(self.listing)) };
+        let listing =
+            if self.only == Some(&[]) { Listing::default() } else { Listing((self.export.text)(self.listing)) };
         match self.only {
             Some(paths) => {
                 serializer.collect_map(paths.iter().map(|path| (path, listing.get(path.as_str()).map(|it| it.digest))))
@@ -50,20 +51,24 @@ impl Serialize for Hashes<'_> {
 }
 
 impl<'a> RunJson<'a> {
-    pub fn new(open: &'a OpenRun, run: &'a Run) -> Self {
-        Self { open, run, editions: open.editions(run), environments: RefCell::default() }
+    pub fn new(export: &'a RunExport) -> Self {
+        Self { export, run: export.run, environments: RefCell::default() }
+    }
+
+    fn lines(&self, blob: &Blob) -> Vec<String> {
+        (self.export.text)(blob).lines().map(str::to_owned).collect()
     }
 
     pub fn run(&self) -> impl Serialize {
         let run = self.run;
-        let amendments = run.amendments.iter().zip(&self.editions).map(|(amendment, plan)| {
+        let amendments = run.amendments.iter().zip(&self.export.editions).map(|(amendment, plan)| {
             let removed = Each(amendment.removed.iter().map(|record| self.record(record)));
             object! { "at": amendment.at, "reason": &amendment.reason, "previousPlan": plan, "removedTasks": removed }
         });
         object! {
             "schemaVersion": 1,
             "id": &run.id,
-            "project": self.open.project.workspace.root().to_string_lossy(),
+            "project": self.export.project.to_string_lossy(),
             "frameworkVersion": VERSION,
             "createdAt": run.created_at,
             "updatedAt": run.updated_at,
@@ -73,21 +78,21 @@ impl<'a> RunJson<'a> {
             "tasks": Each(run.tasks.iter().map(|record| self.record(record))),
             "amendments": Each(amendments),
             "allowedStrays": &run.allowed_strays,
-            "gate": run.current_gate().map(|gate| object! { "at": gate.at, "status": gate.verdict, "failed": &gate.failed }),
+            "gate": run.gate_on_these_records().map(|gate| object! { "at": gate.at, "status": gate.verdict, "failed": run.failed_at_gate() }),
         }
     }
 
-    pub fn inspection(&'a self, seen: &'a RunState) -> impl Serialize {
-        let store = &self.open.project.store;
-        let observations = Each((0..self.run.tasks.len()).map(|task| self.observation(seen, task)));
-        let second = object! { "observations": observations, "lock": store.writer_lock(), "recoveryLock": store.recovery_lock() };
+    pub fn inspection(&'a self, state: &'a RunState, inventory: &'a Inventory) -> impl Serialize {
+        let observations = Each((0..self.run.tasks.len()).map(|task| self.observation(state, task)));
+        let second =
+            object! { "observations": observations, "lock": &inventory.lock, "recoveryLock": &inventory.recovery_lock };
         Joined { first: self.run(), second }
     }
 
-    fn observation(&self, seen: &RunState, task: usize) -> impl Serialize + use<'a> {
-        let (attempt, stale) = (self.run.attempt(task), seen.situation.stale(task));
+    fn observation(&self, state: &RunState, task: usize) -> impl Serialize + use<'a> {
+        let (attempt, stale) = (self.run.attempt(task), state.situation.stale(task));
         let process = attempt.and_then(|attempt| attempt.process.as_ref()).map(|process| {
-            let alive = process.receipt.is_none() && seen.liveness[task] == Liveness::Alive;
+            let alive = process.receipt.is_none() && state.liveness[task] == Liveness::Alive;
             object! {
                 "status": process_status(process),
                 "alive": alive,
@@ -97,23 +102,23 @@ impl<'a> RunJson<'a> {
         object! {
             "taskId": &self.run.tasks[task].id,
             "attemptId": attempt.map(|attempt| attempt.id),
-            "overdue": seen.is_overdue(task),
-            "resourcesCurrent": seen.situation.changed_resources(task).is_empty(),
-            "evidenceEligible": seen.situation.is_eligible(self.run, task),
+            "overdue": state.is_overdue(task),
+            "resourcesCurrent": state.situation.changed_resources(task).is_empty(),
+            "evidenceEligible": state.situation.is_eligible(self.run, task),
             "stale": stale.is_some(),
             "staleReason": stale.map(mirrored::stale_reason),
             "process": process,
-            "hint": mirrored::hint(seen, task),
+            "hint": mirrored::hint(state, task),
         }
     }
 
     /// The task as it was planned when something was recorded.
     fn planned(&self, record: &Record, edition: usize) -> Option<&Task> {
-        self.editions.get(edition)?.task(&record.id)
+        self.export.editions.get(edition)?.task(&record.id)
     }
 
     fn hashes<'s>(&'s self, listing: &'s Blob, only: Option<&'s [RelPath]>) -> Hashes<'s> {
-        Hashes { open: self.open, listing, only }
+        Hashes { export: self.export, listing, only }
     }
 
     fn artifacts<'s>(&'s self, record: &Record, verification: &'s Verification) -> Hashes<'s> {
@@ -143,7 +148,8 @@ impl<'a> RunJson<'a> {
         let reports = attempt.reports.iter().map(move |it| {
             object! { "at": it.at, "outcome": it.outcome, "summary": &it.summary, "exitCode": it.exit_code, "evidenceClass": class }
         });
-        let reconciliations = attempt.reconciliations.iter().map(|it| {
+        // nexus's own note that a blocked worker has stopped is no reconciliation in the original's sense.
+        let reconciliations = attempt.reconciliations.iter().filter(|it| it.outcome.is_final()).map(|it| {
             object! {
                 "at": it.at,
                 "outcome": it.outcome,
@@ -164,7 +170,7 @@ impl<'a> RunJson<'a> {
             "backend": &attempt.backend,
             "execution": attempt.execution,
             "verification": Joined { first: pending, second: attempt.verification.as_ref().map(verification) },
-            "verificationRounds": attempt.rounds,
+            "verificationRounds": attempt.rounds(),
             "verificationHistory": Each(attempt.history.iter().map(verification)),
             "reconciliations": Each(reconciliations),
             "cancellation": object! {
@@ -186,7 +192,7 @@ impl<'a> RunJson<'a> {
             "resultHashes": attempt.result.as_ref().map(|result| self.hashes(result, None)),
             "process": attempt.process.as_ref().map(|process| self.process(attempt, process)),
             "place": &attempt.place,
-            "counted": !attempt.refunded,
+            "counted": attempt.refund.is_none(),
             "rejections": &attempt.rejections,
         }
     }
@@ -198,7 +204,7 @@ impl<'a> RunJson<'a> {
         it: &'s Verification,
     ) -> impl Serialize + use<'a, 's> {
         let task = self.planned(record, it.edition);
-        let read = |blob: &Blob| serde_json::from_str(&self.open.text(blob)).ok();
+        let read = |blob: &Blob| serde_json::from_str(&(self.export.text)(blob)).ok();
         let values = self.environments.borrow_mut().entry(it.environment.clone()).or_insert_with_key(read).clone();
         let shared: BTreeMap<_, _> =
             it.basis.shared.iter().map(|(path, listing)| (path, self.hashes(listing, None))).collect();
@@ -217,7 +223,7 @@ impl<'a> RunJson<'a> {
             "resourceHashes": task.map(|task| &task.resource_hashes),
             "checks": Each(it.checks.iter().map(move |check| self.check(task, check))),
             "problem": &it.problem,
-            "newFiles": self.open.lines(&it.new_files),
+            "newFiles": self.lines(&it.new_files),
             "isolated": it.isolated,
         }
     }
@@ -228,8 +234,8 @@ impl<'a> RunJson<'a> {
         let observed = object! {
             "environment": object! { "policy": POLICY },
             "timedOut": ending.stop == Some(Stop::Timeout),
-            "stdout": self.open.text(&ending.stdout.text),
-            "stderr": self.open.text(&ending.stderr.text),
+            "stdout": (self.export.text)(&ending.stdout.text),
+            "stderr": (self.export.text)(&ending.stderr.text),
             "outputTruncated": !(ending.stdout.is_complete() && ending.stderr.is_complete()),
         };
         let unplanned = planned.is_none().then_some(object! { "id": &receipt.id });
@@ -252,7 +258,7 @@ impl<'a> RunJson<'a> {
     fn receipt<'s>(&'s self, attempt: &'s Attempt, receipt: &'s Receipt) -> impl Serialize + use<'a, 's> {
         let stream = |captured: &Captured| {
             object! {
-                "text": self.open.text(&captured.text),
+                "text": (self.export.text)(&captured.text),
                 "capturedBytes": captured.captured_bytes,
                 "observedBytes": captured.observed_bytes,
                 "complete": captured.is_complete() && receipt.ending.stop.is_none(),
@@ -266,7 +272,7 @@ impl<'a> RunJson<'a> {
             "environment": object! { "policy": POLICY, "inheritedKeys": &receipt.variables },
             "output": object! { "stdout": stream(&receipt.ending.stdout), "stderr": stream(&receipt.ending.stderr) },
             "isolated": attempt.place != crate::ledger::Place::InPlace,
-            "dropped": self.open.lines(&receipt.dropped),
+            "dropped": self.lines(&receipt.dropped),
             "droppedIgnored": receipt.dropped_ignored,
         };
         Joined { first: how_it_ended(&receipt.ending), second }

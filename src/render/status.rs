@@ -5,8 +5,9 @@ use std::fmt::Write;
 
 use super::style::{BOLD, colour, next_line, painted, state_word, verdict_word};
 use super::{counted, duration, safe, word};
-use crate::actions::{RunSummary, State, StatusReport, TaskDetail, TaskStatus};
-use crate::ledger::{GateRecord, named};
+use crate::actions::{GateSummary, RunSummary, StatusReport, TaskDetail, TaskStatus};
+use crate::ledger::State;
+use crate::ledger::named;
 
 pub fn state_name(state: State) -> String {
     if state == State::Approval { "awaiting approval".into() } else { word(state) }
@@ -22,7 +23,7 @@ pub fn counts_in_words(of: &BTreeMap<State, usize>) -> String {
     safe::line(&counts(of))
 }
 
-pub fn last_gate(gate: &GateRecord, verdict: String) -> String {
+pub fn last_gate(gate: &GateSummary, verdict: String) -> String {
     let failed =
         if gate.failed.is_empty() { String::new() } else { format!("; checks failed for {}", named(&gate.failed)) };
     format!("Last gate: {verdict} at {}{failed}", gate.at)
@@ -36,8 +37,9 @@ pub fn report(report: &StatusReport) -> String {
         let label = painted(colour(*state), format_args!("{:8}", word(state)));
         let _ = writeln!(text, "  {label} {task_id:width$}  {}", safe::line(&advice.why));
         let pressing = *state <= State::Approval && advice.next != report.next;
-        if let Some(next) = advice.next.as_ref().filter(|_| pressing) {
-            let _ = writeln!(text, "  {:8} {:width$}  {}", "", "", safe::line(next));
+        if pressing && let Some(next) = &advice.next {
+            let whose = if next.for_person { "For a person: " } else { "" };
+            let _ = writeln!(text, "  {:8} {:width$}  {whose}{}", "", "", safe::line(&next.to_string()));
         }
     }
     if report.omitted > 0 {
@@ -74,7 +76,7 @@ pub fn headline(TaskStatus { task_id, state, advice }: &TaskStatus) -> String {
 }
 
 pub fn task(detail: &TaskDetail) -> String {
-    let mut text = headline(&detail.standing);
+    let mut text = headline(&detail.status);
     let _ = writeln!(
         text,
         "  Objective: {}\n  Scope: {}",
@@ -106,5 +108,5 @@ pub fn task(detail: &TaskDetail) -> String {
         attempt.rejections.iter().for_each(|note| _ = writeln!(text, "    Sent back: {}", safe::line(note)));
     }
     text.extend(detail.failure.as_ref().map(super::replies::failure));
-    text + &next_line(detail.standing.advice.next.as_ref())
+    text + &next_line(detail.status.advice.next.as_ref())
 }

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use anstyle::{AnsiColor, Style};
 
 use super::{safe, word};
-use crate::actions::State;
+use crate::command::Suggestion;
+use crate::ledger::State;
 use crate::ledger::Verdict;
 
 pub const BOLD: Style = Style::new().bold();
@@ -43,6 +44,13 @@ fn verdict_colour(verdict: Verdict) -> Style {
     })
 }
 
-pub fn next_line(next: Option<&String>) -> String {
-    next.map(|next| format!("Next: {BOLD}{}{BOLD:#}\n", safe::line(next))).unwrap_or_default()
+pub fn next_line(next: Option<&Suggestion>) -> String {
+    match next {
+        Some(next) => command_line(next.label(), &next.to_string()),
+        None => String::new(),
+    }
+}
+
+pub fn command_line(label: &str, command: &str) -> String {
+    format!("{label} {BOLD}{}{BOLD:#}\n", safe::line(command))
 }

@@ -4,9 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::actions::{Advice, Failure, Gate};
+use crate::actions::{Advice, FailureText, Gate};
+use crate::command::{Suggestion, next_fields};
 use crate::ledger::{Outcome, Run, Status};
 use crate::plan::{CheckpointName, Policy, RunId, TaskId};
+
+/// Whoever shows the events. It is called from several threads.
+pub(super) type Emit<'a> = &'a (dyn Fn(Event) + Sync);
 
 #[derive(Clone, Serialize)]
 #[serde(tag = "event", rename_all = "kebab-case", rename_all_fields = "camelCase")]
@@ -31,7 +35,7 @@ pub enum Event {
     WorkerEnded {
         task_id: TaskId,
         outcome: Outcome,
-        failure: Option<Failure>,
+        failure: Option<FailureText>,
         dropped: Vec<String>,
         dropped_ignored: u64,
         /// Tools that an agent asked for and was not allowed.
@@ -40,11 +44,12 @@ pub enum Event {
     Verifying {
         task_id: TaskId,
     },
-    /// `repeat`: it failed while other tasks were changing the tree, and gets another go.
+
     Verified {
         task_id: TaskId,
         status: Status,
-        failure: Option<Failure>,
+        failure: Option<FailureText>,
+        /// It failed while other tasks were using the project, and gets another go.
         repeat: bool,
         new_files: Vec<String>,
     },
@@ -80,7 +85,8 @@ pub enum Event {
     },
     Interrupted {
         signal: u8,
-        next: String,
+        #[serde(flatten, serialize_with = "next_fields")]
+        next: Option<Suggestion>,
     },
     GateStarted,
     Finished(Box<Summary>),

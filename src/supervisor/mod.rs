@@ -4,38 +4,31 @@
 //! by starting it again, and other commands can work on the same run meanwhile.
 
 mod event;
+mod narrate;
 mod schedule;
-mod step;
+mod setbacks;
+mod threads;
 
-use std::sync::{Mutex, mpsc};
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 pub use event::{Event, Summary, Usage};
-use schedule::Schedule;
-use step::Performer;
+pub use schedule::Isolation;
 
-use crate::actions::OpenRun;
+use crate::actions::{self, Executor, Gate, RunReader};
+use crate::command::Command;
 use crate::error::{Doing, Error, Result};
-use crate::ledger::Verdict;
+use crate::ledger::{Time, Verdict};
 use crate::sys::{self, flock};
+use event::Emit;
+use schedule::Schedule;
 
-/// How soon what other commands do to the run is noticed.
-const GLANCE_EVERY: Duration = Duration::from_millis(250);
-/// Where looks are slow, as in a large run, waiting lasts this many times longer than looking.
-const REST_PER_LOOK: u32 = 20;
-const LONGEST_REST: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Isolation {
-    #[default]
-    WherePossible,
-    Required,
-    Off,
-}
+/// A command that only asks whether a `nexus run` is at work holds its lock for an instant.
+const LOCK_PATIENCE: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
-    /// At most the plan's `maxParallel`, which is the default.
+    /// It is at most the plan's `maxParallel`, which is the default.
     pub jobs: Option<usize>,
     pub isolation: Isolation,
     pub allow_stray: bool,
@@ -46,69 +39,56 @@ pub enum Ended {
     Signal(u8),
 }
 
-pub fn run(open: &OpenRun, options: Options, emit: &(dyn Fn(Event) + Sync)) -> Result<Ended> {
-    open.load()?;
-    let _turn = take_turn(open, emit)?;
-    let (project, run, began) = (open.project, open.load()?, sys::now());
-    project.runner.catch_signals();
+pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
+    // A run that does not exist is reported before any folder is made for it.
+    reader.load()?;
+    let _turn = take_turn(reader, emit)?;
+    let run = reader.load()?;
+    let began = sys::now();
+    reader.project.runner.catch_signals();
+
     if options.isolation == Isolation::Required {
-        let refuse = |why| {
+        actions::try_isolation(reader).map_err(|why| {
             Error::unavailable(format!("Private views are unavailable: {why}."))
                 .hint("Leave out --isolate to work in place.")
-        };
-        open.try_isolation().map_err(refuse)?;
+        })?;
     }
-    open.sweep_private_work(Some(&run));
-    let jobs = options.jobs.unwrap_or(usize::MAX).clamp(1, run.plan.max_parallel as usize);
-    emit(Event::Started { run_id: open.id.clone(), tasks: run.tasks.len(), accepted: run.accepted_count(), jobs });
+    actions::sweep_private_work(reader, Some(&run));
 
+    let jobs = options.jobs.unwrap_or(usize::MAX).clamp(1, run.plan.max_parallel as usize);
+    emit(Event::Started { run_id: run.id.clone(), tasks: run.tasks.len(), accepted: run.accepted_count(), jobs });
     if run.accepted_count() < run.tasks.len() && run.plan.tasks.iter().all(|task| task.execution.is_none()) {
-        project.note("No task has an execution, so there is no worker to start. Hosts take tasks with nexus claim.");
+        let note = "No task has an execution, so there is no worker to start. Hosts take tasks with nexus claim.";
+        reader.project.note(note);
     }
-    let mut schedule = Schedule::new(open, emit, jobs, options.isolation, began);
-    drive(open, &mut schedule, options, emit)?;
-    let interrupted = || {
-        let signal = project.runner.interrupted()?;
-        emit(Event::Interrupted { signal, next: project.command(format_args!("run {}", open.id)) });
-        Some(Ended::Signal(signal))
-    };
-    if let Some(ended) = interrupted() {
+
+    let executor = Executor::new(reader).allowing_strays(options.allow_stray);
+    let mut schedule = Schedule::new(reader, &run, emit, jobs, options.isolation);
+    threads::drive(reader, &executor, &mut schedule, emit)?;
+    if let Some(ended) = report_interruption(reader, emit) {
         return Ok(ended);
     }
+
     emit(Event::GateStarted);
-    // Checks that passed apart, in views of their own, may trip over each other's build output in one tree.
-    let mut gate = open.gate(Some(jobs))?;
-    if jobs > 1 && gate.checks.as_ref().is_some_and(|checks| !checks.passed) && project.runner.interrupted().is_none() {
-        gate = open.gate(Some(1))?;
-    }
-    if let Some(ended) = interrupted() {
+    let mut gate = actions::closing_gate(reader, jobs)?;
+    if let Some(ended) = report_interruption(reader, emit) {
         return Ok(ended);
     }
-    open.record_gate(&gate)?;
     for task in gate.tasks.iter_mut().filter(|task| task.status != Verdict::Passed) {
-        schedule.obstacle(&task.task_id).into_iter().for_each(|advice| task.advice = advice.clone());
+        if let Some(advice) = schedule.refusal_of(&task.task_id) {
+            task.advice = advice.clone();
+        }
     }
-    let (run, status) = (open.load()?, gate.status);
-    let dropped = run.tasks.iter().filter_map(|record| {
-        let paths = open.lines(&record.attempts.last()?.receipt()?.dropped);
-        (!paths.is_empty()).then(|| (record.id.clone(), paths))
-    });
-    let summary = Summary {
-        gate,
-        duration_ms: sys::now().milliseconds_since(began),
-        usage: Usage::of(&run),
-        dropped: dropped.collect(),
-        human_acceptance: open.uat_summary(&run),
-    };
-    emit(Event::Finished(Box::new(summary)));
-    Ok(Ended::Gate(status))
+    let verdict = gate.status;
+    emit(Event::Finished(Box::new(summarize(reader, gate, began)?)));
+    Ok(Ended::Gate(verdict))
 }
 
-fn take_turn(open: &OpenRun, emit: &dyn Fn(Event)) -> Result<Option<flock::Held>> {
-    let path = open.supervisor_lock();
-    std::fs::create_dir_all(open.lease_folder()).doing("create", open.lease_folder())?;
-    // Not zero, because a command that only asks whether the lock is held takes it for an instant.
-    let at_once = flock::acquire(&path, GLANCE_EVERY).doing("lock", &path)?;
+/// Only one `nexus run` works on a run at a time. A second waits for the first to end.
+fn take_turn(reader: &RunReader, emit: Emit) -> Result<Option<flock::Held>> {
+    let path = reader.supervisor_lock();
+    std::fs::create_dir_all(reader.lease_folder()).doing("create", reader.lease_folder())?;
+    let at_once = flock::acquire(&path, LOCK_PATIENCE).doing("lock", &path)?;
     if at_once.is_some() {
         return Ok(at_once);
     }
@@ -116,49 +96,27 @@ fn take_turn(open: &OpenRun, emit: &dyn Fn(Event)) -> Result<Option<flock::Held>
     flock::acquire(&path, Duration::MAX).doing("lock", &path)
 }
 
-/// Takes steps until none is left that needs no person.
-fn drive(open: &OpenRun, schedule: &mut Schedule, options: Options, emit: &(dyn Fn(Event) + Sync)) -> Result<()> {
-    let (sender, ended) = mpsc::channel();
-    let (orders, queue) = mpsc::channel();
-    let (queue, runner) = (Mutex::new(queue), &open.project.runner);
-    let perform_steps = || {
-        for (task, step) in std::iter::from_fn(|| queue.lock().unwrap().recv().ok()) {
-            let result = Performer { open, task: &task, allow_stray: options.allow_stray, emit }.perform(step);
-            let _ = sender.send((task, result));
+fn report_interruption(reader: &RunReader, emit: Emit) -> Option<Ended> {
+    let signal = reader.project.runner.interrupted()?;
+    emit(Event::Interrupted { signal, next: Some(reader.suggest(Command::Run)) });
+    Some(Ended::Signal(signal))
+}
+
+fn summarize(reader: &RunReader, gate: Gate, began: Time) -> Result<Summary> {
+    let run = reader.load()?;
+    let mut dropped = BTreeMap::new();
+    for record in &run.tasks {
+        let Some(receipt) = record.attempts.last().and_then(|attempt| attempt.receipt()) else { continue };
+        let paths = reader.lines(&receipt.dropped);
+        if !paths.is_empty() {
+            dropped.insert(record.id.clone(), paths);
         }
-    };
-    std::thread::scope(|scope| {
-        // Moved here so that the queue closes, and the threads end, before they are waited for.
-        let (orders, mut threads) = (orders, 0);
-        let mut take_steps = || loop {
-            let (looked, stopping) = (Instant::now(), runner.interrupted().is_some());
-            let thorough = schedule.out_of_date && !stopping;
-            let choice = schedule.choose(&if thorough { open.inspect() } else { open.glance() }?);
-            let rest = looked.elapsed() * REST_PER_LOOK;
-            for (task, step) in choice.steps {
-                let _ = orders.send((task, step));
-            }
-            // Threads are kept, because each new one costs the allocator an arena.
-            while threads < schedule.steps_under_way() {
-                scope.spawn(perform_steps);
-                threads += 1;
-            }
-            if schedule.is_idle() && !choice.others_at_work {
-                // Before giving up, look at the files themselves.
-                if stopping || (!schedule.second_chance() && thorough) {
-                    return Ok(());
-                }
-                schedule.out_of_date = true;
-                continue;
-            }
-            let patience = if schedule.is_idle() { GLANCE_EVERY / 10 } else { GLANCE_EVERY };
-            for (task, result) in
-                ended.recv_timeout(patience.max(rest.min(LONGEST_REST))).into_iter().chain(ended.try_iter())
-            {
-                schedule.ended(&task, result)?;
-            }
-        };
-        // A run that can no longer be read can take no results, so its workers are not waited for.
-        take_steps().inspect_err(|_| runner.hang_up())
+    }
+    Ok(Summary {
+        gate,
+        duration_ms: sys::now().milliseconds_since(began),
+        usage: Usage::of(&run),
+        dropped,
+        human_acceptance: actions::uat::summary(reader, &run),
     })
 }

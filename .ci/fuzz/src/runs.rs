@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
-use nexus::actions::{Project, Setup};
+use nexus::actions::{self, Project, Setup};
 use nexus::plan::{Digest, RunId};
 use nexus::render::json::{self, Layout};
 use nexus::render::run_json::RunJson;
@@ -61,13 +61,13 @@ fn exercise(version: u32, name: &str, bytes: &[u8]) {
     let setup = Setup { nexus: PathBuf::new(), disk: Arc::new(RealDisk), ..Setup::new(|_| {}).unwrap() };
     let project = Project::open(".".as_ref(), setup).unwrap();
     let open = project.run(id);
-    let Ok(seen) = open.inspect() else { return };
-    let _ = (mirrored::run(&seen.run, Some(&seen)), status::report(&open.status_of(&seen, true)), seen.run.footprint());
-    json::write(io::sink(), &RunJson::new(&open, &seen.run).inspection(&seen), Layout::OneLine).unwrap();
+    let Ok(seen) = actions::inspect(&open) else { return };
+    let _ = (mirrored::run(&seen.run, Some(&seen)), actions::status(&open, true).map(|report| status::report(&report)), seen.run.footprint());
+    json::write(io::sink(), &RunJson::new(&actions::export(&open, &seen.run)).inspection(&seen, &project.inventory().unwrap()), Layout::OneLine).unwrap();
     for task in &seen.run.plan.tasks {
-        let _ = open.detail(&task.id).map(|detail| status::task(&detail));
-        let _ = open.logs(&task.id, None).map(|logs| replies::logs(&logs));
+        let _ = actions::task_detail(&open, &task.id).map(|detail| status::task(&detail));
+        let _ = actions::logs(&open, &task.id, None).map(|logs| replies::logs(&logs));
     }
-    open.change_run(|_, _, _| Ok(())).expect("a run that opens can be written");
+    actions::rewrite(&open).expect("a run that opens can be written");
     load(&open.id).expect("what was written opens");
 }

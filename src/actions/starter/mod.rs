@@ -9,7 +9,8 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Project, file_arguments, generated_check};
+use super::generated::{file_arguments, generated_check};
+use super::project::Project;
 use crate::error::{Doing, Result};
 use crate::plan;
 
@@ -18,9 +19,10 @@ pub const SCHEMA: &str = "nexus-plan.schema.json";
 const SKILL: &str = include_str!("SKILL.md");
 
 /// Stands in for tests that were not found. It fails, because a check that proves nothing must not pass.
-const NO_TESTS: [&str; 3] = match cfg!(windows) {
-    true => ["cmd", "/c", "echo Replace this check with a real one.& exit 1"],
-    false => ["sh", "-c", "echo Replace this check with a real one.; exit 1"],
+const NO_TESTS: [&str; 3] = if cfg!(windows) {
+    ["cmd", "/c", "echo Replace this check with a real one.& exit 1"]
+} else {
+    ["sh", "-c", "echo Replace this check with a real one.; exit 1"]
 };
 
 #[derive(Serialize)]
@@ -54,11 +56,20 @@ pub fn init(project: &Project, check: Option<Vec<String>>) -> Result<Started> {
         (".agents/skills/nexus/SKILL.md", SKILL.into()),
         (".claude/skills/nexus/SKILL.md", SKILL.into()),
     ];
-    let (mut written, mut kept) = (Vec::new(), Vec::new());
+    let mut written = Vec::new();
+    let mut kept = Vec::new();
     for (name, text) in files {
-        if write_new(&root.join(name), &text)? { &mut written } else { &mut kept }.push(name);
+        if write_new(&root.join(name), &text)? {
+            written.push(name);
+        } else {
+            kept.push(name);
+        }
     }
-    let check = written.contains(&PLAN).then(|| check.map_or(StarterCheck::Placeholder, StarterCheck::Command));
+    let check = if written.contains(&PLAN) {
+        Some(check.map_or(StarterCheck::Placeholder, StarterCheck::Command))
+    } else {
+        None
+    };
     Ok(Started { written, kept, check, next: project.command(format_args!("create --plan {PLAN}")) })
 }
 
@@ -86,11 +97,17 @@ fn starter_plan(project: &Project, check: &[String]) -> Value {
 
 /// False if something has that name already.
 fn write_new(path: &Path, text: &str) -> Result<bool> {
-    path.parent().map(|folder| fs::create_dir_all(folder).doing("create", folder)).transpose()?;
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).doing("create", folder)?;
+    }
     let mut file = match File::create_new(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(false),
         opened => opened.doing("create", path)?,
     };
-    // The next `init` would keep half a file.
-    file.write_all(text.as_bytes()).inspect_err(|_| _ = fs::remove_file(path)).doing("write", path).map(|()| true)
+    if let Err(error) = file.write_all(text.as_bytes()) {
+        // The next `init` would keep half a file.
+        let _ = fs::remove_file(path);
+        return Err(error).doing("write", path);
+    }
+    Ok(true)
 }

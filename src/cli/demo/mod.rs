@@ -40,8 +40,8 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
         "A sample project is in {}.\nFour scripted workers build a sales report. One will claim success with a wrong total.\n\n",
         project.workspace.root().display()
     ))?;
-    let open = project.create_or_resume_file(&project.workspace.root().join(PLAN))?;
-    let exit = run::supervise(&open, Options::default(), context)?;
+    let reader = project.create_or_resume_file(&project.workspace.root().join(PLAN))?;
+    let exit = run::supervise(&reader, Options::default(), context)?;
     let root = project.workspace.root().to_string_lossy();
     tell(format!(
         "\nTo explore it:\n  cd {}\n  nexus status demo total\n  echo 0 > out/total.txt; nexus status\n  nexus refresh demo\n",

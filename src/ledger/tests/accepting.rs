@@ -2,11 +2,12 @@ use super::*;
 
 #[test]
 fn only_a_current_pass_is_accepted_and_only_once() {
-    for need in [Need::Start, Need::Report, Need::Verify, Need::Finish] {
-        assert_eq!(needing(need, json!({})).accept("a"), Err(Refusal::NoPass));
+    for step in [Step::Act(Action::Start), Step::Wait(Wait::Host), Step::Act(Action::Verify), Step::Wait(Wait::Process)]
+    {
+        assert_eq!(needing(step, json!({})).accept("a"), Err(Refusal::NoPass));
     }
     assert_eq!(failed(json!({})).accept("a"), Err(Refusal::NoPass));
-    let mut world = needing(Need::Accept, json!({}));
+    let mut world = needing(Step::Act(Action::Accept), json!({}));
     assert_eq!(world.verdict("a"), Verdict::Unfinished);
     world.work("a", "edited");
     assert_eq!((world.accept("a"), world.runs[0].accepted_count()), (Err(Refusal::Stale(files("a/out"))), 0));
@@ -17,40 +18,40 @@ fn only_a_current_pass_is_accepted_and_only_once() {
 
 #[test]
 fn an_approval_is_for_one_attempt_and_its_very_bytes() {
-    let mut world = needing(Need::Verify, json!({"checkpoint": "review"}));
+    let mut world = needing(Step::Act(Action::Verify), json!({"checkpoint": "review"}));
     assert_eq!(world.approve("a"), Err(Refusal::NoPass));
     world.verify("a").unwrap();
     assert_eq!(world.accept("a"), Err(Refusal::Unapproved("review".parse().unwrap())));
     assert_eq!((world.approve("a"), world.approve("a"), world.accept("a")), (Ok(()), Ok(()), Ok(())));
     assert_eq!(world.history("a").approvals.len(), 1);
-    for (text, need) in [("edited", Need::Approve), ("good", Need::Accept)] {
+    for (text, step) in [("edited", Step::Ask(Decision::Approve)), ("good", Step::Act(Action::Accept))] {
         world.work("a", text);
         world.verify("a").unwrap();
-        assert_eq!(world.need("a"), need);
+        assert_eq!(world.step("a"), step);
     }
     world.reject("a").unwrap();
-    world.reach("a", Need::Verify);
+    world.reach("a", Step::Act(Action::Verify));
     world.verify("a").unwrap();
-    assert_eq!(world.need("a"), Need::Approve);
+    assert_eq!(world.step("a"), Step::Ask(Decision::Approve));
 }
 
 #[test]
 fn a_checkpoint_that_passed_by_itself_is_no_approval_once_one_is_required() {
-    let mut world = needing(Need::Accept, json!({"checkpoint": "auto"}));
+    let mut world = needing(Step::Act(Action::Accept), json!({"checkpoint": "auto"}));
     assert_eq!((world.approve("a"), world.accept("a")), (Err(Refusal::NoCheckpoint), Ok(())));
     assert_eq!(world.history("a").approvals[0].policy, crate::plan::Policy::Auto);
     world.set("a", "checkpoint", json!("review")).unwrap();
-    assert_eq!((world.history("a").acceptance, world.need("a")), (Acceptance::Pending, Need::Approve));
+    assert_eq!((world.history("a").acceptance, world.step("a")), (Acceptance::Pending, Step::Ask(Decision::Approve)));
 }
 
 #[test]
 fn rejected_work_can_only_be_retried() {
-    for (need, attempts, granted) in [(Need::Accept, 2, 0), (Need::Nothing, 2, 0), (Need::Nothing, 1, 1)] {
-        let mut world = needing(need, json!({"idempotent": false, "maxAttempts": attempts}));
+    for (step, attempts, granted) in [(Step::Act(Action::Accept), 2, 0), (Step::Done, 2, 0), (Step::Done, 1, 1)] {
+        let mut world = needing(step, json!({"idempotent": false, "maxAttempts": attempts}));
         world.reject("a").unwrap();
         assert_eq!((world.history("a").granted, &*world.attempt("a").rejections[0].text), (granted, "Again."));
         assert_eq!((world.accept("a"), world.verify("a")), (Err(Refusal::NoPass), Err(Refusal::NotVerifiable)));
-        assert_eq!((world.need("a"), world.verdict("a")), (Need::Retry, Verdict::Unfinished));
+        assert_eq!((world.step("a"), world.verdict("a")), (Step::Act(Action::Retry), Verdict::Unfinished));
         assert_eq!(world.reject("a"), Err(Refusal::NotRejectable));
     }
 }
@@ -59,8 +60,8 @@ fn rejected_work_can_only_be_retried() {
 fn work_that_has_a_way_on_of_its_own_cannot_be_rejected() {
     assert_eq!(alone(json!({})).reject("a"), Err(Refusal::NotStarted));
     assert_eq!(failed(json!({})).reject("a"), Err(Refusal::NotRejectable));
-    for need in [Need::Report, Need::Verify, Need::Finish] {
-        assert_eq!(needing(need, json!({"maxAttempts": 1})).reject("a"), Err(Refusal::NotRejectable));
+    for step in [Step::Wait(Wait::Host), Step::Act(Action::Verify), Step::Wait(Wait::Process)] {
+        assert_eq!(needing(step, json!({"maxAttempts": 1})).reject("a"), Err(Refusal::NotRejectable));
     }
 }
 
@@ -74,14 +75,13 @@ fn a_failure_that_a_person_has_answered_is_unfinished_work() {
 
 #[test]
 fn a_recorded_gate_lasts_until_a_task_or_the_plan_changes() {
-    let mut rejected = needing(Need::Nothing, json!({}));
-    let revisions = rejected.runs[0].revisions();
-    rejected.runs[0].record_gate(Verdict::Passed, Vec::new(), revisions, Time(0));
-    assert_eq!(rejected.runs[0].current_gate().unwrap().verdict, Verdict::Passed);
+    let mut rejected = needing(Step::Done, json!({}));
+    rejected.gate("a").unwrap();
+    assert_eq!(rejected.runs[0].gate_on_these_records().unwrap().verdict, Verdict::Passed);
     let mut amended = rejected.clone();
     rejected.reject("a").unwrap();
     amended.set("a", "maxAttempts", json!(3)).unwrap();
-    assert!(rejected.runs[0].current_gate().is_none() && amended.runs[0].current_gate().is_none());
+    assert!(rejected.runs[0].gate_on_these_records().is_none() && amended.runs[0].gate_on_these_records().is_none());
 }
 
 #[test]

@@ -5,7 +5,7 @@ fn changed(fields: &[&'static str], repinned: &[&str]) -> Vec<Change> {
 }
 
 /// What `edit` changes in the plan of the first run.
-fn changes_by(mut world: World, edit: impl FnOnce(&mut World) -> Decision) -> Vec<Change> {
+fn changes_by(mut world: World, edit: impl FnOnce(&mut World) -> Ruling) -> Vec<Change> {
     let old = world.runs[0].plan.clone();
     edit(&mut world).unwrap();
     changes(&old, &world.runs[0].plan)
@@ -39,8 +39,8 @@ fn each_field_is_named_when_it_changes_and_only_those_of_the_contract_stale_a_pa
         ("checks", json!([{"id": "test", "command": "test", "args": ["-v"]}]), true),
     ];
     let mut done = World::of(vec![task("a", json!({})), task("b", json!({}))]);
-    done.reach("b", Need::Nothing);
-    done.reach("a", Need::Nothing);
+    done.reach("b", Step::Done);
+    done.reach("a", Step::Done);
     for (field, value, stales) in cases {
         let mut world = done.clone();
         world.set("a", field, value).unwrap();
@@ -87,7 +87,7 @@ fn records_follow_their_tasks_and_removed_ones_are_kept() {
     world.finish();
     let before = world.runs[0].clone();
     world.amend(0, |plan| plan["tasks"] = json!([task("d", json!({})), plan["tasks"][1], plan["tasks"][0]])).unwrap();
-    assert_eq!(["a", "b", "d"].map(|id| world.need(id)), [Need::Nothing, Need::Nothing, Need::Start]);
+    assert_eq!(["a", "b", "d"].map(|id| world.step(id)), [Step::Done, Step::Done, Step::Act(Action::Start)]);
     let run = &world.runs[0];
     assert_eq!((run.edition(), &run.amendments[0].removed[..]), (1, &before.tasks[2..]));
     assert_ne!(run.plan_hash, before.plan_hash);
@@ -95,7 +95,7 @@ fn records_follow_their_tasks_and_removed_ones_are_kept() {
 
 #[test]
 fn an_active_task_keeps_its_paths_and_its_worker() {
-    let mut world = needing(Need::Finish, json!({"execution": worker()}));
+    let mut world = needing(Step::Wait(Wait::Process), json!({"execution": worker()}));
     let refused = Err(Refusal::AmendsActive(id("a")));
     for (field, value) in
         [("id", json!("b")), ("scope", json!(["b"])), ("shared", json!(["lock"])), ("execution", Value::Null)]
@@ -109,7 +109,7 @@ fn an_active_task_keeps_its_paths_and_its_worker() {
 
 #[test]
 fn checks_that_are_amended_while_they_run_prove_nothing() {
-    let mut world = needing(Need::Finish, json!({}));
+    let mut world = needing(Step::Wait(Wait::Process), json!({}));
     world.set("a", "checks", json!([{"id": "strict", "command": "test"}])).unwrap();
     world.end_checks("a", None, false).unwrap();
     assert_eq!(world.accept("a"), Err(Refusal::Stale(Stale::Amended)));
@@ -118,8 +118,8 @@ fn checks_that_are_amended_while_they_run_prove_nothing() {
 #[test]
 fn an_amendment_outdates_the_verified_tasks_downstream() {
     let mut world = chain();
-    world.reach("a", Need::Nothing);
-    world.reach("b", Need::Nothing);
+    world.reach("a", Step::Done);
+    world.reach("b", Step::Done);
     assert_eq!(world.runs[0].outdated_by_plan(), []);
     world.set("a", "shared", json!(["lock"])).unwrap();
     assert_eq!(world.runs[0].outdated_by_plan(), [id("a"), id("b")]);
@@ -127,10 +127,10 @@ fn an_amendment_outdates_the_verified_tasks_downstream() {
 
 #[test]
 fn generated_tasks_join_as_an_edition_that_stales_nothing() {
-    let mut world = needing(Need::Nothing, generator(template(2)));
+    let mut world = needing(Step::Done, generator(template(2)));
     let list = json!([{"id": "g", "objective": "Write it.", "acceptance": "It opens.", "scope": ["g"]}]);
     let grown = world.runs[0].plan.grown(&id("a"), &list.to_string(), &world.disk).unwrap();
     world.change("a", |run, _, now| run.grow(&id("a"), grown, Blob::default(), now)).unwrap();
     assert_eq!(world.runs[0].amendments[0].reason, "Task a generated g.");
-    assert_eq!((world.need("a"), world.need("g")), (Need::Nothing, Need::Start));
+    assert_eq!((world.step("a"), world.step("g")), (Step::Done, Step::Act(Action::Start)));
 }

@@ -35,11 +35,11 @@ fn owner() -> Owner {
 
 impl World {
     /// `claim`, or the launch that `run` makes.
-    pub fn start(&mut self, id: &str) -> Decision {
+    pub fn start(&mut self, id: &str) -> Ruling {
         self.open(id, false)
     }
 
-    pub fn open(&mut self, id: &str, private: bool) -> Decision {
+    pub fn open(&mut self, id: &str, private: bool) -> Ruling {
         let (attempt, (run, task)) = (self.fresh_id(), self.at(id));
         let kind = run.backend_kind(task);
         let opening = Opening {
@@ -50,6 +50,7 @@ impl World {
             private: private && kind == BackendKind::Process,
             baseline: Blob::default(),
             revision: None,
+            watch: if private && kind == BackendKind::Process { None } else { self.new_watch(run) },
         };
         self.judge(id, true, |run, task, situation, now| run.open(task, opening, situation, now))?;
         self.processes.insert(attempt, Liveness::Alive);
@@ -80,18 +81,18 @@ impl World {
         OutcomeReport { identity: self.identity(id), outcome, summary: format!("It is {outcome:?}.") }
     }
 
-    pub fn record(&mut self, id: &str, outcome: Outcome) -> Decision {
+    pub fn record(&mut self, id: &str, outcome: Outcome) -> Ruling {
         let (claim, result) = (self.claim(id, outcome), self.disk.listing(&self.task(id).scope).blob());
         self.change(id, |run, task, now| run.record(task, claim, None, Some(result), now))
     }
 
-    pub fn end_worker(&mut self, id: &str, receipt: Receipt) -> Decision {
+    pub fn end_worker(&mut self, id: &str, receipt: Receipt) -> Ruling {
         let attempt = self.identity(id).attempt.unwrap_or_default();
         let receipt = Receipt { result: self.view(id).listing(&self.task(id).scope).blob(), ..receipt };
         self.change(id, |run, task, _| run.file_receipt(task, attempt, receipt))
     }
 
-    pub fn exit(&mut self, id: &str, code: i32) -> Decision {
+    pub fn exit(&mut self, id: &str, code: i32) -> Ruling {
         self.end_worker(id, receipt(exit(code), None))
     }
 
@@ -102,11 +103,11 @@ impl World {
         }
     }
 
-    pub fn collect(&mut self, id: &str) -> Decision {
+    pub fn collect(&mut self, id: &str) -> Ruling {
         let in_place = self.history(id).attempts.last().filter(|attempt| attempt.place.in_project());
         let seen = in_place.and_then(Attempt::receipt).map(|it| self.disk.seen(&self.task(id).scope, &it.result));
         let identity = self.identity(id);
-        self.change(id, |run, task, now| run.collect(task, &identity, seen.as_ref(), now))
+        self.judge(id, false, |run, task, situation, now| run.collect(task, &identity, seen.as_ref(), situation, now))
     }
 
     pub fn examine(&mut self, id: &str) -> VerificationStart {
@@ -122,22 +123,30 @@ impl World {
             shared: shared.collect(),
             missing_artifacts: missing.cloned().collect(),
             unreadable: Vec::new(),
-            strays: Vec::new(),
+            unreadable_before: false,
+            strays: Some(self.strays(self.at(id).0)),
+            allow_strays: false,
             new_files: Blob::default(),
         }
     }
 
-    pub fn begin_checks(&mut self, id: &str) -> Decision {
-        let (found, liveness) = (self.examine(id), self.liveness(id));
+    pub fn begin_checks(&mut self, id: &str) -> Ruling {
+        self.begin_checks_allowing(id, false)
+    }
+
+    pub fn begin_checks_allowing(&mut self, id: &str, allow_strays: bool) -> Ruling {
+        let found = VerificationStart { allow_strays, ..self.examine(id) };
+        let liveness = self.liveness(id);
         let (verification, taking) = (found.id, self.history(id).attempts.last().and_then(Attempt::evidence).is_none());
         self.judge(id, taking, |run, task, at, now| run.begin_verification(task, found, liveness, at, now))?;
         self.processes.insert(verification, Liveness::Alive);
+        self.uncleared.remove(id);
         self.checking.insert(id.into(), self.proof_of(id));
         Ok(())
     }
 
     /// The checks end by themselves, unless `stop` ends them.
-    pub fn end_checks(&mut self, id: &str, stop: Option<Stop>, disturbed: bool) -> Decision {
+    pub fn end_checks(&mut self, id: &str, stop: Option<Stop>, disturbed: bool) -> Ruling {
         let (run, task) = self.at(id);
         let running = run.verification(task).filter(|it| it.status == Status::Running);
         let verification = running.filter(|_| self.liveness(id) == Liveness::Alive).ok_or(Refusal::WrongAttempt)?.id;
@@ -145,8 +154,12 @@ impl World {
         let ending = stop.map_or(exit(before.subject.files.values().any(|text| text == BAD).into()), stopped);
         let changed = before.differences(&after);
         let passed = ending.succeeded() && changed.is_empty();
-        let findings =
-            Findings { checks: vec![CheckReceipt { id: "test".parse().unwrap(), ending }], changed, disturbed };
+        let findings = Findings {
+            checks: vec![CheckReceipt { id: "test".parse().unwrap(), ending }],
+            changed,
+            disturbed,
+            comparison_error: None,
+        };
         self.change(id, |run, task, now| run.end_verification(task, verification, 1, findings, now))?;
         if passed {
             let at = self.now();
@@ -155,24 +168,31 @@ impl World {
         Ok(())
     }
 
-    pub fn verify(&mut self, id: &str) -> Decision {
+    pub fn verify(&mut self, id: &str) -> Ruling {
         self.begin_checks(id)?;
         self.end_checks(id, None, false)
     }
 
-    pub fn publish(&mut self, id: &str, conflicts: &[&str]) -> Decision {
-        self.change(id, |run, task, now| run.finish_publishing(task, strings(conflicts), now))?;
+    pub fn publish(&mut self, id: &str, conflicts: &[&str]) -> Ruling {
+        let publication =
+            if conflicts.is_empty() { Publication::Published } else { Publication::Conflict(strings(conflicts)) };
+        self.change(id, |run, task, _| run.finish_publishing(task, publication))?;
         if conflicts.is_empty() {
             self.move_into_project(id);
         }
         Ok(())
     }
 
-    pub fn apply(&mut self, id: &str) -> Decision {
+    pub fn apply(&mut self, id: &str) -> Ruling {
         let liveness = self.liveness(id);
-        self.judge(id, false, |run, task, situation, now| run.apply(task, liveness, situation, now))?;
+        self.ask(id, |run, task, situation| run.may_apply(task, liveness, situation))?;
+        let watch = self.new_watch(self.at(id).0);
+        let situation = self.situation(self.at(id).0, None);
         self.move_into_project(id);
-        Ok(())
+        self.change(id, |run, task, now| {
+            run.keep_watch(watch.as_ref());
+            run.apply(task, liveness, &situation, now)
+        })
     }
 
     fn move_into_project(&mut self, id: &str) {
@@ -180,34 +200,34 @@ impl World {
         self.disk.files.extend(self.views.remove(&attempt).unwrap_or_default());
     }
 
-    pub fn accept(&mut self, id: &str) -> Decision {
+    pub fn accept(&mut self, id: &str) -> Ruling {
         self.judge(id, false, Run::accept)
     }
 
-    pub fn approve(&mut self, id: &str) -> Decision {
+    pub fn approve(&mut self, id: &str) -> Ruling {
         self.judge(id, false, |run, task, situation, now| run.approve(task, Some("Fine.".into()), situation, now))
     }
 
-    pub fn reject(&mut self, id: &str) -> Decision {
+    pub fn reject(&mut self, id: &str) -> Ruling {
         self.change(id, |run, task, now| run.reject(task, "Again.".into(), now))
     }
 
-    pub fn cancel(&mut self, id: &str) -> Decision {
+    pub fn cancel(&mut self, id: &str) -> Ruling {
         let identity = self.identity(id);
         self.change(id, |run, task, now| run.cancel(task, &identity, "Enough.".into(), now))
     }
 
-    pub fn reconcile(&mut self, id: &str, outcome: Outcome, retry_safe: bool) -> Decision {
+    pub fn reconcile(&mut self, id: &str, outcome: Outcome, retry_safe: bool) -> Ruling {
         let (claim, liveness) = (self.claim(id, outcome), self.liveness(id));
         self.change(id, |run, task, now| run.reconcile(task, claim, retry_safe, liveness, None, now))
     }
 
-    pub fn release(&mut self, id: &str) -> Decision {
-        let outcome = if self.attempt(id).has_failed() { Outcome::Failed } else { Outcome::Cancelled };
+    pub fn release(&mut self, id: &str) -> Ruling {
+        let outcome = if self.attempt(id).phase().has_failed() { Outcome::Failed } else { Outcome::Cancelled };
         self.reconcile(id, outcome, !self.task(id).idempotent)
     }
 
-    pub fn settle(&mut self, id: &str) -> Decision {
+    pub fn settle(&mut self, id: &str) -> Ruling {
         let liveness = self.liveness(id);
         self.change(id, |run, task, now| run.settle(task, liveness, now))
     }
@@ -229,7 +249,7 @@ impl World {
         })
     }
 
-    pub fn try_out(&mut self, id: &str, result: Mark) -> Decision {
+    pub fn try_out(&mut self, id: &str, result: Mark) -> Ruling {
         let answers = self.answers(id, result);
         self.change(id, |run, _, at| run.record_trial(Trial { at, tester: "ann".into(), answers }))
     }

@@ -26,7 +26,7 @@ fn each_dependent_stays_stale_until_it_is_verified_again_and_names_the_first_cau
     world.accept("a").unwrap();
     let reverified = Stale::Reverified(Some("changed: a/out".into()));
     assert_eq!(world.stale("b"), Some(upstream("a", reverified.clone())));
-    world.reach("b", Need::Nothing);
+    world.reach("b", Step::Done);
     assert_eq!(world.stale("c"), Some(upstream("b", reverified)));
 }
 
@@ -35,9 +35,9 @@ fn work_that_is_redone_stales_its_dependents_only_if_it_differs() {
     for (text, stale) in [("good", None), ("better", Some(upstream("a", Stale::Reverified(None))))] {
         let mut world = finished_chain();
         world.reject("a").unwrap();
-        world.reach("a", Need::Verify);
+        world.reach("a", Step::Act(Action::Verify));
         world.work("a", text);
-        world.reach("a", Need::Nothing);
+        world.reach("a", Step::Done);
         assert_eq!(world.stale("b"), stale);
     }
 }
@@ -46,9 +46,9 @@ fn work_that_is_redone_stales_its_dependents_only_if_it_differs() {
 fn a_changed_resource_is_restored_or_pinned_afresh() {
     let mut world = finished_chain();
     world.write("verifier", "v1");
-    assert_eq!(world.need("a"), Need::Repin(strings(&["verifier"])));
+    assert_eq!(world.step("a"), Step::Ask(Decision::Repin(strings(&["verifier"]))));
     world.set("a", "id", json!("a")).unwrap();
-    assert_eq!(world.need("a"), Need::VerifyAgain(Stale::Amended));
+    assert_eq!(world.step("a"), Step::Act(Action::VerifyAgain));
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn evidence_that_is_damaged_or_was_not_looked_at_does_not_count() {
         (|facts| facts.tasks.get_mut(&0).unwrap().shared.clear(), Stale::Unobserved),
         (|facts| facts.tasks.get_mut(&0).unwrap().damaged = true, Stale::Damaged),
     ];
-    let world = needing(Need::Accept, json!({"shared": ["lock"]}));
+    let world = needing(Step::Act(Action::Accept), json!({"shared": ["lock"]}));
     for (lose, stale) in losses {
         let (run, mut facts) = (&world.runs[0], world.facts(&world.runs[0]));
         lose(&mut facts);
@@ -68,17 +68,22 @@ fn evidence_that_is_damaged_or_was_not_looked_at_does_not_count() {
         assert_eq!(run.may_accept(0, &situation), Err(Refusal::Stale(stale)));
         assert!(!situation.is_eligible(run, 0));
     }
-    assert!(!needing(Need::Verify, json!({})).ask("a", |run, task, situation| situation.is_eligible(run, task)));
+    assert!(
+        !needing(Step::Act(Action::Verify), json!({}))
+            .ask("a", |run, task, situation| situation.is_eligible(run, task))
+    );
 }
 
 #[test]
 fn facts_fit_only_the_records_and_the_plan_that_they_were_gathered_for() {
     let mut started = chain();
-    let (facts, mut amended) = (started.facts(&started.runs[0]), started.clone());
-    assert!(facts.fit(&started.runs[0]));
+    let mut amended = started.clone();
+    let mut reads = Reads::of_plan(&started.runs[0]);
+    reads.records(&started.runs[0], 0..3);
+    assert!(reads.still_hold(&started.runs[0], &[]));
     started.start("a").unwrap();
     amended.amend(0, |plan| plan["tasks"] = json!([task("a", json!({}))])).unwrap();
-    assert!(!facts.fit(&started.runs[0]) && !facts.fit(&amended.runs[0]));
+    assert!(!reads.still_hold(&started.runs[0], &[]) && !reads.still_hold(&amended.runs[0], &[]));
 }
 
 #[test]

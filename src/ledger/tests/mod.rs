@@ -2,13 +2,17 @@
 
 // The project, what can be done in it, and who judges that.
 mod commands;
+mod git;
 mod model;
 mod operator;
 mod world;
 
 mod accepting;
 mod amending;
+mod concurrency;
+mod driving;
 mod freshness;
+mod gate;
 mod opening;
 mod properties;
 mod publishing;
@@ -25,7 +29,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::plan::TaskId;
 use commands::{BLOCKED, exit, receipt, stopped, strings};
-use world::{BAD, Decision, World};
+use world::{BAD, Ruling, World};
 
 /// A host task that writes the folder `id`, with `fields` in place of the usual ones.
 fn task(id: &str, fields: Value) -> Value {
@@ -53,7 +57,7 @@ fn alone(fields: Value) -> World {
 
 /// The same, taken on until it needs `goal`.
 #[track_caller]
-fn needing(goal: Need, fields: Value) -> World {
+fn needing(goal: Step, fields: Value) -> World {
     let mut world = alone(fields);
     world.reach("a", goal);
     world
@@ -61,7 +65,7 @@ fn needing(goal: Need, fields: Value) -> World {
 
 /// The same, with work that has just failed its checks.
 fn failed(fields: Value) -> World {
-    let mut world = needing(Need::Verify, fields);
+    let mut world = needing(Step::Act(Action::Verify), fields);
     world.work("a", BAD);
     world.verify("a").unwrap();
     world
@@ -89,6 +93,6 @@ fn files(path: &str) -> Stale {
 }
 
 /// The task that holds the path, if that is why something was refused.
-fn holder(outcome: Decision) -> Option<String> {
+fn holder(outcome: Ruling) -> Option<String> {
     if let Err(Refusal::Held(hold)) = outcome { Some(hold.task.to_string()) } else { None }
 }

@@ -61,7 +61,7 @@ impl World {
 
     /// Of the one shared path, `lock`: the task that must have passed with it as it is now.
     fn answerable_for_lock(&self) -> Option<&str> {
-        let busy = |attempt: &Attempt| attempt.is_active() || attempt.awaits_verification();
+        let busy = |attempt: &Attempt| attempt.phase().is_active() || attempt.phase().awaits_checks();
         let held = self.current_attempts().any(|(id, attempt)| busy(attempt) && !self.task(id).shared.is_empty());
         let passed = self.current_attempts().filter(|(_, attempt)| attempt.evidence().is_some()).map(|(id, _)| id);
         let with_lock = passed.filter(|id| !self.proofs[*id].subject.paths.1.is_empty());
@@ -84,9 +84,16 @@ impl World {
             assert!(run.is_coherent());
             for (task, record) in run.tasks.iter().enumerate() {
                 let (id, done) = (record.id.as_str(), self.deserves_done(record.id.as_str()));
-                assert_eq!(situation.is_done(run, task), done, "{id}: {:?}", situation.stale(task));
+                assert_eq!(
+                    run.is_accepted(task) && situation.is_eligible(run, task),
+                    done,
+                    "{id}: {:?}",
+                    situation.stale(task)
+                );
+                // Whatever the gate last saw of the task stands, until its checks have been run again.
+                let done = done && !self.uncleared.contains(id);
                 assert_eq!(run.verdict(task, &situation) == Verdict::Passed, done, "{id}");
-                assert_eq!(run.need(task, self.liveness(id), &situation) == Need::Nothing, done, "{id}");
+                assert_eq!(run.next_step(task, self.liveness(id), &situation) == Step::Done, done, "{id}");
                 let approved = record.approvals.iter().any(|it| Some(it.attempt_id) == self.identity(id).attempt);
                 assert!(!done || !run.task(task).needs_approval() || approved, "{id} was never approved");
             }
@@ -97,7 +104,7 @@ impl World {
     /// by then. Nothing works or checks for such an attempt, so it is left out.
     pub fn assert_paths_are_exclusive(&self) {
         let ended = |attempt: &Attempt| Attempt { cancellation: None, ..attempt.clone() };
-        let busy: Vec<_> = self.current_attempts().filter(|(_, attempt)| ended(attempt).is_active()).collect();
+        let busy: Vec<_> = self.current_attempts().filter(|(_, attempt)| ended(attempt).phase().is_active()).collect();
         for (index, (first, _)) in busy.iter().enumerate() {
             for (second, _) in &busy[..index] {
                 let clash = self.task(first).writable().any(|path| self.task(second).may_write(path.as_str()));
@@ -109,20 +116,21 @@ impl World {
     /// Checks take no slot, so it is opening an attempt that the limits are about.
     pub fn assert_limits_held_since(&self, before: &Self) {
         for (run, old) in self.runs.iter().zip(&before.runs) {
-            let active = (0..run.tasks.len()).filter(|&task| run.attempt(task).is_some_and(Attempt::is_active)).count();
+            let active = (0..run.tasks.len()).filter(|&task| run.phase(task).is_some_and(Phase::is_active)).count();
             for (task, (record, was)) in run.plan.tasks.iter().zip(run.tasks.iter().zip(&old.tasks)) {
                 let rejections: usize = record.attempts.iter().map(|attempt| attempt.rejections.len()).sum();
                 if record.attempts.len() > was.attempts.len() {
-                    let spent = record.attempts.iter().filter(|attempt| !attempt.refunded).count() as u32;
+                    let spent = record.attempts.iter().filter(|attempt| !attempt.refund.is_some()).count() as u32;
                     assert!(active <= run.plan.max_parallel as usize, "{} took a slot too many", task.id);
                     assert!(spent <= task.max_attempts + record.granted, "{} took an attempt too many", task.id);
                 }
                 assert!(record.granted == 0 || rejections > 0, "only a person grants attempts");
-                let rounds = |record: &Record| record.attempts.last().map_or(0, |attempt| attempt.rounds);
-                assert!(rounds(record) <= rounds(was).max(task.max_attempts), "{} was verified too often", task.id);
-                for attempt in &record.attempts {
-                    assert_eq!(attempt.rounds as usize, attempt.verifications().filter(|it| it.counted).count());
-                }
+                let rounds = |record: &Record| record.attempts.last().map_or(0, |attempt| attempt.rounds());
+                assert!(
+                    rounds(record) <= rounds(was).max(task.max_attempts as usize),
+                    "{} was verified too often",
+                    task.id
+                );
             }
         }
     }

@@ -1,23 +1,23 @@
 use super::*;
 
-fn may_open(world: &World, kind: BackendKind, retry: bool) -> Decision {
+fn may_open(world: &World, kind: BackendKind, retry: bool) -> Ruling {
     world.ask("a", |run, task, situation| run.may_open(task, kind, retry, situation))
 }
 
 #[test]
 fn an_attempt_opens_running_with_its_deadline() {
     let mut world = alone(json!({"deadlineMs": 500}));
-    assert_eq!((world.need("a"), world.verdict("a")), (Need::Start, Verdict::Unfinished));
+    assert_eq!((world.step("a"), world.verdict("a")), (Step::Act(Action::Start), Verdict::Unfinished));
     world.start("a").unwrap();
     let attempt = world.attempt("a");
     assert_eq!((attempt.execution, attempt.ended_at, &attempt.place), (Outcome::Running, None, &Place::InPlace));
     assert_eq!(attempt.deadline, Time(attempt.started_at.0 + 500));
-    assert_eq!((world.need("a"), world.runs[0].attempts_left(0)), (Need::Report, 1));
+    assert_eq!((world.step("a"), world.runs[0].attempts_left(0)), (Step::Wait(Wait::Host), 1));
 }
 
 #[test]
 fn the_backend_must_be_of_the_tasks_kind_before_anything_else() {
-    assert_eq!(may_open(&needing(Need::Nothing, json!({})), BackendKind::Process, true), Err(Refusal::NeedsHost));
+    assert_eq!(may_open(&needing(Step::Done, json!({})), BackendKind::Process, true), Err(Refusal::NeedsHost));
     assert_eq!(may_open(&alone(json!({"execution": worker()})), BackendKind::Host, true), Err(Refusal::NeedsLaunch));
 }
 
@@ -25,8 +25,10 @@ fn the_backend_must_be_of_the_tasks_kind_before_anything_else() {
 fn start_is_for_the_first_attempt_and_retry_for_one_that_went_wrong() {
     let mut world = alone(json!({}));
     assert_eq!(may_open(&world, BackendKind::Host, true), Err(Refusal::NotStarted));
-    for need in [Need::Report, Need::Verify, Need::Finish, Need::Accept] {
-        world.reach("a", need);
+    for step in
+        [Step::Wait(Wait::Host), Step::Act(Action::Verify), Step::Wait(Wait::Process), Step::Act(Action::Accept)]
+    {
+        world.reach("a", step);
         assert_eq!(may_open(&world, BackendKind::Host, false), Err(Refusal::AlreadyStarted));
         assert_eq!(world.start("a"), Err(Refusal::NotRetryable));
     }
@@ -44,10 +46,12 @@ fn a_failed_attempt_that_is_being_cancelled_cannot_be_retried() {
 #[test]
 fn a_task_that_is_not_idempotent_needs_the_last_reconciliation_to_vouch_for_it() {
     let mut world = failed(json!({"idempotent": false}));
-    assert_eq!((world.start("a"), world.need("a")), (Err(Refusal::RetryUnsafe), Need::Vouch));
-    for (safe, need) in [(true, Need::Retry), (false, Need::Vouch), (true, Need::Retry)] {
+    assert_eq!((world.start("a"), world.step("a")), (Err(Refusal::RetryUnsafe), Step::Ask(Decision::Vouch)));
+    for (safe, step) in
+        [(true, Step::Act(Action::Retry)), (false, Step::Ask(Decision::Vouch)), (true, Step::Act(Action::Retry))]
+    {
         world.reconcile("a", Outcome::Failed, safe).unwrap();
-        assert_eq!(world.need("a"), need);
+        assert_eq!(world.step("a"), step);
     }
     world.start("a").unwrap();
     assert_eq!(world.history("a").acceptance, Acceptance::Pending);
@@ -58,7 +62,7 @@ fn attempts_run_out_until_a_person_grants_one_more() {
     for (idempotent, refusal) in [(true, Refusal::NoAttemptsLeft), (false, Refusal::RetryUnsafe)] {
         let mut world = failed(json!({"maxAttempts": 1, "idempotent": idempotent}));
         for granted in 1..4 {
-            assert_eq!((world.start("a"), world.need("a")), (Err(refusal.clone()), Need::MoreAttempts));
+            assert_eq!((world.start("a"), world.step("a")), (Err(refusal.clone()), Step::Ask(Decision::GrantAttempt)));
             world.reject("a").unwrap();
             assert_eq!((world.history("a").granted, world.runs[0].attempts_left(0)), (granted, 1));
             world.start("a").unwrap();
@@ -74,18 +78,18 @@ fn dependencies_come_before_capacity_and_capacity_before_resources() {
     world.start("c").unwrap();
     world.start("d").unwrap();
     world.write("verifier", "v1");
-    assert_eq!(world.need("b"), Need::Wait(Refusal::Dependency(id("a"))));
-    assert_eq!(world.need("a"), Need::Wait(Refusal::Capacity));
+    assert_eq!(world.step("b"), Step::Wait(Wait::Dependency(id("a"))));
+    assert_eq!(world.step("a"), Step::Wait(Wait::Slot));
     world.record("d", Outcome::Blocked).unwrap();
     assert_eq!(world.start("a"), Err(Refusal::Capacity));
     world.record("d", Outcome::Completed).unwrap();
-    assert_eq!(world.need("a"), Need::Repin(strings(&["verifier"])));
+    assert_eq!(world.step("a"), Step::Ask(Decision::Repin(strings(&["verifier"]))));
 }
 
 #[test]
 fn a_stale_dependency_holds_up_its_dependents() {
     let mut world = chain();
-    world.reach("a", Need::Nothing);
+    world.reach("a", Step::Done);
     world.write("a/out", "edited");
     assert_eq!(world.start("b"), Err(Refusal::Stale(upstream("a", files("a/out")))));
 }
@@ -93,7 +97,7 @@ fn a_stale_dependency_holds_up_its_dependents() {
 #[test]
 fn an_active_attempt_owns_its_scope_against_other_runs_however_it_is_spelt() {
     for (scope, clashes) in [("a", true), ("A/deep", true), ("ab", false)] {
-        let mut world = needing(Need::Report, json!({}));
+        let mut world = needing(Step::Wait(Wait::Host), json!({}));
         world.create(plan("two", vec![task("x", json!({"scope": [scope]}))]));
         assert_eq!(holder(world.clone().start("x")), clashes.then(|| "a".into()), "{scope}");
         world.record("a", Outcome::Completed).unwrap();

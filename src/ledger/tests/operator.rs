@@ -1,49 +1,60 @@
 //! Someone who does just what nexus says, and whose workers do good work.
 
+use super::git::BREAKER;
 use super::*;
 
 impl World {
     /// Runs the command that `status` prints for the task. False if it prints none.
-    pub fn meet_need(&mut self, id: &str) -> bool {
-        let need = self.need(id);
+    pub fn take_step(&mut self, id: &str) -> bool {
+        let step = self.step(id);
         let checking = self.history(id).attempts.last().is_some_and(|it| it.status() == Some(Status::Running));
-        let outcome = match &need {
-            Need::Nothing | Need::Wait(_) => return false,
-            Need::Start | Need::Retry => self.open(id, self.task(id).isolate == Some(true)),
-            Need::Report => {
+        let outcome = match &step {
+            Step::Done | Step::Wait(Wait::Dependency(_) | Wait::Upstream(_) | Wait::Path(_) | Wait::Slot) => {
+                return false;
+            }
+            Step::Wait(Wait::Gate) | Step::Ask(Decision::AnswerGate) => {
+                self.disk.files.remove(BREAKER);
+                self.gate(id)
+            }
+            Step::Ask(Decision::AllowStrays(_)) => self.begin_checks_allowing(id, true),
+            Step::Ask(Decision::MendWrite(_)) => self.begin_checks(id),
+            Step::Act(Action::Start) | Step::Act(Action::Retry) => self.open(id, self.task(id).isolate == Some(true)),
+            Step::Wait(Wait::Host) => {
                 self.work(id, "good");
                 self.record(id, Outcome::Completed)
             }
-            Need::Finish if checking => self.end_checks(id, None, false),
-            Need::Finish => {
+            Step::Wait(Wait::Process) if checking => self.end_checks(id, None, false),
+            Step::Wait(Wait::Process) => {
                 self.work(id, "good");
                 self.exit(id, 0)
             }
-            Need::Collect => match self.collect(id) {
+            Step::Act(Action::Collect) => match self.collect(id) {
                 Err(Refusal::ChangedSinceReceipt(_)) => self.release(id),
                 collected => collected,
             },
-            Need::Settle => self.settle(id),
-            Need::Reconcile | Need::Unblock | Need::Vouch => self.release(id),
-            Need::Verify | Need::VerifyAgain(_) => self.begin_checks(id),
-            Need::Repair => {
+            Step::Act(Action::Settle) => self.settle(id),
+            Step::Ask(Decision::Reconcile | Decision::ConfirmCancel)
+            | Step::Ask(Decision::Unblock)
+            | Step::Ask(Decision::Vouch) => self.release(id),
+            Step::Act(Action::Verify | Action::Repeat) | Step::Act(Action::VerifyAgain) => self.begin_checks(id),
+            Step::Ask(Decision::Repair) => {
                 self.work(id, "good");
                 self.begin_checks(id)
             }
-            Need::Publish => self.publish(id, &[]),
-            Need::Resolve(_) => match self.apply(id) {
+            Step::Act(Action::Publish) => self.publish(id, &[]),
+            Step::Ask(Decision::Resolve(_)) => match self.apply(id) {
                 Err(Refusal::Held(_)) => return false,
                 applied => applied,
             },
-            Need::Approve => match self.approve(id) {
+            Step::Ask(Decision::Approve) => match self.approve(id) {
                 Err(Refusal::Untried(_)) => self.try_out(id, Mark::Passed),
                 approved => approved,
             },
-            Need::Accept => self.accept(id),
-            Need::MoreAttempts => self.reject(id),
-            Need::Repin(_) => self.set(id, "id", json!(id)),
+            Step::Act(Action::Accept) => self.accept(id),
+            Step::Ask(Decision::GrantAttempt) => self.reject(id),
+            Step::Ask(Decision::Repin(_)) => self.set(id, "id", json!(id)),
         };
-        assert_eq!(outcome, Ok(()), "the command for {need:?} was refused for {id}");
+        assert_eq!(outcome, Ok(()), "the command for {step:?} was refused for {id}");
         true
     }
 
@@ -51,24 +62,23 @@ impl World {
     pub fn finish(&mut self) {
         let ids = self.ids();
         for _ in 0..200 {
-            if ids.iter().filter(|id| self.meet_need(id)).count() == 0 {
+            if ids.iter().filter(|id| self.take_step(id)).count() == 0 {
                 break;
             }
         }
-        let left: Vec<_> =
-            ids.iter().map(|id| (id, self.need(id))).filter(|(_, need)| *need != Need::Nothing).collect();
+        let left: Vec<_> = ids.iter().map(|id| (id, self.step(id))).filter(|(_, step)| *step != Step::Done).collect();
         assert!(left.is_empty(), "a dead end: {left:?}");
     }
 
     /// Takes one task on until it needs `goal`.
     #[track_caller]
-    pub fn reach(&mut self, id: &str, goal: Need) {
+    pub fn reach(&mut self, id: &str, goal: Step) {
         for _ in 0..20 {
-            if self.need(id) == goal {
+            if self.step(id) == goal {
                 return;
             }
-            self.meet_need(id);
+            self.take_step(id);
         }
-        panic!("{id} needs {:?}, and never {goal:?}", self.need(id));
+        panic!("{id} needs {:?}, and never {goal:?}", self.step(id));
     }
 }

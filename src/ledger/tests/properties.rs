@@ -4,10 +4,11 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
+use super::git::BREAKER;
 use super::*;
 use crate::plan::UatMode;
 
-const IDS: [&str; 5] = ["a", "b", "c", "x", "y"];
+pub const IDS: [&str; 5] = ["a", "b", "c", "x", "y"];
 
 #[derive(Clone, Debug)]
 struct Shape {
@@ -22,7 +23,7 @@ struct Shape {
 }
 
 #[derive(Clone, Debug)]
-enum Act {
+pub enum Act {
     /// So many of the commands that nexus asks for, which takes sequences deep.
     Obey(u8),
     Open,
@@ -48,6 +49,10 @@ enum Act {
     EditScope(&'static str),
     Edit(&'static str, &'static str),
     Amend(&'static str, u32),
+    AllowStrays,
+    Gate,
+    /// A gate during which this file gets this text.
+    GateWithEdit(&'static str, &'static str),
 }
 
 fn shape() -> impl Strategy<Value = Shape> {
@@ -58,7 +63,7 @@ fn shape() -> impl Strategy<Value = Shape> {
     })
 }
 
-fn act() -> impl Strategy<Value = Act> {
+pub fn act() -> impl Strategy<Value = Act> {
     use Outcome::{Ambiguous, Blocked, Cancelled, Completed, Failed};
     let stop = || select(&[Stop::Timeout, Stop::Cancelled, Stop::Interrupted, Stop::Lost, Stop::LauncherFailed][..]);
     let text = || select(&["good", "other", BAD][..]);
@@ -75,12 +80,14 @@ fn act() -> impl Strategy<Value = Act> {
         Act::Reject,
         Act::Cancel,
         Act::Settle,
+        Act::AllowStrays,
+        Act::Gate,
     ];
     let fields =
         select(&["id", "checks", "maxAttempts", "shared", "scope", "dependsOn", "checkpoint", "execution"][..]);
     prop_oneof![
         16 => (1..7u8).prop_map(Act::Obey),
-        12 => select(plain),
+        14 => select(plain),
         2 => text().prop_map(Act::Work),
         2 => select(&[Completed, Failed, Blocked, Ambiguous][..]).prop_map(Act::Record),
         2 => select(&[0, 1, BLOCKED][..]).prop_map(Act::Exit),
@@ -90,7 +97,8 @@ fn act() -> impl Strategy<Value = Act> {
         1 => select(&[Mark::Passed, Mark::Failed][..]).prop_map(Act::Try),
         3 => (select(&[Completed, Failed, Cancelled][..]), any::<bool>()).prop_map(|(to, safe)| Act::Reconcile(to, safe)),
         3 => text().prop_map(Act::EditScope),
-        1 => (select(&["lock", "verifier"][..]), select(&["v0", "v1"][..])).prop_map(|(path, text)| Act::Edit(path, text)),
+        2 => (select(&["lock", "verifier", "notes", BREAKER][..]), select(&["v0", "v1"][..])).prop_map(|(path, text)| Act::Edit(path, text)),
+        1 => (select(&["notes", BREAKER][..]), select(&["v0", "v1"][..])).prop_map(|(path, text)| Act::GateWithEdit(path, text)),
         2 => (fields, 0..2u32).prop_map(|(field, choice)| Act::Amend(field, choice)),
     ]
 }
@@ -99,6 +107,7 @@ fn act() -> impl Strategy<Value = Act> {
 fn world(shapes: &[Shape; 5], slots: u32) -> World {
     let mut world = World::default();
     world.disk.uat = UatMode::Gate;
+    world.git = true;
     for (run, range) in [("one", 0..3), ("two", 3..5)] {
         let tasks = range.clone().map(|index| {
             let (id, shape) = (IDS[index], &shapes[index]);
@@ -132,12 +141,14 @@ fn amendment(id: &str, field: &str, choice: u32) -> Value {
 }
 
 /// Most acts are refused most of the time, which is as much a part of the test.
-fn perform(world: &mut World, id: &str, act: &Act) -> Decision {
+pub fn perform(world: &mut World, id: &str, act: &Act) -> Ruling {
     let turned_away = AgentReport { obstacle: Some(Obstacle::Quota), ..AgentReport::default() };
     match *act {
-        Act::Obey(_) => _ = world.meet_need(id),
+        Act::Obey(_) => _ = world.take_step(id),
         Act::Open => world.open(id, world.task(id).isolate == Some(true))?,
-        Act::Work(text) if matches!(world.need(id), Need::Report | Need::Finish) => world.work(id, text),
+        Act::Work(text) if matches!(world.step(id), Step::Wait(Wait::Host) | Step::Wait(Wait::Process)) => {
+            world.work(id, text)
+        }
         Act::Work(_) => {}
         Act::Record(outcome) => world.record(id, outcome)?,
         Act::Exit(code) => world.exit(id, code)?,
@@ -147,9 +158,8 @@ fn perform(world: &mut World, id: &str, act: &Act) -> Decision {
         Act::Collect => world.collect(id)?,
         Act::BeginChecks => world.begin_checks(id)?,
         Act::EndChecks(stop, disturbed) => world.end_checks(id, stop, disturbed)?,
-        Act::FailUnverifiable => {
-            world.change(id, |run, task, now| run.fail_unverifiable(task, &Refusal::Unreadable(Vec::new()), now))?
-        }
+        Act::FailUnverifiable => world
+            .change(id, |run, task, now| run.fail_unverifiable(task, &Refusal::MissingArtifacts(Vec::new()), now))?,
         Act::Conflict => world.publish(id, &["out"])?,
         Act::Apply => world.apply(id)?,
         Act::Accept => world.accept(id)?,
@@ -159,6 +169,9 @@ fn perform(world: &mut World, id: &str, act: &Act) -> Decision {
         Act::Cancel => world.cancel(id)?,
         Act::Reconcile(outcome, safe) => world.reconcile(id, outcome, safe)?,
         Act::Settle => world.settle(id)?,
+        Act::AllowStrays => world.begin_checks_allowing(id, true)?,
+        Act::Gate => world.gate(id)?,
+        Act::GateWithEdit(path, text) => world.gate_during(id, |world| world.write(path, text))?,
         Act::EditScope(text) => world.write(&format!("{}/out", world.task(id).scope[0]), text),
         Act::Edit(path, text) => world.write(path, text),
         Act::Amend(field, choice) => world.set(id, field, amendment(id, field, choice))?,
@@ -167,14 +180,14 @@ fn perform(world: &mut World, id: &str, act: &Act) -> Decision {
 }
 
 #[derive(Debug)]
-struct Story {
+pub struct Story {
     shapes: [Shape; 5],
     slots: u32,
     /// Each is some acts on one task, since trouble comes in runs.
     scenes: Vec<(&'static str, Vec<Act>)>,
 }
 
-fn story() -> impl Strategy<Value = Story> {
+pub fn story() -> impl Strategy<Value = Story> {
     let scene = (select(&IDS[..]), proptest::collection::vec(act(), 1..6));
     (proptest::array::uniform5(shape()), 1..4u32, proptest::collection::vec(scene, 0..30))
         .prop_map(|(shapes, slots, scenes)| Story { shapes, slots, scenes })
@@ -182,7 +195,7 @@ fn story() -> impl Strategy<Value = Story> {
 
 impl Story {
     /// Calls `watch(before, after)` around each single step.
-    fn play(&self, mut watch: impl FnMut(&World, &World)) -> World {
+    pub fn play(&self, mut watch: impl FnMut(&World, &World)) -> World {
         let mut world = world(&self.shapes, self.slots);
         for (id, act) in self.scenes.iter().flat_map(|(id, acts)| acts.iter().map(move |act| (id, act))) {
             for _ in 0..if let Act::Obey(times) = act { *times } else { 1 } {
@@ -228,6 +241,12 @@ proptest! {
     }
 
     #[test]
+    fn work_in_place_is_never_judged_beside_a_change_that_nobody_answers_for(story in story()) {
+        let mut auditor = super::git::Auditor::default();
+        story.play(|before, world| auditor.watch(before, world));
+    }
+
+    #[test]
     fn no_state_is_a_dead_end(story in story()) {
         let mut world = story.play(|_, _| {});
         world.finish();
@@ -245,7 +264,7 @@ proptest! {
                     assert_eq!(copy.record(task, claim.clone(), None, None, now), refused);
                     assert_eq!(copy.reconcile(task, claim, true, Liveness::Stopped, None, now), refused);
                     assert_eq!(copy.file_receipt(task, old.id, receipt(exit(0), None)), refused);
-                    assert_eq!(copy.collect(task, &identity, None, now), refused);
+                    assert_eq!(copy.collect(task, &identity, None, &Situation::as_recorded(&run, &[]), now), refused);
                     assert!(copy.cancel(task, &identity, "Late.".into(), now).is_err());
                     for verification in old.verifications() {
                         assert_eq!(copy.end_verification(task, verification.id, 0, Findings::default(), now), refused);

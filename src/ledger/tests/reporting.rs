@@ -2,23 +2,23 @@ use super::*;
 use Outcome::{Ambiguous, Blocked, Cancelled, Completed, Failed, Running};
 
 fn launched() -> World {
-    needing(Need::Finish, json!({"execution": worker()}))
+    needing(Step::Wait(Wait::Process), json!({"execution": worker()}))
 }
 
 #[test]
 fn each_outcome_of_a_host_leads_to_its_need() {
     let cases = [
-        (Completed, Need::Verify, Verdict::Unfinished, true),
-        (Failed, Need::Retry, Verdict::Failed, true),
-        (Blocked, Need::Unblock, Verdict::Unfinished, false),
-        (Ambiguous, Need::Reconcile, Verdict::Unfinished, false),
+        (Completed, Step::Act(Action::Verify), Verdict::Unfinished, true),
+        (Failed, Step::Act(Action::Retry), Verdict::Failed, true),
+        (Blocked, Step::Ask(Decision::Unblock), Verdict::Unfinished, false),
+        (Ambiguous, Step::Ask(Decision::Reconcile), Verdict::Unfinished, false),
     ];
-    for (outcome, need, verdict, over) in cases {
-        let mut world = needing(Need::Report, json!({}));
+    for (outcome, step, verdict, over) in cases {
+        let mut world = needing(Step::Wait(Wait::Host), json!({}));
         world.record("a", outcome).unwrap();
         let attempt = world.attempt("a");
-        assert_eq!((world.need("a"), world.verdict("a")), (need, verdict));
-        assert_eq!((attempt.ended_at.is_some(), attempt.is_active()), (over, !over));
+        assert_eq!((world.step("a"), world.verdict("a")), (step, verdict));
+        assert_eq!((attempt.ended_at.is_some(), attempt.phase().is_active()), (over, !over));
         assert_eq!(attempt.result.is_some(), outcome == Completed);
         assert_eq!(attempt.blocked_request(), (outcome == Blocked).then_some("It is Blocked."));
         assert_eq!(attempt.last_summary(), Some(&*format!("It is {outcome:?}.")));
@@ -28,7 +28,7 @@ fn each_outcome_of_a_host_leads_to_its_need() {
 
 #[test]
 fn a_host_cannot_report_what_makes_no_sense() {
-    let mut world = needing(Need::Report, json!({}));
+    let mut world = needing(Step::Wait(Wait::Host), json!({}));
     for outcome in [Running, Cancelled] {
         assert!(matches!(world.record("a", outcome), Err(Refusal::WrongOutcome(_))));
     }
@@ -49,7 +49,7 @@ fn a_host_is_known_by_handle_and_session_and_a_process_by_its_whole_backend() {
         (|it| it.backend.as_mut().unwrap().id.push('2'), Refusal::WrongBackend),
         (|it| it.backend.as_mut().unwrap().session_id.push('2'), Refusal::WrongBackend),
     ];
-    for (world, whole) in [(needing(Need::Report, json!({})), false), (launched(), true)] {
+    for (world, whole) in [(needing(Step::Wait(Wait::Host), json!({})), false), (launched(), true)] {
         let refusal = |forge: Forgery| {
             let mut identity = world.identity("a");
             forge(&mut identity);
@@ -65,17 +65,17 @@ fn a_receipt_is_filed_once_and_collected_once() {
     let mut world = launched();
     assert_eq!(world.collect("a"), Err(Refusal::NoReceipt));
     world.exit("a", 0).unwrap();
-    assert_eq!((world.exit("a", 1), world.need("a")), (Err(Refusal::WrongAttempt), Need::Collect));
+    assert_eq!((world.exit("a", 1), world.step("a")), (Err(Refusal::WrongAttempt), Step::Act(Action::Collect)));
     assert_eq!(world.settle("a"), Err(Refusal::NotRecordable));
     world.collect("a").unwrap();
     assert_eq!(world.attempt("a").last_summary(), Some("The worker exited with code 0."));
-    assert_eq!((world.collect("a"), world.need("a")), (Err(Refusal::NoReceipt), Need::Verify));
-    assert_eq!(needing(Need::Report, json!({})).collect("a"), Err(Refusal::NeedsHost));
+    assert_eq!((world.collect("a"), world.step("a")), (Err(Refusal::NoReceipt), Step::Act(Action::Verify)));
+    assert_eq!(needing(Step::Wait(Wait::Host), json!({})).collect("a"), Err(Refusal::NeedsHost));
 }
 
 #[test]
 fn a_receipt_cannot_undo_a_cancellation_or_a_reconciliation() {
-    let mut cancelled = needing(Need::Collect, json!({"execution": worker()}));
+    let mut cancelled = needing(Step::Act(Action::Collect), json!({"execution": worker()}));
     let mut released = cancelled.clone();
     cancelled.cancel("a").unwrap();
     released.release("a").unwrap();

@@ -14,19 +14,19 @@ fn sharers() -> World {
 #[test]
 fn a_shared_path_is_held_until_the_attempt_has_been_verified() {
     let mut world = sharers();
-    for need in [Need::Report, Need::Verify, Need::Finish] {
-        world.reach("a", need);
+    for step in [Step::Wait(Wait::Host), Step::Act(Action::Verify), Step::Wait(Wait::Process)] {
+        world.reach("a", step);
         assert_eq!(["b", "x"].map(|id| holder(world.start(id))), [Some("a".into()), Some("a".into())]);
     }
-    world.reach("a", Need::Accept);
+    world.reach("a", Step::Act(Action::Accept));
     assert_eq!(world.start("x"), Ok(()));
 }
 
 #[test]
 fn finished_work_keeps_its_turn_while_all_upstream_is_accepted() {
     let mut world = World::of(vec![task("a", json!({})), sharer("b", &["a"]), sharer("c", &[])]);
-    world.reach("a", Need::Nothing);
-    world.reach("b", Need::Verify);
+    world.reach("a", Step::Done);
+    world.reach("b", Step::Act(Action::Verify));
     assert_eq!(holder(world.start("c")), Some("b".into()));
 }
 
@@ -34,7 +34,7 @@ fn finished_work_keeps_its_turn_while_all_upstream_is_accepted() {
 fn a_shared_path_is_evidence_for_the_last_task_that_passed_with_it() {
     for order in [["a", "b", "x"], ["x", "b", "a"], ["a", "x", "b"]] {
         let mut world = sharers();
-        order.iter().for_each(|id| world.reach(id, Need::Nothing));
+        order.iter().for_each(|id| world.reach(id, Step::Done));
         world.write("lock", "edited");
         assert_eq!(order.map(|id| world.stale(id)), [None, None, Some(files("lock"))]);
     }
@@ -43,8 +43,8 @@ fn a_shared_path_is_evidence_for_the_last_task_that_passed_with_it() {
 #[test]
 fn a_held_path_stales_nobody_and_a_retry_takes_it_back() {
     let mut world = World::of(vec![sharer("a", &[]), sharer("b", &["a"])]);
-    world.reach("a", Need::Nothing);
-    world.reach("b", Need::Verify);
+    world.reach("a", Step::Done);
+    world.reach("b", Step::Act(Action::Verify));
     world.work("b", BAD);
     assert_eq!(world.stale("a"), None);
     world.verify("b").unwrap();
@@ -55,7 +55,7 @@ fn a_held_path_stales_nobody_and_a_retry_takes_it_back() {
 #[test]
 fn checks_wait_for_whoever_is_writing_a_shared_path() {
     let mut world = sharers();
-    world.reach("a", Need::Nothing);
+    world.reach("a", Step::Done);
     world.start("x").unwrap();
     world.write("a/out", "formatted");
     assert_eq!(holder(world.verify("a")), Some("x".into()));
@@ -64,8 +64,8 @@ fn checks_wait_for_whoever_is_writing_a_shared_path() {
 #[test]
 fn work_that_waits_for_a_stale_dependency_does_not_keep_it_from_being_verified() {
     let mut world = World::of(vec![sharer("a", &[]), sharer("b", &["a"])]);
-    world.reach("a", Need::Nothing);
-    world.reach("b", Need::Verify);
+    world.reach("a", Step::Done);
+    world.reach("b", Step::Act(Action::Verify));
     world.write("a/out", "formatted");
     world.finish();
     assert_eq!(world.history("b").attempts.len(), 1);
@@ -74,9 +74,9 @@ fn work_that_waits_for_a_stale_dependency_does_not_keep_it_from_being_verified()
 #[test]
 fn work_that_waits_for_a_task_upstream_does_not_keep_it_from_being_redone() {
     let mut world = World::of(vec![sharer("a", &[]), task("b", json!({"dependsOn": ["a"]})), sharer("c", &["b"])]);
-    world.reach("a", Need::Nothing);
-    world.reach("b", Need::Nothing);
-    world.reach("c", Need::Verify);
+    world.reach("a", Step::Done);
+    world.reach("b", Step::Done);
+    world.reach("c", Step::Act(Action::Verify));
     world.reject("a").unwrap();
     world.finish();
 }
@@ -86,7 +86,7 @@ fn two_finished_attempts_that_share_a_path_do_not_wait_for_each_other() {
     let mut world = sharers();
     world.start("a").unwrap();
     world.record("a", Outcome::Failed).unwrap();
-    world.reach("x", Need::Verify);
+    world.reach("x", Step::Act(Action::Verify));
     world.reconcile("a", Outcome::Completed, false).unwrap();
     world.finish();
 }

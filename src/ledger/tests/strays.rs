@@ -3,8 +3,8 @@ use std::rc::Rc;
 use super::world::entry;
 use super::*;
 
-fn watch(opened_at: i64) -> Watch {
-    Watch { opened_at: Time(opened_at), baseline: Blob::default() }
+fn watch(opened: u64) -> Watch {
+    Watch { opened: Tick(opened), baseline: Ok(Blob::default()) }
 }
 
 fn drift(path: &str, text: Option<&str>) -> ChangedFile {
@@ -12,7 +12,7 @@ fn drift(path: &str, text: Option<&str>) -> ChangedFile {
 }
 
 /// Whether the first run, watching since `since`, takes the file's content for no stray.
-fn covered(world: &World, since: i64, path: &str, text: Option<&str>) -> bool {
+fn covered(world: &World, since: u64, path: &str, text: Option<&str>) -> bool {
     let read =
         |_: &Run, blob: &Blob| if let Blob::Text(text) = blob { Some(Rc::new(Listing(text.clone()))) } else { None };
     ExpectedChanges::new(&world.runs[0], &world.runs[1..], &watch(since)).covers(&drift(path, text), read)
@@ -23,21 +23,25 @@ fn is_open(world: &World, path: &str) -> bool {
 }
 
 #[test]
-fn paths_are_open_from_the_first_attempt_in_place_until_acceptance_in_any_run() {
+fn paths_are_open_only_while_an_attempt_in_place_is_active_in_any_run() {
     let mut world = alone(json!({}));
     world.create(plan("two", vec![task("x", json!({"shared": ["lock"]}))]));
     let open = |world: &World| ["x/deep/file", "lock", "xy", "a/out"].map(|path| is_open(world, path));
     assert_eq!(open(&world), [false; 4]);
     world.start("x").unwrap();
-    world.record("x", Outcome::Failed).unwrap();
     assert_eq!(open(&world), [true, true, false, false]);
-    world.reach("x", Need::Nothing);
+    world.work("x", "half");
+    world.record("x", Outcome::Failed).unwrap();
+    assert_eq!(open(&world), [false; 4]);
+    assert!(covered(&world, 0, "x/out", Some("half")) && covered(&world, 0, "lock", Some("x half")));
+    assert!(!covered(&world, 0, "x/out", Some("weakened")) && !covered(&world, 0, "x/out", None));
+    world.reach("x", Step::Done);
     assert_eq!(open(&world), [false; 4]);
 }
 
 #[test]
 fn a_private_attempt_opens_its_paths_only_to_publish() {
-    let mut world = needing(Need::Verify, json!({"execution": worker(), "isolate": true}));
+    let mut world = needing(Step::Act(Action::Verify), json!({"execution": worker(), "isolate": true}));
     assert!(!is_open(&world, "a/out"));
     world.verify("a").unwrap();
     assert!(is_open(&world, "a/out"));
@@ -46,6 +50,7 @@ fn a_private_attempt_opens_its_paths_only_to_publish() {
 #[test]
 fn a_private_retry_does_not_close_what_an_attempt_in_place_opened() {
     let mut world = failed(json!({"execution": worker()}));
+    world.runs[0].keep_watch(Some(&watch(0)));
     world.open("a", true).unwrap();
     assert!(world.runs[0].minds_strays(0));
 }
@@ -63,7 +68,7 @@ fn a_submodule_that_holds_a_scope_and_a_file_that_was_given_are_known() {
 #[test]
 fn only_the_very_bytes_that_were_allowed_or_pinned_are_excused() {
     let mut world = alone(json!({}));
-    world.runs[0].allow_strays(vec![drift("gone", None), drift("notes", Some("one"))], Time(0));
+    world.runs[0].allow_strays(Strays::Files(vec![drift("gone", None), drift("notes", Some("one"))]), Time(0));
     for (path, excused, other) in
         [("gone", None, Some("back")), ("notes", Some("one"), None), ("verifier", Some("v0"), Some("v1"))]
     {
@@ -73,8 +78,8 @@ fn only_the_very_bytes_that_were_allowed_or_pinned_are_excused() {
 
 #[test]
 fn only_what_the_first_acceptance_delivered_during_the_watch_is_excused() {
-    let mut world = needing(Need::Nothing, json!({"shared": ["lock"]}));
-    let delivered = world.history("a").accepted_at.unwrap().0;
+    let mut world = needing(Step::Done, json!({"shared": ["lock"]}));
+    let delivered = world.history("a").changed.0;
     world.write("a/out", "edited");
     world.finish();
     assert!(covered(&world, delivered, "a/out", Some("good")) && covered(&world, delivered, "lock", Some("a good")));
@@ -85,26 +90,52 @@ fn only_what_the_first_acceptance_delivered_during_the_watch_is_excused() {
 
 #[test]
 fn a_watch_keeps_its_first_baseline_until_no_work_and_no_stray_is_left() {
-    let mut world = World::of(vec![task("a", json!({})), task("b", json!({}))]);
-    assert!(!world.runs[0].is_last_watched(0));
+    let mut world = World::of(vec![task("a", json!({})), task("b", json!({})), task("c", json!({}))]);
+    world.git = true;
     world.start("a").unwrap();
-    let run = &mut world.runs[0];
-    [Some(&watch(1)), Some(&watch(2)), None].into_iter().for_each(|offered| run.keep_watch(offered));
-    assert_eq!([0, 1].map(|task| run.is_last_watched(task)), [true, false]);
-    run.release_watch(false);
-    world.finish();
-    let run = &mut world.runs[0];
-    run.release_watch(true);
-    assert_eq!(run.watch, Some(watch(1)));
-    run.release_watch(false);
-    assert_eq!(run.watch, None);
+    let first = world.runs[0].watch.clone().unwrap();
+    world.reach("b", Step::Done);
+    world.reach("a", Step::Act(Action::Accept));
+    assert_eq!([0, 2].map(|task| world.runs[0].is_last_watched(task)), [true, false]);
+    world.write("notes", "stray");
+    world.accept("a").unwrap();
+    assert_eq!(world.runs[0].watch, Some(first));
+
+    world.reach("c", Step::Ask(Decision::AllowStrays(Strays::Files(vec![drift("notes", Some("stray"))]))));
+    world.disk.files.remove("notes");
+    world.reach("c", Step::Done);
+    assert_eq!(world.runs[0].watch, None);
+}
+
+#[test]
+fn not_having_looked_for_strays_neither_starts_the_checks_nor_ends_the_watch() {
+    let mut world = alone(json!({}));
+    world.git = true;
+    world.reach("a", Step::Act(Action::Verify));
+    let unsearched = VerificationStart { strays: None, ..world.examine("a") };
+    assert_eq!(world.runs[0].require_sound(0, &unsearched), Err(Refusal::Stale(Stale::Unobserved)));
+
+    world.verify("a").unwrap();
+    let facts = Facts { strays: None, ..world.facts(&world.runs[0]) };
+    world.change("a", |run, task, now| run.accept(task, &Situation::new(run, &facts, &[], None), now)).unwrap();
+    assert!(world.runs[0].watch.is_some());
+}
+
+#[test]
+fn a_failed_search_stands_in_the_way_until_that_very_failure_is_allowed() {
+    let mut run = alone(json!({})).runs.remove(0);
+    let unknown = |why: &str| Strays::Unknown(why.into());
+    assert!(unknown("git said: no").against(run.task(0), &run).is_some());
+    run.allow_strays(unknown("git said: no"), Time(0));
+    assert!(unknown("git said: no").against(run.task(0), &run).is_none());
+    assert!(unknown("the repository has gone").against(run.task(0), &run).is_some());
 }
 
 #[test]
 fn a_run_joins_the_oldest_watch_that_is_at_work_or_younger_than_itself() {
-    let run = Run { created_at: Time(10), ..alone(json!({})).runs.remove(0) };
+    let run = Run { created: Tick(10), ..alone(json!({})).runs.remove(0) };
     let other = |opened_at, at_work| Footprint { watch: Some(watch(opened_at)), at_work, ..run.footprint() };
-    let joined = |others: &[Footprint]| run.watch_to_join(others).map(|(_, watch)| watch.opened_at.0);
+    let joined = |others: &[Footprint]| run.watch_to_join(others).map(|(_, watch)| watch.opened.0);
     assert_eq!(joined(&[other(9, false)]), None);
     assert_eq!(joined(&[other(12, true), other(10, false), other(3, false)]), Some(10));
     assert_eq!(joined(&[other(10, false), other(3, true)]), Some(3));
@@ -113,8 +144,14 @@ fn a_run_joins_the_oldest_watch_that_is_at_work_or_younger_than_itself() {
 #[test]
 fn a_run_is_at_work_while_work_in_place_may_yet_be_accepted() {
     let at_work = |world: World| world.runs[0].footprint().at_work;
-    let needs = [Need::Start, Need::Report, Need::Verify, Need::Accept, Need::Nothing];
-    assert_eq!(needs.map(|need| at_work(needing(need, json!({})))), [false, true, true, true, false]);
+    let needs = [
+        Step::Act(Action::Start),
+        Step::Wait(Wait::Host),
+        Step::Act(Action::Verify),
+        Step::Act(Action::Accept),
+        Step::Done,
+    ];
+    assert_eq!(needs.map(|step| at_work(needing(step, json!({})))), [false, true, true, true, false]);
     assert!(!at_work(failed(json!({}))));
-    assert!(!at_work(needing(Need::Finish, json!({"execution": worker(), "isolate": true}))));
+    assert!(!at_work(needing(Step::Wait(Wait::Process), json!({"execution": worker(), "isolate": true}))));
 }

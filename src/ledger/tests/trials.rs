@@ -11,8 +11,8 @@ fn delivery(mode: UatMode) -> World {
         task("c", json!({"acceptance": "It shines."})),
     ];
     world.create(plan("one", tasks));
-    world.reach("a", Need::Nothing);
-    world.reach("b", Need::Approve);
+    world.reach("a", Step::Done);
+    world.reach("b", Step::Ask(Decision::Approve));
     world
 }
 
@@ -37,7 +37,7 @@ fn a_later_trial_that_fails_takes_the_delivery_back() {
         let mut world = delivery(UatMode::Gate);
         world.finish();
         world.try_out("b", mark).unwrap();
-        assert_eq!((world.need("a"), world.need("b")), (Need::Nothing, Need::Approve));
+        assert_eq!((world.step("a"), world.step("b")), (Step::Done, Step::Ask(Decision::Approve)));
         assert_eq!(tally(&world), Tally { failed: 3, ..Tally::default() });
     }
 }

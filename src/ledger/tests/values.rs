@@ -40,7 +40,7 @@ fn the_stored_forms_of_evidence_do_not_drift() {
 
 #[test]
 fn a_pass_rests_on_its_listings_and_its_checks_output() {
-    let world = needing(Need::Accept, json!({"shared": ["lock"]}));
+    let world = needing(Step::Act(Action::Accept), json!({"shared": ["lock"]}));
     let mut pass = world.runs[0].verification(0).unwrap().clone();
     let captured = |text, observed_bytes| Captured { text: Blob::of(text), captured_bytes: 3, observed_bytes };
     let (stdout, stderr) = (captured("out", 3), captured("err", 9));

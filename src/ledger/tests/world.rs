@@ -1,6 +1,6 @@
 //! A project in memory: its files, its runs and its processes. A task's id is unique across the runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use uuid::Uuid;
@@ -10,7 +10,7 @@ use crate::ledger::*;
 use crate::plan::json::compact;
 use crate::plan::{self, CheckpointName, Digest, Invocation, Plan, Policy, RelPath, Task, UatMode};
 
-pub type Decision = Result<(), Refusal>;
+pub type Ruling = Result<(), Refusal>;
 
 /// A check fails if a file in its task's scope holds this.
 pub const BAD: &str = "bad";
@@ -97,6 +97,10 @@ pub struct World {
     pub checking: BTreeMap<String, Proof>,
     /// By task: what its checks last passed on.
     pub proofs: BTreeMap<String, Proof>,
+    /// Whether the project is a git work tree that tracks every file, so that strays are looked for.
+    pub git: bool,
+    /// The tasks that the gate has failed, or has passed on files that changed meanwhile.
+    pub uncleared: BTreeSet<String>,
     clock: i64,
 }
 
@@ -111,7 +115,9 @@ impl World {
     pub fn create(&mut self, source: Value) {
         self.disk.files.entry("verifier".into()).or_insert("v0".into());
         let (plan, now) = (self.pin(&source), self.now());
-        self.runs.push(Run::new(plan, now));
+        let mut run = Run::new(plan, now);
+        run.advance_clock(&self.others(&run));
+        self.runs.push(run);
         self.sources.push(source);
     }
 
@@ -119,7 +125,7 @@ impl World {
         plan::read(&source.to_string(), &self.disk).unwrap_or_else(|problems| panic!("{problems}")).plan
     }
 
-    pub fn amend(&mut self, run: usize, edit: impl FnOnce(&mut Value)) -> Decision {
+    pub fn amend(&mut self, run: usize, edit: impl FnOnce(&mut Value)) -> Ruling {
         let (mut source, mut copy, now) = (self.sources[run].clone(), self.runs[run].clone(), self.now());
         edit(&mut source);
         let previous = Blob::of(&compact(&copy.plan));
@@ -128,7 +134,7 @@ impl World {
         Ok(())
     }
 
-    pub fn set(&mut self, id: &str, field: &str, value: Value) -> Decision {
+    pub fn set(&mut self, id: &str, field: &str, value: Value) -> Ruling {
         let (run, task) = self.find(id);
         self.amend(run, |plan| plan["tasks"][task][field] = value)
     }
@@ -150,7 +156,7 @@ impl World {
         self.runs.iter().flat_map(|run| &run.tasks).map(|record| record.id.to_string()).collect()
     }
 
-    fn find(&self, id: &str) -> (usize, usize) {
+    pub fn find(&self, id: &str) -> (usize, usize) {
         let within = |run: &Run| run.tasks.iter().position(|record| record.id.as_str() == id);
         self.runs.iter().enumerate().find_map(|(index, run)| Some((index, within(run)?))).unwrap()
     }
@@ -188,7 +194,6 @@ impl World {
             let basis = run.attempt(task).and_then(Attempt::evidence).map(|pass| &pass.basis);
             let shared = basis.into_iter().flat_map(|basis| &basis.shared);
             TaskFacts {
-                revision: run.tasks[task].revision,
                 changed_resources: self.disk.changed_resources(run.task(task)),
                 scope: basis.map(|basis| self.disk.seen(&run.task(task).scope, &basis.scope)),
                 shared: shared
@@ -197,12 +202,20 @@ impl World {
                 damaged: false,
             }
         };
-        Facts { plan_hash: run.plan_hash, tasks: (0..run.tasks.len()).map(|task| (task, sight(task))).collect() }
+        let other_files = self.disk.files.iter().filter(|(path, _)| !covered_by_evidence(run, path));
+        Facts {
+            tasks: (0..run.tasks.len()).map(|task| (task, sight(task))).collect(),
+            strays: Some(self.strays(run)),
+            other_files: Some(Digest::of_json(&Vec::from_iter(other_files))),
+        }
+    }
+
+    pub fn others(&self, run: &Run) -> Vec<Footprint> {
+        self.runs.iter().filter(|other| other.id != run.id).map(Run::footprint).collect()
     }
 
     pub fn situation(&self, run: &Run, taker: Option<usize>) -> Situation {
-        let others: Vec<_> = self.runs.iter().filter(|other| other.id != run.id).map(Run::footprint).collect();
-        Situation::new(run, &self.facts(run), &others, taker)
+        Situation::new(run, &self.facts(run), &self.others(run), taker)
     }
 
     /// Asks a question of the task's run, about the files as they are.
@@ -211,8 +224,8 @@ impl World {
         question(run, task, &self.situation(run, None))
     }
 
-    pub fn need(&self, id: &str) -> Need {
-        self.ask(id, |run, task, situation| run.need(task, self.liveness(id), situation))
+    pub fn step(&self, id: &str) -> Step {
+        self.ask(id, |run, task, situation| run.next_step(task, self.liveness(id), situation))
     }
 
     pub fn verdict(&self, id: &str) -> Verdict {
@@ -224,10 +237,16 @@ impl World {
     }
 
     /// Applies a transition to a copy of the run, and keeps the copy unless it is refused.
-    pub fn change(&mut self, id: &str, transition: impl FnOnce(&mut Run, usize, Time) -> Decision) -> Decision {
+    pub fn change(&mut self, id: &str, transition: impl FnOnce(&mut Run, usize, Time) -> Ruling) -> Ruling {
         let ((run, task), now) = (self.find(id), self.now());
         let mut copy = self.runs[run].clone();
+        copy.advance_clock(&self.others(&copy));
+        let before = copy.clone();
         transition(&mut copy, task, now)?;
+        if copy.lacks_left_files(&before, task) {
+            let paths: Vec<_> = copy.task(task).writable().cloned().collect();
+            copy.note_left_files(task, vec![self.disk.listing(&paths).blob()]);
+        }
         self.runs[run] = copy;
         Ok(())
     }
@@ -237,10 +256,15 @@ impl World {
         &mut self,
         id: &str,
         taking: bool,
-        transition: impl FnOnce(&mut Run, usize, &Situation, Time) -> Decision,
-    ) -> Decision {
+        transition: impl FnOnce(&mut Run, usize, &Situation, Time) -> Ruling,
+    ) -> Ruling {
         let (run, task) = self.at(id);
         let situation = self.situation(run, taking.then_some(task));
         self.change(id, |run, task, now| transition(run, task, &situation, now))
     }
+}
+
+fn covered_by_evidence(run: &Run, path: &str) -> bool {
+    let has_evidence = |task: &usize| run.attempt(*task).and_then(Attempt::evidence).is_some();
+    (0..run.tasks.len()).filter(has_evidence).any(|task| run.task(task).scope.iter().any(|scope| scope.covers(path)))
 }

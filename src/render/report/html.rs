@@ -8,7 +8,8 @@ use askama::filters::{Escaper, Html};
 use super::graph::{self, Drawing};
 use super::timeline::Timeline;
 use super::{Report, milliseconds};
-use crate::actions::{State, TaskDetail};
+use crate::actions::TaskDetail;
+use crate::ledger::State;
 use crate::render::status::{last_gate, state_name};
 use crate::render::{counted, duration, safe, word};
 
@@ -62,7 +63,7 @@ impl Page<'_> {
     /// The most pressing first, each with its place in the plan.
     fn ranked(&self) -> Vec<(usize, &TaskDetail)> {
         let mut tasks: Vec<_> = self.report.tasks.iter().enumerate().collect();
-        tasks.sort_by_key(|(_, task)| task.standing.state);
+        tasks.sort_by_key(|(_, task)| task.status.state);
         tasks
     }
 

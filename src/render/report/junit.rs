@@ -6,7 +6,8 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Report, milliseconds};
-use crate::actions::{CheckReport, Gate, State};
+use crate::actions::{CheckReport, Gate};
+use crate::ledger::State;
 use crate::ledger::Verdict;
 use crate::plan::RunId;
 use crate::render::{safe, word};
@@ -34,7 +35,7 @@ pub fn gate(gate: &Gate) -> String {
         let checks = checked.get(&task.task_id).map_or(&[][..], |checks| checks);
         let status = match task.status {
             Verdict::Passed => TestCaseStatus::success(),
-            verdict => failure(&word(verdict), &task.advice.why, checks.last().map_or("", |check| &check.output)),
+            verdict => failure(&word(verdict), &task.advice.why, &task.output),
         };
         case(gate.run_id.as_str(), task.task_id.as_str(), checks.iter().map(|check| check.duration_ms).sum(), status)
     });
@@ -43,11 +44,8 @@ pub fn gate(gate: &Gate) -> String {
 
 pub fn run(report: &Report) -> String {
     let cases = report.tasks.iter().map(|task| {
-        let (standing, output) = (&task.standing, task.failure.as_ref().map_or("", |failure| &failure.output));
+        let (standing, output) = (&task.status, task.failure.as_ref().map_or("", |failure| &failure.output));
         let status = match standing.state {
-            State::Accepted if report.status.gate.iter().any(|gate| gate.failed.contains(&standing.task_id)) => {
-                failure("failed", "Its checks failed on the final tree at the last gate.", "")
-            }
             State::Accepted => TestCaseStatus::success(),
             State::Failed | State::Stale => failure(&word(standing.state), &standing.advice.why, output),
             _ => TestCaseStatus::skipped().set_message(in_xml(safe::line(&standing.advice.why))).clone(),

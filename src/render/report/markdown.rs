@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use super::{Report, mark, milliseconds};
-use crate::actions::{State, TaskStatus};
+use crate::actions::TaskStatus;
+use crate::ledger::State;
 use crate::render::status::{counts_in_words, last_gate};
 use crate::render::{counted, duration, safe, word};
 use crate::runner::tail;
@@ -33,10 +34,10 @@ pub fn summary(report: &Report) -> String {
     }
 
     let mut rows: Vec<_> = tasks.iter().collect();
-    rows.sort_by_key(|task| task.standing.state);
+    rows.sort_by_key(|task| task.status.state);
     let mut table = String::from("| Task | State | Attempts | Time |\n|---|---|--:|--:|\n");
     for task in rows.iter().take(MOST_ROWS) {
-        let (TaskStatus { task_id, state, .. }, attempts) = (&task.standing, task.attempts.len());
+        let (TaskStatus { task_id, state, .. }, attempts) = (&task.status, task.attempts.len());
         let time = if attempts == 0 { String::new() } else { duration(milliseconds(task)) };
         let _ = writeln!(table, "| `{task_id}` | {} {} | {attempts} | {time} |", mark(*state), word(state));
     }

@@ -6,7 +6,8 @@ pub mod junit;
 pub mod markdown;
 mod timeline;
 
-use crate::actions::{State, StatusReport, TaskDetail};
+use crate::actions::{StatusReport, TaskDetail};
+use crate::ledger::State;
 use crate::plan::Plan;
 
 pub struct Report<'a> {

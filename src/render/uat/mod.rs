@@ -5,9 +5,9 @@ use std::fmt::Write;
 use askama::Template;
 
 use super::json::object;
-use super::style::next_line;
+use super::style::{command_line, next_line};
 use super::{safe, word};
-use crate::actions::uat::{Sheet, Statement, status_word};
+use crate::actions::uat::{Sheet, Statement, acceptance_word};
 use crate::ledger::{Answer, Verdict};
 use crate::plan::json::compact;
 
@@ -38,16 +38,16 @@ pub fn page(sheet: &Sheet) -> String {
     Page { sheet, tasks, style, script: include_str!("page.js") }.to_string()
 }
 
-pub fn written(file: &str, next: &String) -> String {
+pub fn written(file: &str, next: &str) -> String {
     format!(
         "Wrote {}\nOpen it in a browser, answer it and save the results.\n{}",
         safe::line(file),
-        next_line(Some(next))
+        command_line("Next:", next)
     )
 }
 
 pub fn verdict(sheet: &Sheet) -> String {
-    let mut text = format!("{}: {}; {}", sheet.run_id, status_word(sheet.status), sheet.tally);
+    let mut text = format!("{}: {}; {}", sheet.run_id, acceptance_word(sheet.status), sheet.tally);
     text.extend(sheet.tester.as_ref().map(|tester| format!(" (tested by {})", safe::line(tester))));
     text.push('\n');
     let mut open: Vec<_> = sheet.statements.iter().filter(|it| it.status != Verdict::Passed).collect();

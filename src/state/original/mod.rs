@@ -9,14 +9,15 @@ use crate::ledger::{
     Acceptance, AgentReport, Attempt, Basis, Blob, Cancellation, Captured, CheckReceipt, Ending, Entry,
 };
 use crate::ledger::{Kind, Listing, Outcome, Owner, Place, Process, Receipt, Reconciliation, Record, Run, Stop};
-use crate::ledger::{Verification, Witness};
+use crate::ledger::{Tick, Verification, Witness};
 use crate::plan::json::compact;
 use crate::plan::{Digest, Task};
 use crate::sys;
 
 /// The original hashes the run as compact JSON, and stores it indented.
 pub(super) fn checksum(text: &str) -> Digest {
-    let (mut quoted, mut escaped) = (false, false);
+    let mut quoted = false;
+    let mut escaped = false;
     let significant = text.bytes().filter(|&byte| {
         quoted ^= byte == b'"' && !escaped;
         escaped = quoted && !escaped && byte == b'\\';
@@ -32,45 +33,47 @@ pub(super) fn convert(text: &str) -> serde_json::Result<(Run, NewBlobs)> {
         worker.stop_at_output_limit = worker.output_limit_bytes != 262_144;
     }
     let mut run = Run::new(old.plan, old.created_at);
-    (run.id, run.updated_at, run.sequence, run.plan_hash) = (old.id, old.updated_at, old.sequence, old.plan_hash);
+    run.id = old.id;
+    run.updated_at = old.updated_at;
+    run.sequence = old.sequence;
+    run.plan_hash = old.plan_hash;
+    run.created = Tick::of_old_time(old.created_at);
+    run.clock = Tick::of_old_time(old.updated_at);
     let mut records: Vec<_> = old.tasks.into_iter().map(Some).collect();
     if records.len() != run.tasks.len() {
         return Err(serde::de::Error::custom("its records do not match its plan"));
     }
-    let (plan, mut keep) = (run.plan.clone(), NewBlobs::default());
+    let plan = run.plan.clone();
+    let mut blobs = NewBlobs::default();
     // Dependencies first, since a fingerprint takes in theirs.
     for &task in plan.graph().order() {
         let Some(old) = records[task].take() else { continue };
-        let mut converter = Converter { task: &plan.tasks[task], upstream: run.upstream(task), keep: &mut keep };
+        let mut converter = Converter { task: &plan.tasks[task], upstream: run.upstream(task), blobs: &mut blobs };
         run.tasks[task] = Arc::new(converter.record(old));
     }
-    Ok((run, keep))
+    Ok((run, blobs))
 }
 
 struct Converter<'a> {
     task: &'a Task,
     upstream: Digest,
-    keep: &'a mut NewBlobs,
+    blobs: &'a mut NewBlobs,
 }
 
 impl Converter<'_> {
     fn record(&mut self, old: shape::Record) -> Record {
         let mut attempts: Vec<_> = old.attempts.into_iter().map(|attempt| self.attempt(attempt)).collect();
-        let accepted = old.integration == Acceptance::Accepted;
-        if let Some(last) = attempts.last_mut() {
-            last.once_accepted = accepted;
+        if old.integration == Acceptance::Accepted
+            && let Some(last) = attempts.last_mut()
+        {
+            last.first_accepted_at = Some(old.accepted_at.unwrap_or(last.started_at));
         }
-        Record {
-            acceptance: old.integration,
-            accepted_at: old.accepted_at,
-            open_in_place: !accepted && !attempts.is_empty(),
-            attempts,
-            ..Record::new(old.id)
-        }
+        Record { acceptance: old.integration, accepted_at: old.accepted_at, attempts, ..Record::new(old.id) }
     }
 
     fn attempt(&mut self, old: shape::Attempt) -> Attempt {
-        let (hostname, pid) = (old.backend.hostname.clone().unwrap_or_default(), old.backend.owner_pid.unwrap_or(0));
+        let hostname = old.backend.hostname.clone().unwrap_or_default();
+        let pid = old.backend.owner_pid.unwrap_or(0);
         let reconciliations = old.reconciliations.into_iter().map(|old| Reconciliation {
             at: old.at,
             outcome: old.outcome,
@@ -78,6 +81,16 @@ impl Converter<'_> {
             retry_safe: old.retry_safe.unwrap_or(false),
             witness: Witness::Operator,
         });
+        let mut cancellation = None;
+        if old.cancellation.status != "none" {
+            let requested_at = old.cancellation.requested_at.unwrap_or(old.started_at);
+            cancellation = Some(Cancellation {
+                requested_at,
+                tick: Tick::of_old_time(requested_at),
+                reason: old.cancellation.reason.unwrap_or_default(),
+                reconciled: old.cancellation.status != "requested",
+            });
+        }
         Attempt {
             id: old.id,
             backend: old.backend,
@@ -96,19 +109,14 @@ impl Converter<'_> {
                 collected_at: process.collected_at,
             }),
             reports: old.observations,
-            cancellation: (old.cancellation.status != "none").then(|| Cancellation {
-                requested_at: old.cancellation.requested_at.unwrap_or(old.started_at),
-                reason: old.cancellation.reason.unwrap_or_default(),
-                reconciled: old.cancellation.status != "requested",
-            }),
+            cancellation,
             reconciliations: reconciliations.collect(),
             verification: self.verification(old.verification),
             history: old.verification_history.into_iter().filter_map(|old| self.verification(old)).collect(),
-            rounds: old.verification_rounds,
+
             rejections: Vec::new(),
-            once_accepted: false,
-            refunded: false,
-            parked: false,
+            first_accepted_at: None,
+            refund: None,
         }
     }
 
@@ -116,7 +124,7 @@ impl Converter<'_> {
         let entry = |(path, digest): (String, Option<Digest>)| {
             Some((sys::escape_os(path), Entry { kind: Kind::File, digest: digest? }))
         };
-        self.keep.text(Listing::of(hashes.into_iter().filter_map(entry).collect()).0)
+        self.blobs.text(Listing::of(hashes.into_iter().filter_map(entry).collect()).0)
     }
 
     fn verification(&mut self, old: shape::Verification) -> Option<Verification> {
@@ -134,10 +142,11 @@ impl Converter<'_> {
             status,
             started_at: old.started_at,
             ended_at: old.ended_at,
+            tick: Tick::of_old_time(old.ended_at.unwrap_or(old.started_at)),
             owner: Owner { hostname: old.owner.hostname, pid: old.owner.pid, boot: None, original: true },
             edition: 0,
             revision: old.revision,
-            environment: self.keep.text(compact(&old.environment.values)),
+            environment: self.blobs.text(compact(&old.environment.values)),
             fingerprint: basis.fingerprint(),
             basis,
             checks: old.checks.into_iter().map(|check| self.check(check)).collect(),
@@ -145,7 +154,8 @@ impl Converter<'_> {
             cause: None,
             new_files: Blob::default(),
             isolated: false,
-            counted: false,
+            // The original counts every verification against maxAttempts.
+            counted: true,
             disturbed: false,
         })
     }
@@ -156,17 +166,17 @@ impl Converter<'_> {
             let captured_bytes = text.len() as u64;
             shape::Stream { text, captured_bytes, observed_bytes: captured_bytes + u64::from(old.output_truncated) }
         };
+        let stop = if old.timed_out { Some(Stop::Timeout) } else { None };
         let output = shape::Output { stdout: stream(old.stdout), stderr: stream(old.stderr) };
-        CheckReceipt { id: old.id, ending: self.ending(old.exit, old.timed_out.then_some(Stop::Timeout), output) }
+        CheckReceipt { id: old.id, ending: self.ending(old.exit, stop, output) }
     }
 
     fn receipt(&mut self, old: shape::Receipt, pid: Option<u32>) -> Receipt {
-        let stop = (old.outcome == Outcome::Ambiguous).then(|| match old.reason.as_deref().unwrap_or_default() {
-            reason if reason.contains("cancel") => Stop::Cancelled,
-            reason if reason.contains("deadline") => Stop::Timeout,
-            reason if reason.contains("output") => Stop::OutputLimit,
-            _ => Stop::Lost,
-        });
+        let stop = if old.outcome == Outcome::Ambiguous {
+            Some(stop_for(old.reason.as_deref().unwrap_or_default()))
+        } else {
+            None
+        };
         let completed = old.outcome == Outcome::Completed;
         Receipt {
             outcome: old.outcome,
@@ -187,12 +197,25 @@ impl Converter<'_> {
 
     fn ending(&mut self, exit: shape::Exit, stop: Option<Stop>, output: shape::Output) -> Ending {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|stream| Captured {
-            text: self.keep.text(stream.text),
+            text: self.blobs.text(stream.text),
             captured_bytes: stream.captured_bytes,
             observed_bytes: stream.observed_bytes,
         });
         let shape::Exit { started_at, ended_at, exit_code, signal, error } = exit;
         let error = error.map(shape::Remark::text);
         Ending { started_at, ended_at, exit_code, signal, error, stop, stdout, stderr, ..Ending::default() }
+    }
+}
+
+/// The original says in a sentence why it stopped a worker.
+fn stop_for(reason: &str) -> Stop {
+    if reason.contains("cancel") {
+        Stop::Cancelled
+    } else if reason.contains("deadline") {
+        Stop::Timeout
+    } else if reason.contains("output") {
+        Stop::OutputLimit
+    } else {
+        Stop::Lost
     }
 }

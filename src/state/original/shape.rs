@@ -46,7 +46,7 @@ pub struct Attempt {
     pub cancellation: Cancellation,
     pub reconciliations: Vec<Reconciliation>,
     pub verification: Verification,
-    pub verification_rounds: u32,
+
     pub verification_history: Vec<Verification>,
     pub process: Option<Process>,
 }

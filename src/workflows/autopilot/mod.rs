@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub use document::check_document;
 use pipeline::{Draft, IDEA_SETTING, Pipeline};
 
-use crate::actions::{OpenRun, PlanSource, Project, file_arguments, starter};
+use crate::actions::{PlanSource, Project, RunReader, file_arguments, starter};
 use crate::error::{Error, ErrorKind, Result};
 use crate::plan::{Adapter, Plan, RelPath, RunId, Setting};
 use crate::workspace::{Config, Pinning};
@@ -69,7 +69,7 @@ pub fn plan(project: &Project, request: &Request) -> Result<String> {
 }
 
 /// Creates the request's run, or finds it if the same request made it before.
-pub fn start<'a>(project: &'a Project, request: &Request) -> Result<OpenRun<'a>> {
+pub fn start<'a>(project: &'a Project, request: &Request) -> Result<RunReader<'a>> {
     let text = plan(project, request)?;
     let source = PlanSource::Text(&text);
     let pinned = match earlier_plan(project, &run_id(project, request), &request.idea) {

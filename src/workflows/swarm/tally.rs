@@ -12,8 +12,9 @@ use super::folder::{NewFile, REPORT, TALLY};
 use super::record::{SCHEMA_VERSION, Status};
 use super::units::Unit;
 use super::values::{Count, Figure, to_json};
-use crate::actions::State;
+use crate::actions::inspect;
 use crate::error::Result;
+use crate::ledger::State;
 use crate::plan::{RunId, TaskId};
 
 /// The maps are by the name of the answer's field.
@@ -173,14 +174,14 @@ impl Swarm<'_> {
         if !self.project.store.exists(&self.record.id) {
             return Ok(0);
         }
-        let seen = self.project.run(self.record.id.clone()).inspect()?;
+        let state = inspect(&self.project.run(self.record.id.clone()))?;
         let mut accepted = 0;
         for Response { unit, .. } in responses {
-            let Some(task) = seen.run.plan.graph().index_of(&unit.id) else { continue };
+            let Some(task) = state.run.plan.graph().index_of(&unit.id) else { continue };
             // The plan may have been edited, and evidence that leaves the answer out says nothing about it.
             let answer_file = self.answer_file(unit);
-            let covers_answer = seen.run.task(task).scope.iter().any(|path| path.covers(&answer_file));
-            if covers_answer && seen.state(task, &seen.need(task)) == State::Accepted {
+            let covers_answer = state.run.task(task).scope.iter().any(|path| path.covers(&answer_file));
+            if covers_answer && state.state(task) == State::Accepted {
                 accepted += 1;
             }
         }

@@ -15,10 +15,13 @@ fn a_task_takes_two_commands_and_each_reply_names_the_next() {
         project.write(&format!("work/{id}/result.txt"), "done");
         let done = follow(&project, &reply).ok().says(&format!("{id}: accepted"));
         assert_eq!(project.attempt(id)["backend"]["id"], "Ann B");
-        reply = follow(&project, &done).ok();
+        if id == "b" {
+project.nexus("claim r --as ann").exits(2).says("Every task is accepted.").says("nexus gate r");
+}
+reply = follow(&project, &done).ok();
     }
     reply.says("Gate passed");
-    project.nexus("claim r --as ann").exits(2).says("Every task is accepted.").says("nexus gate r");
+assert_eq!(project.nexus("claim r --as ann").exits(2).stdout, "Every task is accepted.\n");
 }
 
 #[test]

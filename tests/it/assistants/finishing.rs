@@ -1,3 +1,5 @@
+use std::io::{BufRead, BufReader};
+
 use serde_json::json;
 
 use super::{follow, hand_in, held_check};
@@ -85,7 +87,7 @@ fn an_interrupted_done_is_finished_by_repeating_it() {
         project.write("work/a/result.txt", "done");
         let first = project.spawn(&done);
         until("the check begins", || project.outside("begun").exists());
-        project.nexus(&done).exits(1).says("running");
+        
         project.sh(&format!("kill -{signal} {}", first.id()));
         assert_ne!(finished(first).code, 0);
         until("the check has stopped", || project.nexus("status r a --json").json()["state"] != "running");
@@ -101,4 +103,26 @@ fn an_approved_task_is_finished_by_repeating_done() {
     let waiting = hand_in(&project, "a", "done").exits(2).says("work/a/result.txt");
     follow(&project, &waiting).ok();
     project.nexus(&format!("done r a --attempt {}", project.attempt("a")["id"])).ok().says("accepted");
+}
+
+#[test]
+fn a_second_done_waits_for_the_first_and_gives_its_outcome() {
+    for (verdict, code) in [("true", 0), ("false", 1)] {
+        let project = Scratch::new();
+        let mut checks = held_check(&project);
+        let script = format!("echo ran >>../runs; {}; {verdict}", checks[0]["args"][1].as_str().unwrap());
+        checks[0]["args"][1] = json!(script);
+        project.create([with(task("a"), json!({ "checks": checks }))]);
+        let done = format!("done r a --attempt {}", project.claim("r", "a"));
+        project.write("work/a/result.txt", "done");
+
+        let first = project.spawn(&done);
+        until("the check begins", || project.outside("begun").exists());
+        let mut second = project.spawn(&done);
+        let note = BufReader::new(second.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+        assert!(note.contains("waiting for it"), "{note}");
+        project.mark("go");
+        assert_eq!(finished(first).exits(code).stdout, finished(second).exits(code).stdout);
+        assert_eq!(project.read("../runs"), "ran\n");
+    }
 }

@@ -129,8 +129,30 @@ fn other_calls_are_answered_while_a_check_runs() {
     client.ask("tools/call", json!({ "name": "done", "arguments": claimed["next"]["arguments"] }));
     until("the check begins", || project.outside("begun").exists());
     assert_eq!(client.call("claim", json!({ "run": "r", "as": "bob" }))["taskId"], "b");
-    assert_eq!(client.follow(&claimed)["next"]["tool"], "logs");
+    assert_eq!(client.call("status", json!({ "run": "r", "task": "a" }))["next"]["tool"], "logs");
     std::fs::write(project.outside("go"), "").unwrap();
     assert_eq!(client.reply()["status"], "accepted");
+    client.close();
+}
+
+#[test]
+fn what_is_meant_for_a_person_is_never_offered_as_a_tool_call() {
+    let project = Scratch::new();
+    project.create([task("blocked"), task("unclear"), task("cancelled")]);
+    for id in ["blocked", "unclear", "cancelled"] {
+        project.start(id).ok();
+    }
+    project.act("record", "blocked", json!({ "outcome": "blocked", "summary": "May I delete the data?" })).ok();
+    project.act("record", "unclear", json!({ "outcome": "ambiguous", "summary": "It hung." })).ok();
+    project.act("cancel", "cancelled", json!({ "reason": "Stop." })).ok();
+
+    let mut client = Client::of(&project);
+    for reply in [client.call("status", json!({ "run": "r" })), client.call("claim", json!({ "run": "r", "as": "ann" }))] {
+        let tasks = reply["tasks"].as_array().unwrap();
+        assert_eq!(tasks.len(), 3);
+        for step in tasks.iter().chain([&reply]).map(|it| &it["next"]) {
+            assert!(step["person"].as_str().is_some_and(|line| line.starts_with("nexus release r ")), "{step}");
+        }
+    }
     client.close();
 }

@@ -14,7 +14,7 @@ fn status_puts_what_needs_attention_first() {
     project.write("work/moved/extra", "");
     let status = project.nexus("status").ok().says("1 accepted, 1 waiting, 1 ready, 1 stale, 1 failed");
     let places =
-        ["broken", "work/moved/extra", "fresh ", "later", "Next: "].map(|word| status.stdout.find(word).unwrap());
+        ["broken", "work/moved/extra", "fresh ", "later", "Next"].map(|word| status.stdout.find(word).unwrap());
     assert!(places.is_sorted() && !status.stdout.contains("fine"), "{}", status.stdout);
     project.nexus("status r fine").ok().says("fine: accepted and current.\n");
     project.nexus("status r broken").ok().says("Attempt 1").says("exited with code 7").says("broken is not done");
@@ -73,10 +73,19 @@ fn a_worker_cannot_decide_by_accident_what_people_decide() {
         "run r --allow-stray",
         "recover-lock --input -",
         "remove r",
+"apply r a",
+"release r a --attempt 1 --reason Why --retry-safe",
+"uat record r --input -",
+"swarm init --definition d --units u --approved",
     ];
     for line in decisions {
         as_worker(line).refused("for people");
     }
+    project.start("a").ok();
+    let attempt = project.attempt("a");
+    let vouching = json!({ "attemptId": attempt["id"], "backend": attempt["backend"], "outcome": "failed", "ownerStopped": true, "summary": "Safe.", "retrySafe": true });
+    project.write("../input.json", vouching.to_string());
+    as_worker("reconcile r a --input ../input.json").refused("for people");
     as_worker("status r").ok();
 }
 

@@ -10,6 +10,7 @@ mod shared;
 mod snapshots;
 mod source;
 mod strays;
+mod verdicts;
 
 use serde_json::json;
 

@@ -65,9 +65,9 @@ fn breaking_or_moving_the_repository_needs_the_operators_word() {
         let project = repository();
         project.create([task("a")]);
         work(&project, &format!("{WEAKEN}; {cheat}"));
-        project.nexus("verify r a").refused(STRAY);
-        project.nexus("verify r a --allow-stray").ok();
-    }
+        project.nexus("verify r a").refused("Tracked files outside every open scope may have changed: ");
+project.nexus("verify r a --allow-stray").ok();
+}
 }
 
 #[test]

@@ -29,21 +29,49 @@ fn a_freed_slot_is_filled_while_others_work_and_none_is_overfilled() {
 #[test]
 fn tasks_take_turns_with_a_shared_path() {
     let scratch = Scratch::new();
-    let script = "mkdir $O/turn || exit 1; echo $NEXUS_TASK >>lock.txt; rmdir $O/turn";
-    scratch.create(["a", "b", "c"].map(|id| with(scratch.scripted(id, script), json!({ "shared": ["lock.txt"] }))));
-    assert_eq!(scratch.supervise("").exits(0).tasks("launched"), ["a", "b", "c"]);
+    // Each worker notes how many attempts are running, so an overlap shows however quickly it passes.
+    let script = format!(
+        "{} inspect r | grep -c ': running;' >>$O/running; echo $NEXUS_TASK >>lock.txt",
+        nexus_path().display()
+    );
+    scratch.create(["a", "b", "c"].map(|id| with(scratch.scripted(id, &script), json!({ "shared": ["lock.txt"] }))));
+    assert_eq!(scratch.supervise("--no-isolate").exits(0).tasks("launched"), ["a", "b", "c"]);
     assert_eq!(scratch.read("lock.txt"), "a\nb\nc\n");
+    assert_eq!(scratch.read("../running"), "1\n1\n1\n");
+}
+
+#[test]
+fn a_path_that_a_host_holds_keeps_a_worker_from_starting() {
+    for other_run in [false, true] {
+        let scratch = Scratch::new();
+        let sharing = |task| with(task, json!({ "shared": ["lock.txt"] }));
+        let holder = if other_run { "other" } else { "r" };
+        if other_run {
+            scratch.piped("create --plan -", &json!({ "id": "other", "tasks": [sharing(task("host"))] })).ok();
+            scratch.create([sharing(worker("a", DONE))]);
+        } else {
+            scratch.create([sharing(worker("a", DONE)), sharing(task("host"))]);
+        }
+        let attempt = scratch.claim(holder, "host");
+        assert_eq!(scratch.run_in_place(2).tasks("launched"), [""; 0]);
+
+        scratch.write("work/host/result.txt", "done");
+        scratch.nexus(&format!("done {holder} host --attempt {attempt}")).ok();
+        assert_eq!(scratch.run_in_place(0).tasks("launched"), ["a"]);
+    }
 }
 
 #[test]
 fn a_run_waits_for_a_path_that_another_runs_worker_holds() {
     let scratch = Scratch::new();
-    scratch.create([worker("a", DONE)]);
+    // The first task of our run shows that the supervisor has had a look, and has passed over the second.
+    scratch.create([worker("a", DONE), worker("free", DONE)]);
     scratch.piped("create --plan -", &json!({ "id": "other", "tasks": [scratch.scripted("a", "await go")] })).ok();
     let mut other = Running::start(&mut scratch.command("run other --json --no-isolate"));
     other.reaches("launched a");
     let mut ours = scratch.supervise("--no-isolate");
-    ours.reaches("started");
+    ours.reaches("accepted free");
+    assert!(scratch.attempts("a").is_empty());
     scratch.mark("go");
     ours.exits(0);
 }

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use nexus::actions::{Input, LaunchOptions, OpenRun, PlanSource, Project, Setup, VerifyOptions};
+use nexus::actions::{self, Input, LaunchOptions, PlanSource, Project, RunReader, Setup, VerifyOptions};
 use nexus::error::Result;
 use nexus::ledger::{Attempt, Outcome, OutcomeReport};
 use nexus::plan::{Digest, TaskId};
@@ -18,7 +18,7 @@ use super::stored::{StoredRun, assert_every_piece_is_in_use, piece_files};
 use super::{STATE, Unsynced, assert_evidence_is_whole, bulky_task, bulky_work, copy_of, many_tasks, touch, tree};
 use crate::support::{Scratch, host, nexus_path, plan, with, worker};
 
-type Action<'a> = &'a dyn Fn(&OpenRun) -> Result<()>;
+type Action<'a> = &'a dyn Fn(&RunReader) -> Result<()>;
 
 /// A project, taken through one action after another.
 struct Journey {
@@ -181,20 +181,20 @@ fn id(task: &str) -> TaskId {
     task.parse().unwrap()
 }
 
-fn attempt(open: &OpenRun, task: &str) -> Result<Attempt> {
+fn attempt(open: &RunReader, task: &str) -> Result<Attempt> {
     open.load_task(&id(task)).map(|(run, index)| run.attempt(index).unwrap().clone())
 }
 
-fn claim(open: &OpenRun, task: &str, outcome: Outcome) -> Result<OutcomeReport> {
-    Ok(OutcomeReport { identity: attempt(open, task)?.identity(), outcome, summary: "Comparison.".into() })
+fn claim(open: &RunReader, task: &str, outcome: Outcome) -> Result<OutcomeReport> {
+    Ok(OutcomeReport { identity: attempt(open, task)?.identity(), outcome, summary: "Seen.".into() })
 }
 
-fn create(tasks: impl IntoIterator<Item = Value>) -> impl Fn(&OpenRun) -> Result<()> {
+fn create(tasks: impl IntoIterator<Item = Value>) -> impl Fn(&RunReader) -> Result<()> {
     let text = plan(tasks).to_string();
     move |open| open.project.create_or_resume(open.project.pin(PlanSource::Text(&text))?).map(drop)
 }
 
-fn another_command(open: &OpenRun) -> Result<()> {
+fn another_command(open: &RunReader) -> Result<()> {
     if open.project.store.exists(&open.id) {
         touch(&open.project.store, open.id.as_str(), 0..0)
     } else {
@@ -202,24 +202,24 @@ fn another_command(open: &OpenRun) -> Result<()> {
     }
 }
 
-fn start(retry: bool) -> impl Fn(&OpenRun) -> Result<()> {
-    move |open| open.start(&id("a"), &Input::parse(&host().to_string())?.host()?, retry).map(drop)
+fn start(retry: bool) -> impl Fn(&RunReader) -> Result<()> {
+    move |open| actions::start(open, &id("a"), &Input::parse(&host().to_string())?.host()?, retry).map(drop)
 }
 
-fn record(open: &OpenRun) -> Result<()> {
-    open.record(&id("a"), &claim(open, "a", Outcome::Completed)?, None).map(drop)
+fn record(open: &RunReader) -> Result<()> {
+    actions::record(open, &id("a"), &claim(open, "a", Outcome::Completed)?, None).map(drop)
 }
 
-fn verify(task: &str) -> impl Fn(&OpenRun) -> Result<()> {
-    move |open| open.verify(&id(task), VerifyOptions::default()).map(drop)
+fn verify(task: &str) -> impl Fn(&RunReader) -> Result<()> {
+    move |open| actions::verify(open, &id(task), VerifyOptions::default()).map(drop)
 }
 
-fn accept(open: &OpenRun) -> Result<()> {
-    open.accept(&id("a")).map(drop)
+fn accept(open: &RunReader) -> Result<()> {
+    actions::accept(open, &id("a")).map(drop)
 }
 
-fn done(open: &OpenRun) -> Result<()> {
-    open.done(&id("a"), &attempt(open, "a")?.id.to_string(), None).map(drop)
+fn done(open: &RunReader) -> Result<()> {
+    actions::done(open, &id("a"), &attempt(open, "a")?.id.to_string(), None, false).map(drop)
 }
 
 #[test]
@@ -231,10 +231,10 @@ fn a_host_task_survives_from_create_to_remove() {
     bulky_work(&journey.scratch, "a", "done");
     journey.prove(&record);
     journey.prove(&verify("a"));
-    journey.prove(&|open| open.approve(&id("a"), None).map(drop));
+    journey.prove(&|open| actions::approve(open, &id("a"), None).map(drop));
     journey.prove(&accept);
-    journey.prove(&|open| open.reject(&id("a"), "Again.").map(drop));
-    journey.prove(&|open| open.remove(false));
+    journey.prove(&|open| actions::reject(open, &id("a"), "Again.").map(drop));
+    journey.prove(&|open| actions::remove(open, false));
     journey.prove(&create([bulky_task("b")]));
     journey.report();
 }
@@ -243,12 +243,12 @@ fn a_host_task_survives_from_create_to_remove() {
 fn cancel_reconcile_retry_amend_and_recover_lock_survive() {
     let mut journey = Journey::begin([bulky_task("a")]);
     journey.take(&start(false));
-    journey.prove(&|open| open.cancel(&id("a"), &attempt(open, "a")?.identity(), "Stop.").map(drop));
-    journey.prove(&|open| open.reconcile(&id("a"), &claim(open, "a", Outcome::Cancelled)?, true).map(drop));
+    journey.prove(&|open| actions::cancel(open, &id("a"), &attempt(open, "a")?.identity(), "Stop.").map(drop));
+    journey.prove(&|open| actions::reconcile(open, &id("a"), &claim(open, "a", Outcome::Cancelled)?, true).map(drop));
     bulky_work(&journey.scratch, "a", "begun");
     journey.prove(&start(true));
     let wider = plan([bulky_task("a"), bulky_task("b")]).to_string();
-    journey.prove(&|open| open.amend(Some(PlanSource::Text(&wider)), "More.", false).map(drop));
+    journey.prove(&|open| actions::amend(open, Some(PlanSource::Text(&wider)), "More.", false).map(drop));
     journey.prove(&|open| {
         fs::write(open.project.store.folder().join("writer.lock"), "foreign").unwrap();
         open.project.store.recover_lock(Digest::of("foreign"), "It has stopped.".into()).map(drop)
@@ -263,9 +263,9 @@ fn launch_and_collect_survive() {
     let root = journey.scratch.root.clone();
     journey.prove(&|open| {
         nexus::sys::remove_tree(&root.join("work")).unwrap();
-        open.launch(&id("a"), LaunchOptions::default(), |_| {}).map(drop)
+        actions::launch(open, &id("a"), LaunchOptions::default(), |_| {}).map(drop)
     });
-    journey.prove(&|open| open.collect(&id("a"), &attempt(open, "a")?.identity()).map(drop));
+    journey.prove(&|open| actions::collect(open, &id("a"), &attempt(open, "a")?.identity()).map(drop));
     journey.report();
 }
 
@@ -273,9 +273,11 @@ fn launch_and_collect_survive() {
 fn claim_release_and_done_survive() {
     let mut journey = Journey::begin([bulky_task("a")]);
     bulky_work(&journey.scratch, "a", "begun");
-    journey.prove(&|open| open.claim(None, "first").map(drop));
-    journey.prove(&|open| open.release(&id("a"), &attempt(open, "a")?.id.to_string(), "No time.", true).map(drop));
-    journey.take(&|open| open.claim(None, "second").map(drop));
+    journey.prove(&|open| actions::claim(open, None, "first").map(drop));
+    journey.prove(&|open| {
+        actions::release(open, &id("a"), &attempt(open, "a")?.id.to_string(), "No time.", true).map(drop)
+    });
+    journey.take(&|open| actions::claim(open, None, "second").map(drop));
     bulky_work(&journey.scratch, "a", "done");
     journey.prove(&done);
     assert_eq!(journey.scratch.task("a")["integration"], "accepted");
@@ -285,7 +287,9 @@ fn claim_release_and_done_survive() {
 #[test]
 fn converting_a_run_of_the_original_survives() {
     let mut journey = Journey::of(copy_of("original-project"), "mixed");
-    journey.prove(&|open| open.record(&id("running"), &claim(open, "running", Outcome::Failed)?, None).map(drop));
+    journey.prove(&|open| {
+        actions::record(open, &id("running"), &claim(open, "running", Outcome::Failed)?, None).map(drop)
+    });
     assert!(assert_evidence_is_whole(&journey.scratch.root, "mixed") > 0);
     journey.report();
 }
@@ -293,12 +297,14 @@ fn converting_a_run_of_the_original_survives() {
 #[test]
 fn converting_a_version_2_run_survives() {
     let mut journey = Journey::of(copy_of("version-2-project"), "mixed");
-    journey.prove(&|open| open.record(&id("running"), &claim(open, "running", Outcome::Failed)?, None).map(drop));
+    journey.prove(&|open| {
+        actions::record(open, &id("running"), &claim(open, "running", Outcome::Failed)?, None).map(drop)
+    });
     journey.report();
 }
 
 /// Changes as many records as the run file holds, so that a change to task `a` will be a fold.
-fn fill_the_run_file(open: &OpenRun) -> Result<()> {
+fn fill_the_run_file(open: &RunReader) -> Result<()> {
     touch(&open.project.store, "r", 1..65)
 }
 
@@ -315,8 +321,8 @@ fn folding_records_into_pages_and_deleting_pieces_survive() {
     assert_eq!(before.difference(&piece_files(&root, "r")).count(), 1, "the old page is deleted");
     assert!(StoredRun::read(&root, "r").recent_records().is_empty());
     assert!(assert_evidence_is_whole(&root, "r") > 0, "a page names the snapshot");
-    journey.take(&|open| open.record(&id("a"), &claim(open, "a", Outcome::Failed)?, None).map(drop));
-    journey.prove(&|open| open.remove(false));
+    journey.take(&|open| actions::record(open, &id("a"), &claim(open, "a", Outcome::Failed)?, None).map(drop));
+    journey.prove(&|open| actions::remove(open, false));
     assert_eq!(tree(&root.join(STATE).join("runs")), [] as [&Path; 0]);
     journey.report();
 }
@@ -326,7 +332,7 @@ fn replacing_a_plan_that_is_a_piece_survives() {
     let mut journey = Journey::begin(many_tasks(70));
     let before = piece_files(&journey.scratch.root, "r");
     let shorter = plan(many_tasks(69)).to_string();
-    journey.prove(&|open| open.amend(Some(PlanSource::Text(&shorter)), "Fewer.", false).map(drop));
+    journey.prove(&|open| actions::amend(open, Some(PlanSource::Text(&shorter)), "Fewer.", false).map(drop));
     assert!(before.is_disjoint(&piece_files(&journey.scratch.root, "r")));
     journey.report();
 }
@@ -367,5 +373,5 @@ fn a_commit_takes_two_syncs_unless_it_brings_new_evidence() {
     assert_eq!(syncs(journey.take(&record)), 2, "the snapshot is the one that start stored");
     journey.take(&verify("a"));
     assert_eq!(syncs(journey.take(&accept)), 2);
-    assert_eq!(syncs(journey.take(&|open| open.inspect().map(drop))), 0);
+    assert_eq!(syncs(journey.take(&|open| actions::inspect(open).map(drop))), 0);
 }

@@ -4,14 +4,15 @@ use serde_json::json;
 
 use crate::support::{Scratch, plan, task, with};
 
-/// Ten tasks with one to three checks of their own, nineteen in all, and one that they share.
+/// Ten tasks with one to three checks of their own, nineteen in all, and each ends with the same one. An eleventh has the list of the first.
 fn project(failing: &str) -> Scratch {
     let project = Scratch::new();
     let check = |id: &str, name: String| json!({ "id": id, "command": "sh", "args": ["-c", format!("echo {name} >> ../ran; test {name} != {failing}")] });
-    let tasks = (0..10).map(|number| {
+    let tasks = (0..11).map(|position| {
+let number = position % 10;
         let own = (0..=number % 3).map(|index| check(&format!("c{index}"), format!("t{number}-{index}")));
         let checks: Vec<_> = own.chain([check("suite", "suite".into())]).collect();
-        with(task(&format!("t{number}")), json!({ "checks": checks, "artifacts": [] }))
+        with(task(&format!("t{position}")), json!({ "checks": checks, "artifacts": [] }))
     });
     project.write("plan.json", plan(tasks).to_string());
     project
@@ -27,15 +28,16 @@ fn ran(project: &Scratch, options: &str) -> (i32, Vec<String>) {
 }
 
 #[test]
-fn shards_are_even_repeatable_and_together_run_each_check_once() {
+fn shards_are_even_repeatable_and_together_run_each_list_once() {
     let (project, clone) = (project("none"), project("none"));
     let (_, all) = ran(&project, "");
-    assert_eq!(all.len(), 20);
-    for count in [1, 3, 7, 21] {
+    assert_eq!(all.len(), 29);
+    for count in [1, 3, 7, 11] {
         let mut together = Vec::new();
         for index in 1..=count {
             let (code, names) = ran(&project, &format!("--shard {index}/{count}"));
-            assert!(code == 0 && (20 / count..=20_usize.div_ceil(count)).contains(&names.len()), "{names:?}");
+            let lists = names.iter().filter(|name| *name == "suite").count();
+assert!(code == 0 && (10 / count..=10_usize.div_ceil(count)).contains(&lists), "{names:?}");
             assert_eq!(ran(&clone, &format!("--shard {index}/{count} -j 4")).1, names);
             together.extend(names);
         }

@@ -1,0 +1,166 @@
+//! The one place where an [`Action`] is carried out. The ledger's [`Driver`] chooses which.
+
+use std::sync::Arc;
+
+use super::accept::accept;
+use super::launch::{LaunchOptions, launch};
+use super::open::start;
+use super::private::publish;
+use super::reader::RunReader;
+use super::reporting::{collect, settle};
+use super::run_state::inspect_for_action;
+use super::transaction::Transaction;
+use super::verify::{Verified, VerifyOptions, verify};
+use crate::error::{Error, Result};
+use crate::ledger::{Action, Attempt, Backend, Driver, Refusal, Run};
+use crate::plan::TaskId;
+
+pub struct Executor<'a> {
+    reader: &'a RunReader<'a>,
+    /// The host for whom attempts are opened. Without one, opening an attempt launches the task's worker.
+    host: Option<Backend>,
+    allow_stray: bool,
+}
+
+/// An action for one task, and how to take it.
+#[derive(Clone)]
+pub struct Order {
+    pub task: TaskId,
+    pub action: Action,
+    /// A worker gets a private copy of the project.
+    pub isolate: bool,
+    /// Work that passes its checks is accepted too.
+    pub accept: bool,
+}
+
+impl Order {
+    pub fn new(driver: &Driver, run: &Run, task: usize, action: Action) -> Self {
+        Self { task: run.task(task).id.clone(), action, isolate: false, accept: driver.accepts(run, task) }
+    }
+}
+
+/// What came of an order, with the run as it left it.
+pub enum Performed {
+    /// A host's attempt is open.
+    Opened(Arc<Run>),
+    /// A worker has been run to its end.
+    Worked(Arc<Run>),
+    Collected,
+    Settled(Arc<Run>),
+    Verified(Verified),
+    /// The worker left files that cannot be verified, so its attempt has failed.
+    Unverifiable(Refusal),
+    Published,
+    Accepted(Arc<Run>),
+}
+
+impl Performed {
+    fn ended_in_acceptance(&self) -> bool {
+        match self {
+            Self::Accepted(_) => true,
+            Self::Verified(verified) => verified.run.is_accepted(verified.task),
+            Self::Opened(_)
+            | Self::Worked(_)
+            | Self::Collected
+            | Self::Settled(_)
+            | Self::Unverifiable(_)
+            | Self::Published => false,
+        }
+    }
+}
+
+impl<'a> Executor<'a> {
+    pub fn new(reader: &'a RunReader<'a>) -> Self {
+        Self { reader, host: None, allow_stray: false }
+    }
+
+    pub(super) fn for_host(self, host: Backend) -> Self {
+        Self { host: Some(host), ..self }
+    }
+
+    pub fn allowing_strays(self, allow_stray: bool) -> Self {
+        Self { allow_stray, ..self }
+    }
+
+    /// `launched` is called once a worker's attempt is on record, before the worker starts.
+    pub fn perform(&self, order: &Order, launched: impl FnOnce(&Run)) -> Result<Performed> {
+        let reader = self.reader;
+        let task = &order.task;
+        match order.action {
+            Action::Start | Action::Retry => {
+                let retry = order.action == Action::Retry;
+                if let Some(host) = &self.host {
+                    return Ok(Performed::Opened(start(reader, task, host, retry)?));
+                }
+                let options = LaunchOptions { retry, isolate: order.isolate, collect: true };
+                Ok(Performed::Worked(launch(reader, task, options, launched)?))
+            }
+            Action::Collect => {
+                let (run, index) = reader.load_task(task)?;
+                collect(reader, task, &run.attempt(index).map(Attempt::identity).unwrap_or_default())?;
+                Ok(Performed::Collected)
+            }
+            Action::Settle => Ok(Performed::Settled(settle(reader, task)?)),
+            Action::Verify | Action::Repeat | Action::VerifyAgain => {
+                match verify(reader, task, self.verify_options(order.accept)) {
+                    Ok(verified) => Ok(Performed::Verified(verified)),
+                    Err(error) => self.fail_if_to_blame(task, error),
+                }
+            }
+            Action::Publish => {
+                publish(reader, task)?;
+                Ok(Performed::Published)
+            }
+            Action::Accept => Ok(Performed::Accepted(accept(reader, task)?)),
+        }
+    }
+
+    /// Whoever drives a task is there to repeat its checks, so a failure that others may have caused is free.
+    pub(super) fn verify_options(&self, accept: bool) -> VerifyOptions {
+        VerifyOptions { allow_stray: self.allow_stray, accept, free_repeat: true }
+    }
+
+    /// A worker that has ended cannot mend its files, so where it is to blame for a refusal, its attempt fails.
+    fn fail_if_to_blame(&self, task: &TaskId, error: Error) -> Result<Performed> {
+        let Some(refusal) = error.refusal() else { return Err(error) };
+        let (run, index) = self.reader.load_task(task)?;
+        // What was seen after Ctrl-C is not held against the work.
+        if !run.is_to_blame(index, refusal) || self.reader.project.runner.interrupted().is_some() {
+            return Err(error);
+        }
+        Transaction::new(self.reader, task)
+            .apply(|run, context| run.fail_unverifiable(context.task, refusal, context.now))?;
+        Ok(Performed::Unverifiable(refusal.clone()))
+    }
+
+    /// Takes one task through every action that `driver` chooses for it, and tells `report` of each.
+    pub(super) fn drive(&self, driver: &mut Driver, task: &TaskId, mut report: impl FnMut(&Performed)) -> Result<()> {
+        loop {
+            if self.reader.project.runner.interrupted().is_some() {
+                driver.wind_down();
+            }
+            let (state, index) = inspect_for_action(self.reader, task)?;
+            let Some(action) = driver.choose(&state.run, index, &state.step(index)) else { return Ok(()) };
+            driver.count(task, action);
+            match self.perform(&Order::new(driver, &state.run, index, action), |_| {}) {
+                Ok(performed) => {
+                    report(&performed);
+                    if performed.ended_in_acceptance() {
+                        return Ok(());
+                    }
+                }
+                Err(error) if self.was_overtaken(&error, &state.run, index)? => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Whether an action that was chosen for `run` was refused because the task has moved on since.
+    pub fn was_overtaken(&self, error: &Error, run: &Run, task: usize) -> Result<bool> {
+        if error.refusal().is_none() {
+            return Ok(false);
+        }
+        let current = self.reader.load()?;
+        Ok(current.plan_hash != run.plan_hash || current.tasks[task].revision != run.tasks[task].revision)
+    }
+}

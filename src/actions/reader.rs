@@ -1,0 +1,192 @@
+//! Reading one run: its ledger, the texts that it names, and whether its processes live. Nothing here writes.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::advice::Advisor;
+use super::project::Project;
+use crate::command::{Command, Suggestion};
+use crate::error::{Doing, Error, ErrorKind, Result};
+use crate::ledger::{Attempt, Blob, Footprint, Liveness, Refusal, Run, Situation, named};
+use crate::plan::{Plan, RunId, TaskId, closest};
+use crate::runner::{Lease, tail};
+use crate::sys::flock;
+
+/// How much of each stream is quoted. The end of a failing run is where test runners say what failed.
+const QUOTED_BYTES: usize = 4000;
+
+pub struct RunReader<'a> {
+    pub project: &'a Project,
+    pub id: RunId,
+}
+
+/// Why an attempt did not pass, with its output read from the store.
+#[derive(Clone, Serialize)]
+pub struct FailureText {
+    pub reason: String,
+    /// The end of what the failing program printed.
+    pub output: String,
+}
+
+impl Project {
+    pub fn run(&self, id: RunId) -> RunReader<'_> {
+        RunReader { project: self, id }
+    }
+}
+
+impl RunReader<'_> {
+    pub fn load(&self) -> Result<Arc<Run>> {
+        self.project.store.load(&self.id).map_err(|error| self.point_elsewhere(error))
+    }
+
+    /// Someone who misses a run in a linked worktree should not be told to make a second one.
+    fn point_elsewhere(&self, error: Error) -> Error {
+        if matches!(*error.kind, ErrorKind::NotFound(_))
+            && let Some(elsewhere) = self.project.runs_elsewhere()
+        {
+            return error.hint(elsewhere);
+        }
+        error
+    }
+
+    /// The run, and the task's position in it.
+    pub fn load_task(&self, task: &TaskId) -> Result<(Arc<Run>, usize)> {
+        let run = self.load()?;
+        let index = position(&run.plan, task)?;
+        Ok((run, index))
+    }
+
+    /// The project's other runs. One that cannot be read blocks only itself.
+    pub(super) fn other_runs(&self, may_write_cache: bool) -> Result<Vec<Footprint>> {
+        let (footprints, unreadable) = self.project.store.other_footprints(&self.id, may_write_cache)?;
+        if !unreadable.is_empty() {
+            let runs = named(&unreadable);
+            self.project.note(format_args!("Could not check scopes against the unreadable run {runs}."));
+        }
+        Ok(footprints)
+    }
+
+    /// A blob's text. A damaged one is reported, and a notice stands in for it.
+    pub fn text(&self, blob: &Blob) -> String {
+        self.project.store.text(&self.id, blob).unwrap_or_else(|error| {
+            self.project.note(&error);
+            format!("[{error}]")
+        })
+    }
+
+    pub fn lines(&self, blob: &Blob) -> Vec<String> {
+        self.text(blob).lines().map(str::to_owned).collect()
+    }
+
+    /// The ends of a program's streams, as one text.
+    pub(super) fn quote(&self, streams: &[&Blob]) -> String {
+        quote_ends(streams.iter().map(|blob| self.text(blob)))
+    }
+
+    pub fn failure(&self, attempt: &Attempt) -> Option<FailureText> {
+        let failure = attempt.failure()?;
+        Some(FailureText { reason: failure.reason, output: self.quote(&failure.output) })
+    }
+
+    /// Every plan that the run has had, by edition. A damaged one is reported, and the present one stands in.
+    pub(super) fn editions(&self, run: &Run) -> Vec<Arc<Plan>> {
+        let mut editions = Vec::new();
+        for amendment in &run.amendments {
+            let earlier = serde_json::from_str(&self.text(&amendment.previous_plan));
+            editions.push(earlier.unwrap_or_else(|_| run.plan.clone()));
+        }
+        editions.push(run.plan.clone());
+        editions
+    }
+
+    /// The attempt whose id begins with `prefix`.
+    pub(super) fn attempt_by_prefix<'r>(&self, run: &'r Run, task: usize, prefix: &str) -> Result<&'r Attempt> {
+        let matches = |attempt: &&Attempt| !prefix.is_empty() && attempt.id.to_string().starts_with(prefix);
+        match run.tasks[task].attempts.iter().filter(matches).collect::<Vec<_>>()[..] {
+            [attempt] => Ok(attempt),
+            [] => Err(self.refuse(Refusal::WrongAttempt, run, task)),
+            _ => Err(Error::input(format!("Several attempts start with {prefix}.")).hint("Give more of the id.")),
+        }
+    }
+
+    pub(super) fn lease(&self, task: &TaskId, operation: Uuid) -> Lease {
+        Lease::new(self.project.store.folder(), &self.id, task, operation)
+    }
+
+    pub fn lease_folder(&self) -> PathBuf {
+        Lease::folder_of(self.project.store.folder(), &self.id)
+    }
+
+    /// Whether some nexus is running a worker or checks for the task.
+    pub fn is_busy(&self, task: &TaskId) -> bool {
+        self.lease(task, Uuid::nil()).is_busy()
+    }
+
+    pub(super) fn liveness(&self, run: &Run, task: usize) -> Liveness {
+        match run.attempt(task).and_then(Attempt::unfinished) {
+            Some((owner, operation)) => self.lease(&run.task(task).id, operation).liveness(owner),
+            None => Liveness::Stopped,
+        }
+    }
+
+    /// The file that a `nexus run` keeps locked.
+    pub fn supervisor_lock(&self) -> PathBuf {
+        self.lease_folder().join("run.lock")
+    }
+
+    /// Whether a `nexus run` has this run.
+    pub fn is_supervised(&self) -> Result<bool> {
+        let lock = self.supervisor_lock();
+        flock::is_held(&lock).doing("look at", &lock)
+    }
+
+    pub fn suggest(&self, command: Command) -> Suggestion {
+        self.project.locator.suggest(&self.id, command)
+    }
+
+    pub fn advisor<'r>(&'r self, run: &'r Run) -> Advisor<'r> {
+        Advisor::new(run, &self.project.locator)
+    }
+
+    /// A refusal as an error that says which task it is about, and what to do.
+    pub fn refuse(&self, refusal: Refusal, run: &Run, task: usize) -> Error {
+        self.explain(refusal.into(), run, task, None)
+    }
+
+    /// Adds that advice to an error, if it is a refusal that has none. The advice is better with the `situation`.
+    pub(super) fn explain(&self, error: Error, run: &Run, task: usize, situation: Option<&Situation>) -> Error {
+        let Some(refusal) = error.refusal() else { return error };
+        if error.hint.is_some() || error.next.is_some() {
+            return error;
+        }
+        let liveness = self.liveness(run, task);
+        let situation = match situation {
+            Some(situation) => situation,
+            None => &Situation::as_recorded(run, &[]),
+        };
+        let advice = self.advisor(run).on_refusal(task, refusal, liveness, situation);
+        error.hint(format!("Task {} of run {}: {}", run.task(task).id, self.id, advice.why)).next(advice.next)
+    }
+}
+
+/// Joins the ends of the streams that have something to say.
+pub(super) fn quote_ends(streams: impl Iterator<Item = String>) -> String {
+    let ends = streams.map(|text| tail(text.trim_end(), QUOTED_BYTES).to_owned());
+    ends.filter(|end| !end.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// Where a task is in the plan, or an error that helps with a mistyped name.
+pub(super) fn position(plan: &Plan, task: &TaskId) -> Result<usize> {
+    if let Some(index) = plan.graph().index_of(task) {
+        return Ok(index);
+    }
+    let ids: Vec<_> = plan.tasks.iter().map(|task| task.id.as_str()).collect();
+    let hint = match closest(task.as_str(), ids.iter().copied()) {
+        Some(meant) => format!("Did you mean {meant}?"),
+        None => format!("Its tasks are {}.", named(&ids)),
+    };
+    Err(Error::from(ErrorKind::NotFound(format!("Run {} has no task named {task}.", plan.id))).hint(hint))
+}

@@ -1,0 +1,63 @@
+//! `refresh`: verify stale tasks again, dependencies first, and accept again those that had been accepted.
+
+use super::executor::{Executor, Performed};
+use super::gate::{Gate, gate, recorded_gate};
+use super::private::finish_publishing;
+use super::reader::RunReader;
+use super::run_state::{inspect, inspect_fully};
+use super::verify::Verified;
+use crate::error::Result;
+use crate::ledger::{Driver, Goal, Refusal, Step, Wait};
+
+/// `report` hears of each verification.
+pub fn refresh(reader: &RunReader, mut report: impl FnMut(&Verified)) -> Result<Gate> {
+    finish_publishing(reader)?;
+    let executor = Executor::new(reader);
+    let mut driver = Driver::new(Goal::Refresh, &*reader.load()?);
+    // One task's checks can make another stale, so this goes round until nothing moves.
+    while refresh_once(reader, &executor, &mut driver, &mut report)? {}
+
+    let state = inspect_fully(reader)?;
+    let gate_is_stale = (0..state.run.tasks.len()).any(|task| state.step(task) == Step::Wait(Wait::Gate));
+    if gate_is_stale && reader.project.runner.interrupted().is_none() {
+        return gate(reader, 1);
+    }
+    recorded_gate(reader)
+}
+
+/// Says whether anything was done.
+fn refresh_once(
+    reader: &RunReader,
+    executor: &Executor,
+    driver: &mut Driver,
+    report: &mut impl FnMut(&Verified),
+) -> Result<bool> {
+    let state = inspect(reader)?;
+    let run = &state.run;
+    let mut moved = false;
+    for &task in run.plan.graph().order() {
+        let step = state.step(task);
+        // What waits for a task upstream now may be free to go by the time its turn comes.
+        let may_be_freed = moved && run.attempt(task).is_some() && step.waits_for_another_task();
+        if !may_be_freed && driver.choose(run, task, &step).is_none() {
+            continue;
+        }
+        let id = &run.task(task).id;
+        let driven = executor.drive(driver, id, |performed| {
+            moved = true;
+            if let Performed::Verified(verified) = performed {
+                report(verified);
+            }
+        });
+        let Err(error) = driven else { continue };
+        match error.refusal() {
+            None => return Err(error),
+            // The verdict at the end says that the task is stale, but not that these are why it stays so.
+            Some(Refusal::MissingArtifacts(_) | Refusal::Unreadable { .. }) => {
+                reader.project.note(format_args!("{id}: {error}"));
+            }
+            Some(_) => {}
+        }
+    }
+    Ok(moved)
+}

@@ -1,0 +1,109 @@
+//! What is said about an attempt: `record`, `collect`, `cancel`, `reconcile` and `release`.
+
+use std::sync::Arc;
+
+use super::facts::compare_scope;
+use super::input::statement;
+use super::private::finish_publishing;
+use super::reader::RunReader;
+use super::transaction::{Preparation, SharedPaths, Transaction};
+use crate::error::{Doing, Result};
+use crate::ledger::{Blob, Comparison, Identity, Outcome, OutcomeReport, Phase, Place, Run, Stop};
+use crate::plan::TaskId;
+use crate::sys;
+use crate::workspace::Depth;
+
+pub fn record(reader: &RunReader, task: &TaskId, report: &OutcomeReport, exit_code: Option<i32>) -> Result<Arc<Run>> {
+    let (run, _) = Transaction::new(reader, task).prepare_and_apply(
+        |preparation| list_result(preparation, report),
+        |run, result, context| run.record(context.task, report.clone(), exit_code, result.clone(), context.now),
+    )?;
+    Ok(run)
+}
+
+/// The scope as completed work in place leaves it.
+fn list_result(preparation: &mut Preparation, report: &OutcomeReport) -> Result<Option<Blob>> {
+    let attempt = preparation.run.identified(preparation.task, &report.identity)?;
+    if report.outcome != Outcome::Completed || attempt.place != Place::InPlace {
+        return Ok(None);
+    }
+    let scope = preparation.scanner.scope(preparation.run.task(preparation.task), Depth::Cached)?;
+    Ok(Some(preparation.blobs.text(scope.listing.0)))
+}
+
+pub fn collect(reader: &RunReader, task: &TaskId, identity: &Identity) -> Result<Arc<Run>> {
+    let (run, _) = Transaction::new(reader, task).prepare_and_apply(
+        |preparation| compare_with_receipt(preparation, identity),
+        |run, scope, context| run.collect(context.task, identity, scope.as_ref(), context.situation(), context.now),
+    )?;
+    Ok(run)
+}
+
+fn compare_with_receipt(preparation: &mut Preparation, identity: &Identity) -> Result<Option<Comparison>> {
+    let Preparation { run, task, reader, .. } = *preparation;
+    let attempt = run.identified(task, identity)?;
+    preparation.observe(Depth::Cached, SharedPaths::Leaving)?;
+    let Some(receipt) = attempt.receipt() else { return Ok(None) };
+    if receipt.outcome != Outcome::Completed || !attempt.place.in_project() {
+        return Ok(None);
+    }
+    let scanner = &preparation.scanner;
+    compare_scope(reader, scanner, run.task(task), &receipt.result, receipt.original, Depth::Cached).map(Some)
+}
+
+pub fn cancel(reader: &RunReader, task: &TaskId, identity: &Identity, reason: &str) -> Result<Arc<Run>> {
+    finish_publishing(reader)?;
+    let cancelled = Transaction::new(reader, task)
+        .apply(|run, context| run.cancel(context.task, identity, reason.to_owned(), context.now));
+
+    // The guard is told even if this call was refused: an earlier one may have been killed before it did that.
+    let (run, index) = reader.load_task(task)?;
+    if let Some(attempt) = run.attempt(index)
+        && attempt.phase() == Phase::Cancelling
+        && let Some((_, operation)) = attempt.unfinished()
+    {
+        let lease = reader.lease(task, operation);
+        sys::if_present(lease.request_stop(Stop::Cancelled)).doing("write", lease.file("stop"))?;
+    }
+    cancelled
+}
+
+/// The original objects to a wrong attempt before it looks at anything else in the input.
+pub fn require_identity(reader: &RunReader, task: &TaskId, identity: &Identity) -> Result<()> {
+    let (run, index) = reader.load_task(task)?;
+    run.identified(index, identity).map_err(|refusal| reader.refuse(refusal, &run, index))?;
+    Ok(())
+}
+
+pub fn reconcile(reader: &RunReader, task: &TaskId, report: &OutcomeReport, retry_safe: bool) -> Result<Arc<Run>> {
+    finish_publishing(reader)?;
+    let prepare = |preparation: &mut Preparation| {
+        let liveness = reader.liveness(preparation.run, preparation.task);
+        Ok((liveness, list_result(preparation, report)?))
+    };
+    let (run, _) = Transaction::new(reader, task).prepare_and_apply(prepare, |run, (liveness, result), context| {
+        run.reconcile(context.task, report.clone(), retry_safe, *liveness, result.clone(), context.now)
+    })?;
+    Ok(run)
+}
+
+/// Gives up an attempt, or settles an abandoned one. It is a reconciliation without an input file.
+pub fn release(reader: &RunReader, task: &TaskId, attempt: &str, reason: &str, retry_safe: bool) -> Result<Arc<Run>> {
+    let (run, index) = reader.load_task(task)?;
+    let attempt = reader.attempt_by_prefix(&run, index, attempt)?;
+    let report = OutcomeReport {
+        identity: attempt.identity(),
+        outcome: if attempt.phase().has_failed() { Outcome::Failed } else { Outcome::Cancelled },
+        summary: statement("reason", Some(reason))?,
+    };
+    reconcile(reader, task, &report, retry_safe)
+}
+
+/// Settles an attempt whose processes are proved stopped.
+pub(super) fn settle(reader: &RunReader, task: &TaskId) -> Result<Arc<Run>> {
+    let (run, _) = Transaction::new(reader, task).prepare_and_apply(
+        |preparation| Ok(reader.liveness(preparation.run, preparation.task)),
+        |run, liveness, context| run.settle(context.task, *liveness, context.now),
+    )?;
+    Ok(run)
+}

@@ -1,0 +1,191 @@
+//! What each task needs next. Every command, status line and hint asks [`Run::next_step`].
+
+use super::{Attempt, BackendKind, GateFinding, Hold, Liveness, Phase, Place, Refusal, Run, Situation, Stale, Strays};
+use crate::plan::TaskId;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// The task is accepted and current, and the gate has nothing against it.
+    Done,
+    /// nexus can do this without being told anything.
+    Act(Action),
+    /// Something else must happen first.
+    Wait(Wait),
+    /// A person must look and decide.
+    Ask(Decision),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Open the first attempt, for a worker or for a host.
+    Start,
+    Retry,
+    /// Take the receipt of a worker that has ended.
+    Collect,
+    /// Close an attempt that was cut short and is proved stopped.
+    Settle,
+    /// Run the checks of work that they have not judged yet.
+    Verify,
+    /// Run them again at no cost, because other tasks may have caused their failure.
+    Repeat,
+    /// Run them again, because the files have changed since they passed.
+    VerifyAgain,
+    Publish,
+    Accept,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    /// For the host that has claimed the task.
+    Host,
+    /// For its worker or its checks, which are running.
+    Process,
+    /// For this task to be accepted.
+    Dependency(TaskId),
+    /// For stale work upstream to be verified again.
+    Upstream(Stale),
+    /// For another attempt to give up a path.
+    Path(Hold),
+    /// For fewer than `maxParallel` attempts to be active.
+    Slot,
+    /// For the gate to be run again, since its last run did not clear this task.
+    Gate,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Decision {
+    /// The attempt is not proved stopped, so someone must check that it has.
+    Reconcile,
+    /// A host's attempt was cancelled, and only someone who can see the host can confirm that.
+    ConfirmCancel,
+    /// The worker has asked for a person.
+    Unblock,
+    /// Passed work cannot be published over these files.
+    Resolve(Vec<String>),
+    /// Writing passed work into the project ended with this error.
+    MendWrite(String),
+    /// Tracked files outside the task's paths must be restored or allowed.
+    AllowStrays(Strays),
+    /// A checkpoint waits for a person to approve the work, or to try it.
+    Approve,
+    /// Work that was once accepted, or that a person took over, fails its checks.
+    Repair,
+    /// Accepted work failed its checks at the gate.
+    AnswerGate,
+    /// The task is not idempotent, so someone must say that a retry is safe.
+    Vouch,
+    GrantAttempt,
+    /// These protected files must be restored, or pinned afresh.
+    Repin(Vec<String>),
+}
+
+impl Step {
+    /// Whether it is only another task, of this run or another, that keeps the task from going on.
+    pub fn waits_for_another_task(&self) -> bool {
+        match self {
+            Self::Wait(Wait::Dependency(_) | Wait::Upstream(_) | Wait::Path(_) | Wait::Slot) => true,
+            Self::Wait(Wait::Host | Wait::Process | Wait::Gate) | Self::Done | Self::Act(_) | Self::Ask(_) => false,
+        }
+    }
+}
+
+impl Run {
+    /// `liveness` matters only for an attempt that is [`unfinished`](Attempt::unfinished).
+    pub fn next_step(&self, task: usize, liveness: Liveness, situation: &Situation) -> Step {
+        let Some(attempt) = self.attempt(task) else { return self.opening_step(task, Action::Start, situation) };
+        if attempt.unfinished().is_some() && liveness == Liveness::Alive {
+            return Step::Wait(Wait::Process);
+        }
+        let by_host = attempt.backend.kind == BackendKind::Host;
+        let stopped = attempt.proved_stopped(liveness);
+        match attempt.phase() {
+            Phase::Working if by_host => Step::Wait(Wait::Host),
+            Phase::Cancelling if by_host && stopped => Step::Ask(Decision::ConfirmCancel),
+            Phase::Working | Phase::Unclear | Phase::Cancelling | Phase::Checking | Phase::ChecksCutShort => {
+                if stopped { Step::Act(Action::Settle) } else { Step::Ask(Decision::Reconcile) }
+            }
+            Phase::Exited => match situation.require_resources(task) {
+                Ok(()) => Step::Act(Action::Collect),
+                Err(refusal) => hindrance(refusal),
+            },
+            Phase::Blocked if stopped => Step::Act(Action::Settle),
+            Phase::Blocked | Phase::Parked => Step::Ask(Decision::Unblock),
+            Phase::Completed => self.checking_step(task, Step::Act(Action::Verify), situation),
+            Phase::AwaitingRepeat => self.checking_step(task, Step::Act(Action::Repeat), situation),
+            Phase::ChecksFailed => self.step_after_failed_checks(task, attempt, situation),
+            Phase::Publishing => Step::Act(Action::Publish),
+            Phase::Unpublished => Step::Ask(unpublished(&attempt.place)),
+            Phase::Passed => self.step_after_pass(task, situation),
+            Phase::SentBack | Phase::Failed | Phase::Cancelled => self.opening_step(task, Action::Retry, situation),
+        }
+    }
+
+    fn step_after_failed_checks(&self, task: usize, attempt: &Attempt, situation: &Situation) -> Step {
+        if self.amended_since_verified(task) {
+            self.checking_step(task, Step::Act(Action::Verify), situation)
+        } else if attempt.was_accepted() || attempt.place == Place::Applied {
+            // The files are in a person's hands by now, so no worker is sent to overwrite them.
+            self.checking_step(task, Step::Ask(Decision::Repair), situation)
+        } else {
+            self.opening_step(task, Action::Retry, situation)
+        }
+    }
+
+    fn step_after_pass(&self, task: usize, situation: &Situation) -> Step {
+        if situation.stale(task).is_some() {
+            return self.checking_step(task, Step::Act(Action::VerifyAgain), situation);
+        }
+        if self.is_accepted(task) {
+            return match self.gate_finding(task) {
+                None => Step::Done,
+                Some(GateFinding::Failed { .. }) if situation.gate_is_current() => Step::Ask(Decision::AnswerGate),
+                Some(_) => Step::Wait(Wait::Gate),
+            };
+        }
+        match self.may_accept(task, situation) {
+            Ok(()) => Step::Act(Action::Accept),
+            Err(_) => Step::Ask(Decision::Approve),
+        }
+    }
+
+    fn opening_step(&self, task: usize, action: Action, situation: &Situation) -> Step {
+        match self.may_open(task, self.backend_kind(task), action == Action::Retry, situation) {
+            Ok(()) => Step::Act(action),
+            Err(Refusal::RetryUnsafe) if self.attempts_left(task) > 0 => Step::Ask(Decision::Vouch),
+            Err(Refusal::RetryUnsafe | Refusal::NoAttemptsLeft) => Step::Ask(Decision::GrantAttempt),
+            Err(refusal) => hindrance(refusal),
+        }
+    }
+
+    /// Gives `step`, unless something keeps the task's checks from running.
+    fn checking_step(&self, task: usize, step: Step, situation: &Situation) -> Step {
+        if let Err(refusal) = self.may_verify(task, Liveness::Stopped, situation) {
+            return hindrance(refusal);
+        }
+        match situation.strays_against(self, task) {
+            Some(strays) => Step::Ask(Decision::AllowStrays(strays)),
+            None => step,
+        }
+    }
+}
+
+fn unpublished(place: &Place) -> Decision {
+    match place {
+        Place::Conflict(paths) => Decision::Resolve(paths.clone()),
+        Place::WriteFailed(error) => Decision::MendWrite(error.clone()),
+        Place::InPlace | Place::Private | Place::Publishing | Place::Published | Place::Applied => Decision::Reconcile,
+    }
+}
+
+/// The step for a task whose action would be refused.
+fn hindrance(refusal: Refusal) -> Step {
+    match refusal {
+        Refusal::Stale(Stale::Resources(paths)) => Step::Ask(Decision::Repin(paths)),
+        Refusal::Stale(stale) => Step::Wait(Wait::Upstream(stale)),
+        Refusal::Dependency(task) => Step::Wait(Wait::Dependency(task)),
+        Refusal::Held(hold) => Step::Wait(Wait::Path(hold)),
+        Refusal::Capacity => Step::Wait(Wait::Slot),
+        // No other refusal ends by itself, and reconciling leads to a retry.
+        _ => Step::Ask(Decision::Reconcile),
+    }
+}

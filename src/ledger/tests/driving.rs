@@ -1,0 +1,83 @@
+use super::*;
+
+const GOALS: [Goal; 4] = [Goal::Run, Goal::Done, Goal::Claim, Goal::Refresh];
+
+fn choice(driver: &Driver, world: &World) -> Option<Action> {
+    driver.choose(&world.runs[0], 0, &world.step("a"))
+}
+
+/// The goals whose drivers take an action for the task `a` now.
+fn takers(world: &World) -> Vec<Goal> {
+    GOALS.into_iter().filter(|&goal| choice(&Driver::new(goal, &world.runs[0]), world).is_some()).collect()
+}
+
+#[test]
+fn each_command_takes_only_the_steps_that_serve_its_goal() {
+    assert_eq!(takers(&alone(json!({}))), [Goal::Claim]);
+    assert_eq!(takers(&alone(json!({"execution": worker()}))), [Goal::Run]);
+    assert_eq!(takers(&needing(Step::Act(Action::Verify), json!({}))), [Goal::Run, Goal::Done]);
+    assert_eq!(takers(&needing(Step::Act(Action::Accept), json!({}))), [Goal::Run, Goal::Done]);
+    assert_eq!(takers(&failed(json!({}))), [Goal::Done, Goal::Claim]);
+    assert_eq!(takers(&failed(json!({"idempotent": false}))), []);
+
+    let mut world = needing(Step::Ask(Decision::Approve), json!({"checkpoint": "review"}));
+    assert_eq!(takers(&world), []);
+    world.approve("a").unwrap();
+    assert_eq!(takers(&world), [Goal::Run, Goal::Done, Goal::Claim]);
+    world.accept("a").unwrap();
+    world.write("a/out", "edited");
+    assert_eq!(takers(&world), [Goal::Run, Goal::Done, Goal::Refresh]);
+}
+
+#[test]
+fn every_command_that_runs_checks_gives_the_free_repeat_and_gives_it_once() {
+    let mut world = needing(Step::Act(Action::Verify), json!({"maxAttempts": 1}));
+    world.work("a", BAD);
+    world.begin_checks("a").unwrap();
+    world.end_checks("a", None, true).unwrap();
+    assert_eq!(world.step("a"), Step::Act(Action::Repeat));
+    assert_eq!(takers(&world), [Goal::Run, Goal::Done, Goal::Refresh]);
+    world.begin_checks("a").unwrap();
+    world.end_checks("a", None, true).unwrap();
+    assert_eq!(world.step("a"), Step::Ask(Decision::GrantAttempt));
+}
+
+#[test]
+fn checks_have_company_if_any_task_used_the_project_while_they_ran() {
+    let mut world = needing(Step::Act(Action::Verify), json!({}));
+    world.create(plan("two", vec![task("x", json!({}))]));
+    world.begin_checks("a").unwrap();
+    let had_company = |world: &World| world.runs[0].had_company(0, &world.others(&world.runs[0]));
+    assert!(!had_company(&world));
+    world.start("x").unwrap();
+    assert!(had_company(&world));
+    world.release("x").unwrap();
+    assert!(had_company(&world));
+
+    world.kill("a", Liveness::Stopped);
+    world.begin_checks("a").unwrap();
+    assert!(!had_company(&world));
+}
+
+#[test]
+fn what_a_person_may_have_mended_is_checked_once_for_each_command() {
+    let mut world = needing(Step::Done, json!({}));
+    world.write("a/out", BAD);
+    world.verify("a").unwrap();
+    let mut driver = Driver::new(Goal::Refresh, &world.runs[0]);
+    assert_eq!(choice(&driver, &world), Some(Action::Verify));
+    driver.count(&id("a"), Action::Verify);
+    assert_eq!(choice(&driver, &world), None);
+}
+
+#[test]
+fn a_cancellation_binds_the_run_that_was_at_work_whatever_the_time_says() {
+    let mut world = needing(Step::Wait(Wait::Process), json!({"execution": worker()}));
+    let at_work = Driver::new(Goal::Run, &world.runs[0]);
+    let identity = world.identity("a");
+    world.change("a", |run, task, _| run.cancel(task, &identity, "Enough.".into(), Time(i64::MAX))).unwrap();
+    world.kill("a", Liveness::Stopped);
+    world.settle("a").unwrap();
+    assert_eq!(choice(&at_work, &world), None);
+    assert_eq!(choice(&Driver::new(Goal::Run, &world.runs[0]), &world), Some(Action::Retry));
+}
