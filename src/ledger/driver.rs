@@ -36,8 +36,8 @@ struct Tries {
     attempts: u32,
     /// Verifications since the last of those attempts.
     verifications: u32,
-/// Those of them that were of work which had passed and gone stale.
-rechecks: u32,
+    /// Those of them that were of work which had passed and gone stale.
+    rechecks: u32,
 }
 
 impl Driver {
@@ -108,10 +108,10 @@ impl Driver {
         match action {
             Action::Start | Action::Retry => *tries = Tries { attempts: tries.attempts + 1, ..Tries::default() },
             Action::Verify | Action::Repeat => tries.verifications += 1,
-Action::VerifyAgain => {
-tries.verifications += 1;
-tries.rechecks += 1;
-}
+            Action::VerifyAgain => {
+                tries.verifications += 1;
+                tries.rechecks += 1;
+            }
             Action::Collect | Action::Settle | Action::Publish | Action::Accept => {}
         }
     }
@@ -122,10 +122,10 @@ tries.rechecks += 1;
         match action {
             Action::Start | Action::Retry => tries.attempts = tries.attempts.saturating_sub(1),
             Action::Verify | Action::Repeat => tries.verifications = tries.verifications.saturating_sub(1),
-Action::VerifyAgain => {
-tries.verifications = tries.verifications.saturating_sub(1);
-tries.rechecks = tries.rechecks.saturating_sub(1);
-}
+            Action::VerifyAgain => {
+                tries.verifications = tries.verifications.saturating_sub(1);
+                tries.rechecks = tries.rechecks.saturating_sub(1);
+            }
             Action::Collect | Action::Settle | Action::Publish | Action::Accept => {}
         }
     }

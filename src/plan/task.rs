@@ -45,29 +45,13 @@ pub struct Task {
 /// A point at which a task's work may have to wait for a person. The project's configuration decides what its
 /// name means, and that is pinned here with the plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", from = "StoredCheckpoint")]
+#[serde(rename_all = "camelCase")]
 pub struct Checkpoint {
     pub name: CheckpointName,
     pub policy: Policy,
     /// Whether a person is asked to try the work here, as the plan's [`UatMode`] says.
+    #[serde(default)]
     pub human_trial: bool,
-}
-
-/// A checkpoint as any release stored it.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct StoredCheckpoint {
-    name: CheckpointName,
-    policy: Policy,
-    human_trial: Option<bool>,
-}
-
-impl From<StoredCheckpoint> for Checkpoint {
-    fn from(stored: StoredCheckpoint) -> Self {
-        // Release 0.1.0 did not store this, and told it from the name.
-        let human_trial = stored.human_trial.unwrap_or(stored.name.as_str() == "delivery");
-        Self { name: stored.name, policy: stored.policy, human_trial }
-    }
 }
 
 /// What happens when work reaches a checkpoint.

@@ -138,8 +138,8 @@ pub fn gate(gate: &Gate) -> String {
         ""
     } else if gate.final_tree {
         ", and passing on the final tree"
-} else {
-", on the recorded evidence"
+    } else {
+        ", on the recorded evidence"
     };
     let tasks = counted(gate.tasks.len(), "task");
     text + &format!(

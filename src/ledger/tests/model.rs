@@ -120,7 +120,7 @@ impl World {
             for (task, (record, was)) in run.plan.tasks.iter().zip(run.tasks.iter().zip(&old.tasks)) {
                 let rejections: usize = record.attempts.iter().map(|attempt| attempt.rejections.len()).sum();
                 if record.attempts.len() > was.attempts.len() {
-                    let spent = record.attempts.iter().filter(|attempt| !attempt.refund.is_some()).count() as u32;
+                    let spent = record.attempts.iter().filter(|attempt| attempt.refund.is_none()).count() as u32;
                     assert!(active <= run.plan.max_parallel as usize, "{} took a slot too many", task.id);
                     assert!(spent <= task.max_attempts + record.granted, "{} took an attempt too many", task.id);
                 }

@@ -130,8 +130,8 @@ fn a_hosts_attempt_is_never_refunded() {
     world.reconcile("a", Failed, false).unwrap();
     world.cancel("a").unwrap();
     assert_eq!(world.step("a"), Step::Ask(Decision::ConfirmCancel));
-world.settle("a").unwrap();
-assert_eq!((world.step("a"), world.runs[0].attempts_left(0)), (Step::Act(Action::Retry), 1));
+    world.settle("a").unwrap();
+    assert_eq!((world.step("a"), world.runs[0].attempts_left(0)), (Step::Act(Action::Retry), 1));
 }
 
 #[test]

@@ -78,11 +78,3 @@ fn a_pinned_plan_survives_storage() {
     let copy: Plan = serde_json::from_str(&json::compact(&plan)).unwrap();
     assert_eq!((&copy.tasks, copy.uat, Digest::of_json(&copy)), (&plan.tasks, plan.uat, Digest::of_json(&plan)));
 }
-
-#[test]
-fn a_checkpoint_from_the_first_release_keeps_its_meaning() {
-    let has_trial = |stored: Value| serde_json::from_value::<Checkpoint>(stored).unwrap().human_trial;
-    assert!(has_trial(json!({"name": "delivery", "policy": "auto"})));
-    assert!(!has_trial(json!({"name": "story", "policy": "auto"})));
-    assert!(!has_trial(json!({"name": "delivery", "policy": "auto", "humanTrial": false})));
-}

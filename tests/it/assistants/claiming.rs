@@ -16,12 +16,12 @@ fn a_task_takes_two_commands_and_each_reply_names_the_next() {
         let done = follow(&project, &reply).ok().says(&format!("{id}: accepted"));
         assert_eq!(project.attempt(id)["backend"]["id"], "Ann B");
         if id == "b" {
-project.nexus("claim r --as ann").exits(2).says("Every task is accepted.").says("nexus gate r");
-}
-reply = follow(&project, &done).ok();
+            project.nexus("claim r --as ann").exits(2).says("Every task is accepted.").says("nexus gate r");
+        }
+        reply = follow(&project, &done).ok();
     }
     reply.says("Gate passed");
-assert_eq!(project.nexus("claim r --as ann").exits(2).stdout, "Every task is accepted.\n");
+    assert_eq!(project.nexus("claim r --as ann").exits(2).stdout, "Every task is accepted.\n");
 }
 
 #[test]

@@ -87,7 +87,7 @@ fn an_interrupted_done_is_finished_by_repeating_it() {
         project.write("work/a/result.txt", "done");
         let first = project.spawn(&done);
         until("the check begins", || project.outside("begun").exists());
-        
+
         project.sh(&format!("kill -{signal} {}", first.id()));
         assert_ne!(finished(first).code, 0);
         until("the check has stopped", || project.nexus("status r a --json").json()["state"] != "running");

@@ -147,7 +147,9 @@ fn what_is_meant_for_a_person_is_never_offered_as_a_tool_call() {
     project.act("cancel", "cancelled", json!({ "reason": "Stop." })).ok();
 
     let mut client = Client::of(&project);
-    for reply in [client.call("status", json!({ "run": "r" })), client.call("claim", json!({ "run": "r", "as": "ann" }))] {
+    for reply in
+        [client.call("status", json!({ "run": "r" })), client.call("claim", json!({ "run": "r", "as": "ann" }))]
+    {
         let tasks = reply["tasks"].as_array().unwrap();
         assert_eq!(tasks.len(), 3);
         for step in tasks.iter().chain([&reply]).map(|it| &it["next"]) {

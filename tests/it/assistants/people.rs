@@ -73,13 +73,13 @@ fn a_worker_cannot_decide_by_accident_what_people_decide() {
         "run r --allow-stray",
         "recover-lock --input -",
         "remove r",
-"apply r a",
-"release r a --attempt 1 --reason Why --retry-safe",
-"uat record r --input -",
-"swarm init --definition d --units u --approved",
+        "apply r a",
+        "release r a --attempt 1 --reason Why --retry-safe",
+        "uat record r --input -",
+        "swarm init --definition d --units u --approved",
     ];
     for line in decisions {
-        as_worker(line).refused("for people");
+        as_worker(line).exits(1).says("for people");
     }
     project.start("a").ok();
     let attempt = project.attempt("a");

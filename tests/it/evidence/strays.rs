@@ -66,8 +66,8 @@ fn breaking_or_moving_the_repository_needs_the_operators_word() {
         project.create([task("a")]);
         work(&project, &format!("{WEAKEN}; {cheat}"));
         project.nexus("verify r a").refused("Tracked files outside every open scope may have changed: ");
-project.nexus("verify r a --allow-stray").ok();
-}
+        project.nexus("verify r a --allow-stray").ok();
+    }
 }
 
 #[test]

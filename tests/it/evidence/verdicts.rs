@@ -83,7 +83,9 @@ const HELD: &str = "if [ -e ../hold ]; then touch ../begun; fi; while [ -e ../ho
 #[test]
 fn the_gate_notices_a_file_that_changes_while_it_runs() {
     let project = accepted_pair(HELD);
-    gate_while(&project, || project.write("settings", "broken\n")).exits(3).says("Changed while the gate ran: settings");
+    gate_while(&project, || project.write("settings", "broken\n"))
+        .exits(3)
+        .says("Changed while the gate ran: settings");
     project.nexus("gate r --recorded").exits(3);
     project.nexus("refresh r").exits(1);
 }
@@ -106,7 +108,8 @@ fn a_list_of_checks_is_shared_only_as_a_whole() {
     let project = Scratch::new();
     let staged = |id: &str| {
         let step = |name: &str, script: String| json!({ "id": name, "command": "sh", "args": ["-c", script] });
-        let checks = [step("build", format!("cp work/{id}/result.txt ../stage")), step("test", "grep -q good ../stage".into())];
+        let checks =
+            [step("build", format!("cp work/{id}/result.txt ../stage")), step("test", "grep -q good ../stage".into())];
         with(task(id), json!({ "checks": checks }))
     };
     project.write("work/a/result.txt", "good");
@@ -143,7 +146,8 @@ fn guarded_by_a_test() -> Scratch {
     let project = Scratch::new();
     project.write("tests/t.sh", "exit 1\n");
     project.git_init();
-    let owner = with(task("t"), json!({ "scope": ["tests"], "artifacts": [], "checks": check("false"), "idempotent": false }));
+    let owner =
+        with(task("t"), json!({ "scope": ["tests"], "artifacts": [], "checks": check("false"), "idempotent": false }));
     project.create([with(task("a"), json!({ "checks": check(". tests/t.sh") })), owner]);
     project
 }
@@ -171,7 +175,9 @@ fn a_task_that_a_stray_holds_up_is_blocked_and_is_left_to_a_person() {
     project.start("a").ok();
     project.write("tests/t.sh", "exit 0\n");
     project.complete("a", "done");
-    for status in [project.nexus("status r a --json").json(), project.nexus("status r --json").json()["tasks"][0].clone()] {
+    for status in
+        [project.nexus("status r a --json").json(), project.nexus("status r --json").json()["tasks"][0].clone()]
+    {
         assert_eq!((&status["state"], &status["forPerson"]), (&json!("blocked"), &json!(true)), "{status}");
     }
     project.nexus("claim r a --as bob").exits(2).says("Next, for a person: nexus verify r a --allow-stray");

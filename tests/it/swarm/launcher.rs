@@ -63,12 +63,12 @@ fn a_launcher_that_starts_nothing_is_named_and_costs_no_attempt() {
     task["execution"]["passEnv"] = json!(["DEMO_TOKEN"]);
     let project = project("echo \"no such partition, $DEMO_TOKEN\" >&2; exit 3", task);
     let ran = Ran::from(project.command(VIA).env("DEMO_TOKEN", "hush-hush-1234").output().unwrap());
-    let ran = ran.says("was not started by the launcher").says("no such partition");
+    let ran = ran.says("was not started: ").says("no such partition");
     assert!(ran.code != 0 && !ran.stdout.contains("hush-hush"), "{ran:?}");
     project.sh("! grep -r hush-hush .bmad-plus");
     assert_eq!(project.attempts("a").len(), 1);
     for launcher in ["true", "no-such-launcher"] {
-        assert_ne!(project.nexus(&format!("run r --via {launcher}")).says("was not started by the launcher").code, 0);
+        assert_ne!(project.nexus(&format!("run r --via {launcher}")).says("was not started: ").code, 0);
     }
     assert!(!project.path("work").exists());
     project.nexus("run r --via env").ok();
@@ -79,7 +79,7 @@ fn a_launcher_that_fails_to_start_a_check_does_not_fail_the_work() {
     for launches in [1, 2] {
         let launcher = format!("echo >> ../launches; [ $(wc -l < ../launches) -le {launches} ] && exec \"$@\"");
         let project = project(&launcher, with(worker("a", DONE), json!({ "maxAttempts": 1 })));
-        assert_ne!(project.nexus(VIA).says("was not started by the launcher").code, 0);
+        assert_ne!(project.nexus(VIA).says("was not started: ").code, 0);
         project.nexus("run r --via env").ok();
         assert_eq!(project.attempts("a").len(), 1);
     }

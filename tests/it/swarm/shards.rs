@@ -9,7 +9,7 @@ fn project(failing: &str) -> Scratch {
     let project = Scratch::new();
     let check = |id: &str, name: String| json!({ "id": id, "command": "sh", "args": ["-c", format!("echo {name} >> ../ran; test {name} != {failing}")] });
     let tasks = (0..11).map(|position| {
-let number = position % 10;
+        let number = position % 10;
         let own = (0..=number % 3).map(|index| check(&format!("c{index}"), format!("t{number}-{index}")));
         let checks: Vec<_> = own.chain([check("suite", "suite".into())]).collect();
         with(task(&format!("t{position}")), json!({ "checks": checks, "artifacts": [] }))
@@ -37,7 +37,7 @@ fn shards_are_even_repeatable_and_together_run_each_list_once() {
         for index in 1..=count {
             let (code, names) = ran(&project, &format!("--shard {index}/{count}"));
             let lists = names.iter().filter(|name| *name == "suite").count();
-assert!(code == 0 && (10 / count..=10_usize.div_ceil(count)).contains(&lists), "{names:?}");
+            assert!(code == 0 && (10 / count..=10_usize.div_ceil(count)).contains(&lists), "{names:?}");
             assert_eq!(ran(&clone, &format!("--shard {index}/{count} -j 4")).1, names);
             together.extend(names);
         }
