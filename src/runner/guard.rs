@@ -10,11 +10,12 @@ use std::sync::mpsc::{self, Receiver};
 
 use serde::{Deserialize, Serialize};
 
+use super::confine::Sandbox;
 use super::watch::{self, Lifeline};
 use super::{Job, mount, tree};
 use crate::error::in_words;
 use crate::plan::json::compact;
-use crate::sys::{Disk, Overlay, RealDisk};
+use crate::sys::{Confinement, Disk, Overlay, RealDisk};
 
 /// The first argument of a nexus that is to be a guard.
 pub const GUARD_ARGUMENT: &str = "__guard";
@@ -28,6 +29,8 @@ pub(super) enum Order {
     /// Enters a private view, and is answered with [`Entered`]. It comes only as the first order,
     /// while the process still has a single thread.
     Enter { view: Overlay, leases: PathBuf },
+    /// Confines every later job to a private tree. It comes, and is answered, as `Enter` is.
+    Confine { sandbox: Box<Sandbox>, leases: PathBuf },
     /// Is answered with a [`JobResult`](super::JobResult).
     Run(Box<Job>),
 }
@@ -55,7 +58,7 @@ pub fn serve(arguments: &[OsString]) -> io::Result<()> {
 
 fn serve_file(job_file: &Path, told_to_stop: &AtomicBool) -> io::Result<()> {
     let job: Job = serde_json::from_slice(&fs::read(job_file)?)?;
-    let result = watch::run(job, Lifeline { told_to_stop, remote: true });
+    let result = watch::run(job, Lifeline { told_to_stop, remote: true }, None);
     let disk: &dyn Disk = &RealDisk;
     disk.replace(&job_file.with_extension("end"), compact(&result).as_bytes()).map_err(io::Error::other)
 }
@@ -64,8 +67,19 @@ fn serve_pipe(told_to_stop: &Arc<AtomicBool>) -> io::Result<()> {
     let mut first_job = None;
     // Inside a view the state folder is read-only, so the leases are reached through a handle from outside.
     let mut lease_folder = None;
+    let mut confined_to = None;
     match next_order() {
-        Some(Order::Enter { view, leases }) => lease_folder = Some(enter(&view, &leases)?),
+        Some(Order::Enter { view, leases }) => {
+            lease_folder = Some(File::open(leases)?);
+            answer_entry(mount::enter(&view))?;
+        }
+        Some(Order::Confine { sandbox, leases }) => {
+            if sandbox.confinement == Confinement::Namespaces {
+                lease_folder = Some(File::open(leases)?);
+            }
+            answer_entry(sandbox.enter())?;
+            confined_to = Some(*sandbox);
+        }
         Some(Order::Run(job)) => first_job = Some(*job),
         None => return Ok(()),
     }
@@ -75,16 +89,15 @@ fn serve_pipe(told_to_stop: &Arc<AtomicBool>) -> io::Result<()> {
         {
             lease.folder = mount::path_of(folder);
         }
-        reply(&watch::run(job, Lifeline { told_to_stop, remote: false }))?;
+        reply(&watch::run(job, Lifeline { told_to_stop, remote: false }, confined_to.as_ref()))?;
     }
     Ok(())
 }
 
-/// Enters the view and answers the order. Returns the folder of the leases, opened from outside.
-fn enter(view: &Overlay, leases: &Path) -> io::Result<File> {
-    let entered = File::open(leases).and_then(|folder| mount::enter(view).map(|()| folder));
+/// Tells nexus whether the guard has become private. One that has not must not go on.
+fn answer_entry(entered: io::Result<()>) -> io::Result<()> {
     let answer: Entered = match &entered {
-        Ok(_) => Ok(std::process::id()),
+        Ok(()) => Ok(std::process::id()),
         Err(error) => Err(in_words(error)),
     };
     reply(&answer)?;

@@ -134,6 +134,12 @@ impl Guard {
         Ok(())
     }
 
+    /// Runs a trial of our own to its end, even if nexus has been interrupted.
+    pub fn run_trial(&mut self, job: Job) -> io::Result<()> {
+        self.send(&Order::Run(Box::new(job)))?;
+        self.receive::<JobResult>().map(drop)
+    }
+
     fn send(&mut self, order: &Order) -> io::Result<()> {
         match self.orders.0.lock().unwrap().as_mut() {
             Some(pipe) => pipe.write_all((compact(order) + "\n").as_bytes()),

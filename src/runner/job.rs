@@ -10,9 +10,10 @@ use super::environment::environment_for;
 use super::{Lease, RunFolders, agents};
 use crate::error::Result;
 use crate::ledger::{AgentReport, Ending};
-use crate::plan::{Adapter, Check, Execution, Invocation, Variables};
+use crate::plan::{Adapter, Check, Execution, Invocation, RelPath, Variables};
 
 const CHECK_OUTPUT_BYTES: u32 = 64 << 10;
+const PROBE_TIMEOUT_MS: u32 = 60_000;
 
 /// One program to run: a check or a worker.
 #[derive(Clone, Serialize, Deserialize)]
@@ -81,6 +82,14 @@ impl Job {
             }
         }
         job
+    }
+
+    /// A short trial that nexus makes for itself.
+    pub(super) fn probe(program: PathBuf, args: &[&str], cwd: &Path) -> Self {
+        let args: Vec<_> = args.iter().map(|&arg| arg.to_owned()).collect();
+        let invocation =
+            Invocation { command: "", args: &args, cwd: &RelPath::root(), env: &Variables::new(), pass_env: &[] };
+        Self::new(invocation, program, cwd, PROBE_TIMEOUT_MS)
     }
 
     /// Binds an agent by the project's own settings for it, as they were before the work.

@@ -4,10 +4,12 @@
 //!
 //! - In nexus: a [`Job`] describes one program, and a [`GuardHandle`] from the [`Runner`] runs it.
 //! - In the guard: `guard` takes the orders, `watch` sees one program to its end, and `output` reads what it prints.
+//!   In a private tree, `confine` limits what it may write.
 //! - In both: a [`Lease`] tells whether a task's processes live, and `agents` knows each coding agent.
 
 mod agents;
 mod capture;
+mod confine;
 mod environment;
 mod guard;
 mod handle;
@@ -31,6 +33,7 @@ mod watch;
 
 pub use agents::{RunFolders, key_variable, read_stream, record_project_settings};
 pub use capture::tail;
+pub use confine::{RefusedWrite, refused_write};
 pub use environment::standard_environment;
 pub use guard::{GUARD_ARGUMENT, serve};
 pub use handle::GuardHandle;

@@ -1,16 +1,18 @@
 //! The runner: it starts guards, keeps the idle ones for the next job, and hangs up on them.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::agents;
+use super::confine::{self, Sandbox};
 use super::guard::Order;
 use super::handle::{Guard, GuardHandle, OrderPipe};
 use super::interruption::Interruption;
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::plan::Plan;
-use crate::sys::Overlay;
+use crate::sys::{Confinement, Overlay, TreeAccess};
 
 pub struct Runner {
     /// This program, to be started again as a guard.
@@ -92,6 +94,37 @@ impl Runner {
         let mut guard = self.start_guard()?;
         guard.enter(&Order::Enter { view, leases: leases.to_owned() })?;
         Ok(GuardHandle::new(self, Some(guard)))
+    }
+
+    /// The strongest confinement that works here. It is tried on a real program, once for the process.
+    pub fn confinement(&self) -> Confinement {
+        static FOUND: OnceLock<Confinement> = OnceLock::new();
+        if self.is_remote() {
+            return Confinement::None;
+        }
+        *FOUND.get_or_init(|| {
+            confine::strongest(|sandbox, job| {
+                let mut guard = self.start_confined_guard(sandbox, &job.cwd).map_err(io::Error::other)?;
+                guard.run_trial(job)
+            })
+        })
+    }
+
+    /// Somewhere to run jobs that are confined to a private tree. `leases` is the folder of their leases.
+    /// A job's folder is under `access.project` with `bind`, and under `access.tree` without.
+    pub fn tree_guard(&self, access: &TreeAccess, leases: &Path) -> Result<GuardHandle<'_>> {
+        if self.is_remote() {
+            return Err(Error::unavailable("private trees do not apply with --via"));
+        }
+        std::fs::create_dir_all(leases).doing("create", leases)?;
+        let guard = self.start_confined_guard(Sandbox::new(self.confinement(), access), leases)?;
+        Ok(GuardHandle::new(self, Some(guard)))
+    }
+
+    fn start_confined_guard(&self, sandbox: Sandbox, leases: &Path) -> Result<Guard> {
+        let mut guard = self.start_guard()?;
+        guard.enter(&Order::Confine { sandbox: Box::new(sandbox), leases: leases.to_owned() })?;
+        Ok(guard)
     }
 
     fn start_guard(&self) -> Result<Guard> {

@@ -4,13 +4,15 @@
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::sync::mpsc::Sender;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Sender};
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use super::confine::Restriction;
 use super::watch::{Event, Exit, Pipes};
 
 /// Whether `Event::Empty` proves that no descendant is left.
@@ -56,11 +58,26 @@ impl SignalWaiter {
 pub struct Tree(Pid);
 
 impl Tree {
-    pub fn spawn(mut command: Command, events: Sender<Event>) -> io::Result<(Self, Pipes)> {
+    pub fn spawn(
+        mut command: Command,
+        restriction: Arc<Restriction>,
+        events: Sender<Event>,
+    ) -> io::Result<(Self, Pipes)> {
         detach(&mut command);
-        let mut child = command.spawn()?;
+        let (sender, started) = mpsc::channel();
+        // A restriction binds the thread that starts the program, so the guard's other threads stay free.
+        // That thread lives as long as the program, which may have asked to be killed when it ends.
+        std::thread::spawn(move || {
+            let child = restriction.apply_to_this_thread().and_then(|()| command.spawn());
+            drop(restriction);
+            let leader = child.as_ref().ok().map(Pid::from_child);
+            let _ = sender.send(child);
+            if let Some(leader) = leader {
+                reap(leader, &events);
+            }
+        });
+        let mut child = started.recv().map_err(io::Error::other)??;
         let leader = Pid::from_child(&child);
-        std::thread::spawn(move || reap(leader, &events));
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         Ok((Self(leader), Pipes { stdin: child.stdin.take(), stdout, stderr }))
     }

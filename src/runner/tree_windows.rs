@@ -11,6 +11,7 @@ use std::time::Duration;
 use process_wrap::std::{CommandWrap, JobObject};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::confine::Restriction;
 use super::watch::{Event, Exit, Pipes};
 
 /// A process can ask a service to start another outside its job, so nothing is claimed.
@@ -57,7 +58,8 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn spawn(command: Command, events: Sender<Event>) -> io::Result<(Self, Pipes)> {
+    pub fn spawn(command: Command, restriction: Arc<Restriction>, events: Sender<Event>) -> io::Result<(Self, Pipes)> {
+        restriction.apply_to_this_thread()?;
         let mut child = CommandWrap::from(command).wrap(JobObject).spawn()?;
         let (stdout, stderr) = child.stdout().take().zip(child.stderr().take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let pipes = Pipes { stdin: child.stdin().take(), stdout, stderr };

@@ -2,10 +2,12 @@
 
 use std::io::{self, Write};
 use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, Stdio};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use super::confine::{Restriction, Sandbox};
 use super::live_log::LiveLog;
 use super::mask::Mask;
 use super::output::Output;
@@ -71,10 +73,10 @@ impl Lifeline<'_> {
     }
 }
 
-pub(super) fn run(job: Job, lifeline: Lifeline) -> JobResult {
+pub(super) fn run(job: Job, lifeline: Lifeline, sandbox: Option<&Sandbox>) -> JobResult {
     let ending = Ending { started_at: sys::now(), proved_stopped: true, ..Ending::default() };
     let mut result = JobResult { ending, agent: None };
-    if let Err(error) = occupy_and_run(job, lifeline, &mut result) {
+    if let Err(error) = occupy_and_run(job, lifeline, sandbox, &mut result) {
         // Our own trouble, such as a full disk, is not held against a program that never ran.
         if result.ending.pid.is_none() {
             result.ending.stop = Some(Stop::LauncherFailed);
@@ -86,12 +88,21 @@ pub(super) fn run(job: Job, lifeline: Lifeline) -> JobResult {
 }
 
 /// Fails only if the job cannot be prepared or the lease cannot be kept.
-fn occupy_and_run(mut job: Job, lifeline: Lifeline, result: &mut JobResult) -> io::Result<()> {
+fn occupy_and_run(
+    mut job: Job,
+    lifeline: Lifeline,
+    sandbox: Option<&Sandbox>,
+    result: &mut JobResult,
+) -> io::Result<()> {
     let mut mask = Mask::default();
     if let Some(agent) = agents::agent_of(job.adapter) {
         agent.add_user_settings(&mut job, &mut mask)?;
     }
     mask.hide_variables_of(&job);
+    let restriction = Arc::new(match sandbox {
+        Some(sandbox) => sandbox.prepare(&mut job, |trial| run(trial, lifeline, None))?,
+        None => Restriction::none(),
+    });
 
     let mut occupied = None;
     if let Some(lease) = &job.lease {
@@ -111,7 +122,7 @@ fn occupy_and_run(mut job: Job, lifeline: Lifeline, result: &mut JobResult) -> i
             occupied.flush()?;
         }
     }
-    if let Err(error) = start_and_watch(&job, mask, lifeline, result) {
+    if let Err(error) = start_and_watch(&job, mask, &restriction, lifeline, result) {
         result.ending.error = Some(in_words(&error));
     }
     if let Some(occupied) = &mut occupied
@@ -123,12 +134,18 @@ fn occupy_and_run(mut job: Job, lifeline: Lifeline, result: &mut JobResult) -> i
 }
 
 /// Fails only if the program cannot be started.
-fn start_and_watch(job: &Job, mask: Mask, lifeline: Lifeline, result: &mut JobResult) -> io::Result<()> {
+fn start_and_watch(
+    job: &Job,
+    mask: Mask,
+    restriction: &Arc<Restriction>,
+    lifeline: Lifeline,
+    result: &mut JobResult,
+) -> io::Result<()> {
     if !job.cwd.is_dir() {
         return Err(io::Error::other(format!("its folder {} does not exist", job.cwd.display())));
     }
     let (sender, events) = mpsc::channel();
-    let (tree, pipes) = Tree::spawn(command_for(job), sender.clone())
+    let (tree, pipes) = Tree::spawn(command_for(job), restriction.clone(), sender.clone())
         .map_err(|error| io::Error::other(format!("{}: {}", job.program.display(), in_words(&error))))?;
     result.ending.pid = Some(tree.pid());
 

@@ -1,5 +1,6 @@
 //! The little that nexus needs from the operating system beyond `std`, under one name on every platform.
 
+mod access;
 pub mod cache;
 mod disk;
 pub mod flock;
@@ -18,6 +19,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
+pub use access::{Confinement, TreeAccess};
 pub use disk::{Disk, RealDisk, TEMPORARY};
 pub use hash::hash_file;
 pub use names::{child, escape, escape_os, parent, portable, unescape};
@@ -56,7 +58,7 @@ pub struct Overlay {
 }
 
 /// Writes under `lower` go to `upper`. `work` is the kernel's scratch folder.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Layer {
     pub lower: PathBuf,
     pub upper: PathBuf,

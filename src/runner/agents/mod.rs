@@ -15,6 +15,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Job;
+use super::confine::{OwnSandbox, Place};
 use super::mask::Mask;
 use crate::error::Result;
 use crate::ledger::AgentReport;
@@ -36,6 +37,19 @@ pub(super) trait Agent: Sync {
 
     /// Adds to the report what one line of its standard output says. A line that is no event says nothing.
     fn read_event(&self, line: &[u8], report: &mut AgentReport) -> Outlook;
+
+    /// Where it keeps its login and its sessions, which it may write even when it is confined.
+    fn state(&self) -> &'static [Place];
+
+    /// The variables, beyond `TMPDIR`, that tell it where to keep temporary files.
+    fn temporary_variables(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The sandbox in which it runs its commands, if it has one by default.
+    fn own_sandbox(&self) -> Option<&'static OwnSandbox> {
+        None
+    }
 
     /// Records what the project's own settings ask of this worker, before any worker can edit them.
     fn record_project_settings(&self, _execution: &Execution, _folders: RunFolders) -> Result<()> {

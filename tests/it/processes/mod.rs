@@ -2,6 +2,7 @@
 
 mod agent_settings;
 mod agents;
+mod confinement;
 mod contention;
 mod environment;
 mod escalation;

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::ledger::{AgentReport, Obstacle};
 use crate::plan::Execution;
 use crate::runner::Job;
+use crate::runner::confine::Place;
 
 /// Claude Code retries a refused key ten times, for minutes. An expired login is renewed by the first retry.
 const MOST_KEY_RETRIES: u32 = 3;
@@ -58,6 +59,20 @@ impl Agent for ClaudeCode {
             read_result(event, report);
         }
         Outlook::Open
+    }
+
+    fn state(&self) -> &'static [Place] {
+        &[Place {
+            program: None,
+            variables: &["CLAUDE_CONFIG_DIR"],
+            default: Some(".claude"),
+            writable: &["./"],
+            settings: &["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "skills", "plugins", "local"],
+        }]
+    }
+
+    fn temporary_variables(&self) -> &'static [&'static str] {
+        &["CLAUDE_CODE_TMPDIR"]
     }
 
     fn record_project_settings(&self, execution: &Execution, folders: RunFolders) -> Result<()> {

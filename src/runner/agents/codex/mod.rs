@@ -1,6 +1,7 @@
 //! Codex, run as `codex exec --json`.
 
 mod provider;
+mod sandbox;
 
 use std::io;
 
@@ -10,6 +11,7 @@ use super::{Agent, Outlook, push_option};
 use crate::ledger::{AgentReport, Obstacle};
 use crate::plan::{Execution, Sandbox};
 use crate::runner::Job;
+use crate::runner::confine::{OwnSandbox, Place};
 use crate::runner::mask::Mask;
 
 pub struct Codex;
@@ -55,6 +57,20 @@ impl Agent for Codex {
             _ => {}
         }
         Outlook::Open
+    }
+
+    fn state(&self) -> &'static [Place] {
+        &[Place {
+            program: None,
+            variables: &["CODEX_HOME"],
+            default: Some(".codex"),
+            writable: &["./"],
+            settings: &["config.toml", "AGENTS.md", "hooks.json", "rules", "prompts", "packages"],
+        }]
+    }
+
+    fn own_sandbox(&self) -> Option<&'static OwnSandbox> {
+        Some(&sandbox::OWN_SANDBOX)
     }
 
     fn add_user_settings(&self, job: &mut Job, mask: &mut Mask) -> io::Result<()> {
