@@ -57,6 +57,39 @@ pub trait Disk: Send + Sync {
     fn sync_folder(&self, path: &Path) -> io::Result<()> {
         sys::sync_folder(path)
     }
+
+    /// Creates `to`, as a clone where the file system can.
+    fn copy_file(&self, from: &Path, to: &Path) -> io::Result<()> {
+        fs::copy(from, to).map(drop)
+    }
+
+    fn create_link(&self, target: &Path, path: &Path) -> io::Result<()> {
+        sys::symlink(target, path)
+    }
+
+    fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
+        sys::set_mode(path, mode)
+    }
+
+    /// Gives each of two files the other's name.
+    fn exchange(&self, first: &Path, second: &Path) -> io::Result<()> {
+        sys::swap::exchange(first, second)
+    }
+
+    /// Fails with `AlreadyExists` rather than replace anything.
+    fn rename_to_new(&self, from: &Path, to: &Path) -> io::Result<()> {
+        sys::swap::rename_to_new(from, to)
+    }
+
+    /// Fails unless the folder is empty.
+    fn remove_folder(&self, path: &Path) -> io::Result<()> {
+        fs::remove_dir(path)
+    }
+
+    /// Syncs files and folders, which all lie on the file system of the folder `near`.
+    fn sync_files(&self, paths: &[PathBuf], near: &Path) -> io::Result<()> {
+        sys::sync_all_of(paths, near)
+    }
 }
 
 pub struct RealDisk;

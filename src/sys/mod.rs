@@ -11,6 +11,7 @@ mod names;
 mod platform;
 mod read;
 mod stamp;
+mod swap;
 
 use std::fs;
 use std::io;
@@ -24,12 +25,13 @@ pub use disk::{Disk, RealDisk, TEMPORARY};
 pub use hash::hash_file;
 pub use names::{child, escape, escape_os, parent, portable, unescape};
 pub use platform::{
-    boot_id, copy_owner, is_executable, is_opaque, is_socket_or_fifo, mark_opaque, mode, open_unblocked,
-    process_exists, set_mode, symlink, sync_all_of, sync_folder,
+    boot_id, copy_owner, is_executable, is_opaque, is_socket_or_fifo, mode, open_unblocked, process_exists, set_mode,
+    symlink, sync_all_of, sync_folder,
 };
 use read::regular;
 pub use read::{if_present, open_regular, read_limited, read_regular, text_of};
 pub use stamp::Stamp;
+pub use swap::{SET_ASIDE, set_modified};
 
 use crate::ledger::Time;
 
@@ -45,16 +47,6 @@ pub fn nanoseconds(time: SystemTime) -> i64 {
 
 pub fn hostname() -> String {
     gethostname::gethostname().to_string_lossy().into_owned()
-}
-
-/// The mounts that make a private view. The workspace lays them out, and the runner's guard makes them.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Overlay {
-    pub layers: Vec<Layer>,
-    /// Seen as it really is, and not writable.
-    pub read_only: PathBuf,
-    /// Seen as empty.
-    pub hidden: PathBuf,
 }
 
 /// Writes under `lower` go to `upper`. `work` is the kernel's scratch folder.

@@ -112,10 +112,6 @@ pub fn copy_owner(from: &Metadata, to: &Path) {
 /// The attribute by which a folder in the upper layer of an overlay hides the lower folder of the same name.
 const OPAQUE: &str = "user.overlay.opaque";
 
-pub fn mark_opaque(folder: &Path) -> io::Result<()> {
-    Ok(rustix::fs::setxattr(folder, OPAQUE, b"y", rustix::fs::XattrFlags::empty())?)
-}
-
 pub fn is_opaque(folder: &Path) -> bool {
     let mut value = [0];
     rustix::fs::getxattr(folder, OPAQUE, &mut value).is_ok() && value == *b"y"

@@ -78,10 +78,6 @@ pub fn os_string(bytes: Vec<u8>) -> OsString {
 
 pub fn copy_owner(_: &Metadata, _: &Path) {}
 
-pub fn mark_opaque(_: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
-}
-
 pub fn is_opaque(_: &Path) -> bool {
     false
 }

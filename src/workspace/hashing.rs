@@ -53,8 +53,8 @@ impl Scanner<'_> {
     /// Lists `files` with their digests. A file that has gone since it was found is left out.
     pub(super) fn list(&self, files: &[FoundFile], cache_name: &str, depth: Depth) -> Result<Listing> {
         let bytes: u64 = files.iter().map(|file| file.stamp.size).sum();
-        // The files of a private view have stamps of their own, which are never seen again.
-        let worth_caching = !self.in_view && (files.len() >= FEW_FILES || bytes >= MANY_BYTES);
+        // The files of a private tree have stamps of their own, which are never seen again.
+        let worth_caching = !self.in_tree && (files.len() >= FEW_FILES || bytes >= MANY_BYTES);
 
         let mut entries: Vec<Option<Entry>> = vec![None; files.len()];
         if worth_caching && depth == Depth::Cached {

@@ -1,5 +1,6 @@
-//! The project's files: snapshots, pins, git, and private views.
+//! The project's files: snapshots, pins, git, and the changes that workers make, and private trees.
 
+mod change;
 mod config;
 mod drift;
 mod git;
@@ -11,22 +12,27 @@ mod pins;
 mod scanner;
 mod seals;
 mod snapshot;
+mod source;
 #[cfg(all(test, unix))]
 mod tests;
-mod view;
+mod tree;
 mod walk;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use change::{
+    Change, Conflict, ConflictKind, FileChange, FileDiff, FolderChange, IgnoredFile, Overwrite, Published,
+    ReplacedFile, Rescued, Version, Work,
+};
 pub use config::{AutopilotSettings, Config};
 pub use git::{Git, TreeStatus};
 pub use hashing::Depth;
 pub use pinning::Pinning;
 pub use scanner::{Scanner, map_in_parallel};
 pub use snapshot::Snapshot;
-pub use view::{Dropped, FileDiff, Stage, Work};
+pub use tree::{Earlier, Launch, NewAttempt, PutBack, Tree, TreeMarker};
 
 use crate::error::{Doing, Error, Result};
 use crate::plan::STATE_FOLDER;
@@ -42,6 +48,8 @@ pub struct Workspace {
     hashes: hash_cache::HashCaches,
     seals: seals::Seals,
     matchers: ignores::Matchers,
+    /// Where private trees are kept, if not in the usual place.
+    trees: Option<PathBuf>,
 }
 
 impl Workspace {
@@ -59,6 +67,7 @@ impl Workspace {
             seals: seals::Seals::new(cache.join("seals")),
             hashes: hash_cache::HashCaches::new(cache),
             matchers: ignores::Matchers::default(),
+            trees: None,
         })
     }
 

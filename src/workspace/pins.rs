@@ -115,7 +115,7 @@ impl Scanner<'_> {
             return Err(why_not_found(command));
         };
         let program = project.join(found);
-        // A program in the project is hashed as this scanner sees it, which may be through a private view.
+        // A program in the project is hashed as this scanner sees it, which may be through a private tree.
         let file = match program.strip_prefix(project) {
             Ok(inside) => self.root.join(inside),
             Err(_) => program.clone(),
@@ -140,9 +140,9 @@ impl Scanner<'_> {
             return Ok(digest);
         }
         let digest = hash_file(file, true, stamp.size)?;
-        // The files of a private view have stamps of their own, which are never seen again.
-        let is_in_view = self.in_view && file.starts_with(&self.root);
-        if !is_in_view && stamp.is_settled(self.began) {
+        // The files of a private tree have stamps of their own, which are never seen again.
+        let is_copy = self.in_tree && file.starts_with(&self.root);
+        if !is_copy && stamp.is_settled(self.began) {
             caches.set(CACHE_NAME, caches.get(CACHE_NAME).with(stamp, digest));
         }
         Ok(digest)

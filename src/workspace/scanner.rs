@@ -18,9 +18,9 @@ use crate::sys;
 /// Reads the project at one moment. It remembers what it learns, so take a new one to see later changes.
 pub struct Scanner<'a> {
     pub(super) workspace: &'a Workspace,
-    /// The project, as reached through a private view if there is one.
+    /// The project, or its copy in a private tree.
     pub(super) root: PathBuf,
-    pub(super) in_view: bool,
+    pub(super) in_tree: bool,
     pub(super) began: Time,
     /// The top of git's work tree, or the project itself outside git.
     top: PathBuf,
@@ -55,22 +55,18 @@ impl<T> FromGit<T> {
 
 impl Workspace {
     pub fn scanner(&self) -> Scanner<'_> {
-        self.scanner_through(None)
+        self.scanner_in(self.top())
     }
 
-    /// A scanner for a private view, whose `/` can be reached at `view_root`.
-    pub fn scanner_through(&self, view_root: Option<&Path>) -> Scanner<'_> {
-        let reach = |path: &Path| match view_root {
-            Some(view_root) => view_root.join(path.strip_prefix("/").unwrap_or(path)),
-            None => path.to_owned(),
-        };
+    /// A scanner for the work tree at `top`, which may be a private copy of the project's.
+    pub(super) fn scanner_in(&self, top: &Path) -> Scanner<'_> {
         Scanner {
             workspace: self,
-            root: reach(&self.root),
-            in_view: view_root.is_some(),
+            root: top.join(sys::unescape(self.prefix())).components().collect(),
+            in_tree: top != self.top(),
             began: sys::now(),
-            top: reach(self.git().map_or(&self.root, |git| git.top())),
-            prefix: self.git().map_or("", |git| git.prefix()),
+            top: top.to_owned(),
+            prefix: self.prefix(),
             folders: Mutex::default(),
             linked_folders: Mutex::default(),
             repository_rules: FromGit(OnceLock::new()),

@@ -19,10 +19,6 @@ const FILES_PER_BATCH: usize = 512;
 #[derive(Default)]
 pub struct Snapshot {
     pub listing: Listing,
-    /// What was passed over: ignored files and folders, and the `.git` of nested repositories.
-    pub(super) skipped: Vec<String>,
-    /// The size of all the listed files.
-    pub(super) bytes: u64,
 }
 
 impl Scanner<'_> {
@@ -124,11 +120,7 @@ impl Scanner<'_> {
     fn snapshot(&self, roots: &[RelPath], walk: Walk, depth: Depth) -> Result<Snapshot> {
         let roots_digest = Digest::of_json(&roots).hex();
         let cache_name = &roots_digest.as_str()[..32];
-        Ok(Snapshot {
-            listing: self.list(&walk.files, cache_name, depth)?,
-            bytes: walk.files.iter().map(|file| file.stamp.size).sum(),
-            skipped: walk.skipped,
-        })
+        Ok(Snapshot { listing: self.list(&walk.files, cache_name, depth)? })
     }
 }
 

@@ -16,7 +16,7 @@ pub struct GitFolders {
 }
 
 impl GitFolders {
-    fn find(top: &Path) -> Option<Self> {
+    pub(in crate::workspace) fn find(top: &Path) -> Option<Self> {
         let mut own = top.join(".git");
         if own.is_file() {
             let pointer = read_line(&own)?;

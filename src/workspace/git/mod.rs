@@ -84,15 +84,7 @@ impl Git {
 
     /// Turns a path from the top of the work tree into a path from the project.
     pub(super) fn project_path(&self, from_top: &str) -> String {
-        let mut rest = from_top;
-        let mut parents = 0;
-        for folder in self.prefix.split_terminator('/') {
-            match rest.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')) {
-                Some(inside) if parents == 0 => rest = inside,
-                _ => parents += 1,
-            }
-        }
-        "../".repeat(parents) + rest
+        project_path(&self.prefix, from_top)
     }
 
     /// Runs git and returns what it printed. Any exit code but 0 is an error.
@@ -110,6 +102,11 @@ impl Git {
     }
 
     fn run<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Output> {
+        self.command().args(args).output().doing("run", "git")
+    }
+
+    /// git, ready for its arguments.
+    pub(super) fn command(&self) -> Command {
         let mut git = Command::new("git");
         git.current_dir(&self.top).stdin(Stdio::null());
         git.args(["--no-optional-locks", "--no-replace-objects", "--work-tree"]).arg(&self.top);
@@ -122,7 +119,7 @@ impl Git {
         // Ctrl-C goes to our process group. git has its own, so that the question in hand is still answered.
         #[cfg(unix)]
         std::os::unix::process::CommandExt::process_group(&mut git, 0);
-        git.args(args).output().doing("run", "git")
+        git
     }
 
     /// Saves git's answers, so that the next command need not ask again.
@@ -134,6 +131,19 @@ impl Git {
     fn cache_file(&self, name: &str) -> PathBuf {
         self.project.join(STATE_FOLDER).join("cache").join(name)
     }
+}
+
+/// Turns a path from the top of the work tree into a path from the project, to which `prefix` leads.
+pub(super) fn project_path(prefix: &str, from_top: &str) -> String {
+    let mut rest = from_top;
+    let mut parents = 0;
+    for folder in prefix.split_terminator('/') {
+        match rest.strip_prefix(folder).and_then(|rest| rest.strip_prefix('/')) {
+            Some(inside) if parents == 0 => rest = inside,
+            _ => parents += 1,
+        }
+    }
+    "../".repeat(parents) + rest
 }
 
 /// Turns a path from the project into a path from the top of the work tree, where `prefix` leads to the project.

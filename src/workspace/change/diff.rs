@@ -1,0 +1,62 @@
+//! A change as text, before and after.
+
+use std::path::Path;
+
+use super::plan::Found;
+use super::record::is_outside_project;
+use super::work::Delivery;
+use super::{Change, FileChange, Version, Work};
+use crate::error::Result;
+use crate::ledger::Kind;
+use crate::sys;
+
+/// A larger file is named but not compared.
+const MOST_BYTES: u64 = 4 << 20;
+
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FileDiff {
+    pub path: String,
+    pub before: Option<Kind>,
+    pub after: Option<Kind>,
+    /// The old and new text, unless one is binary or too large.
+    pub texts: Option<(String, String)>,
+    /// The work is unpublished, and someone else has changed the project's file since it began.
+    pub base_moved: bool,
+}
+
+impl Work<'_> {
+    /// The source files of `change`, which is this work's or a part of it, and how many ignored ones it has besides.
+    pub fn diff(&self, change: &Change) -> Result<(Vec<FileDiff>, usize)> {
+        let is_unpublished = self.attempt()?.private && self.delivery()? != Some(Delivery::Published);
+        let mut diffs = Vec::new();
+        for (path, file) in change.files.iter().filter(|(_, file)| file.ignored.is_none()) {
+            diffs.push(FileDiff {
+                path: path.clone(),
+                before: file.before.map(|version| version.entry.kind),
+                after: file.after.map(|version| version.entry.kind),
+                texts: self.text(file.before).zip(self.text(file.after)),
+                base_moved: is_unpublished && is_overtaken(&self.workspace.root, path, file),
+            });
+        }
+        let ignored = change.files.len() - diffs.len();
+        Ok((diffs, ignored))
+    }
+
+    fn text(&self, version: Option<Version>) -> Option<String> {
+        let Some(version) = version else { return Some(String::new()) };
+        let bytes = sys::read_regular(&self.store.object(&version.entry.digest)?, false, MOST_BYTES).ok()?;
+        String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
+    }
+}
+
+fn is_overtaken(project: &Path, path: &str, file: &FileChange) -> bool {
+    if is_outside_project(path) {
+        return false;
+    }
+    match Found::at(project, path) {
+        Ok(Found::File(present)) => file.applied_to(Some(present)).is_err(),
+        Ok(Found::Nothing | Found::Folder | Found::Obstacle(_)) => file.applied_to(None).is_err(),
+        Err(_) => false,
+    }
+}

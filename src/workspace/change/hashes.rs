@@ -1,0 +1,131 @@
+//! A file's two hashes, and a cache of them for a whole tree.
+
+use std::collections::HashMap;
+use std::fs;
+use std::io::{self, Read};
+use std::path::Path;
+
+use sha1::Sha1;
+use sha2::{Digest as _, Sha256};
+
+use crate::ledger::Kind;
+use crate::plan::Digest;
+use crate::sys::{self, Stamp, cache};
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Hashes {
+    pub digest: Digest,
+    /// The id that git gives these very bytes. If a commit has that id, git can return the bytes exactly,
+    /// and if a filter or a change of line endings lies between the two, the ids differ.
+    pub blob: [u8; 20],
+}
+
+impl Hashes {
+    pub fn of(bytes: &[u8]) -> Self {
+        let blob = blob_hasher(bytes.len() as u64).chain_update(bytes);
+        Self { digest: Digest::of(bytes), blob: blob.finalize().into() }
+    }
+
+    pub fn of_file(place: &Path, kind: Kind) -> io::Result<Self> {
+        if kind == Kind::Link {
+            return Ok(Self::of(fs::read_link(place)?.as_os_str().as_encoded_bytes()));
+        }
+        let (mut file, metadata) = sys::open_regular(place, false)?;
+        let mut digest = Sha256::new();
+        let mut blob = blob_hasher(metadata.len());
+        let mut buffer = vec![0; metadata.len().clamp(512, 256 << 10) as usize];
+        loop {
+            let count = file.read(&mut buffer)?;
+            if count == 0 {
+                return Ok(Self { digest: Digest(digest.finalize().into()), blob: blob.finalize().into() });
+            }
+            digest.update(&buffer[..count]);
+            blob.update(&buffer[..count]);
+        }
+    }
+}
+
+fn blob_hasher(size: u64) -> Sha1 {
+    Sha1::new_with_prefix(format!("blob {size}\0"))
+}
+
+/// What holds of a file for as long as it keeps its stamp.
+#[derive(Clone, Copy, PartialEq)]
+pub struct KnownFile {
+    pub stamp: Stamp,
+    /// For a copy, the stamp that its original had.
+    pub original: Option<Stamp>,
+    /// An ignored file is copied without being hashed.
+    pub hashes: Option<Hashes>,
+}
+
+/// By path. It is a cache: without it, files are read or copied again.
+#[derive(Default, PartialEq)]
+pub struct KnownFiles(pub HashMap<String, KnownFile>);
+
+impl KnownFiles {
+    pub fn get(&self, path: &str, stamp: Stamp) -> Option<&KnownFile> {
+        self.0.get(path).filter(|known| known.stamp == stamp)
+    }
+
+    /// Like [`get`](Self::get), but blind to a power cut, which may empty a new file without changing its times.
+    pub fn get_untouched(&self, path: &str, stamp: Stamp) -> Option<&KnownFile> {
+        let known = self.0.get(path)?;
+        // Without inode numbers there are no change times either, and a stamp proves too little for source.
+        if stamp.inode == 0 {
+            return if known.hashes.is_none() && known.stamp == stamp { Some(known) } else { None };
+        }
+        let comparable = Stamp { size: known.stamp.size, device: known.stamp.device, ..stamp };
+        if comparable == known.stamp { Some(known) } else { None }
+    }
+
+    pub fn load(file: &Path) -> Self {
+        let bytes = cache::read(file);
+        let mut rest = bytes.as_slice();
+        let mut known = HashMap::with_capacity(bytes.len() / 128);
+        while let Some((path, file)) = decode(&mut rest) {
+            known.insert(path, file);
+        }
+        Self(known)
+    }
+
+    pub fn save<'a>(file: &Path, known: impl Iterator<Item = (&'a str, &'a KnownFile)>) {
+        let mut bytes = Vec::new();
+        for (path, file) in known {
+            bytes.extend((path.len() as u32).to_le_bytes());
+            bytes.extend(path.as_bytes());
+            bytes.extend(file.stamp.to_bytes().as_flattened());
+            bytes.extend([u8::from(file.original.is_some()), u8::from(file.hashes.is_some())]);
+            if let Some(original) = file.original {
+                bytes.extend(original.to_bytes().as_flattened());
+            }
+            if let Some(hashes) = file.hashes {
+                bytes.extend(hashes.digest.0);
+                bytes.extend(hashes.blob);
+            }
+        }
+        cache::write(file, bytes);
+    }
+}
+
+fn decode(bytes: &mut &[u8]) -> Option<(String, KnownFile)> {
+    let length = u32::from_le_bytes(take(bytes)?);
+    let path = str::from_utf8(bytes.split_off(..length as usize)?).ok()?;
+    let mut file = KnownFile { stamp: take_stamp(bytes)?, original: None, hashes: None };
+    let [has_original, has_hashes] = take(bytes)?;
+    if has_original == 1 {
+        file.original = Some(take_stamp(bytes)?);
+    }
+    if has_hashes == 1 {
+        file.hashes = Some(Hashes { digest: Digest(take(bytes)?), blob: take(bytes)? });
+    }
+    Some((path.to_owned(), file))
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    bytes.split_off(..N)?.try_into().ok()
+}
+
+fn take_stamp(bytes: &mut &[u8]) -> Option<Stamp> {
+    Some(Stamp::from_bytes([take(bytes)?, take(bytes)?, take(bytes)?, take(bytes)?, take(bytes)?]))
+}

@@ -1,0 +1,178 @@
+//! Freeing the store's space, and what becomes of work that no ledger records.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use uuid::Uuid;
+
+use super::record::is_outside_project;
+use super::work::{ATTEMPT, BASE, CHANGE, DELIVERY, Delivery};
+use super::{Attempt, Base, Change, Work};
+use crate::error::{Doing, Result};
+use crate::plan::{Digest, RunId, STATE_FOLDER, TaskId};
+use crate::sys;
+use crate::workspace::Workspace;
+use crate::workspace::source::below;
+
+/// An attempt is begun here before the ledger records it, so a younger one may be about to be recorded.
+const TIME_TO_RECORD: Duration = Duration::from_secs(3600);
+
+/// Work that has been written out as plain files.
+#[derive(Debug)]
+pub struct Rescued {
+    pub task: TaskId,
+    pub folder: PathBuf,
+}
+
+impl Workspace {
+    /// The size of the contents in the store. It takes one look at each, and reads none.
+    pub fn stored_bytes(&self) -> u64 {
+        self.store().bytes()
+    }
+
+    /// Deletes the contents that no attempt needs. A record that cannot be read stops it, with nothing deleted.
+    pub fn collect_garbage(&self) -> Result<()> {
+        let store = self.store();
+        store.delete_unless(|| {
+            let mut needed = HashSet::new();
+            for id in store.attempts() {
+                self.work(id).add_needed_contents(&mut needed)?;
+            }
+            Ok(needed)
+        })
+    }
+
+    /// This project's attempts for runs of this name, and `recorded`, which may date from before it was moved.
+    pub fn works_of(&self, run: &RunId, recorded: &[Uuid]) -> Vec<Work<'_>> {
+        let mut ids = BTreeSet::from_iter(recorded.iter().copied());
+        ids.extend(self.old_attempts(run));
+        ids.extend(self.attempts_named(run).filter(|(_, attempt)| self.is_home_of(attempt)).map(|(id, _)| id));
+        ids.into_iter().map(|id| self.work(id)).collect()
+    }
+
+    /// Deletes all of a run's work, whether published or not, and frees its space.
+    pub fn remove_work(&self, run: &RunId, recorded: &[Uuid]) -> Result<()> {
+        for work in self.works_of(run, recorded) {
+            work.discard()?;
+        }
+        self.collect_garbage()?;
+        let has_other_runs = self.store().attempts().into_iter().any(|id| {
+            self.store().load::<Attempt>(id, ATTEMPT).ok().flatten().is_some_and(|attempt| self.is_home_of(&attempt))
+        });
+        if !has_other_runs {
+            self.clear_idle_trees(Duration::ZERO);
+        }
+        Ok(())
+    }
+
+    /// Deals with the run's attempts that its ledger lacks: a kill came first, or the ledger was deleted with
+    /// `git clean -fdx` or its whole work tree. No command can reach such work, so it is written out, once.
+    pub fn rescue_unrecorded(&self, run: &RunId, recorded: &[Uuid]) -> Vec<Result<Rescued>> {
+        let mut ids = BTreeSet::from_iter(self.old_attempts(run));
+        for (id, attempt) in self.attempts_named(run) {
+            let has_no_home = !Path::new(&sys::unescape(&attempt.project)).join(STATE_FOLDER).exists();
+            if self.is_home_of(&attempt) || has_no_home {
+                ids.insert(id);
+            }
+        }
+        for id in recorded {
+            ids.remove(id);
+        }
+        ids.into_iter().filter_map(|id| self.work(id).rescue().transpose()).collect()
+    }
+
+    fn attempts_named(&self, run: &RunId) -> impl Iterator<Item = (Uuid, Attempt)> {
+        let store = self.store();
+        let attempts = store.attempts().into_iter();
+        let attempts = attempts.filter_map(move |id| Some((id, store.load::<Attempt>(id, ATTEMPT).ok()??)));
+        attempts.filter(move |(_, attempt)| attempt.run == *run)
+    }
+
+    fn is_home_of(&self, attempt: &Attempt) -> bool {
+        attempt.project == sys::escape_os(&self.root)
+    }
+}
+
+impl Work<'_> {
+    fn add_needed_contents(&self, needed: &mut HashSet<Digest>) -> Result<()> {
+        let base: Base = self.store.load(self.id, BASE)?.unwrap_or_default();
+        let change: Change = self.store.load(self.id, CHANGE)?.unwrap_or_default();
+        let is_published = self.delivery()? == Some(Delivery::Published);
+        let files = change.files.values().filter(|file| !(is_published && file.is_bulky()));
+        let mut versions = Vec::from_iter(files.flat_map(|file| [file.before, file.after]).flatten());
+        versions.extend(base.differences.values().flatten());
+        versions.extend(self.replaced()?.iter().map(|file| file.version));
+        needed.extend(versions.iter().map(|version| version.entry.digest));
+        Ok(())
+    }
+
+    fn rescue(&self) -> Result<Option<Rescued>> {
+        if self.is_unusable_old_work() {
+            return Ok(None);
+        }
+        let attempt = self.attempt()?;
+        // Delivered work stays until its run is removed, for the sake of the bytes that it replaced.
+        if self.delivery()?.is_some() {
+            return Ok(None);
+        }
+        let age = sys::nanoseconds(SystemTime::now()) - attempt.began;
+        let is_new = age < TIME_TO_RECORD.as_nanos() as i64;
+        let may_be_at_work = match self.slot(&attempt) {
+            Some(slot) => slot.is_locked() || (is_new && !slot.pooled),
+            None => is_new && !self.is_finished(),
+        };
+        if may_be_at_work {
+            return Ok(None);
+        }
+        let has_work = attempt.private && (self.slot(&attempt).is_some() || self.is_finished());
+        let change = if has_work { self.finish()? } else { Change::default() };
+        if change.is_empty() {
+            // A project that has been moved may still have it in its ledger.
+            if self.workspace.is_home_of(&attempt) {
+                self.discard()?;
+            }
+            return Ok(None);
+        }
+        let writer = self.store.writer()?;
+        let name = format!("{}.{}.{:.8}", attempt.run, attempt.task, self.id.to_string());
+        let folder = writer.root.join("rescued").join(name);
+        self.write_out(&change, &folder)?;
+        writer.save(self.id, DELIVERY, &Delivery::Rescued)?;
+        Ok(Some(Rescued { task: attempt.task, folder }))
+    }
+
+    /// Writes the new files below `folder`, durably, and lists the deleted ones beside it.
+    fn write_out(&self, change: &Change, folder: &Path) -> Result<()> {
+        sys::remove_tree(folder).and_then(|()| fs::create_dir_all(folder)).doing("create", folder)?;
+        let mut deleted = String::new();
+        let mut written = Vec::new();
+        for (path, file) in &change.files {
+            let Some(version) = file.after else {
+                deleted.extend([path, "\n"]);
+                continue;
+            };
+            let inside = if is_outside_project(path) { path.replace("../", "_parent/") } else { path.clone() };
+            let place = below(folder, &inside);
+            let object = self.store.intact_object(&version.entry.digest, path)?;
+            let write = || {
+                fs::create_dir_all(place.parent().unwrap_or(folder))?;
+                if version.is_link() {
+                    return sys::symlink(sys::unescape(&sys::escape(&fs::read(&object)?)), &place);
+                }
+                fs::copy(&object, &place)?;
+                sys::set_mode(&place, version.mode)
+            };
+            write().doing("write", &place)?;
+            written.extend(place.ancestors().take_while(|outer| outer.starts_with(folder)).map(Path::to_owned));
+        }
+        if !deleted.is_empty() {
+            let list = folder.with_added_extension("deleted");
+            fs::write(&list, deleted).doing("write", &list)?;
+            written.push(list);
+        }
+        written.extend(folder.ancestors().skip(1).take(2).map(Path::to_owned));
+        sys::sync_all_of(&written, folder).doing("sync", folder)
+    }
+}

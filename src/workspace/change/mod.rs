@@ -1,0 +1,30 @@
+//! Work as a change: for each source path, the content that an attempt began from and the content that it left.
+//!
+//! Beginning an attempt notes its [`base`]. Comparing the worker's files with that gives a [`Change`], which names
+//! contents by their digests in the project's one [`store`]. Judging, `diff` and [publishing](publish) all read that.
+
+mod base;
+mod collect;
+mod diff;
+mod hashes;
+mod import;
+mod keeping;
+mod plan;
+mod publish;
+mod record;
+mod replaced;
+mod store;
+mod work;
+
+pub(super) use base::{Base, Commit, HashedFile};
+pub use diff::FileDiff;
+pub(super) use hashes::{Hashes, KnownFile, KnownFiles};
+pub use keeping::Rescued;
+pub use plan::{Conflict, ConflictKind};
+pub(super) use plan::{Plan, Write};
+pub use publish::{Overwrite, Published};
+pub use record::{Change, FileChange, FolderChange, IgnoredFile, Version};
+pub use replaced::ReplacedFile;
+pub(super) use store::{Store, StoreWriter};
+pub use work::Work;
+pub(super) use work::{Attempt, TreePlace};

@@ -1,0 +1,151 @@
+//! The bytes that publishing replaces or deletes, which may be a person's uncommitted work.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::store::{Content, StoreWriter};
+use super::work::{ATTEMPT, CHANGE};
+use super::{Attempt, Change, Plan, Version, Work};
+use crate::error::Result;
+use crate::plan::Digest;
+use crate::sys;
+use crate::workspace::source::below;
+
+/// A list of [`Replaced`] files.
+pub(super) const REPLACED: &str = "replaced.json";
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Replaced {
+    pub path: String,
+    pub version: Version,
+}
+
+/// A file that the project had before publishing.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct ReplacedFile {
+    pub path: String,
+    /// The file in the store that has its bytes. For a link, those are its target.
+    pub kept: PathBuf,
+}
+
+impl Work<'_> {
+    pub(super) fn replaced(&self) -> Result<Vec<Replaced>> {
+        Ok(self.store.load(self.id, REPLACED)?.unwrap_or_default())
+    }
+
+    /// Stores, durably, the project's files that `plan` replaces or deletes. Returns those that were in conflict.
+    pub(super) fn keep_replaced(
+        &self,
+        writer: &StoreWriter,
+        change: &Change,
+        plan: &Plan,
+    ) -> Result<Vec<ReplacedFile>> {
+        let in_conflict: HashSet<_> = plan.conflicts.iter().map(|conflict| &conflict.path).collect();
+        let overwritten = plan.writes.iter().filter_map(|(path, write)| Some((path, write.present.as_ref()?)));
+        let mut files = Vec::new();
+        for (path, version) in plan.removed_files.iter().chain(overwritten) {
+            let is_expendable = change.files.get(path).is_some_and(|file| file.committed || file.is_bulky());
+            if in_conflict.contains(path) || !is_expendable {
+                files.push((path.clone(), below(&self.workspace.root, path), *version));
+            }
+        }
+        let kept = self.keep_files(writer, files)?;
+        Ok(kept.iter().filter(|file| in_conflict.contains(&file.path)).filter_map(|file| self.located(file)).collect())
+    }
+
+    /// Each of `files` is the path that it had in the project, where it is now, and its version.
+    pub(super) fn keep_files(
+        &self,
+        writer: &StoreWriter,
+        files: Vec<(String, PathBuf, Version)>,
+    ) -> Result<Vec<Replaced>> {
+        let mut kept = Vec::new();
+        let mut unstored = Vec::new();
+        let mut contents = Vec::new();
+        for (path, place, version) in files {
+            if writer.store.intact_object(&version.entry.digest, &path).is_ok() {
+                kept.push(Replaced { path, version });
+            } else {
+                contents.push(Content::at(place.clone(), version.is_link()).unwrap_or(Content::File(place)));
+                unstored.push(Replaced { path, version });
+            }
+        }
+        for (mut file, digest) in unstored.into_iter().zip(writer.put(&contents)?) {
+            if let Some(digest) = digest {
+                file.version.entry.digest = digest;
+                kept.push(file);
+            }
+        }
+        if !kept.is_empty() {
+            let mut all = self.replaced()?;
+            all.extend(kept.iter().cloned());
+            all.sort_by(|a, b| (&a.path, a.version.entry.digest).cmp(&(&b.path, b.version.entry.digest)));
+            all.dedup();
+            writer.save(self.id, REPLACED, &all)?;
+        }
+        Ok(kept)
+    }
+
+    fn located(&self, file: &Replaced) -> Option<ReplacedFile> {
+        Some(ReplacedFile { path: file.path.clone(), kept: self.store.object(&file.version.entry.digest)? })
+    }
+
+    /// What this work's publishing replaced that a person wrote, and that neither the project nor git has.
+    pub fn only_copies(&self) -> Result<Vec<ReplacedFile>> {
+        if self.old_folder().is_some() {
+            self.attempt()?;
+        }
+        let mut replaced = self.replaced()?;
+        if !replaced.is_empty() {
+            let by_workers = self.written_by_workers();
+            replaced.retain(|file| !by_workers.contains(&file.version.entry.digest));
+        }
+        let mut files = Vec::from_iter(replaced.iter().filter_map(|file| self.located(file)));
+        files.retain(|file| !self.survives_in_project(file) && !self.is_in_history(file));
+        Ok(files)
+    }
+
+    fn written_by_workers(&self) -> HashSet<Digest> {
+        let mut digests = HashSet::new();
+        for id in self.store.attempts() {
+            let Ok(Some(attempt)) = self.store.load::<Attempt>(id, ATTEMPT) else { continue };
+            let Ok(Some(change)) = self.store.load::<Change>(id, CHANGE) else { continue };
+            // In place, an edit outside the task's paths may well be a person's.
+            for (_, file) in change.files.iter().filter(|(path, _)| attempt.private || attempt.may_write(path)) {
+                // A worker that only moved a person's file, or changed its mode, did not write it.
+                let after = file.after.map(|version| version.entry.digest);
+                digests.extend(after.map(|digest| (id, digest)));
+            }
+            for before in change.files.values().filter_map(|file| file.before) {
+                digests.remove(&(id, before.entry.digest));
+            }
+        }
+        digests.into_iter().map(|(_, digest)| digest).collect()
+    }
+
+    /// Whether the project's file still has every line, in order.
+    fn survives_in_project(&self, file: &ReplacedFile) -> bool {
+        const MOST_BYTES: u64 = 16 << 20;
+        let Ok(old) = sys::read_regular(&file.kept, false, MOST_BYTES) else { return false };
+        let Ok(new) = sys::read_regular(&below(&self.workspace.root, &file.path), false, MOST_BYTES) else {
+            return old.is_empty();
+        };
+        let mut new_lines = new.split_inclusive(|&byte| byte == b'\n');
+        old.split_inclusive(|&byte| byte == b'\n').all(|line| new_lines.any(|candidate| candidate == line))
+    }
+
+    /// Whether some branch or tag has had the file with this content, after git's filters.
+    fn is_in_history(&self, file: &ReplacedFile) -> bool {
+        let Some(git) = &self.workspace.git else { return false };
+        let path = sys::unescape(&sys::child(git.prefix(), &file.path));
+        let Ok(id) = git.ask(["hash-object".into(), "--path".into(), path.clone(), file.kept.clone().into()]) else {
+            return false;
+        };
+        let object = format!("--find-object={}", String::from_utf8_lossy(&id).trim());
+        let search = ["--literal-pathspecs", "log", "-1", "--all", "--format=%H", &object, "--"].map(OsString::from);
+        git.ask(search.into_iter().chain([path])).is_ok_and(|commits| !commits.is_empty())
+    }
+}

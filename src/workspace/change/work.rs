@@ -1,0 +1,311 @@
+//! One attempt's records in the store, from its beginning until its change is final.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::store::{Content, StoreWriter, damaged};
+use super::{Base, Change, FileChange, Store, Version};
+use crate::error::{Doing, Result};
+use crate::ledger::{Entry, Kind};
+use crate::plan::{Digest, RelPath, RunId, Task, TaskId};
+use crate::sys::{self, flock};
+use crate::workspace::Workspace;
+use crate::workspace::git::top_path;
+use crate::workspace::source::below;
+use crate::workspace::tree::{Relocation, Slot};
+
+/// An [`Attempt`]. It is written last when work begins.
+pub(super) const ATTEMPT: &str = "attempt.json";
+/// A [`Base`], until the change is final.
+pub(super) const BASE: &str = "base.json";
+/// The [`Change`] when it was last collected.
+pub(super) const CHANGE: &str = "change.json";
+/// A [`Delivery`], once a person has the work.
+pub(super) const DELIVERY: &str = "delivery.json";
+
+/// All that is needed to collect an attempt's change, so that this can be done without the ledger.
+#[derive(Serialize, Deserialize)]
+pub struct Attempt {
+    pub run: RunId,
+    pub task: TaskId,
+    /// Where the project was, escaped. Projects in one repository share a store, and may share run names.
+    pub project: String,
+    /// The project's path below the top of the work tree.
+    pub prefix: String,
+    /// In nanoseconds.
+    pub began: i64,
+    pub writable: Vec<RelPath>,
+    pub artifacts: Vec<RelPath>,
+    pub private: bool,
+    pub tree: Option<TreePlace>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct TreePlace {
+    /// Escaped, and relative to the project if it lies in it.
+    pub slot: String,
+    /// The name of the tree's top folder.
+    pub name: String,
+    pub pooled: bool,
+    /// How paths in the tree's files were repaired.
+    pub relocation: Option<Relocation>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Delivery {
+    Published,
+    Rescued,
+}
+
+impl Attempt {
+    /// An attempt in place, beginning now.
+    pub fn new(workspace: &Workspace, run: &RunId, task: &Task) -> Self {
+        Self {
+            run: run.clone(),
+            task: task.id.clone(),
+            project: sys::escape_os(&workspace.root),
+            prefix: workspace.prefix().to_owned(),
+            began: sys::nanoseconds(SystemTime::now()),
+            writable: task.writable().cloned().collect(),
+            artifacts: task.artifacts.clone(),
+            private: false,
+            tree: None,
+        }
+    }
+
+    pub fn may_write(&self, path: &str) -> bool {
+        self.writable.iter().any(|own| own.covers(path))
+    }
+
+    /// The paths that the task names, from the top of a work tree that has the project at `prefix`.
+    pub fn named(&self, prefix: &str) -> HashSet<String> {
+        self.writable.iter().chain(&self.artifacts).map(|path| sys::child(prefix, path.as_str())).collect()
+    }
+}
+
+/// A handle on one attempt's work. Making one reads and writes nothing.
+pub struct Work<'a> {
+    pub(in crate::workspace) workspace: &'a Workspace,
+    pub(in crate::workspace) store: Store<'a>,
+    pub(in crate::workspace) id: Uuid,
+}
+
+impl Workspace {
+    pub fn work(&self, attempt: Uuid) -> Work<'_> {
+        Work { workspace: self, store: self.store(), id: attempt }
+    }
+
+    /// The stored bytes of a version in some change.
+    pub fn content(&self, version: &Version, path: &str) -> Result<Vec<u8>> {
+        let object = self.store().intact_object(&version.entry.digest, path)?;
+        std::fs::read(&object).doing("read", &object)
+    }
+
+    /// The change that gives each path the content that a checkout of `commit` would, or deletes it.
+    pub(in crate::workspace) fn as_committed(
+        &self,
+        writer: &StoreWriter,
+        commit: &str,
+        paths: &[String],
+    ) -> Result<Change> {
+        let git = self.git.as_ref().ok_or_else(|| damaged(format_args!("commit {commit}")))?;
+        let committed = git.tree(commit)?;
+        let mut change = Change::default();
+        for path in paths {
+            let mut after = None;
+            if let Some(file) = committed.get(path) {
+                let bytes = match file.kind {
+                    // A submodule's files are not in the commit.
+                    Kind::Unreadable => continue,
+                    Kind::Link => git.ask(["cat-file", "blob", &file.object])?,
+                    Kind::File | Kind::Executable => git.ask([
+                        "cat-file".into(),
+                        "--filters".into(),
+                        sys::unescape(&format!("{commit}:{}", top_path(self.prefix(), path))),
+                    ])?,
+                };
+                after = Some(Version::plain(Entry { kind: file.kind, digest: Digest::of(&bytes) }));
+                writer.put(&[Content::Bytes(bytes)])?;
+            }
+            change.files.insert(path.clone(), FileChange::new(None, after));
+        }
+        Ok(change)
+    }
+}
+
+impl<'a> Work<'a> {
+    /// Whether the attempt was begun here, or by release 0.1.0, and has not been removed.
+    pub fn exists(&self) -> bool {
+        self.store.record_file(self.id, ATTEMPT).is_some() || self.old_folder().is_some()
+    }
+
+    /// Whether its change is final.
+    pub fn is_finished(&self) -> bool {
+        self.exists() && matches!(self.store.load::<serde::de::IgnoredAny>(self.id, BASE), Ok(None))
+    }
+
+    /// Notes what an attempt in the project itself begins from.
+    pub fn begin_in_place(&self, run: &RunId, task: &Task) -> Result<()> {
+        let workspace = self.workspace;
+        let attempt = Attempt::new(workspace, run, task);
+        let commit = workspace.head_commit()?;
+        let began = sys::now();
+        let listing = workspace.list_source(&attempt.named(&attempt.prefix), None)?;
+        let mut unreadable = Vec::new();
+        let files = workspace.hash_source(&listing, began, &mut unreadable)?;
+        let writer = self.store.writer()?;
+        let mut base = Base::note(&writer, [workspace.top(); 2], &listing, &files, &commit)?;
+        base.unreadable.append(&mut unreadable);
+        self.begin(&writer, &attempt, &base)
+    }
+
+    pub(in crate::workspace) fn begin(&self, writer: &StoreWriter, attempt: &Attempt, base: &Base) -> Result<()> {
+        writer.save(self.id, BASE, base)?;
+        writer.save(self.id, ATTEMPT, attempt)
+    }
+
+    /// The whole change, with the edits outside the task's paths. Until [`finish`](Self::finish) it is
+    /// collected afresh from the tree or the project, and the worker may go on.
+    pub fn change(&self) -> Result<Change> {
+        let attempt = self.attempt()?;
+        if let Some(change) = self.final_change()? {
+            return Ok(change);
+        }
+        let writer = self.store.writer()?;
+        let _turn = self.lock(&writer, "collect.lock")?;
+        self.refresh(&writer, &attempt)
+    }
+
+    /// Collects the change for the last time, and gives up the worker's tree. The worker must have stopped.
+    /// Later calls return the same change.
+    pub fn finish(&self) -> Result<Change> {
+        let attempt = self.attempt()?;
+        let change = match self.final_change()? {
+            Some(change) => change,
+            None => {
+                let writer = self.store.writer()?;
+                let _turn = self.lock(&writer, "collect.lock")?;
+                let change = self.refresh(&writer, &attempt)?;
+                writer.clear(self.id, BASE)?;
+                change
+            }
+        };
+        self.release_tree(&attempt);
+        Ok(change)
+    }
+
+    /// Replaces a finished attempt's change, as a merge does. `contents` has the bytes of its new versions.
+    pub fn replace_change(&self, change: &Change, contents: Vec<Vec<u8>>) -> Result<()> {
+        self.finish()?;
+        let writer = self.store.writer()?;
+        writer.put(&Vec::from_iter(contents.into_iter().map(Content::Bytes)))?;
+        writer.save(self.id, CHANGE, change)
+    }
+
+    /// Where the worker of an unfinished private attempt has the project.
+    pub fn directory(&self) -> Result<Option<PathBuf>> {
+        let attempt = self.attempt()?;
+        let slot = self.slot(&attempt);
+        Ok(slot.map(|slot| below(&slot.top(), &attempt.prefix).components().collect()))
+    }
+
+    /// Deletes the attempt's records and gives up its tree. Contents go when garbage is next collected.
+    pub fn discard(&self) -> Result<()> {
+        if let Ok(Some(attempt)) = self.store.load(self.id, ATTEMPT) {
+            self.release_tree(&attempt);
+        }
+        if let Some(folder) = self.old_folder() {
+            sys::remove_tree(&folder).doing("remove", &folder)?;
+            // This fails, as it should, while the run's folder has other attempts.
+            let _ = folder.parent().map(std::fs::remove_dir);
+        }
+        if self.store.record_file(self.id, "").is_some() {
+            self.store.writer()?.remove_attempt(self.id)?;
+        }
+        Ok(())
+    }
+
+    /// The change that gives each path the content that this attempt began from.
+    pub(in crate::workspace) fn as_begun(&self, writer: &StoreWriter, paths: &[String]) -> Result<Change> {
+        let attempt = self.attempt()?;
+        let Some(base) = self.store.load::<Base>(self.id, BASE)? else {
+            let paths: HashSet<_> = paths.iter().map(String::as_str).collect();
+            let mut files = self.saved_change()?.reversed().files;
+            files.retain(|path, file| paths.contains(path.as_str()) && file.ignored.is_none());
+            return Ok(Change::of_files(files));
+        };
+        let commit = self.workspace.commit(base.commit.clone())?;
+        let from_top = Vec::from_iter(paths.iter().map(|path| top_path(&attempt.prefix, path)));
+        let from_top = Vec::from_iter(from_top.iter().map(AsRef::as_ref));
+        let versions = base.versions(self.workspace, writer, &commit, &from_top)?;
+        let mut change = Change::default();
+        for ((path, from_top), version) in paths.iter().zip(from_top).zip(versions) {
+            if !base.ignored.contains_key(from_top) && base.knows(from_top) {
+                change.files.insert(path.clone(), FileChange::new(None, version));
+            }
+        }
+        Ok(change)
+    }
+
+    pub(super) fn attempt(&self) -> Result<Attempt> {
+        if self.store.record_file(self.id, ATTEMPT).is_none() {
+            self.import()?;
+        }
+        self.store.load(self.id, ATTEMPT)?.ok_or_else(|| self.lost())
+    }
+
+    fn final_change(&self) -> Result<Option<Change>> {
+        match self.store.load::<serde::de::IgnoredAny>(self.id, BASE)? {
+            Some(_) => Ok(None),
+            None => self.saved_change().map(Some),
+        }
+    }
+
+    fn saved_change(&self) -> Result<Change> {
+        self.store.load(self.id, CHANGE)?.ok_or_else(|| self.lost())
+    }
+
+    fn refresh(&self, writer: &StoreWriter, attempt: &Attempt) -> Result<Change> {
+        let Some(base) = self.store.load::<Base>(self.id, BASE)? else { return self.saved_change() };
+        let slot = self.slot(attempt);
+        if attempt.private && slot.is_none() {
+            // Someone has deleted the tree. That is no deletion by the worker, so the last record stands.
+            return self.saved_change();
+        }
+        let change = self.collect(writer, attempt, &base, slot.as_ref())?;
+        writer.save(self.id, CHANGE, &change)?;
+        Ok(change)
+    }
+
+    /// The slot that still has this attempt's tree.
+    pub(super) fn slot(&self, attempt: &Attempt) -> Option<Slot> {
+        let tree = attempt.tree.as_ref()?;
+        let slot = Slot::new(below(&self.workspace.root, &tree.slot), sys::unescape(&tree.name), tree.pooled);
+        let is_ours = slot.is_for(self.id) && slot.top().is_dir();
+        is_ours.then_some(slot)
+    }
+
+    fn release_tree(&self, attempt: &Attempt) {
+        if let Some(slot) = self.slot(attempt) {
+            slot.release(self.id);
+        }
+    }
+
+    pub(super) fn lock(&self, writer: &StoreWriter, name: &str) -> Result<flock::Held> {
+        let file = writer.folder(self.id)?.join(name);
+        flock::acquire(&file, Duration::MAX).doing("lock", &file)?.ok_or_else(|| self.lost())
+    }
+
+    pub(super) fn delivery(&self) -> Result<Option<Delivery>> {
+        self.store.load(self.id, DELIVERY)
+    }
+
+    pub(super) fn lost(&self) -> crate::error::Error {
+        damaged(format_args!("the work of attempt {}", self.id))
+    }
+}

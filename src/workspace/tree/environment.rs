@@ -1,0 +1,144 @@
+//! Pointing a program's command line and variables at a tree instead of the project.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Tree;
+use crate::error::{Doing, Result};
+use crate::plan::{Invocation, Task, Variables};
+use crate::workspace::Workspace;
+use crate::workspace::source::names_in;
+
+/// Cargo's variables for a build folder. One outside the project would be shared by workers, checks and the project.
+const CARGO_FOLDERS: [&str; 3] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
+
+/// A program that was set up to run in the project. These are the fields of the runner's job.
+pub struct Launch<'a> {
+    pub program: &'a mut PathBuf,
+    pub args: &'a mut Vec<String>,
+    pub cwd: &'a mut PathBuf,
+    pub env: &'a mut Variables,
+    /// The variables that it inherits from nexus.
+    pub pass_env: &'a mut Vec<String>,
+    /// An agent's standard input, where a path to the project would send it out of its tree.
+    /// A command's input is data, and is not given here.
+    pub prompt: Option<&'a mut Vec<u8>>,
+}
+
+impl Launch<'_> {
+    fn get(&self, name: &str) -> Option<String> {
+        variable(name, self.env, self.pass_env)
+    }
+
+    fn set(&mut self, name: &str, value: String) {
+        self.pass_env.retain(|passed| passed != name);
+        self.env.insert(name.to_owned(), value);
+    }
+}
+
+fn variable(name: &str, env: &Variables, pass_env: &[String]) -> Option<String> {
+    if pass_env.iter().any(|passed| passed == name)
+        && let Ok(value) = std::env::var(name)
+    {
+        return Some(value);
+    }
+    env.get(name).cloned()
+}
+
+fn is_outside(workspace: &Workspace, folder: &str) -> bool {
+    let folder = Path::new(folder);
+    folder.starts_with("..") || (folder.is_absolute() && !folder.starts_with(workspace.top()))
+}
+
+pub(super) fn has_outside_cargo_target(workspace: &Workspace, task: &Task) -> bool {
+    let has_one = |program: Invocation| {
+        let mut folders = CARGO_FOLDERS.iter().filter_map(|name| variable(name, program.env, program.pass_env));
+        folders.any(|folder| is_outside(workspace, &folder))
+    };
+    let worker = task.execution.iter().map(|worker| worker.invocation());
+    task.checks.iter().map(|check| check.invocation()).chain(worker).any(has_one)
+}
+
+impl<G> Tree<'_, G> {
+    /// Makes a program of the tree's task use the tree wherever it would have used the project.
+    pub fn redirect(&self, mut launch: Launch) -> Result<()> {
+        for name in CARGO_FOLDERS {
+            if launch.get(name).is_some_and(|folder| is_outside(self.workspace, &folder)) {
+                let own = self.slot.cargo_target();
+                fs::create_dir_all(&own).doing("create", &own)?;
+                launch.set(name, own.to_string_lossy().into_owned());
+            }
+        }
+        let Some(relocation) = &self.relocation else { return Ok(()) };
+        let editable = self.editable_installs(&launch);
+        *launch.program = relocation.in_path(launch.program);
+        *launch.cwd = relocation.in_path(launch.cwd);
+        if let Some(prompt) = &mut launch.prompt {
+            **prompt = relocation.in_bytes(prompt);
+        }
+        for arg in launch.args.iter_mut() {
+            *arg = relocation.in_text(arg);
+        }
+        for name in Vec::from_iter(launch.env.keys().chain(launch.pass_env.iter()).cloned()) {
+            if let Some(value) = launch.get(&name)
+                && relocation.in_text(&value) != value
+            {
+                launch.set(&name, relocation.in_text(&value));
+            }
+        }
+        if !editable.is_empty() {
+            let mut folders = Vec::from_iter(launch.get("PYTHONPATH").iter().flat_map(std::env::split_paths));
+            folders.extend(editable.iter().map(|folder| relocation.in_path(folder)));
+            if let Ok(joined) = std::env::join_paths(folders) {
+                launch.set("PYTHONPATH", joined.to_string_lossy().into_owned());
+            }
+        }
+        Ok(())
+    }
+
+    /// The project's folders that a Python outside the project imports from. Its files cannot be repaired,
+    /// but `PYTHONPATH` comes before them.
+    fn editable_installs(&self, launch: &Launch) -> Vec<PathBuf> {
+        let top = self.workspace.top();
+        let mut bins = Vec::from_iter(launch.program.parent().map(Path::to_owned));
+        bins.extend(launch.get("PATH").iter().flat_map(std::env::split_paths));
+        let mut folders = Vec::new();
+        for prefix in bins.iter().filter(|bin| !bin.starts_with(top)).filter_map(|bin| bin.parent()) {
+            for packages in site_packages(prefix) {
+                for name in names_in(&packages).unwrap_or_default() {
+                    folders.extend(import_folders(&packages.join(&name), &name));
+                }
+            }
+        }
+        folders.retain(|folder| folder.starts_with(top));
+        folders.dedup();
+        folders
+    }
+}
+
+/// Those of the virtualenv or conda environment at `prefix`.
+fn site_packages(prefix: &Path) -> Vec<PathBuf> {
+    if !prefix.join("pyvenv.cfg").exists() && !prefix.join("conda-meta").exists() {
+        return Vec::new();
+    }
+    let versions =
+        names_in(&prefix.join("lib")).unwrap_or_default().into_iter().filter(|name| name.starts_with("python"));
+    let mut folders = Vec::from_iter(versions.map(|name| prefix.join("lib").join(name).join("site-packages")));
+    folders.push(prefix.join("Lib/site-packages"));
+    folders
+}
+
+/// The folders that a file in `site-packages` makes importable.
+fn import_folders(file: &Path, name: &str) -> Vec<PathBuf> {
+    let text = || fs::read_to_string(file).unwrap_or_default();
+    if name.ends_with(".pth") {
+        return text().lines().map(PathBuf::from).collect();
+    }
+    if !name.starts_with("__editable__") || !name.ends_with("_finder.py") {
+        return Vec::new();
+    }
+    // setuptools writes `MAPPING = {'package': '/path/to/package'}`.
+    let text = text();
+    let mapping = text.lines().find(|line| line.starts_with("MAPPING")).unwrap_or_default();
+    mapping.split('\'').filter_map(|quoted| Path::new(quoted).parent()).map(Path::to_owned).collect()
+}

@@ -1,0 +1,179 @@
+//! Private trees: real copies of the work tree, frozen while a worker or a task's checks use them.
+//!
+//! A tree is taken from the [`pool`] and made a [`mirror`] of the project, with a [`git`] of its own.
+//! Changes are then written over that: an earlier attempt's for a worker, the one being judged for checks.
+//! Nothing that was built in a tree outlasts its use.
+
+mod edit;
+mod environment;
+mod git;
+mod mirror;
+mod overlay;
+mod pool;
+mod prepare;
+mod relocate;
+mod slot;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use uuid::Uuid;
+
+pub use environment::Launch;
+pub(super) use relocate::Relocation;
+pub(super) use slot::Slot;
+pub use slot::TreeMarker;
+
+use super::change::Attempt;
+use super::source::below;
+use super::{Change, Depth, Scanner, Work, Workspace};
+use crate::error::{Doing, Error, Result};
+use crate::ledger::Entry;
+use crate::plan::{RunId, STATE_FOLDER, Task};
+use crate::sys::{self, Confinement, TreeAccess, flock};
+use prepare::{Contents, Preparation};
+
+/// A private tree in use. Dropping it ends the guard, and then gives the tree back to the pool.
+/// A worker's tree stays reserved until its [`Work`] is finished.
+pub struct Tree<'a, G> {
+    /// What `enter` returned.
+    pub guard: G,
+    workspace: &'a Workspace,
+    slot: Slot,
+    access: TreeAccess,
+    /// `None` where the tree is shown at the project's own path.
+    relocation: Option<Relocation>,
+    /// When the project was listed, in nanoseconds.
+    listed_at: i64,
+    _lock: flock::Held,
+}
+
+/// A private attempt that is about to begin.
+pub struct NewAttempt<'a> {
+    pub run: &'a RunId,
+    pub task: &'a Task,
+    pub id: Uuid,
+    /// The part of an earlier attempt's change that this one goes on from.
+    pub earlier: Option<&'a Change>,
+}
+
+/// Files that checks must see as they were, and not as the project has them now.
+pub struct PutBack<'a> {
+    /// Each names a file, from the project. One that did not exist then is deleted.
+    pub paths: Vec<String>,
+    pub to: Earlier<'a>,
+}
+
+pub enum Earlier<'a> {
+    /// As when this attempt began.
+    Attempt(&'a Work<'a>),
+    /// As a checkout of this commit would have them.
+    Commit(&'a str),
+    /// With these contents, which must be in the store. An unfinished attempt's uncommitted base is.
+    Contents(&'a BTreeMap<String, Option<Entry>>),
+}
+
+impl Workspace {
+    /// Prepares a worker's tree, and notes the base of its work.
+    ///
+    /// `enter` starts whatever will run the worker. If it fails, a plainer way to show the tree is tried.
+    pub fn worker_tree<G>(
+        &self,
+        new: &NewAttempt,
+        confinement: Confinement,
+        enter: impl Fn(&TreeAccess) -> Result<G>,
+    ) -> Result<Tree<'_, G>> {
+        let (slot, lock) = self.take_slot(pool::Role::Worker)?;
+        let preparation = Preparation { workspace: self, slot, task: new.task, contents: Contents::Worker(new) };
+        preparation.enter(lock, confinement, enter)
+    }
+
+    /// Prepares a tree for checks: the project's source as it is now, with `put_back` and then `change` written over it.
+    /// Where `change` conflicts with the project, it wins. [`Workspace::conflicts`] tells beforehand.
+    pub fn checks_tree<G>(
+        &self,
+        task: &Task,
+        put_back: &[PutBack],
+        change: &Change,
+        confinement: Confinement,
+        enter: impl Fn(&TreeAccess) -> Result<G>,
+    ) -> Result<Tree<'_, G>> {
+        let (slot, lock) = self.take_slot(pool::Role::Checks)?;
+        let preparation = Preparation { workspace: self, slot, task, contents: Contents::Checks { put_back, change } };
+        preparation.enter(lock, confinement, enter)
+    }
+
+    /// Prepares a worker's tree that outlives this process, in `folder`, and returns where it has the project.
+    /// `folder` must be new and inside the state folder. Finishing or discarding the work deletes it.
+    pub fn claimed_tree(&self, new: &NewAttempt, folder: &Path) -> Result<PathBuf> {
+        let folder = self.root.join(folder);
+        if !folder.starts_with(self.root.join(STATE_FOLDER)) || folder.exists() {
+            return Err(Error::input(format!("{} is not a new folder inside {STATE_FOLDER}.", folder.display())));
+        }
+        let slot = Slot::new(folder.clone(), self.tree_name(), false);
+        let prepare = || {
+            let lock = slot.lock()?.ok_or_else(|| Error::unavailable(format!("{} is in use.", folder.display())))?;
+            let preparation = Preparation { workspace: self, slot, task: new.task, contents: Contents::Worker(new) };
+            Ok(preparation.enter(lock, Confinement::None, |_| Ok(()))?.directory())
+        };
+        let directory = prepare();
+        if directory.is_err() {
+            sys::remove_tree(&folder).doing("remove", &folder)?;
+        }
+        directory
+    }
+}
+
+impl<G> Tree<'_, G> {
+    /// The project's folder, as the programs in the tree see it.
+    pub fn directory(&self) -> PathBuf {
+        self.translate(&self.workspace.root)
+    }
+
+    /// The path by which the programs in the tree reach their copy of something in the project.
+    pub fn translate(&self, path: &Path) -> PathBuf {
+        match &self.relocation {
+            Some(relocation) => relocation.in_path(path),
+            None => path.to_owned(),
+        }
+    }
+
+    /// Whether the tree is shown at the project's own path.
+    pub fn is_bound(&self) -> bool {
+        self.access.bind
+    }
+
+    /// Reads the tree's source, and the ignored files that its task names. Pins belong to the project's scanner.
+    pub fn scanner(&self) -> Scanner<'_> {
+        self.workspace.scanner_in(&self.slot.top())
+    }
+
+    /// The task's resources and programs that are not as they were pinned, in the project or in this tree.
+    pub fn changed_resources(&self, task: &Task) -> Vec<String> {
+        let mut changed = self.workspace.scanner().changed_resources(task, Depth::Cached);
+        let scanner = self.scanner();
+        for (path, pin) in &task.resource_hashes {
+            let original = below(&self.workspace.root, path.as_str());
+            let is_overlaid = self.access.overlays.iter().any(|layer| original.starts_with(&layer.lower));
+            let is_repaired = self.relocation.is_some() && Relocation::applies_to(path.as_str(), 0);
+            let is_copy = !is_overlaid && !is_repaired && !path.as_str().starts_with(STATE_FOLDER);
+            if is_copy && scanner.resource(path, Depth::Cached) != Ok(*pin) && !changed.contains(&path.to_string()) {
+                changed.push(path.to_string());
+            }
+        }
+        changed
+    }
+
+    /// Whether someone has written in one of the project's folders that the tree shows through an overlay.
+    /// The checks may then have used something that was built from other source, so their result proves nothing.
+    /// Repeating them with a confinement other than namespaces gives them copies instead.
+    pub fn is_disturbed(&self) -> bool {
+        self.access.overlays.iter().any(|layer| overlay::changed_since(&layer.lower, self.listed_at))
+    }
+}
+
+impl NewAttempt<'_> {
+    fn record(&self, workspace: &Workspace) -> Attempt {
+        Attempt { private: true, ..Attempt::new(workspace, self.run, self.task) }
+    }
+}

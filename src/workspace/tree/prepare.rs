@@ -1,0 +1,258 @@
+//! The steps that turn a slot into a tree that is ready for use.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use super::mirror::{Mirror, Mirrored};
+use super::slot::{Holder, Marker};
+use super::{Earlier, NewAttempt, PutBack, Relocation, Slot, Tree, edit, environment, git, overlay};
+use crate::error::{Doing, Result};
+use crate::plan::{STATE_FOLDER, Task, enclosing};
+use crate::sys::{self, Confinement, Stamp, TreeAccess, flock};
+use crate::workspace::Workspace;
+use crate::workspace::change::{
+    Attempt, Base, Change, Commit, FileChange, KnownFiles, Plan, StoreWriter, TreePlace, Version,
+};
+use crate::workspace::git::top_path;
+use crate::workspace::source::{TreeListing, below};
+
+/// How a tree is shown to its programs.
+#[derive(Clone, Copy, PartialEq)]
+enum Layout {
+    /// At the project's own path, with an overlay for each large ignored folder.
+    Overlaid,
+    /// At the project's own path, with copies of the ignored folders.
+    Bound,
+    /// At a path of its own, with repaired copies of the ignored folders.
+    OwnPath,
+}
+
+pub(super) enum Contents<'a> {
+    Worker(&'a NewAttempt<'a>),
+    Checks { put_back: &'a [PutBack<'a>], change: &'a Change },
+}
+
+pub(super) struct Preparation<'w, 'a> {
+    pub workspace: &'w Workspace,
+    pub slot: Slot,
+    pub task: &'a Task,
+    pub contents: Contents<'a>,
+}
+
+/// A tree that has its files.
+struct Filled {
+    access: TreeAccess,
+    relocation: Option<Relocation>,
+    listed_at: i64,
+    marker: Marker,
+    /// For a worker.
+    base: Option<Base>,
+}
+
+impl<'w> Preparation<'w, '_> {
+    pub fn enter<G>(
+        self,
+        lock: flock::Held,
+        confinement: Confinement,
+        enter: impl Fn(&TreeAccess) -> Result<G>,
+    ) -> Result<Tree<'w, G>> {
+        let mut layout = if confinement == Confinement::Namespaces { Layout::Overlaid } else { Layout::OwnPath };
+        // While this is held, no content that the tree needs is deleted from the store.
+        let writer = self.workspace.store().writer()?;
+        let edits = self.edits(&writer)?;
+        loop {
+            let filled = self.fill(&writer, &edits, layout)?;
+            let guard = match enter(&filled.access) {
+                Ok(guard) => guard,
+                Err(error) if layout == Layout::OwnPath => return Err(error),
+                Err(_) => {
+                    layout = if filled.access.overlays.is_empty() { Layout::OwnPath } else { Layout::Bound };
+                    continue;
+                }
+            };
+            let Filled { access, relocation, listed_at, mut marker, base } = filled;
+            if let (Contents::Worker(new), Some(base)) = (&self.contents, base) {
+                let tree = Some(self.place(relocation.clone()));
+                let attempt = Attempt { tree, began: listed_at, ..new.record(self.workspace) };
+                self.workspace.work(new.id).begin(&writer, &attempt, &base)?;
+                marker.holder = Some(Holder { run: attempt.run, task: attempt.task, attempt: new.id });
+                self.slot.mark(&marker)?;
+            }
+            let (workspace, slot) = (self.workspace, self.slot);
+            return Ok(Tree { guard, workspace, slot, access, relocation, listed_at, _lock: lock });
+        }
+    }
+
+    fn place(&self, relocation: Option<Relocation>) -> TreePlace {
+        let folder = self.slot.folder.strip_prefix(&self.workspace.root).unwrap_or(&self.slot.folder);
+        let name = sys::escape_os(self.workspace.tree_name());
+        TreePlace { slot: sys::escape_os(folder), name, pooled: self.slot.pooled, relocation }
+    }
+
+    /// The changes to write over the project's files, in order, with paths from the top of the tree.
+    fn edits(&self, writer: &StoreWriter) -> Result<Vec<Change>> {
+        let mut edits = Vec::new();
+        match &self.contents {
+            Contents::Worker(new) => edits.extend(new.earlier.cloned()),
+            Contents::Checks { put_back, change } => {
+                for PutBack { paths, to } in *put_back {
+                    edits.push(match to {
+                        Earlier::Attempt(work) => work.as_begun(writer, paths)?,
+                        Earlier::Commit(commit) => self.workspace.as_committed(writer, commit, paths)?,
+                        Earlier::Contents(contents) => {
+                            let known = paths.iter().filter_map(|path| contents.get_key_value(path));
+                            let files = known
+                                .map(|(path, entry)| (path.clone(), FileChange::new(None, entry.map(Version::plain))));
+                            Change::of_files(files.collect())
+                        }
+                    });
+                }
+                edits.push((*change).clone());
+            }
+        }
+        Ok(edits.into_iter().map(|edit| edit.renamed(|path| top_path(self.workspace.prefix(), path).into())).collect())
+    }
+
+    fn fill(&self, writer: &StoreWriter, edits: &[Change], layout: Layout) -> Result<Filled> {
+        let workspace = self.workspace;
+        let top = self.slot.top();
+        let relocation = match layout {
+            Layout::Overlaid | Layout::Bound => None,
+            Layout::OwnPath => Some(Relocation::new(workspace.top(), &top, workspace.prefix())),
+        };
+        let (marker, is_same_epoch) = self.mark_unreserved(relocation.as_ref())?;
+        let listed_at = sys::nanoseconds(SystemTime::now());
+        let began = sys::now();
+
+        let ((commit, known), listing) = std::thread::scope(|scope| {
+            let earlier = scope.spawn(|| {
+                let known =
+                    if is_same_epoch { KnownFiles::load(&self.slot.known_files()) } else { KnownFiles::default() };
+                match self.contents {
+                    Contents::Worker(_) => (workspace.head_commit(), known),
+                    Contents::Checks { .. } => (Ok(Commit::default()), known),
+                }
+            });
+            let listing = self.list(edits, layout);
+            (earlier.join().expect("reading does not panic"), listing)
+        });
+        let mut listing = listing?;
+        let overlaid = if layout == Layout::Overlaid { std::mem::take(&mut listing.passed_over) } else { Vec::new() };
+        // With `bind`, the project's own path leads to the tree.
+        let original = if relocation.is_some() { workspace.top().to_owned() } else { self.slot.original() };
+        let mirror = Mirror {
+            from: workspace.top(),
+            to: &top,
+            original: &original,
+            listing: &listing,
+            mount_points: &overlaid,
+            known: &known,
+            began,
+            relocation: relocation.as_ref(),
+            renew_rust: relocation.is_some() || environment::has_outside_cargo_target(workspace, self.task),
+        };
+        let mirrored = mirror.update()?;
+        // What the tree's links and git need from the project, by paths from its top.
+        let mut borrowed = Vec::from_iter(listing.sockets.iter().map(|path| PathBuf::from(sys::unescape(path))));
+        for folder in &listing.repositories {
+            borrowed.extend(git::create_own(workspace.top(), &original, &top, folder)?);
+        }
+        mirror.close_folders()?;
+        if relocation.is_some() {
+            self.slot.link_neighbours(workspace.top()).doing("write in", &self.slot.folder)?;
+        }
+        if !is_same_epoch || mirrored.differs_from(&known) {
+            KnownFiles::save(&self.slot.known_files(), mirrored.known());
+        }
+
+        let mut base = match self.contents {
+            Contents::Worker(_) => Some(self.note_base(writer, &listing, &mirrored, &commit?)?),
+            Contents::Checks { .. } => None,
+        };
+        for change in edits {
+            let plan = Plan::new(&top, change)?;
+            edit::write(&writer.store, &top, change, &plan, relocation.as_ref())?;
+            if let Some(base) = &mut base {
+                base.carry(change, &plan);
+            }
+        }
+        wait_for_clock(&self.slot.folder, mirrored.newest_change()).doing("write in", &self.slot.folder)?;
+
+        let mut access = TreeAccess { tree: top, project: workspace.top().to_owned(), ..TreeAccess::default() };
+        let slots = self.slot.folder.parent().unwrap_or(&self.slot.folder);
+        if self.slot.pooled {
+            access.hidden.push(slots.to_owned());
+        }
+        access.overlays = overlay::layers(workspace.top(), &self.slot, &overlaid)?;
+        if relocation.is_none() {
+            access.bind = true;
+            access.visible.push(workspace.root.join(STATE_FOLDER));
+            access.aliases.extend(borrowed.iter().map(|path| (workspace.top().join(path), original.join(path))));
+        }
+        Ok(Filled { access, relocation, listed_at, marker, base })
+    }
+
+    /// Also says whether what is known of the tree's files still holds. A power cut may have emptied
+    /// files that were never synced, and each layout repairs them differently.
+    fn mark_unreserved(&self, relocation: Option<&Relocation>) -> Result<(Marker, bool)> {
+        let epoch = crate::plan::json::compact(&(sys::boot_id(), relocation));
+        let is_same_epoch = self.slot.marker().is_some_and(|marker| marker.epoch == epoch);
+        if !is_same_epoch {
+            let known = self.slot.known_files();
+            sys::if_present(fs::remove_file(&known)).doing("remove", &known)?;
+        }
+        let project = match self.slot.folder.strip_prefix(&self.workspace.root) {
+            Ok(inside) => "../".repeat(inside.components().count()),
+            Err(_) => sys::escape_os(&self.workspace.root),
+        };
+        let marker = Marker { project, prefix: self.workspace.prefix().to_owned(), holder: None, epoch };
+        self.slot.mark(&marker)?;
+        Ok((marker, is_same_epoch))
+    }
+
+    fn list(&self, edits: &[Change], layout: Layout) -> Result<TreeListing> {
+        let top = self.workspace.top();
+        let paths = self.task.writable().chain(&self.task.artifacts);
+        let named = paths.map(|path| sys::child(self.workspace.prefix(), path.as_str())).collect();
+        let edited = edits.iter().flat_map(|change| change.files.keys().chain(change.folders.keys()));
+        let edited: HashSet<&str> = edited.flat_map(|path| enclosing(path)).collect();
+        let candidates = overlay::Candidates::new(top, layout == Layout::Overlaid);
+        let copy = |folder: &str| match layout {
+            Layout::Overlaid => edited.contains(folder) || !candidates.accepts(folder),
+            Layout::Bound => true,
+            // CMake writes the source's path all through its build folder, so a copy would build the project.
+            Layout::OwnPath => !below(top, folder).join("CMakeCache.txt").exists(),
+        };
+        self.workspace.list_source(&named, Some(&copy))
+    }
+
+    fn note_base(
+        &self,
+        writer: &StoreWriter,
+        listing: &TreeListing,
+        mirrored: &Mirrored,
+        commit: &Commit,
+    ) -> Result<Base> {
+        let places = [&self.slot.top(), self.workspace.top()];
+        let mut base = Base::note(writer, places, listing, &mirrored.hashed(), commit)?;
+        // What could not be copied is missing from the tree, and that is no deletion by the worker.
+        base.unreadable.extend(mirrored.unreadable.iter().cloned());
+        Ok(base)
+    }
+}
+
+/// Waits until the file system's clock has passed `newest`, so that any later write changes a file's stamp.
+fn wait_for_clock(folder: &Path, newest: i64) -> std::io::Result<()> {
+    const COARSEST_TICK: Duration = Duration::from_secs(3);
+    let began = Instant::now();
+    let probe = folder.join("clock");
+    loop {
+        fs::write(&probe, "\n")?;
+        if Stamp::of(&fs::metadata(&probe)?).changed > newest || began.elapsed() > COARSEST_TICK {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
