@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::confine::Sandbox;
 use super::watch::{self, Lifeline};
-use super::{Job, mount, tree};
+use super::{Job, tree};
 use crate::error::in_words;
 use crate::plan::json::compact;
-use crate::sys::{Confinement, Disk, Overlay, RealDisk};
+use crate::sys::{Confinement, Disk, RealDisk};
 
 /// The first argument of a nexus that is to be a guard.
 pub const GUARD_ARGUMENT: &str = "__guard";
@@ -26,17 +26,15 @@ pub(super) const CLEARED_UP: i32 = 70;
 /// One line of JSON on the guard's standard input. Each gets one line in reply.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Order {
-    /// Enters a private view, and is answered with [`Entered`]. It comes only as the first order,
-    /// while the process still has a single thread.
-    Enter { view: Overlay, leases: PathBuf },
-    /// Confines every later job to a private tree. It comes, and is answered, as `Enter` is.
+    /// Confines every later job to a private tree, and is answered with [`Entered`]. It comes only as the
+    /// first order, while the process still has a single thread.
     Confine { sandbox: Box<Sandbox>, leases: PathBuf },
     /// Is answered with a [`JobResult`](super::JobResult).
     Run(Box<Job>),
 }
 
-/// The guard's process id, or why it could not enter.
-pub(super) type Entered = Result<u32, String>;
+/// Why the guard could not enter its tree, if it could not.
+pub(super) type Entered = Result<(), String>;
 
 /// `arguments` follow [`GUARD_ARGUMENT`]. Given a file, the guard runs the job in it and writes the result beside it.
 /// Otherwise it serves standard input.
@@ -65,14 +63,10 @@ fn serve_file(job_file: &Path, told_to_stop: &AtomicBool) -> io::Result<()> {
 
 fn serve_pipe(told_to_stop: &Arc<AtomicBool>) -> io::Result<()> {
     let mut first_job = None;
-    // Inside a view the state folder is read-only, so the leases are reached through a handle from outside.
+    // Inside a namespace the state folder is read-only, so the leases are reached through a handle from outside.
     let mut lease_folder = None;
     let mut confined_to = None;
     match next_order() {
-        Some(Order::Enter { view, leases }) => {
-            lease_folder = Some(File::open(leases)?);
-            answer_entry(mount::enter(&view))?;
-        }
         Some(Order::Confine { sandbox, leases }) => {
             if sandbox.confinement == Confinement::Namespaces {
                 lease_folder = Some(File::open(leases)?);
@@ -87,17 +81,28 @@ fn serve_pipe(told_to_stop: &Arc<AtomicBool>) -> io::Result<()> {
         if let Some(folder) = &lease_folder
             && let Some(lease) = &mut job.lease
         {
-            lease.folder = mount::path_of(folder);
+            lease.folder = path_of(folder);
         }
         reply(&watch::run(job, Lifeline { told_to_stop, remote: false }, confined_to.as_ref()))?;
     }
     Ok(())
 }
 
+/// A path that leads to an open folder, whatever has been mounted over its own.
+#[cfg(unix)]
+fn path_of(handle: &File) -> PathBuf {
+    format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(handle)).into()
+}
+
+#[cfg(not(unix))]
+fn path_of(_: &File) -> PathBuf {
+    unreachable!("only Linux has namespaces")
+}
+
 /// Tells nexus whether the guard has become private. One that has not must not go on.
 fn answer_entry(entered: io::Result<()>) -> io::Result<()> {
     let answer: Entered = match &entered {
-        Ok(()) => Ok(std::process::id()),
+        Ok(()) => Ok(()),
         Err(error) => Err(in_words(error)),
     };
     reply(&answer)?;

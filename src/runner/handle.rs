@@ -1,7 +1,7 @@
 //! Our side of one guard: giving it orders, and making sense of its answers or its silence.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::{Arc, Mutex, Weak};
 
@@ -24,12 +24,6 @@ pub struct GuardHandle<'a> {
 impl<'a> GuardHandle<'a> {
     pub(super) fn new(runner: &'a Runner, guard: Option<Guard>) -> Self {
         Self { runner, guard }
-    }
-
-    /// For a private guard, where its view of `/` can be reached from outside.
-    pub fn view_root(&self) -> Option<PathBuf> {
-        let pid = self.guard.as_ref()?.private_pid?;
-        Some(format!("/proc/{pid}/root").into())
     }
 
     /// Returns when the program and all its descendants have ended, or have been lost.
@@ -73,7 +67,7 @@ impl<'a> GuardHandle<'a> {
 impl Drop for GuardHandle<'_> {
     fn drop(&mut self) {
         if let Some(guard) = self.guard.take()
-            && guard.private_pid.is_none()
+            && !guard.is_private
         {
             self.runner.keep_idle(guard);
         }
@@ -108,8 +102,8 @@ pub(super) struct Guard {
     child: Child,
     orders: Arc<OrderPipe>,
     replies: BufReader<ChildStdout>,
-    /// The guard's own process id, once it has been made private. It then serves nobody else.
-    private_pid: Option<u32>,
+    /// It has been confined to a private tree, and serves nobody else.
+    is_private: bool,
 }
 
 impl Guard {
@@ -119,7 +113,7 @@ impl Guard {
         let mut child = command.spawn().doing("start", nexus)?;
         let orders = Arc::new(OrderPipe(Mutex::new(child.stdin.take())));
         let replies = BufReader::new(child.stdout.take().expect("it was piped"));
-        Ok(Self { child, orders, replies, private_pid: None })
+        Ok(Self { child, orders, replies, is_private: false })
     }
 
     pub fn order_pipe(&self) -> Weak<OrderPipe> {
@@ -130,7 +124,8 @@ impl Guard {
     pub fn enter(&mut self, order: &Order) -> Result<()> {
         let answer = self.send(order).and_then(|()| self.receive::<Entered>());
         let entered = answer.map_err(|error| Error::unavailable(in_words(&error)))?;
-        self.private_pid = Some(entered.map_err(Error::unavailable)?);
+        entered.map_err(Error::unavailable)?;
+        self.is_private = true;
         Ok(())
     }
 

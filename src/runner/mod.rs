@@ -21,9 +21,6 @@ mod launcher;
 mod lease;
 mod live_log;
 mod mask;
-#[cfg_attr(target_os = "linux", path = "mount_linux.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "mount_other.rs")]
-mod mount;
 mod output;
 mod pool;
 #[cfg_attr(unix, path = "tree_unix.rs")]

@@ -12,7 +12,7 @@ use super::handle::{Guard, GuardHandle, OrderPipe};
 use super::interruption::Interruption;
 use crate::error::{Doing, Error, Result};
 use crate::plan::Plan;
-use crate::sys::{Confinement, Overlay, TreeAccess};
+use crate::sys::{Confinement, TreeAccess};
 
 pub struct Runner {
     /// This program, to be started again as a guard.
@@ -85,14 +85,6 @@ impl Runner {
             Some(guard) => guard,
             None => self.start_guard()?,
         };
-        Ok(GuardHandle::new(self, Some(guard)))
-    }
-
-    /// Somewhere to run jobs inside a private view. `leases` is the folder of their leases.
-    pub fn private_guard(&self, view: Overlay, leases: &Path) -> Result<GuardHandle<'_>> {
-        std::fs::create_dir_all(leases).doing("create", leases)?;
-        let mut guard = self.start_guard()?;
-        guard.enter(&Order::Enter { view, leases: leases.to_owned() })?;
         Ok(GuardHandle::new(self, Some(guard)))
     }
 
