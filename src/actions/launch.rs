@@ -7,13 +7,14 @@ use uuid::Uuid;
 
 use super::OpenRun;
 use super::open::{Opener, ReadyToOpen};
+use super::private::Site;
 use super::transact::Look;
 use crate::error::{Doing, Result};
 use crate::ledger::{Backend, BackendKind, Blob, Outcome, Receipt, Refusal, Run, Stale};
 use crate::plan::{self, Adapter, Digest, Task, TaskId, json};
-use crate::runner::{GuardHandle, HeldLease, Job, JobResult, RunFolders};
+use crate::runner::{HeldLease, Job, JobResult, RunFolders};
 use crate::state::NewBlobs;
-use crate::workspace::{Depth, Dropped, Scanner, Work};
+use crate::workspace::{Depth, NewAttempt, Scanner};
 
 #[derive(Clone, Copy, Default)]
 pub struct LaunchOptions {
@@ -29,7 +30,7 @@ struct ReadyToLaunch<'a> {
     task: Task,
     job: Job,
     // The room goes before the lease, so that its view is gone when someone else may touch the work.
-    room: GuardHandle<'a>,
+    room: Site<'a>,
     lease: HeldLease,
 }
 
@@ -47,12 +48,14 @@ impl<'a> OpenRun<'a> {
         };
         let opener =
             Opener { id: Uuid::new_v4(), backend, owner: Some(owner), retry: options.retry, private: options.isolate };
-        let work = options.isolate.then(|| self.project.workspace.work(&self.id, opener.id));
-        let prepare = |look: &mut Look| self.prepare_launch(look, &opener, work.as_ref());
+        let work = self.project.workspace.work(opener.id);
+        let prepare = |look: &mut Look| self.prepare_launch(look, &opener);
         let launched =
             self.change(task).prepare_and_apply(prepare, |run, launch, moment| launch.ready.open(run, moment));
         let (run, ReadyToLaunch { task, job, mut room, lease, .. }) = launched.inspect_err(|error| {
-            work.iter().filter(|_| error.refusal().is_some()).for_each(Work::discard);
+            if error.refusal().is_some() {
+                let _ = work.discard();
+            }
         })?;
         opened(&run);
 
@@ -64,17 +67,18 @@ impl<'a> OpenRun<'a> {
         let mut keep = NewBlobs::default();
         keep.output(&mut ending);
         // Nothing that goes wrong from here on may cost us the receipt.
-        let view = room.view_root();
-        let reachable = view.is_some() == options.isolate;
-        let scope =
-            reachable.then(|| self.project.workspace.scanner_through(view.as_deref()).scope(&task, Depth::Cached));
-        let result = scope
-            .and_then(|scope| self.unless_noted(scope))
-            .map_or(Blob::default(), |scope| keep.text(scope.listing.0));
+        let scope = room.scanner(&self.project.workspace).scope(&task, Depth::Cached);
+        let result = self.unless_noted(scope).map_or(Blob::default(), |scope| keep.text(scope.listing.0));
         drop(room);
-        let harvested = work.filter(|_| ending.proved_stopped).and_then(|work| self.unless_noted(work.dropped(&task)));
-        let Dropped { paths, ignored } = harvested.unwrap_or_default();
-        let dropped = keep.lines(&paths);
+        let mut outside = Vec::new();
+        if options.isolate
+            && ending.proved_stopped
+            && let Some(change) = self.unless_noted(work.finish())
+        {
+            outside.extend(change.outside(|path| task.may_write(path)).files.into_keys());
+            outside.extend(change.unrecorded);
+        }
+        let dropped = keep.lines(&outside);
         let receipt = Receipt {
             outcome,
             ending,
@@ -83,7 +87,7 @@ impl<'a> OpenRun<'a> {
             result,
             agent,
             dropped,
-            dropped_ignored: ignored,
+            dropped_ignored: 0,
             original: false,
         };
 
@@ -102,7 +106,7 @@ impl<'a> OpenRun<'a> {
         result.map_err(|error| self.project.note(error)).ok()
     }
 
-    fn prepare_launch(&self, look: &mut Look, opener: &Opener, work: Option<&Work>) -> Result<ReadyToLaunch<'a>> {
+    fn prepare_launch(&self, look: &mut Look, opener: &Opener) -> Result<ReadyToLaunch<'a>> {
         let ready = self.prepare_opening(look, opener)?;
         let (run, task, workspace) = (look.run, look.run.task(look.task), &self.project.workspace);
         let worker = task.execution.as_ref().ok_or(Refusal::NeedsHost)?;
@@ -128,19 +132,19 @@ impl<'a> OpenRun<'a> {
         job.env.extend(context.map(|(name, value)| (name.to_owned(), value)));
         job.lease = Some(lease.lease.clone());
 
-        let room = match work {
-            None => self.project.runner.guard()?,
-            Some(work) => {
-                let earlier = run.attempt(look.task).filter(|attempt| !attempt.place.in_project());
-                let earlier =
-                    earlier.map(|attempt| workspace.work(&self.id, attempt.id)).filter(|work| work.folder().exists());
-                let overlay = work.begin(task, &ready.scope, earlier.as_ref())?;
-                let room = self.project.runner.private_guard(overlay, &self.lease_folder())?;
-                let view = workspace.scanner_through(room.view_root().as_deref());
-                earlier.map(|earlier| earlier.write_into_view(task, &view, false)).transpose()?;
-                room
-            }
+        let room = if opener.private {
+            let earlier = run.attempt(look.task).filter(|attempt| !attempt.place.in_project());
+            let earlier = earlier.map(|attempt| workspace.work(attempt.id)).filter(|work| work.exists());
+            let in_scope = |path: &str| task.scope.iter().any(|scope| scope.covers(path));
+            let earlier = earlier.map(|work| work.finish()).transpose()?.map(|change| change.within(in_scope));
+            let new = NewAttempt { run: &self.id, task, id: opener.id, earlier: earlier.as_ref() };
+            Site::Tree(Box::new(
+                workspace.worker_tree(&new, self.project.runner.confinement(), |access| self.enter(access))?,
+            ))
+        } else {
+            Site::Project(self.project.runner.guard()?)
         };
+        let job = room.redirected(job)?;
         Ok(ReadyToLaunch { ready, task: task.clone(), job, room, lease })
     }
 }

@@ -9,11 +9,10 @@ use super::transact::{Look, Moment};
 use crate::error::Result;
 use crate::ledger::{Backend, Opening, Owner, Refusal, Run, Watch};
 use crate::plan::TaskId;
-use crate::workspace::{Depth, Snapshot};
+use crate::workspace::Depth;
 
 pub(super) struct ReadyToOpen {
     pub opening: Opening,
-    pub scope: Snapshot,
     watch: Option<Watch>,
 }
 
@@ -56,6 +55,6 @@ impl OpenRun<'_> {
             baseline: look.keep.text(scope.listing.0.clone()),
             revision: revision.or_else(|| self.project.workspace.git()?.head()),
         };
-        Ok(ReadyToOpen { opening, scope, watch })
+        Ok(ReadyToOpen { opening, watch })
     }
 }

@@ -1,7 +1,7 @@
-//! Work done in a private view: publishing it, showing it, and applying it by hand.
+//! Work done in a private tree: publishing it, showing it, and applying it by hand.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use uuid::Uuid;
 
@@ -9,9 +9,44 @@ use super::OpenRun;
 use super::transact::Look;
 use crate::error::{Error, Result};
 use crate::ledger::{Liveness, Place, Record, Refusal, Run};
-use crate::plan::{TaskId, enclosing};
+use crate::plan::{Adapter, Task, TaskId};
+use crate::runner::{GuardHandle, Job, JobResult};
 use crate::state::NewBlobs;
-use crate::workspace::{Depth, FileDiff, Work};
+use crate::sys::TreeAccess;
+use crate::workspace::{Depth, FileDiff, Launch, Overwrite, Published, Rescued, Scanner, Tree, Workspace};
+
+const KEEP_IDLE_TREES: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// Where a worker or a task's checks run.
+pub(super) enum Site<'a> {
+    Project(GuardHandle<'a>),
+    Tree(Box<Tree<'a, GuardHandle<'a>>>),
+}
+
+impl Site<'_> {
+    pub fn redirected(&self, mut job: Job) -> Result<Job> {
+        if let Self::Tree(tree) = self {
+            let Job { program, args, cwd, env, pass_env, stdin, adapter, .. } = &mut job;
+            let prompt = if *adapter == Adapter::Command { None } else { Some(stdin) };
+            tree.redirect(Launch { program, args, cwd, env, pass_env, prompt })?;
+        }
+        Ok(job)
+    }
+
+    pub fn run(&mut self, job: Job) -> JobResult {
+        match self {
+            Self::Project(guard) => guard.run(job),
+            Self::Tree(tree) => tree.guard.run(job),
+        }
+    }
+
+    pub fn scanner<'s>(&'s self, workspace: &'s Workspace) -> Scanner<'s> {
+        match self {
+            Self::Project(_) => workspace.scanner(),
+            Self::Tree(tree) => tree.scanner(),
+        }
+    }
+}
 
 #[derive(serde::Serialize)]
 pub struct Diff {
@@ -19,35 +54,32 @@ pub struct Diff {
     pub ignored: usize,
 }
 
-impl OpenRun<'_> {
-    /// Fails, saying why, where private views cannot be had. The only sure test is to make one.
+impl<'a> OpenRun<'a> {
+    /// Fails, saying why, where private trees cannot be had.
     pub fn try_isolation(&self) -> Result<()> {
         if self.project.runner.is_remote() {
             return Err(Error::unavailable("they do not apply with --via"));
         }
-        self.project.workspace.require_no_inner_mounts()?;
-        let trial = self.project.workspace.work(&self.id, Uuid::new_v4());
-        let entered = trial
-            .lay_out_trial()
-            .and_then(|view| self.project.runner.private_guard(view, &self.lease_folder()).map(drop));
-        trial.discard();
-        entered
+        self.project.workspace.require_tree_pool()
     }
 
-    /// Clears away views that `run` does not record, and says where it has put any work that they held.
-    /// Only `run` makes views, so none must be at work on this run but the caller.
+    pub(super) fn enter(&self, access: &TreeAccess) -> Result<GuardHandle<'a>> {
+        self.project.runner.tree_guard(access, &self.lease_folder())
+    }
+
+    /// Clears away work that `run` does not record, and says where it has put any that mattered.
     pub fn sweep_private_work(&self, run: Option<&Run>) {
-        let recorded: HashSet<_> =
-            run.into_iter().flat_map(every_record).flat_map(|record| &record.attempts).map(|it| it.id).collect();
-        for found in self.project.workspace.sweep_private_work(&self.id, |attempt| recorded.contains(&attempt)) {
+        let recorded = run.map(attempt_ids).unwrap_or_default();
+        for found in self.project.workspace.rescue_unrecorded(&self.id, &recorded) {
             match found {
-                Ok((task, folder)) => self.project.note(format_args!(
+                Ok(Rescued { task, folder }) => self.project.note(format_args!(
                     "Task {task} has private work that no ledger records. Its files are in {}",
                     folder.display()
                 )),
                 Err(error) => self.project.note(error),
             }
         }
+        self.project.workspace.clear_idle_trees(KEEP_IDLE_TREES);
     }
 
     /// Whoever asks for the work of a run that is gone is told where it is.
@@ -79,17 +111,25 @@ impl OpenRun<'_> {
             Ok::<_, Error>(attempt.map(|attempt| (run, index, attempt)))
         };
         let Some((.., attempt)) = waiting()? else { return Ok(()) };
-        let work = self.project.workspace.work(&self.id, attempt);
-        let turn = work.turn_to_publish();
+        let _turn = self.project.workspace.work(attempt).turn_to_publish()?;
         let Some((run, index, _)) = waiting()?.filter(|(.., still)| *still == attempt) else { return Ok(()) };
-        let published = match &turn {
-            Ok(_) => self.project.activity.during(|| work.publish(run.task(index), false)),
-            Err(error) => Err(Error::unavailable(error)),
-        };
-        // Whatever stops it, the task must leave this state, or nothing could move it on.
-        let conflicts = published.unwrap_or_else(|error| vec![format!("({error})")]);
+        let conflicts = self.project.activity.during(|| self.write_work(attempt, run.task(index), Overwrite::Never))?;
         let change = self.change(task).recording(NewBlobs::default());
         change.apply(|run, at| run.finish_publishing(at.task, conflicts.clone(), at.now)).map(drop)
+    }
+
+    /// Returns the paths that are in conflict.
+    fn write_work(&self, attempt: Uuid, task: &Task, overwrite: Overwrite) -> Result<Vec<String>> {
+        let work = self.project.workspace.work(attempt);
+        match work.publish(&work.finish()?.within(|path| task.may_write(path)), overwrite)? {
+            Published::Conflicts(conflicts) => Ok(conflicts.into_iter().map(|conflict| conflict.path).collect()),
+            Published::Done { overwritten } => {
+                for file in overwritten {
+                    self.project.note(format_args!("The project's {} is kept as {}", file.path, file.kept.display()));
+                }
+                Ok(Vec::new())
+            }
+        }
     }
 
     pub fn diff(&self, task: &TaskId) -> Result<Diff> {
@@ -101,7 +141,8 @@ impl OpenRun<'_> {
         if attempt.receipt().is_none() && self.liveness(&run, index) == Liveness::Alive {
             return Err(refuse(Refusal::Alive));
         }
-        let (files, ignored) = self.project.workspace.work(&self.id, attempt.id).diff(run.task(index))?;
+        let work = self.project.workspace.work(attempt.id);
+        let (files, ignored) = work.diff(&work.change()?.within(|path| run.task(index).may_write(path)))?;
         Ok(Diff { files, ignored })
     }
 
@@ -114,11 +155,9 @@ impl OpenRun<'_> {
             run.may_apply(index, liveness, look.observe(Depth::Cached, true)?)?;
             let lease = self.lease(task, Uuid::new_v4()).hold()?.ok_or(Refusal::Alive)?;
             let (watch, _) = self.new_watch(look)?;
-            let work = self.project.workspace.work(&self.id, run.attempt(index).ok_or(Refusal::NotStarted)?.id);
-            let overruled = if force { work.conflicts(run.task(index))? } else { Vec::new() };
-            let conflicts = work.publish(run.task(index), force)?;
-            self.say_where_kept(&work, &overruled);
-            match conflicts {
+            let attempt = run.attempt(index).ok_or(Refusal::NotStarted)?.id;
+            let overwrite = if force { Overwrite::Conflicts } else { Overwrite::Never };
+            match self.write_work(attempt, run.task(index), overwrite)? {
                 conflicts if conflicts.is_empty() => Ok((liveness, watch, lease)),
                 conflicts => Err(Refusal::Conflict(conflicts).into()),
             }
@@ -130,17 +169,10 @@ impl OpenRun<'_> {
         });
         Ok(applied?.0)
     }
+}
 
-    /// For the files that stood at, above or below the paths that were `overruled`.
-    fn say_where_kept(&self, work: &Work, overruled: &[String]) {
-        let at: HashSet<_> = overruled.iter().map(String::as_str).collect();
-        let above: HashSet<_> = overruled.iter().flat_map(|path| enclosing(path)).collect();
-        for (path, kept) in work.replaced_files() {
-            if above.contains(path.as_str()) || enclosing(&path).any(|folder| at.contains(folder)) {
-                self.project.note(format_args!("The project's {path} is kept as {}", kept.display()));
-            }
-        }
-    }
+pub(super) fn attempt_ids(run: &Run) -> Vec<Uuid> {
+    every_record(run).flat_map(|record| &record.attempts).map(|attempt| attempt.id).collect()
 }
 
 /// The plan's tasks, and those that amendments removed.

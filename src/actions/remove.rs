@@ -1,7 +1,7 @@
 //! `remove`: delete a run, its evidence and its private copies.
 
 use super::OpenRun;
-use super::private::every_record;
+use super::private::{attempt_ids, every_record};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Place, Run, named};
 use crate::state::Patience;
@@ -20,6 +20,7 @@ impl OpenRun<'_> {
         self.require_inactive(&seen)?;
         if !discard {
             self.require_published(&seen)?;
+            self.require_no_only_copies(&seen)?;
             self.sweep_private_work(Some(&seen));
         }
         let writer = self.lock(Patience::Usual)?;
@@ -29,7 +30,7 @@ impl OpenRun<'_> {
             );
         }
         writer.remove(&self.id)?;
-        self.project.workspace.remove_private_work(&self.id)?;
+        self.project.workspace.remove_work(&self.id, &attempt_ids(&seen))?;
         sys::remove_tree(&self.lease_folder()).doing("remove", self.lease_folder())
     }
 
@@ -39,7 +40,8 @@ impl OpenRun<'_> {
             // A private retry carries the work on, so only the last of such a series can hold any.
             let series = record.attempts.split(|attempt| attempt.place == Place::InPlace);
             for last in series.filter_map(<[_]>::last).filter(|last| !last.place.in_project()) {
-                if self.project.workspace.work(&self.id, last.id).matters()? {
+                let work = self.project.workspace.work(last.id);
+                if work.exists() && !work.change()?.is_empty() {
                     unpublished.push(&record.id);
                     break;
                 }
@@ -50,6 +52,19 @@ impl OpenRun<'_> {
             (self.command("apply", first, ""), self.project.command(format_args!("remove {} --discard", self.id)));
         let refusal = format!("Run {} holds work that is not in the project: {}", self.id, named(&unpublished));
         Err(Error::unavailable(refusal).hint(format!("Keep it with {apply}, or give it up with {discard}")))
+    }
+
+    fn require_no_only_copies(&self, run: &Run) -> Result<()> {
+        let mut files = Vec::new();
+        for work in self.project.workspace.works_of(&self.id, &attempt_ids(run)) {
+            files.extend(work.only_copies()?.iter().map(|file| format!("{} as {}", file.path, file.kept.display())));
+        }
+        if files.is_empty() {
+            return Ok(());
+        }
+        let discard = self.project.command(format_args!("remove {} --discard", self.id));
+        Err(Error::unavailable(format!("Run {} holds the only copy of your {}", self.id, named(&files)))
+            .hint(format!("Copy what you want to keep, and then use {discard}")))
     }
 
     fn require_inactive(&self, run: &Run) -> Result<()> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::private::Site;
 use super::project::position;
 use super::transact::{Look, Prelude};
 use super::{Failure, OpenRun};
@@ -14,10 +15,10 @@ use crate::ledger::{
 };
 use crate::plan::json::compact;
 use crate::plan::{RelPath, Task, TaskId};
-use crate::runner::{GuardHandle, HeldLease, Job, standard_environment};
+use crate::runner::{HeldLease, Job, standard_environment};
 use crate::state::NewBlobs;
 use crate::sys;
-use crate::workspace::{Depth, Scanner, Stage, Work};
+use crate::workspace::{Depth, Scanner};
 
 #[derive(Clone, Copy, Default)]
 pub struct VerifyOptions {
@@ -70,8 +71,7 @@ struct ReadyToVerify<'a> {
     task: Task,
     files: Files,
     jobs: Vec<Job>,
-    room: GuardHandle<'a>,
-    work: Option<Work<'a>>,
+    room: Site<'a>,
     lease: HeldLease,
 }
 
@@ -109,7 +109,7 @@ impl<'a> OpenRun<'a> {
             }
             run.begin_verification(at.task, ready.found.clone(), ready.liveness, at.situation(), at.now)
         })?;
-        let ReadyToVerify { found, task, files, jobs, mut room, work, lease, .. } = ready;
+        let ReadyToVerify { found, task, files, jobs, mut room, lease, .. } = ready;
 
         let (mut findings, mut keep) = (Findings::default(), NewBlobs::default());
         for (check, job) in task.checks.iter().zip(jobs) {
@@ -122,21 +122,23 @@ impl<'a> OpenRun<'a> {
             }
         }
         if findings.checks.iter().all(|check| check.ending.stop.is_none()) {
-            let scanner = self.project.workspace.scanner_through(room.view_root().as_deref());
+            let scanner = room.scanner(&self.project.workspace);
             let after = Files::of(&scanner, &task, Depth::Cached);
             findings.changed = after.map_or_else(|error| vec![error.to_string()], |after| files.differences(&after));
-            findings.changed.extend(scanner.changed_resources(&task, Depth::Cached));
+            findings.changed.extend(match &room {
+                Site::Project(_) => scanner.changed_resources(&task, Depth::Cached),
+                Site::Tree(tree) => tree.changed_resources(&task),
+            });
         }
         findings.disturbed = options.free_repeat && (calm.is_none() || calm != self.project.activity.mark());
+        let in_place = matches!(room, Site::Project(_));
         drop(room);
-        work.iter().for_each(|work| _ = work.clear(Stage::Checks));
 
         let ended_at = sys::now();
         let end =
             |run: &mut Run, index| run.end_verification(index, found.id, task.checks.len(), findings.clone(), ended_at);
         // One commit for both, in the usual case. If acceptance is refused, the result is recorded alone.
-        let promising =
-            options.accept && work.is_none() && findings.checks.iter().all(|check| check.ending.succeeded());
+        let promising = options.accept && in_place && findings.checks.iter().all(|check| check.ending.succeeded());
         if promising && let Ok(run) = self.accept_after(id, Some(&end), &keep) {
             return Ok(Verified { task: position(&run.plan, id)?, run, unaccepted: None });
         }
@@ -169,27 +171,33 @@ impl<'a> OpenRun<'a> {
         run.may_verify(index, liveness, look.observe(Depth::EveryByte, !has_evidence)?)?;
         let attempt = run.attempt(index).ok_or(Refusal::NotVerifiable)?;
         let hold = || self.lease(&task.id, id).hold()?.ok_or(Error::from(Refusal::Alive));
-        let work = (!attempt.place.in_project()).then(|| workspace.work(&self.id, attempt.id));
-        let (lease, room, view) = match &work {
+        let (lease, room) = if attempt.place.in_project() {
             // Starting the guard now lets it get ready while we read files.
-            None => (None, self.project.runner.guard()?, None),
-            Some(work) => {
-                let lease = hold()?;
-                let room = self.project.runner.private_guard(work.lay_out(Stage::Checks)?, &self.lease_folder())?;
-                let scanner = || workspace.scanner_through(room.view_root().as_deref());
-                work.write_into_view(task, &scanner(), true)?;
-                let view = scanner();
-                (Some(lease), room, Some(view))
-            }
+            (None, Site::Project(self.project.runner.guard()?))
+        } else {
+            let lease = hold()?;
+            let change = workspace.work(attempt.id).finish()?.within(|path| task.may_write(path));
+            let confinement = self.project.runner.confinement();
+            (
+                Some(lease),
+                Site::Tree(Box::new(
+                    workspace.checks_tree(task, &[], &change, confinement, |access| self.enter(access))?,
+                )),
+            )
         };
-        let scanner = view.as_ref().unwrap_or(&look.scanner);
+        let in_tree = match &room {
+            Site::Project(_) => None,
+            Site::Tree(tree) => Some(tree.scanner()),
+        };
+        let scanner = in_tree.as_ref().unwrap_or(&look.scanner);
         // Where there was evidence to compare with, every byte has just been read.
         let files = Files::of(scanner, task, if has_evidence { Depth::Cached } else { Depth::EveryByte })?;
         self.project.runner.mask_secrets_of(&run.plan);
         let jobs = task.checks.iter().map(|check| {
-            let pinned = scanner.program(check.invocation()).ok().filter(|(_, digest)| *digest == check.command_hash);
+            let pinned =
+                look.scanner.program(check.invocation()).ok().filter(|(_, digest)| *digest == check.command_hash);
             let (program, _) = pinned.ok_or_else(|| Refusal::Stale(Stale::Resources(vec![check.command.clone()])))?;
-            Ok(Job::check(check, program, workspace.root()))
+            room.redirected(Job::check(check, program, workspace.root()))
         });
         let jobs = jobs.collect::<Result<_>>()?;
         let strays = if run.minds_strays(index) { self.strays(run, &look.scanner) } else { Default::default() };
@@ -212,7 +220,8 @@ impl<'a> OpenRun<'a> {
             new_files: look.keep.lines(&strays.new_files),
         };
         found.require_sound()?;
+        drop(in_tree);
         let lease = lease.map_or_else(hold, Ok)?;
-        Ok(ReadyToVerify { found, liveness, allowed, task: task.clone(), files, jobs, room, work, lease })
+        Ok(ReadyToVerify { found, liveness, allowed, task: task.clone(), files, jobs, room, lease })
     }
 }
