@@ -13,5 +13,5 @@ mod reports;
 mod resuming;
 mod support;
 mod swarm;
+mod trees;
 mod usage;
-mod views;

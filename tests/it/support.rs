@@ -22,6 +22,8 @@ pub struct Scratch {
     /// Holds `project/`, `home/`, and whatever a test keeps outside the project.
     folder: tempfile::TempDir,
     pub root: PathBuf,
+    /// Further variables for every program that it starts.
+    pub variables: Vec<(&'static str, &'static str)>,
 }
 
 /// How a command ended.
@@ -79,7 +81,7 @@ impl Scratch {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap().join("project");
-        let scratch = Self { folder, root };
+        let scratch = Self { folder, root, variables: Vec::new() };
         fs::create_dir(scratch.outside("home")).unwrap();
         scratch.write(
             "checks/done.sh",
@@ -92,7 +94,7 @@ impl Scratch {
         self.root.join(path)
     }
 
-    /// A path beside the project, which no view covers.
+    /// A path beside the project, which no private tree has a copy of.
     pub fn outside(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
@@ -122,6 +124,7 @@ impl Scratch {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.root).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.outside("home")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.envs(self.variables.iter().copied());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

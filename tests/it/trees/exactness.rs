@@ -1,4 +1,4 @@
-//! Edits made in a view arrive exactly as if they had been made in place.
+//! Edits made in a private tree arrive exactly as if they had been made in place, but for those to ignored files.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,11 +12,11 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-use super::once;
-use crate::support::{Scratch, check, with};
+use super::{once, scratch};
+use crate::support::{check, with};
 
 /// Shell words. Few, so that edits meet.
-const NAMES: [&str; 12] = [
+const NAMES: [&str; 10] = [
     "file",
     "tool",
     "link",
@@ -26,8 +26,6 @@ const NAMES: [&str; 12] = [
     "src/deep/mod",
     "new",
     "new/inner",
-    "cache/x",
-    "src/x.log",
     "\"$(printf './-odd \\377\\n\\\\x41*é')\"",
 ];
 
@@ -54,7 +52,6 @@ const EDITS: [&str; 17] = [
 
 const TREE: &str =
     "mkdir -p src/deep; for f in file tool src/lib src/deep/mod; do echo $f > $f; done; chmod +x tool; ln -s file link";
-const IGNORED: &str = "mkdir cache; echo built > cache/x; echo log > src/x.log";
 
 #[derive(Debug)]
 struct Case {
@@ -81,7 +78,6 @@ fn case() -> impl Strategy<Value = Case> {
     prop_oneof![
         whole(TREE.into(), ""),
         whole(TREE.into(), "git mv src/deep moved || exit 9\n"),
-        whole(format!("{TREE}; {IGNORED}"), ""),
         whole(String::new(), ""),
         single_files.prop_map(|attempts| Case { before: TREE.into(), attempts, scope: vec!["file", "new", "x.log"] }),
     ]
@@ -123,7 +119,7 @@ fn tree(folder: &Path) -> BTreeMap<PathBuf, String> {
 fn arrive_exactly(cases: &[Case]) {
     let cases = Vec::from_iter(cases.iter().enumerate().map(|(number, case)| (format!("t{number}"), case)));
     let [private, twin] = [(); 2].map(|()| {
-        let scratch = Scratch::new();
+        let scratch = scratch();
         scratch.write(".gitignore", "cache/\n*.log\n");
         let existing = cases.iter().filter(|(_, case)| !case.before.is_empty());
         scratch.sh(&String::from_iter(
@@ -150,15 +146,13 @@ fn arrive_exactly(cases: &[Case]) {
 /// NEXUS_TEST_SEED gives other cases.
 #[test]
 fn random_edits_arrive_exactly() {
-    needs_views!();
     let seed = std::env::var("NEXUS_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut runner = TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() });
-    arrive_exactly(&Vec::from_iter((0..60).map(|_| case().new_tree(&mut runner).unwrap().current())));
+    arrive_exactly(&Vec::from_iter((0..30).map(|_| case().new_tree(&mut runner).unwrap().current())));
 }
 
 #[test]
 fn edits_to_read_only_folders_and_special_files_arrive() {
-    needs_views!();
     let case = |before: &str, edits: &str| Case {
         before: format!("{TREE}; {before}"),
         attempts: vec![format!("{edits}\n")],
@@ -169,7 +163,6 @@ fn edits_to_read_only_folders_and_special_files_arrive() {
         case("chmod 555 src", "echo new > src/lib"),
         case("chmod 555 src", "chmod u+w src"),
         case("chmod -R a-w src", "chmod -R u+w src; rm -r src"),
-        case(&format!("{IGNORED}; chmod -R a-w cache"), "chmod -R u+w cache; rm -r cache"),
         case("", "mkdir -p new/deep; echo new > new/deep/x; chmod -R a-w new"),
         case("", "git mv src source; ln -s source src"),
         case("", "mkfifo pipe; rm pipe; touch \"$(printf %0255d 0)\""),

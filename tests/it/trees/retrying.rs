@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{once, repository};
+use super::{Events, once, repository};
 use crate::support::{DONE, check, plan, with, worker};
 
 fn first_then(first: &str, then: &str) -> String {
@@ -11,7 +11,6 @@ fn first_then(first: &str, then: &str) -> String {
 
 #[test]
 fn a_retry_has_the_scopes_changes_and_fresh_shared_paths() {
-    needs_views!();
     let scratch = repository();
     scratch.write("lock", "clean\n");
     let first = "echo first > $W/notes.txt; rm $W/old.txt; mkdir cache; echo dirty | tee lock cache/x > stray";
@@ -24,10 +23,8 @@ fn a_retry_has_the_scopes_changes_and_fresh_shared_paths() {
 
 #[test]
 fn an_edit_made_between_attempts_is_not_overwritten() {
-    needs_views!();
     let clashes = [
         ("echo worker > notes.txt", "echo person > notes.txt", "notes.txt"),
-        ("echo worker > cache/x", "echo person > cache/x", "cache/x"),
         ("echo worker > new", "mkdir new; echo person > new/x", "new/x"),
         ("echo worker > src/x", "rm -r src; echo person > src", "src"),
     ];
@@ -45,7 +42,6 @@ fn an_edit_made_between_attempts_is_not_overwritten() {
 
 #[test]
 fn a_person_applies_failed_work_finishes_it_and_verifies() {
-    needs_views!();
     let scratch = repository();
     scratch.create([once("a", "echo nearly > $W/result.txt; rm $W/old.txt")]);
     scratch.nexus("run r").exits(1);
@@ -64,8 +60,7 @@ fn a_person_applies_failed_work_finishes_it_and_verifies() {
 }
 
 #[test]
-fn verify_judges_the_view_until_the_work_is_in_the_project() {
-    needs_views!();
+fn verify_judges_the_tree_until_the_work_is_in_the_project() {
     let scratch = repository();
     let judged_by = |script: &str| {
         with(once("a", "echo worker > $W/notes.txt; touch $W/result.txt"), json!({ "checks": check(script) }))
@@ -88,31 +83,28 @@ fn verify_judges_the_view_until_the_work_is_in_the_project() {
 
 #[test]
 fn a_running_workers_files_are_neither_shown_nor_applied() {
-    needs_views!();
     let scratch = repository();
     scratch.create([once("a", &format!("{}; {DONE}", scratch.pausing()))]);
     let run = scratch.run_until_paused();
     for command in ["diff r a", "apply r a --force", "verify r a", "remove r --discard"] {
         scratch.nexus(command).exits(1);
     }
-    scratch.mark("resume");
+    scratch.announce("resume");
     crate::support::finished(run).ok();
 }
 
 #[test]
 fn damaged_work_is_not_put_into_the_project() {
-    needs_views!();
     let scratch = repository();
     scratch.create([once("a", "echo worker > $W/notes.txt; exit 1")]);
     scratch.nexus("run r").exits(1);
-    scratch.sh("for file in .git/nexus/r.*/*/objects/*; do echo rot > $file; done");
+    scratch.sh("for file in .git/nexus/objects/*; do echo rot > $file; done");
     scratch.nexus("apply r a").refused("damaged");
     assert_eq!(scratch.read("work/a/notes.txt"), "committed\n");
 }
 
 #[test]
 fn work_that_was_deleted_is_reported_and_the_task_can_start_afresh() {
-    needs_views!();
     let scratch = repository();
     scratch.create([once("a", &format!("{DONE}; echo worker > $W/notes.txt; {}", scratch.pausing()))]);
     scratch.run_around("echo person > work/a/notes.txt").exits(2);
@@ -126,7 +118,6 @@ fn work_that_was_deleted_is_reported_and_the_task_can_start_afresh() {
 
 #[test]
 fn a_retry_builds_on_a_change_that_a_person_has_made_too() {
-    needs_views!();
     let scratch = repository();
     scratch.create([once("a", &first_then("echo first > $W/notes.txt", "echo second >> $W/notes.txt"))]);
     scratch.nexus("run r").exits(1);

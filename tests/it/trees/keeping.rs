@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{once, repository};
-use crate::support::{DONE, Ran, Scratch, finished, plan, with, worker};
+use super::{Events, once, repository, scratch};
+use crate::support::{DONE, Ran, finished, plan, with, worker};
 
 const HALF: &str = "echo precious > $W/half.txt; rm -f $W/old.txt";
 
@@ -16,7 +16,6 @@ fn rescued(ran: &Ran) -> &str {
 
 #[test]
 fn interrupted_work_is_kept_unpublished_and_resumed() {
-    needs_views!();
     for signal in [Signal::INT, Signal::KILL] {
         let scratch = repository();
         let script = format!("[ -e $W/half.txt ] || {{ {HALF}; {DONE}; {}; }}", scratch.pausing());
@@ -34,7 +33,6 @@ fn interrupted_work_is_kept_unpublished_and_resumed() {
 
 #[test]
 fn killed_work_can_be_applied() {
-    needs_views!();
     let scratch = repository();
     scratch.create([worker("a", &format!("{HALF}; {}", scratch.pausing()))]);
     scratch.stop(scratch.run_until_paused(), Signal::KILL);
@@ -44,7 +42,6 @@ fn killed_work_can_be_applied() {
 
 #[test]
 fn work_outlives_a_git_clean_that_takes_the_ledger_and_a_new_run_of_the_same_name() {
-    needs_views!();
     for signal in [None, Some(Signal::INT), Some(Signal::KILL)] {
         let scratch = repository();
         scratch.create([once("a", &format!("{HALF}; {}; exit 1", scratch.pausing()))]);
@@ -66,7 +63,6 @@ fn work_outlives_a_git_clean_that_takes_the_ledger_and_a_new_run_of_the_same_nam
 
 #[test]
 fn asking_for_the_work_of_a_run_that_is_gone_says_where_it_is() {
-    needs_views!();
     let scratch = repository();
     scratch.create([once("a", &format!("{HALF}; exit 1")), once("published", DONE)]);
     scratch.nexus("run r").exits(1);
@@ -77,36 +73,21 @@ fn asking_for_the_work_of_a_run_that_is_gone_says_where_it_is() {
 }
 
 #[test]
-fn a_worker_whose_ledger_is_deleted_under_it_keeps_its_view() {
-    needs_views!();
+fn a_worker_whose_ledger_is_deleted_under_it_keeps_its_tree() {
     let scratch = repository();
     scratch.create([once("a", &format!("{}; {HALF}; {DONE}", scratch.pausing()))]);
     let run = scratch.run_until_paused();
     scratch.sh("git clean -qfdx");
     scratch.nexus("diff r a").exits(1);
-    assert!(scratch.private_folder().join("worker").exists());
-    scratch.mark("resume");
+    scratch.announce("resume");
     assert_ne!(finished(run).code, 0);
     let asked = scratch.nexus("diff r a");
     assert_eq!(scratch.read(&format!("{}/work/a/half.txt", rescued(&asked))), "precious\n");
 }
 
 #[test]
-fn a_view_that_never_had_a_worker_is_swept_away() {
-    needs_views!();
-    let scratch = repository();
-    scratch.create([once("a", DONE)]);
-    scratch.nexus("run r").ok();
-    let litter = scratch.private_folder().with_file_name("00000000-0000-4000-8000-000000000000");
-    std::fs::create_dir_all(litter.join("worker/upper0")).unwrap();
-    assert_eq!(scratch.nexus("run r").ok().stderr, "");
-    assert!(!litter.exists());
-}
-
-#[test]
 fn work_is_still_found_after_git_init_and_after_the_project_has_moved() {
-    needs_views!();
-    let mut scratch = Scratch::new();
+    let mut scratch = scratch();
     scratch.create([once("a", &format!("{HALF}; exit 1"))]);
     scratch.nexus("run r").exits(1);
     assert_eq!(scratch.sh("find . -name half.txt").stdout, "", "a crawler would meet the private copy");
@@ -119,7 +100,6 @@ fn work_is_still_found_after_git_init_and_after_the_project_has_moved() {
 
 #[test]
 fn remove_refuses_unpublished_work_until_it_is_given_up() {
-    needs_views!();
     let in_ignored_scope = json!({ "scope": ["cache"], "artifacts": [] });
     let tasks = [
         once("a", &format!("{HALF}; exit 1")),
@@ -133,15 +113,52 @@ fn remove_refuses_unpublished_work_until_it_is_given_up() {
         scratch.piped("amend r --plan - --reason dropped", &plan([once("b", DONE)])).ok();
         scratch.nexus("remove r").refused("not in the project: a");
         scratch.nexus("remove r --discard").ok();
-        assert_eq!(scratch.sh("ls .git/nexus; git status -s").stdout, "");
+        assert_eq!(scratch.sh("find .git/nexus -type f ! -name lock; git status -s").stdout, "");
     }
 }
 
 #[test]
 fn remove_does_not_mind_a_failed_attempt_that_left_only_build_output() {
-    needs_views!();
     let scratch = repository();
     scratch.create([once("b", "mkdir $W/cache; touch $W/cache/x; exit 1")]);
     scratch.nexus("run r").exits(1);
     scratch.nexus("remove r").ok();
+}
+
+#[test]
+fn work_is_still_found_after_the_project_has_moved_within_its_repository() {
+    let mut scratch = repository();
+    scratch.sh("mkdir one; git mv checks work one; git commit -qm moved");
+    scratch.root.push("one");
+    scratch.create([once("a", &format!("{HALF}; exit 1"))]);
+    scratch.nexus("run r").exits(1);
+    scratch.sh("cd ..; git mv one two");
+    scratch.root.set_file_name("two");
+    scratch.nexus("apply r a").ok();
+    assert_eq!(scratch.read("work/a/half.txt"), "precious\n");
+    assert!(scratch.lacks("work/a/old.txt"));
+}
+
+#[test]
+fn work_outlives_its_worktree_and_is_no_business_of_another_while_that_exists() {
+    let mut scratch = repository();
+    scratch.sh("git worktree add -q ../linked");
+    scratch.root.set_file_name("linked");
+    scratch.create([once("a", &format!("{HALF}; exit 1"))]);
+    scratch.nexus("run r").exits(1);
+    scratch.root.set_file_name("project");
+    assert_eq!(scratch.piped("run --plan -", &plan([once("b", DONE)])).ok().stderr, "");
+    scratch.nexus("remove r").ok();
+    scratch.sh("git worktree remove ../linked");
+    let asked = scratch.nexus("diff r a").exits(1);
+    assert_eq!(scratch.read(&format!("{}/work/a/half.txt", rescued(&asked))), "precious\n");
+}
+
+#[test]
+fn only_its_owner_can_enter_the_store_and_the_trees() {
+    let scratch = repository();
+    scratch.create([once("a", DONE)]);
+    scratch.nexus("run r").ok();
+    let modes = scratch.sh("ls -ld .git/nexus ~/.local/state/nexus/trees | cut -c1-10").stdout;
+    assert_eq!(modes, "drwx------\ndrwx------\n");
 }

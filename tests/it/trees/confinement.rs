@@ -1,11 +1,9 @@
 //! What a worker writes reaches nobody until it has passed, and then only its own paths do.
 
-use std::fs;
-
 use serde_json::json;
 
-use super::{once, repository};
-use crate::support::{DONE, Scratch, check, finished, nexus_path, until, with, worker};
+use super::{Events, may_bind, once, repository, scratch};
+use crate::support::{DONE, Scratch, check, finished, until, with, worker};
 
 const WRECK: &str = "git reset -q --hard; git stash -q -u; git clean -qfdx; git commit -q --allow-empty -m wreck
     git branch wreck; git tag wreck; git config wreck.it yes
@@ -41,8 +39,7 @@ fn a_destructive_worker_harms_nothing(scratch: Scratch) {
 
 #[test]
 fn a_destructive_worker_harms_nothing_in_a_repository() {
-    needs_views!();
-    let scratch = Scratch::new();
+    let scratch = scratch();
     with_files(&scratch);
     scratch.git_init();
     a_destructive_worker_harms_nothing(scratch);
@@ -50,8 +47,7 @@ fn a_destructive_worker_harms_nothing_in_a_repository() {
 
 #[test]
 fn a_destructive_worker_harms_nothing_in_a_linked_worktree() {
-    needs_views!();
-    let mut scratch = Scratch::new();
+    let mut scratch = scratch();
     with_files(&scratch);
     scratch.git_init();
     scratch.sh("git worktree add -q ../linked");
@@ -61,8 +57,7 @@ fn a_destructive_worker_harms_nothing_in_a_linked_worktree() {
 
 #[test]
 fn a_destructive_worker_harms_nothing_in_a_subfolder_of_a_repository() {
-    needs_views!();
-    let mut scratch = Scratch::new();
+    let mut scratch = scratch();
     with_files(&scratch);
     scratch.sh("mkdir -p 'apps/a,b: c'; mv checks work README.md .gitignore apps/a*; echo committed > sibling.txt");
     scratch.git_init();
@@ -73,8 +68,7 @@ fn a_destructive_worker_harms_nothing_in_a_subfolder_of_a_repository() {
 
 #[test]
 fn a_destructive_worker_harms_nothing_without_git() {
-    needs_views!();
-    let scratch = Scratch::new();
+    let scratch = scratch();
     with_files(&scratch);
     // Or the worker's git would find that one.
     let outer = scratch.sh("git rev-parse --show-toplevel || true").stdout;
@@ -83,21 +77,7 @@ fn a_destructive_worker_harms_nothing_without_git() {
 }
 
 #[test]
-fn a_worker_sees_the_project_at_its_own_path_with_uncommitted_and_ignored_files() {
-    needs_views!();
-    let scratch = repository();
-    scratch.sh(
-        "echo uncommitted > README.md; mkdir cache work/a/cache; echo outer > cache/x; echo inner > work/a/cache/x",
-    );
-    let look = "{ pwd -P; cat README.md cache/x $W/cache/x; ls .git/nexus; } > $W/seen.txt";
-    scratch.create([worker("a", &format!("{look}; {DONE}"))]);
-    scratch.nexus("run r").ok().says("in a private view");
-    assert_eq!(scratch.read("work/a/seen.txt"), format!("{}\nuncommitted\nouter\ninner\n", scratch.root.display()));
-}
-
-#[test]
 fn half_done_and_failed_work_cannot_fail_another_tasks_check() {
-    needs_views!();
     let scratch = repository();
     let whole_suite = json!({ "checks": check("! grep -r broken work") });
     scratch.create([
@@ -107,17 +87,16 @@ fn half_done_and_failed_work_cannot_fail_another_tasks_check() {
     ]);
     let run = scratch.run_until_paused();
     until("one worker has failed", || scratch.task("failed")["attempts"][0]["execution"] == "failed");
-    scratch.mark("both");
+    scratch.announce("both");
     until("the checks have ended", || scratch.task("a")["integration"] != "pending");
     assert_eq!(scratch.task("a")["integration"], "accepted");
     assert!(scratch.lacks("work/half") && scratch.lacks("work/failed"));
-    scratch.mark("resume");
+    scratch.announce("resume");
     finished(run).exits(1);
 }
 
 #[test]
 fn editing_a_test_outside_the_scope_gains_nothing() {
-    needs_views!();
     let scratch = repository();
     scratch.write("tests/limit", "9\n");
     let cheat = once("a", &format!("{DONE}; echo 1 > tests/limit; mkdir cache; touch cache/skip"));
@@ -128,29 +107,9 @@ fn editing_a_test_outside_the_scope_gains_nothing() {
 }
 
 #[test]
-fn what_a_check_writes_in_its_view_is_not_published() {
-    needs_views!();
-    let scratch = repository();
-    // The gate runs it again in place, where the private copies are not hidden.
-    let litter = check("[ \"$(ls .git/nexus)\" ] || { mkdir work/a/cache; touch work/a/cache/x litter; }");
-    scratch.create([with(once("a", DONE), json!({ "checks": litter }))]);
-    scratch.nexus("run r").ok();
-    assert!(scratch.lacks("litter") && scratch.lacks("work/a/cache"));
-}
-
-#[test]
-fn the_closing_gate_runs_in_place_and_catches_a_check_that_passed_only_in_its_view() {
-    needs_views!();
-    let scratch = repository();
-    scratch.create([with(once("a", DONE), json!({ "checks": check("[ -z \"$(ls .git/nexus)\" ]") }))]);
-    scratch.nexus("run r").exits(1).says("checks passed");
-}
-
-#[test]
 fn a_failure_that_overlapped_another_tasks_publishing_gets_a_free_repeat() {
-    needs_views!();
     let scratch = repository();
-    let first = scratch.outside("paused");
+    let first = scratch.outside("events/paused");
     let fails_once = check(&format!("[ -e '{}' ] || {{ {}; exit 1; }}", first.display(), scratch.pausing()));
     scratch.create([
         with(once("a", DONE), json!({ "checks": fails_once })),
@@ -158,13 +117,12 @@ fn a_failure_that_overlapped_another_tasks_publishing_gets_a_free_repeat() {
     ]);
     let run = scratch.run_until_paused();
     until("the other task is accepted", || scratch.task("b")["integration"] == "accepted");
-    scratch.mark("resume");
+    scratch.announce("resume");
     finished(run).ok().says("free repeat");
 }
 
 #[test]
 fn dropped_writes_are_listed_and_told_to_the_next_attempt() {
-    needs_views!();
     let mut scratch = repository();
     scratch.sh("mkdir -p apps/one; cp -r checks work README.md apps/one; echo same > apps/one/same.txt");
     scratch.root.push("apps/one");
@@ -172,34 +130,16 @@ fn dropped_writes_are_listed_and_told_to_the_next_attempt() {
     let script =
         format!("if [ $NEXUS_ATTEMPT = 1 ]; then {stray}; git init -q $W/sub; else cat > $W/brief.txt; {DONE}; fi");
     scratch.create([worker("a", &script)]);
-    scratch.nexus("run r").ok().says("2 ignored files");
+    scratch.nexus("run r").ok();
 
     let receipt = &scratch.task("a")["attempts"][0]["process"]["receipt"];
-    assert_eq!(receipt["dropped"], json!(["../beside", "README.md", "extra/new", "work/a/sub/.git", "../../top"]));
-    assert_eq!(receipt["droppedIgnored"], 2);
-    assert!(scratch.read("work/a/brief.txt").contains("were dropped: ../beside, README.md, extra/new"));
+    assert_eq!(receipt["dropped"], json!(["../../top", "../beside", "README.md", "extra/new", "work/a/sub/.git"]));
+    assert!(scratch.read("work/a/brief.txt").contains("were dropped: ../../top, ../beside, README.md, extra/new"));
     assert!(!scratch.lacks("README.md") && ["cache", "extra", "../beside"].iter().all(|path| scratch.lacks(path)));
 }
 
 #[test]
-fn a_worker_can_check_and_inspect_but_not_change_the_ledger() {
-    needs_views!();
-    let scratch = repository();
-    let nexus = nexus_path().display().to_string();
-    let script = format!(
-        "set -e; nexus='{nexus}'; if \"$nexus\" check r a; then exit 3; fi; {DONE}; \"$nexus\" check r a
-        \"$nexus\" inspect r --json > $W/seen.json
-        if \"$nexus\" verify r a || rm .bmad-plus/nexus/runs/r.json || touch .bmad-plus/nexus/x; then exit 4; fi"
-    );
-    scratch.create([once("a", &script)]);
-    scratch.nexus("run r").ok();
-    let seen: serde_json::Value = serde_json::from_str(&scratch.read("work/a/seen.json")).unwrap();
-    assert_eq!(seen["tasks"][0]["attempts"][0]["execution"], "running");
-}
-
-#[test]
 fn tasks_that_share_a_lock_file_and_an_ignored_folder_build_on_each_other() {
-    needs_views!();
     let scratch = repository();
     scratch.sh("mkdir -p cache/old; echo old > cache/old/index; : > lock; : > cache/list");
     let install = |id| {
@@ -212,14 +152,79 @@ fn tasks_that_share_a_lock_file_and_an_ignored_folder_build_on_each_other() {
 }
 
 #[test]
-fn setting_up_a_view_copies_the_scope_and_nothing_else() {
-    needs_views!();
+fn a_worker_has_uncommitted_edits_ignored_files_and_a_git_of_its_own() {
     let scratch = repository();
-    scratch.sh("mkdir -p cache work/a/src work/a/cache work/b; touch cache/x work/a/cache/x work/a/src/lib work/b/x");
-    scratch.create([once("a", &format!("{}; {DONE}", scratch.pausing()))]);
-    let run = scratch.run_until_paused();
-    let upper = fs::canonicalize(scratch.private_folder().join("worker/upper0")).unwrap();
-    assert_eq!(scratch.sh(&format!("cd '{}'; find . -type f", upper.display())).stdout, "./work/a/src/lib\n");
-    scratch.mark("resume");
-    finished(run).ok();
+    scratch.sh("echo uncommitted > README.md; mkdir cache; echo ignored > cache/x; git branch other");
+    let look = "set -e; seen=$(pwd -P; cat README.md cache/x; git status -s; git log --format=%s other)
+        git stash -q; git commit -q --allow-empty -m private; git stash pop -q; echo \"$seen\" > $W/seen.txt";
+    let identity = "git config user.name w; git config user.email w@example.com";
+    scratch.create([once("a", &format!("{identity}; {look}; {DONE}"))]);
+    scratch.nexus("run r").ok();
+    let seen = scratch.read("work/a/seen.txt");
+    let (directory, rest) = seen.split_once('\n').unwrap();
+    assert_eq!(rest, "uncommitted\nignored\n M README.md\nstart\n");
+    assert!(directory.ends_with("/project"));
+    if !may_bind() || std::env::var_os("NEXUS_REQUIRE_VIEWS").is_some() {
+        assert_eq!(std::path::Path::new(directory) == scratch.root, may_bind());
+    }
+    assert_eq!(scratch.sh("git log --all --format=%s; git stash list").stdout, "start\n");
+}
+
+#[test]
+fn a_submodule_has_a_git_of_its_own_and_one_that_the_worker_checks_out_is_not_published() {
+    let scratch = repository();
+    let git = "git -c protocol.file.allow=always";
+    scratch.sh(&format!(
+        "git init -q ../dep; (cd ../dep; echo 1 > f; git add f; git commit -qm dep)
+        {git} submodule -q add ../dep work/a/here; {git} submodule -q add ../dep work/a/absent
+        git commit -qm both; git submodule -q deinit work/a/absent"
+    ));
+    let script = format!(
+        "set -e; {git} submodule update --init; test -f $W/absent/f
+        echo 2 >> $W/here/f; git -C $W/here diff --numstat > $W/seen.txt; {DONE}"
+    );
+    scratch.create([once("a", &script)]);
+    scratch.nexus("run r").ok();
+    assert_eq!(scratch.sh("cat work/a/seen.txt work/a/here/f; ls -A work/a/absent").stdout, "1\t0\tf\n1\n2\n");
+}
+
+#[test]
+fn a_workers_source_stays_as_it_was_whatever_a_person_does() {
+    let scratch = repository();
+    scratch.sh("echo mine >> work/a/notes.txt");
+    let script = format!("{}; cat README.md $W/old.txt > $W/seen.txt; echo worker >> $W/notes.txt", scratch.pausing());
+    scratch.create([once("a", &format!("{script}; {DONE}"))]);
+    scratch.run_around("git stash -q; echo later > README.md; rm work/a/old.txt").exits(2).says("work/a/notes.txt");
+    scratch.sh("git stash pop -q");
+    scratch.nexus("run r").ok();
+    assert_eq!(
+        scratch.sh("cd work/a; cat seen.txt notes.txt").stdout,
+        "committed\ncommitted\ncommitted\nmine\nworker\n"
+    );
+}
+
+#[test]
+fn a_tree_that_is_used_again_has_nothing_of_its_last_use() {
+    let scratch = repository();
+    scratch.sh("mkdir cache; echo clean > cache/x");
+    let state = "{ cat README.md cache/*; ls; git branch; }";
+    let litter = "echo dirty | tee README.md cache/x cache/y > litter; git branch litter";
+    let sees_nothing = json!({ "checks": check(&format!("[ ! -e litter ] && grep clean cache/x && {{ {litter}; }}")) });
+    let second = once("b", &format!("{state} > $W/seen.txt; {DONE}"));
+    scratch.create([
+        with(once("a", &format!("{litter}; {DONE}")), sees_nothing.clone()),
+        with(with(second, sees_nothing), json!({ "dependsOn": ["a"] })),
+    ]);
+    // The closing gate runs the checks in the project, where the second one meets the litter of the first.
+    scratch.nexus("run r").says("b: checks passed");
+    assert_eq!(scratch.read("work/b/seen.txt"), "committed\nclean\nREADME.md\ncache\nchecks\nwork\n* main\n");
+    assert_eq!(scratch.sh("ls ~/.local/state/nexus/trees/*/slots").stdout, "checks-0\nworker-0\n");
+}
+
+#[test]
+fn a_folder_deeper_than_the_system_allows_costs_the_work_nothing() {
+    let scratch = repository();
+    let dig = "(name=$(printf %0100d 0); for i in $(seq 45); do mkdir $name && cd -P $name || exit; done); true";
+    scratch.create([once("a", &format!("{DONE}; {dig}")), with(once("b", DONE), json!({ "dependsOn": ["a"] }))]);
+    scratch.nexus("run r").ok();
 }
