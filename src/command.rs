@@ -35,6 +35,7 @@ pub enum Command {
     Claim {
         task: Option<TaskId>,
         name: Option<String>,
+        private: bool,
     },
     Done {
         task: TaskId,
@@ -60,6 +61,7 @@ pub enum Command {
         task: TaskId,
         allow_stray: bool,
     },
+    Widen(TaskId),
 }
 
 /// What stands for the name in a `claim` that has none.
@@ -100,9 +102,9 @@ impl Command {
             Self::Amend { reason } => Words::new("amend", None).option("reason", reason),
             Self::Apply { task, force } => Words::new("apply", task).flag("force", *force),
             Self::Approve(task) => Words::new("approve", task),
-            Self::Claim { task, name } => {
-                Words::new("claim", task).option("as", name.as_deref().unwrap_or(NAME_PLACEHOLDER))
-            }
+            Self::Claim { task, name, private } => Words::new("claim", task)
+                .option("as", name.as_deref().unwrap_or(NAME_PLACEHOLDER))
+                .flag("private", *private),
             Self::Done { task, attempt, allow_stray } => {
                 Words::new("done", task).option("attempt", attempt).flag("allow-stray", *allow_stray)
             }
@@ -116,6 +118,7 @@ impl Command {
                 .flag("retry-safe", *retry_safe),
             Self::Run => Words::new("run", None),
             Self::Status(task) => Words::new("status", task),
+            Self::Widen(task) => Words::new("amend", None).option("widen", task.as_str()),
             Self::UatPage => Words::new("uat page", None),
             Self::Verify { task, allow_stray } => Words::new("verify", task).flag("allow-stray", *allow_stray),
         }

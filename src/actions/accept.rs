@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::input::statement;
-use super::private::finish_publishing;
+use super::private::{finish_publishing, finish_work};
 use super::project::Project;
-use super::reader::RunReader;
+use super::reader::{RunReader, position};
 use super::transaction::{FirstTransition, Preparation, SharedPaths, Transaction};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Blob, Refusal, Run, Stale};
@@ -41,6 +41,7 @@ pub(super) fn accept_after(reader: &RunReader, task: &TaskId, first: Option<Firs
             None => Ok(()),
         }
     })?;
+    finish_work(reader, &run, position(&run.plan, task)?);
     Ok(run)
 }
 

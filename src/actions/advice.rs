@@ -166,6 +166,13 @@ impl<'a> Advisor<'a> {
                 let advice = self.on_strays(task, strays);
                 Advice { why: format!("{strays}. {}", advice.why), next: advice.next }
             }
+            Decision::Widen(paths) => {
+                let why = format!(
+                    "Its checks pass only with its edits to {}, outside its paths. nexus diff shows them; grant them, or send it back with nexus reject.",
+                    named(paths)
+                );
+                self.advise(why, Command::Widen(id))
+            }
             Decision::Approve => self.at_checkpoint(task),
             Decision::Repair => {
                 let why = format!("{} Mend the files, or send it back with nexus reject.", self.trouble(task));
@@ -299,7 +306,11 @@ impl<'a> Advisor<'a> {
     /// An amendment may give the next attempt another kind of backend than the current one has.
     fn opening_command(&self, task: usize) -> Command {
         match self.run.backend_kind(task) {
-            BackendKind::Host => Command::Claim { task: Some(self.id(task)), name: None },
+            BackendKind::Host => {
+                // Only a private attempt goes on from private work.
+                let private = self.run.attempt(task).is_some_and(|attempt| !attempt.place.in_project());
+                Command::Claim { task: Some(self.id(task)), name: None, private }
+            }
             BackendKind::Process => Command::Run,
         }
     }

@@ -1,15 +1,27 @@
 //! The brief: all that a worker needs to know about its attempt, and what went wrong with the last.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use super::reader::RunReader;
 use crate::ledger::{Attempt, Run, named};
 use crate::plan::Check;
 
+const ONLY_THESE_PATHS: &str =
+    "Only your changes to the paths above are checked and reach the project. Commits do not.";
 const MOST_INPUTS: usize = 30;
 
+/// Where the reader of a brief is to work.
+pub(super) enum Workplace<'a> {
+    Project,
+    /// The private tree that it has been started in.
+    OwnTree,
+    /// A private tree that it must go to.
+    TreeAt(&'a Path),
+}
+
 /// `number` is the attempt's, counted from 1. The attempt need not be on record yet.
-pub(super) fn brief(reader: &RunReader, run: &Run, index: usize, number: usize, private: bool) -> String {
+pub(super) fn brief(reader: &RunReader, run: &Run, index: usize, number: usize, workplace: Workplace) -> String {
     let task = run.task(index);
     let mut brief =
         format!("# Task {} of run {}, attempt {number}\n\n{}\n", task.id, run.id, task.objective.trim_end());
@@ -17,12 +29,14 @@ pub(super) fn brief(reader: &RunReader, run: &Run, index: usize, number: usize, 
 
     let shared = task.shared.iter().map(|path| format!("{path} (shared with other tasks)"));
     add_list(&mut brief, "Write only these paths", task.scope.iter().map(ToString::to_string).chain(shared));
-    if private {
-        brief.push_str(
-            "\nYou are in a private copy of the project. Anything written elsewhere in it, commits too, is dropped.\n",
-        );
-    } else {
-        brief.push_str("\nA change to a tracked file anywhere else stops the work from being accepted.\n");
+    match workplace {
+        Workplace::Project => brief.push_str("\nLeave every other tracked file alone. The checks will not see a change to one.\n"),
+        Workplace::OwnTree => brief.push_str(&format!("\nYou are in a private copy of the project. {ONLY_THESE_PATHS}\n")),
+        Workplace::TreeAt(directory) => brief.push_str(&format!(
+            "\n## Work in this folder\n\n{}\n\nIt is your private copy of the project, so edit and run things there and not in the \
+             project itself. {ONLY_THESE_PATHS}\n",
+            directory.display()
+        )),
     }
     add_list(&mut brief, "These files must exist when you finish", &task.artifacts);
 
@@ -55,10 +69,12 @@ fn add_feedback(brief: &mut String, reader: &RunReader, earlier: &[Attempt]) {
             brief.push_str(&format!("    {line}\n"));
         }
     }
-    let dropped = last.receipt().map(|receipt| reader.lines(&receipt.dropped)).unwrap_or_default();
-    if !dropped.is_empty() {
-        brief
-            .push_str(&format!("\nThese writes were outside the task's paths and were dropped: {}\n", named(&dropped)));
+    let left_out = last.left_out().map(|paths| reader.lines(paths)).unwrap_or_default();
+    if !left_out.is_empty() {
+        brief.push_str(&format!(
+            "\nThese writes were outside the task's paths and were left out: {}\n",
+            named(&left_out)
+        ));
     }
 }
 

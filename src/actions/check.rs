@@ -3,13 +3,15 @@
 use std::str::FromStr;
 
 use serde::Serialize;
+use uuid::Uuid;
 
+use super::blame::{TreeRecipe, Variation};
 use super::checks::{CheckList, group_by_checks, run_jobs};
 
 use super::project::Project;
-use super::reader::{position, quote_ends};
+use super::reader::{RunReader, position, quote_ends};
 use crate::error::Result;
-use crate::ledger::{Blob, CheckReceipt, Ending, Refusal, Stale};
+use crate::ledger::{BackendKind, Blob, CheckReceipt, Ending, Refusal, Run, Stale, named};
 use crate::plan::{Check, CheckId, Plan, RunId, Task, TaskId};
 use crate::workspace::{Depth, Scanner};
 
@@ -74,8 +76,81 @@ pub struct CheckResult {
     pub blameless: bool,
 }
 
-/// With no `tasks`, it checks them all.
+/// Like [`check`], but a task that a host has claimed in private is checked as `done` would check it.
+/// With no `tasks`, a command that is given in such a tree means that tree's task.
+pub fn check_run(reader: &RunReader, tasks: &[TaskId], options: CheckOptions) -> Result<CheckReport> {
+    let run = reader.load()?;
+    let mut wanted = tasks.iter().map(|task| position(&run.plan, task)).collect::<Result<Vec<_>>>()?;
+    if tasks.is_empty()
+        && let Some(here) = reader.project.current_work()
+    {
+        wanted.extend((0..run.tasks.len()).find(|&task| claimed_work(&run, task) == Some(here)));
+    }
+    let (claimed, others): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|&task| claimed_work(&run, task).is_some());
+    let others: Vec<_> = others.into_iter().map(|task| run.task(task).id.clone()).collect();
+    if claimed.is_empty() {
+        return check(reader.project, &run.plan, &others, options);
+    }
+
+    let mut results =
+        if others.is_empty() { Vec::new() } else { check(reader.project, &run.plan, &others, options)?.tasks };
+    for task in claimed {
+        results.push(check_claimed(reader, &run, task)?);
+    }
+    Ok(CheckReport::new(&run.plan, results))
+}
+
+/// The unpublished work of a host in a private tree.
+fn claimed_work(run: &Run, task: usize) -> Option<Uuid> {
+    let attempt = run.attempt(task)?;
+    if attempt.backend.kind == BackendKind::Host && !attempt.place.in_project() {
+        Some(attempt.work_id())
+    } else {
+        None
+    }
+}
+
+fn check_claimed(reader: &RunReader, run: &Run, index: usize) -> Result<TaskChecks> {
+    let project = reader.project;
+    let task = run.task(index);
+    let scanner = project.workspace.scanner();
+    let changed = scanner.changed_resources(task, Depth::Cached);
+    if !changed.is_empty() {
+        return Ok(TaskChecks::new(task, &[], Some(Refusal::Stale(Stale::Resources(changed)).to_string())));
+    }
+    let work = project.workspace.work(claimed_work(run, index).ok_or(Refusal::NothingPrivate)?).change()?;
+    let left_out: Vec<_> = work.outside(|path| task.may_write(path)).files.into_keys().collect();
+    if !left_out.is_empty() {
+        project.note(format_args!("Outside the paths of task {}, and so left out: {}", task.id, named(&left_out)));
+    }
+    let mut site = TreeRecipe { work, ..TreeRecipe::default() }.make(reader, task, Variation::default())?;
+    let problem = missing_artifacts(&site.scanner(&project.workspace), task);
+    let receipts = CheckList::new(project, &run.plan, &scanner, task)?.redirected(&site)?.run(task, &mut site, None);
+    Ok(TaskChecks::new(task, &receipts, problem))
+}
+
+fn missing_artifacts(scanner: &Scanner, task: &Task) -> Option<String> {
+    let missing = scanner.missing_artifacts(task);
+    if missing.is_empty() { None } else { Some(Refusal::MissingArtifacts(missing).to_string()) }
+}
+
+/// Checks the files as the caller sees them. With no `tasks`, it checks them all.
 pub fn check(project: &Project, plan: &Plan, tasks: &[TaskId], options: CheckOptions) -> Result<CheckReport> {
+    check_tasks(project, plan, tasks, options, true)
+}
+
+/// Checks the project's own files, even for a caller in a private tree.
+pub(super) fn check_project(project: &Project, plan: &Plan, tasks: &[TaskId], jobs: usize) -> Result<CheckReport> {
+    check_tasks(project, plan, tasks, CheckOptions { jobs, shard: None }, false)
+}
+
+fn check_tasks(
+    project: &Project,
+    plan: &Plan,
+    tasks: &[TaskId],
+    options: CheckOptions,
+    follow_caller: bool,
+) -> Result<CheckReport> {
     let mut chosen = tasks.iter().map(|task| position(plan, task)).collect::<Result<Vec<_>>>()?;
     if tasks.is_empty() {
         chosen.extend(0..plan.tasks.len());
@@ -88,15 +163,19 @@ pub fn check(project: &Project, plan: &Plan, tasks: &[TaskId], options: CheckOpt
         groups = groups.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
     }
     let scanner = project.workspace.scanner();
-    let results = run_jobs(&groups, options.jobs, |group| check_group(project, plan, &scanner, group))?;
+    let results = run_jobs(&groups, options.jobs, |group| check_group(project, plan, &scanner, group, follow_caller))?;
 
-    let mut tasks: Vec<_> = results.into_iter().flatten().collect();
-    tasks.sort_by_key(|task| plan.graph().index_of(&task.task_id));
-    Ok(CheckReport { run_id: plan.id.clone(), passed: tasks.iter().all(|task| task.passed), tasks })
+    Ok(CheckReport::new(plan, results.into_iter().flatten().collect()))
 }
 
 /// Runs the list of checks that these tasks share once, and gives each of them its result.
-fn check_group(project: &Project, plan: &Plan, scanner: &Scanner, group: &[&Task]) -> Vec<TaskChecks> {
+fn check_group(
+    project: &Project,
+    plan: &Plan,
+    scanner: &Scanner,
+    group: &[&Task],
+    follow_caller: bool,
+) -> Vec<TaskChecks> {
     let mut shared_run: Option<Result<Vec<CheckReceipt>>> = None;
     let mut results = Vec::new();
     for &task in group {
@@ -107,15 +186,25 @@ fn check_group(project: &Project, plan: &Plan, scanner: &Scanner, group: &[&Task
             results.push(TaskChecks::new(task, &[], Some(problem)));
             continue;
         }
-        let missing = scanner.missing_artifacts(task);
-        let problem = if missing.is_empty() { None } else { Some(Refusal::MissingArtifacts(missing).to_string()) };
-        let run_list = || CheckList::new(project, plan, scanner, task)?.run_in_project(project, &plan.id, task);
+        let problem = match &project.tree {
+            Some(tree) if follow_caller => missing_artifacts(&project.workspace.scanner_of_copy(tree), task),
+            _ => missing_artifacts(scanner, task),
+        };
+        let run_list =
+            || CheckList::new(project, plan, scanner, task)?.run_in_project(project, &plan.id, task, follow_caller);
         results.push(match shared_run.get_or_insert_with(run_list) {
             Ok(receipts) => TaskChecks::new(task, receipts, problem),
             Err(error) => TaskChecks::new(task, &[], Some(error.to_string())),
         });
     }
     results
+}
+
+impl CheckReport {
+    fn new(plan: &Plan, mut tasks: Vec<TaskChecks>) -> Self {
+        tasks.sort_by_key(|task| plan.graph().index_of(&task.task_id));
+        Self { run_id: plan.id.clone(), passed: tasks.iter().all(|task| task.passed), tasks }
+    }
 }
 
 impl TaskChecks {

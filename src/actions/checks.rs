@@ -9,10 +9,11 @@ use rayon::prelude::*;
 use uuid::Uuid;
 
 use super::project::Project;
+use super::site::Site;
 use crate::error::{Error, Result};
 use crate::ledger::{CheckReceipt, Refusal, Stale};
 use crate::plan::{Invocation, Plan, RunId, Task};
-use crate::runner::{GuardHandle, Job, Lease};
+use crate::runner::{Job, Lease};
 use crate::workspace::Scanner;
 
 /// A task's checks, with their programs found and compared with their pins.
@@ -21,7 +22,7 @@ pub(super) struct CheckList {
 }
 
 impl CheckList {
-    /// `scanner` sees the files that the checks are going to run on.
+    /// They are set up to run in the project, which is also where their programs are pinned.
     pub fn new(project: &Project, plan: &Plan, scanner: &Scanner, task: &Task) -> Result<Self, Refusal> {
         project.runner.mask_secrets_of(plan);
         let mut jobs = Vec::new();
@@ -36,11 +37,25 @@ impl CheckList {
         Ok(Self { jobs })
     }
 
+    pub fn redirected(&self, site: &Site) -> Result<Self> {
+        Ok(Self { jobs: self.jobs.iter().map(|job| site.redirect(job.clone())).collect::<Result<_>>()? })
+    }
+
+    /// A worker that calls nexus from its own tree means the files there. It is confined already.
+    fn move_to_callers_tree(&mut self, project: &Project) {
+        let Some(tree) = &project.tree else { return };
+        for path in self.jobs.iter_mut().flat_map(|job| [&mut job.cwd, &mut job.program]) {
+            if let Ok(inside) = path.strip_prefix(project.workspace.root()) {
+                *path = tree.directory.join(inside);
+            }
+        }
+    }
+
     /// Runs them in order, up to the first that fails.
-    pub fn run(&self, task: &Task, guard: &mut GuardHandle, lease: Option<&Lease>) -> Vec<CheckReceipt> {
+    pub fn run(&self, task: &Task, site: &mut Site, lease: Option<&Lease>) -> Vec<CheckReceipt> {
         let mut receipts = Vec::new();
         for (check, job) in task.checks.iter().zip(&self.jobs) {
-            let ending = guard.run(Job { lease: lease.cloned(), ..job.clone() }).ending;
+            let ending = site.run(Job { lease: lease.cloned(), ..job.clone() }).ending;
             let passed = ending.succeeded();
             receipts.push(CheckReceipt { id: check.id.clone(), ending });
             if !passed {
@@ -51,14 +66,24 @@ impl CheckList {
     }
 
     /// Runs them on the project's own files, outside any attempt.
-    pub fn run_in_project(&self, project: &Project, run: &RunId, task: &Task) -> Result<Vec<CheckReceipt>> {
+    pub fn run_in_project(
+        mut self,
+        project: &Project,
+        run: &RunId,
+        task: &Task,
+        follow_caller: bool,
+    ) -> Result<Vec<CheckReceipt>> {
+        if follow_caller {
+            self.move_to_callers_tree(project);
+        }
         // A guard on another machine has only a lease to tell it whether we live.
         let mut held = None;
         if project.runner.is_remote() {
             let lease = Lease::new(project.store.folder(), run, &task.id, Uuid::new_v4());
             held = Some(lease.hold()?.ok_or(Refusal::Alive)?);
         }
-        let mut receipts = self.run(task, &mut project.runner.guard()?, held.as_ref().map(|held| &held.lease));
+        let mut receipts =
+            self.run(task, &mut Site::Project(project.runner.guard()?), held.as_ref().map(|held| &held.lease));
         // The output of thousands of passing checks is of no use to anyone, and would fill memory.
         for receipt in receipts.iter_mut().filter(|receipt| receipt.ending.succeeded()) {
             receipt.ending.stdout = Default::default();

@@ -1,14 +1,16 @@
 //! `claim`: take the next host task that is ready.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 use uuid::Uuid;
 
-use super::brief::brief;
+use super::brief::{Workplace, brief};
 use super::executor::Performed;
 use super::executor::{Executor, Order};
 use super::input::host;
+use super::private::finish_claimed_work;
 use super::reader::{RunReader, position};
 use super::run_state::{RunState, inspect, inspect_fully, inspect_ledger};
 use super::status::{StatusReport, status_of_run, status_of_task};
@@ -27,6 +29,8 @@ pub struct Assignment {
     pub task_id: TaskId,
     pub attempt_id: Uuid,
     pub brief: String,
+    /// Where the work is to be done: the project, or a private tree.
+    pub directory: PathBuf,
     /// The command to run when the work is finished.
     #[serde(serialize_with = "as_command_line")]
     pub done: Suggestion,
@@ -51,20 +55,22 @@ pub enum Claimed {
 struct Claimant<'a> {
     reader: &'a RunReader<'a>,
     name: &'a str,
+    private: bool,
     driver: Driver,
     executor: Executor<'a>,
 }
 
-/// Without a `wanted` task, takes the most urgent one.
-pub fn claim(reader: &RunReader, wanted: Option<&TaskId>, name: &str) -> Result<Claimed> {
+/// Without a `wanted` task, takes the most urgent one. With `private`, the host gets a tree of its own.
+pub fn claim(reader: &RunReader, wanted: Option<&TaskId>, name: &str, private: bool) -> Result<Claimed> {
     let backend = host(name, &Uuid::new_v4().to_string())?;
     let run = reader.load()?;
     if let Some(task) = wanted {
         position(&run.plan, task)?;
     }
     let driver = Driver::new(Goal::Claim, &run);
-    let claimant = Claimant { reader, name, driver, executor: Executor::new(reader).for_host(backend) };
+    let claimant = Claimant { reader, name, private, driver, executor: Executor::new(reader).for_host(backend) };
     claimant.accept_approved_work(&run)?;
+    finish_claimed_work(reader, &run);
     match wanted {
         Some(task) => claimant.claim_named(task),
         None => claimant.claim_next(),
@@ -153,19 +159,25 @@ impl Claimant<'_> {
     }
 
     fn open(&self, run: &Run, task: usize, action: Action) -> Result<Claimed> {
-        let order = Order::new(&self.driver, run, task, action);
+        let isolate = self.private && run.task(task).isolate != Some(false);
+        let order = Order { isolate, ..Order::new(&self.driver, run, task, action) };
         let Performed::Opened(run) = self.executor.perform(&order, |_| {})? else {
             unreachable!("an executor for a host opens attempts, and launches nothing");
         };
         let index = position(&run.plan, &order.task)?;
         let attempts = &run.tasks[index].attempts;
-        let attempt_id = attempts.last().ok_or(Refusal::NotStarted)?.id;
+        let attempt = attempts.last().ok_or(Refusal::NotStarted)?;
+        let attempt_id = attempt.id;
+        let workspace = &self.reader.project.workspace;
+        let tree = if isolate { workspace.work(attempt.work_id()).directory()? } else { None };
+        let workplace = tree.as_deref().map_or(Workplace::Project, Workplace::TreeAt);
         let done = Command::Done { task: order.task.clone(), attempt: attempt_id.to_string(), allow_stray: false };
         Ok(Claimed::Task(Assignment {
             run_id: run.id.clone(),
             task_id: order.task,
             attempt_id,
-            brief: brief(self.reader, &run, index, attempts.len(), false),
+            brief: brief(self.reader, &run, index, attempts.len(), workplace),
+            directory: tree.unwrap_or_else(|| workspace.root().to_owned()),
             done: self.reader.suggest(done),
         }))
     }

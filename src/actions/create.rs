@@ -127,9 +127,20 @@ impl Project {
 
 /// Without a `source`, this pins the present plan afresh.
 pub fn amend(reader: &RunReader, source: Option<PlanSource>, reason: &str, dry_run: bool) -> Result<Amended> {
-    let reason = statement("reason", Some(reason))?;
+    statement("reason", Some(reason))?;
     let before = reader.load()?;
     let plan = amended_plan(reader.project, &before.plan, source)?;
+    commit_amendment(reader, &before, plan, reason, dry_run)
+}
+
+pub(super) fn commit_amendment(
+    reader: &RunReader,
+    before: &Run,
+    plan: Plan,
+    reason: &str,
+    dry_run: bool,
+) -> Result<Amended> {
+    let reason = statement("reason", Some(reason))?;
     let changes = changes(&before.plan, &plan);
 
     let mut blobs = NewBlobs::default();
@@ -138,10 +149,10 @@ pub fn amend(reader: &RunReader, source: Option<PlanSource>, reason: &str, dry_r
         let amended = run.amend(plan.clone(), reason.clone(), previous.clone(), sys::now());
         amended.map_err(|refusal| Error::from(refusal).next(reader.suggest(Command::Status(None))))
     };
-    let mut after = Run::clone(&before);
+    let mut after = before.clone();
     apply(&mut after)?;
     if !dry_run && !changes.is_empty() {
-        let committed = change_run(reader, &Reads::of_plan(&before), &blobs, |run, _| apply(run))?;
+        let committed = change_run(reader, &Reads::of_plan(before), &blobs, |run, _| apply(run))?;
         if committed.is_none() {
             let error = Error::unavailable("The plan was amended by someone else meanwhile.");
             return Err(error.hint("Look at it, and try again."));

@@ -132,7 +132,7 @@ impl Describer<'_> {
         } else if attempt.place == Place::InPlace {
             "a worker in place".into()
         } else {
-            "a worker in a private view".into()
+            "a worker in a private tree".into()
         };
         let last_message = attempt.receipt().and_then(|receipt| receipt.agent.as_ref()?.last_message.as_deref());
         let worker = self.planned(attempt.edition).and_then(|task| task.execution.as_ref());

@@ -9,12 +9,13 @@ use super::executor::Executor;
 use super::input::statement;
 use super::reader::{FailureText, RunReader};
 use super::run_state::{RunState, inspect_for_action, inspect_ledger};
+use super::status::left_out;
 use super::transaction::FirstTransition;
 use super::verify::verify_after;
 use crate::command::{Command, Suggestion, next_fields};
 use crate::error::{Error, Result};
 use crate::ledger::{Action, Attempt, BackendKind, Decision, Driver, Goal, Outcome, OutcomeReport, Phase, Refusal};
-use crate::ledger::{Run, Step, Wait};
+use crate::ledger::{Place, Run, Step, Wait};
 use crate::plan::{RunId, TaskId};
 use crate::state::NewBlobs;
 use crate::sys;
@@ -42,6 +43,8 @@ pub struct Done {
     pub failure: Option<FailureText>,
     /// The first few untracked files that appeared outside every scope.
     pub new_files: Vec<String>,
+    /// The first few edits in a private tree that lie outside the task's paths, and so were not judged.
+    pub left_out: Vec<String>,
     /// The attempt that was opened for the repair.
     pub next_attempt_id: Option<Uuid>,
     /// Why the work cannot simply go on.
@@ -84,10 +87,14 @@ fn hand_in(reader: &RunReader, task: &TaskId, prefix: &str, summary: Option<&str
         driver.count(task, Action::Verify);
         // The report and the start of the checks are one commit, so a refusal records nothing.
         let mut blobs = NewBlobs::default();
-        let result = blobs.text(reader.project.workspace.scanner().scope(run.task(index), Depth::Cached)?.listing.0);
+        let mut result = None;
+        if attempt.place == Place::InPlace {
+            result =
+                Some(blobs.text(reader.project.workspace.scanner().scope(run.task(index), Depth::Cached)?.listing.0));
+        }
         let report = OutcomeReport { identity: attempt.identity(), outcome: Outcome::Completed, summary };
         let now = sys::now();
-        let record = |run: &mut Run, index| run.record(index, report.clone(), None, Some(result.clone()), now);
+        let record = |run: &mut Run, index| run.record(index, report.clone(), None, result.clone(), now);
         let first = FirstTransition { apply: &record, blobs: &blobs };
         match verify_after(reader, task, executor.verify_options(true), Some(first)) {
             Ok(verified) if verified.run.is_accepted(verified.task) => {
@@ -209,10 +216,15 @@ fn why_stuck(state: &RunState, index: usize) -> Refusal {
 }
 
 fn accepted(reader: &RunReader, run: &Run, index: usize, attempt_id: Uuid) -> Done {
+    let attempt = run.attempt(index);
     let next = if run.accepted_count() == run.tasks.len() {
         Command::Gate
     } else {
-        Command::Claim { task: None, name: run.attempt(index).map(|attempt| attempt.backend.id.clone()) }
+        Command::Claim {
+            task: None,
+            name: attempt.map(|attempt| attempt.backend.id.clone()),
+            private: attempt.is_some_and(|attempt| attempt.place != Place::InPlace),
+        }
     };
     Done { next: Some(reader.suggest(next)), ..reply(reader, run, index, attempt_id, DoneOutcome::Accepted) }
 }
@@ -230,6 +242,7 @@ fn reply(reader: &RunReader, run: &Run, index: usize, attempt_id: Uuid, status: 
         status,
         failure,
         new_files,
+        left_out: left_out(reader, run, index),
         next_attempt_id: None,
         why: None,
         next: None,

@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use super::accept::accept;
 use super::launch::{LaunchOptions, launch};
-use super::open::start;
+use super::open::open_for_host;
 use super::private::publish;
 use super::reader::RunReader;
 use super::reporting::{collect, settle};
 use super::run_state::inspect_for_action;
 use super::transaction::Transaction;
-use super::verify::{Verified, VerifyOptions, verify};
+use super::verify::{Verified, verify};
+use super::verify_setup::VerifyOptions;
 use crate::error::{Error, Result};
 use crate::ledger::{Action, Attempt, Backend, Driver, Refusal, Run};
 use crate::plan::TaskId;
@@ -27,7 +28,7 @@ pub struct Executor<'a> {
 pub struct Order {
     pub task: TaskId,
     pub action: Action,
-    /// A worker gets a private copy of the project.
+    /// A new attempt gets a private tree.
     pub isolate: bool,
     /// Work that passes its checks is accepted too.
     pub accept: bool,
@@ -90,7 +91,7 @@ impl<'a> Executor<'a> {
             Action::Start | Action::Retry => {
                 let retry = order.action == Action::Retry;
                 if let Some(host) = &self.host {
-                    return Ok(Performed::Opened(start(reader, task, host, retry)?));
+                    return Ok(Performed::Opened(open_for_host(reader, task, host, retry, order.isolate)?));
                 }
                 let options = LaunchOptions { retry, isolate: order.isolate, collect: true };
                 Ok(Performed::Worked(launch(reader, task, options, launched)?))
@@ -117,7 +118,7 @@ impl<'a> Executor<'a> {
 
     /// Whoever drives a task is there to repeat its checks, so a failure that others may have caused is free.
     pub(super) fn verify_options(&self, accept: bool) -> VerifyOptions {
-        VerifyOptions { allow_stray: self.allow_stray, accept, free_repeat: true }
+        VerifyOptions { allow_stray: self.allow_stray, accept, extra_runs: true }
     }
 
     /// A worker that has ended cannot mend its files, so where it is to blame for a refusal, its attempt fails.
@@ -142,7 +143,9 @@ impl<'a> Executor<'a> {
             let (state, index) = inspect_for_action(self.reader, task)?;
             let Some(action) = driver.choose(&state.run, index, &state.step(index)) else { return Ok(()) };
             driver.count(task, action);
-            match self.perform(&Order::new(driver, &state.run, index, action), |_| {}) {
+            // A repair goes on where the work was done.
+            let isolate = state.run.attempt(index).is_some_and(|attempt| !attempt.place.in_project());
+            match self.perform(&Order { isolate, ..Order::new(driver, &state.run, index, action) }, |_| {}) {
                 Ok(performed) => {
                     report(&performed);
                     if performed.ended_in_acceptance() {
@@ -157,7 +160,8 @@ impl<'a> Executor<'a> {
 
     /// Whether an action that was chosen for `run` was refused because the task has moved on since.
     pub fn was_overtaken(&self, error: &Error, run: &Run, task: usize) -> Result<bool> {
-        if error.refusal().is_none() {
+        // Strays are found to decide the checks only by running them, so that refusal itself moves the task.
+        if matches!(error.refusal(), None | Some(Refusal::Strays(_))) {
             return Ok(false);
         }
         let current = self.reader.load()?;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::advice::Advice;
-use super::check::{CheckOptions, CheckReport, TaskChecks, check};
+use super::check::{CheckReport, TaskChecks, check_project};
 use super::facts;
-use super::private::finish_publishing;
+use super::private::{finish_claimed_work, finish_publishing};
 use super::reader::RunReader;
 use super::run_state::{RunState, complete_inspection, inspect_fully};
 use super::status::{gate_output, status_of_task};
@@ -86,6 +86,7 @@ pub fn recorded_gate(reader: &RunReader) -> Result<Gate> {
 /// Runs the accepted tasks' checks on the final tree, records the result, and gives the verdict.
 pub fn gate(reader: &RunReader, jobs: usize) -> Result<Gate> {
     finish_publishing(reader)?;
+    finish_claimed_work(reader, &*reader.load()?);
     let before = Subject::read(reader)?;
     let checks = run_checks(reader, &before, jobs)?;
     let (run, facts) = record(reader, &before, checks.as_ref())?;
@@ -110,14 +111,14 @@ fn run_checks(reader: &RunReader, subject: &Subject, jobs: usize) -> Result<Opti
     if tasks.is_empty() {
         return Ok(None);
     }
-    let mut report = check(reader.project, &run.plan, &tasks, CheckOptions { jobs, shard: None })?;
+    let mut report = check_project(reader.project, &run.plan, &tasks, jobs)?;
     if jobs == 1 || report.passed || reader.project.runner.interrupted().is_some() {
         return Ok(Some(report));
     }
 
     // Checks that run side by side in one tree can trip over each other's output, so a failure is confirmed alone.
     let failed: Vec<_> = report.tasks.iter().filter(|task| !task.passed).map(|task| task.task_id.clone()).collect();
-    let repeated = check(reader.project, &run.plan, &failed, CheckOptions { jobs: 1, shard: None })?;
+    let repeated = check_project(reader.project, &run.plan, &failed, 1)?;
     report.passed = repeated.passed;
     for (first, second) in report.tasks.iter_mut().filter(|task| !task.passed).zip(repeated.tasks) {
         *first = second;

@@ -5,22 +5,23 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::brief::brief;
-use super::open::{NewAttempt, prepare_opening};
+use super::brief::{Workplace, brief};
+use super::open::{Request, discard_if_refused, earlier_change, prepare_opening};
 use super::private::finish_publishing;
 use super::reader::RunReader;
+use super::site::Site;
 use super::transaction::{Preparation, Transaction};
 use crate::error::{Doing, Result};
 use crate::ledger::{Backend, BackendKind, Blob, Opening, Phase, Receipt, Refusal, Run, Stale};
 use crate::plan::{Adapter, Digest, Execution, Task, TaskId, json};
-use crate::runner::{GuardHandle, HeldLease, Job, JobResult, RunFolders};
+use crate::runner::{HeldLease, Job, JobResult, RunFolders};
 use crate::state::NewBlobs;
-use crate::workspace::{Depth, Dropped, Scanner, Work};
+use crate::workspace::{Depth, NewAttempt, Scanner};
 
 #[derive(Clone, Copy, Default)]
 pub struct LaunchOptions {
     pub retry: bool,
-    /// Run the worker in a private view.
+    /// Run the worker in a private tree.
     pub isolate: bool,
     /// Collect the receipt in the commit that files it.
     pub collect: bool,
@@ -31,8 +32,8 @@ struct ReadyToLaunch<'a> {
     opening: Opening,
     task: Task,
     job: Job,
-    // The guard is dropped before the lease, so that its view is gone when someone else may touch the work.
-    guard: GuardHandle<'a>,
+    // The site is dropped before the lease, so that its tree is free when someone else may touch the work.
+    site: Site<'a>,
     lease: HeldLease,
 }
 
@@ -40,24 +41,17 @@ struct ReadyToLaunch<'a> {
 pub fn launch(reader: &RunReader, id: &TaskId, options: LaunchOptions, opened: impl FnOnce(&Run)) -> Result<Arc<Run>> {
     finish_publishing(reader)?;
     let attempt = new_attempt(reader, options);
-    let work = if options.isolate { Some(reader.project.workspace.work(&reader.id, attempt.id)) } else { None };
 
     let launched = Transaction::new(reader, id).prepare_and_apply(
-        |preparation| prepare(reader, preparation, &attempt, work.as_ref()),
+        |preparation| prepare(reader, preparation, &attempt),
         |run, ready, context| run.open(context.task, ready.opening.clone(), context.situation(), context.now),
     );
-    // After any other error the attempt may be on record, and then its folder is needed.
-    if let Err(error) = &launched
-        && error.refusal().is_some()
-        && let Some(work) = &work
-    {
-        work.discard();
-    }
-    let (run, ReadyToLaunch { task, job, guard, lease, .. }) = launched?;
+    let (run, ReadyToLaunch { task, job, site, lease, .. }) =
+        launched.inspect_err(|error| discard_if_refused(reader, &attempt, error))?;
     opened(&run);
 
     let mut blobs = NewBlobs::default();
-    let receipt = run_worker(reader, &task, job, guard, work.as_ref(), &mut blobs);
+    let receipt = run_worker(reader, &task, job, site, &attempt, &mut blobs);
     let filed = Transaction::for_result(reader, id, blobs).apply(|run, context| {
         run.file_receipt(context.task, attempt.id, receipt.clone())?;
         if options.collect && run.phase(context.task) == Some(Phase::Exited) {
@@ -69,7 +63,7 @@ pub fn launch(reader: &RunReader, id: &TaskId, options: LaunchOptions, opened: i
     filed
 }
 
-fn new_attempt(reader: &RunReader, options: LaunchOptions) -> NewAttempt {
+fn new_attempt(reader: &RunReader, options: LaunchOptions) -> Request {
     let owner = reader.project.owner();
     let backend = Backend {
         kind: BackendKind::Process,
@@ -78,7 +72,7 @@ fn new_attempt(reader: &RunReader, options: LaunchOptions) -> NewAttempt {
         hostname: Some(owner.hostname.clone()),
         owner_pid: Some(owner.pid),
     };
-    NewAttempt { id: Uuid::new_v4(), backend, owner: Some(owner), retry: options.retry, private: options.isolate }
+    Request { id: Uuid::new_v4(), backend, owner: Some(owner), retry: options.retry, private: options.isolate }
 }
 
 /// It cannot fail: once the worker has run, nothing that goes wrong may cost the receipt.
@@ -86,33 +80,30 @@ fn run_worker(
     reader: &RunReader,
     task: &Task,
     job: Job,
-    mut guard: GuardHandle,
-    work: Option<&Work>,
+    mut site: Site,
+    attempt: &Request,
     blobs: &mut NewBlobs,
 ) -> Receipt {
     let project = reader.project;
     let input_sha256 = Digest::of(&job.stdin);
     let variables = job.variables();
-    let JobResult { mut ending, agent } = guard.run(job);
+    let JobResult { mut ending, agent } = site.run(job);
     blobs.output(&mut ending);
 
     let mut result = Blob::default();
-    let view = guard.view_root();
-    // A private view is gone if its guard is.
-    if view.is_some() == work.is_some() {
-        match project.workspace.scanner_through(view.as_deref()).scope(task, Depth::Cached) {
-            Ok(scope) => result = blobs.text(scope.listing.0),
-            Err(error) => project.note(error),
-        }
+    match site.scanner(&project.workspace).scope(task, Depth::Cached) {
+        Ok(scope) => result = blobs.text(scope.listing.0),
+        Err(error) => project.note(error),
     }
-    drop(guard);
+    drop(site);
 
-    let mut dropped = Dropped::default();
-    if let Some(work) = work
-        && ending.proved_stopped
-    {
-        match work.dropped(task) {
-            Ok(found) => dropped = found,
+    let mut left_out = Vec::new();
+    if attempt.private && ending.proved_stopped {
+        match project.workspace.work(attempt.id).finish() {
+            Ok(change) => {
+                left_out.extend(change.outside(|path| task.may_write(path)).files.into_keys());
+                left_out.extend(change.unrecorded);
+            }
             Err(error) => project.note(error),
         }
     }
@@ -124,19 +115,14 @@ fn run_worker(
         variables,
         result,
         agent,
-        dropped: blobs.lines(&dropped.paths),
-        dropped_ignored: dropped.ignored,
+        dropped: blobs.lines(&left_out),
+        dropped_ignored: 0,
         original: false,
     }
 }
 
-fn prepare<'a>(
-    reader: &RunReader<'a>,
-    preparation: &mut Preparation,
-    attempt: &NewAttempt,
-    work: Option<&Work>,
-) -> Result<ReadyToLaunch<'a>> {
-    let (opening, scope) = prepare_opening(preparation, attempt)?;
+fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &Request) -> Result<ReadyToLaunch<'a>> {
+    let opening = prepare_opening(preparation, attempt)?;
     let Preparation { run, task: index, .. } = *preparation;
     let project = reader.project;
     let task = run.task(index);
@@ -147,7 +133,8 @@ fn prepare<'a>(
     };
 
     let number = run.tasks[index].attempts.len() + 1;
-    let brief = brief(reader, run, index, number, attempt.private);
+    let brief =
+        brief(reader, run, index, number, if attempt.private { Workplace::OwnTree } else { Workplace::Project });
     project.runner.mask_secrets_of(&run.plan);
     let mut job = Job::worker(worker, program, project.workspace.root(), task.deadline_ms);
     job.add_project_settings(worker, RunFolders { project: project.workspace.root(), leases: &reader.lease_folder() })?;
@@ -162,33 +149,13 @@ fn prepare<'a>(
     job.env.insert("NEXUS_BRIEF".into(), brief_file.display().to_string());
     job.lease = Some(lease.lease.clone());
 
-    let guard = match work {
-        None => project.runner.guard()?,
-        Some(work) => {
-            let earlier = earlier_private_work(reader, run, index);
-            let overlay = work.begin(task, &scope, earlier.as_ref())?;
-            let guard = project.runner.private_guard(overlay, &reader.lease_folder())?;
-            if let Some(earlier) = earlier {
-                earlier.write_into_view(
-                    task,
-                    &project.workspace.scanner_through(guard.view_root().as_deref()),
-                    false,
-                )?;
-            }
-            guard
-        }
+    let site = if attempt.private {
+        let earlier = earlier_change(reader, run, index)?;
+        Site::worker_tree(reader, &NewAttempt { run: &run.id, task, id: attempt.id, earlier: earlier.as_ref() })?
+    } else {
+        Site::project(reader)?
     };
-    Ok(ReadyToLaunch { opening, task: task.clone(), job, guard, lease })
-}
-
-/// The unpublished work of the last attempt, which a private retry carries on from.
-fn earlier_private_work<'a>(reader: &RunReader<'a>, run: &Run, task: usize) -> Option<Work<'a>> {
-    let attempt = run.attempt(task)?;
-    if attempt.place.in_project() {
-        return None;
-    }
-    let work = reader.project.workspace.work(&reader.id, attempt.id);
-    if work.folder().exists() { Some(work) } else { None }
+    Ok(ReadyToLaunch { opening, task: task.clone(), job: site.redirect(job)?, site, lease })
 }
 
 fn changed(name: &str) -> Refusal {

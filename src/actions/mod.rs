@@ -4,6 +4,7 @@
 
 // What every use case is built from.
 mod advice;
+mod blame;
 mod checks;
 mod executor;
 mod facts;
@@ -12,6 +13,7 @@ mod input;
 mod project;
 mod reader;
 mod run_state;
+mod site;
 mod strays;
 mod transaction;
 
@@ -29,6 +31,8 @@ mod remove;
 mod reporting;
 pub mod uat;
 mod verify;
+mod verify_setup;
+mod widen;
 
 // Those that only read, and those that write files for people.
 mod brief;
@@ -42,7 +46,7 @@ mod status;
 
 pub use accept::{accept, approve, reject, with_listed_tasks};
 pub use advice::{Advice, Advisor};
-pub use check::{CheckOptions, CheckReport, CheckResult, Shard, TaskChecks, check};
+pub use check::{CheckOptions, CheckReport, CheckResult, Shard, TaskChecks, check, check_run};
 pub use claim::{Assignment, Claimed, claim};
 pub use create::{Amended, PlanSource, amend};
 pub use detail::{RunDetails, TaskDetail, run_details, task_detail};
@@ -55,7 +59,7 @@ pub use input::Input;
 pub use launch::{LaunchOptions, launch};
 pub use logs::{Logs, follow_logs, logs};
 pub use open::start;
-pub use private::{Diff, apply, diff, sweep_private_work, try_isolation};
+pub use private::{Diff, apply, can_use_trees, diff, sweep_private_work};
 pub use project::{Inventory, Project, Setup};
 pub use reader::{FailureText, RunReader};
 pub use refresh::refresh;
@@ -64,4 +68,6 @@ pub use reporting::{cancel, collect, reconcile, record, release, require_identit
 pub use run_state::{RunState, inspect, inspect_ledger};
 pub use status::{GateSummary, RunSummary, StatusReport, TaskStatus, overview, status, task_status};
 pub use transaction::rewrite;
-pub use verify::{Verified, VerifyOptions, verify};
+pub use verify::{Verified, verify};
+pub use verify_setup::VerifyOptions;
+pub use widen::{Widened, widen};

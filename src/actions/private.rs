@@ -1,47 +1,48 @@
-//! Private work: publishing it, showing it, and applying it by hand.
+//! An attempt's recorded change: publishing it, showing it, applying it by hand, and tidying up after it.
 
-use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use uuid::Uuid;
 
 use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Error, Result};
-use crate::ledger::{Liveness, Phase, Place, Publication, Refusal, Run};
-use crate::plan::{TaskId, enclosing};
+use crate::ledger::{Attempt, BackendKind, Liveness, Phase, Place, Publication, Refusal, Run};
+use crate::plan::{Task, TaskId};
 use crate::state::NewBlobs;
-use crate::workspace::{Depth, FileDiff, Work};
+use crate::workspace::{Change, Depth, FileDiff, Overwrite, Published, Rescued, Work};
+
+const KEEP_IDLE_TREES: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Diff {
     pub files: Vec<FileDiff>,
     pub ignored: usize,
+    /// Those of `files` that lie outside the task's paths, and so are not published.
+    pub left_out: Vec<String>,
 }
 
-/// Fails, saying why, where private views cannot be had. The only sure test is to make one.
-pub fn try_isolation(reader: &RunReader) -> Result<()> {
-    let project = reader.project;
-    if project.runner.is_remote() {
+/// Fails, saying why, where private trees cannot be had.
+pub fn can_use_trees(reader: &RunReader) -> Result<()> {
+    if reader.project.runner.is_remote() {
         return Err(Error::unavailable("they do not apply with --via"));
     }
-    project.workspace.require_no_inner_mounts()?;
-    let trial = project.workspace.work(&reader.id, Uuid::new_v4());
-    let entered =
-        trial.lay_out_trial().and_then(|view| project.runner.private_guard(view, &reader.lease_folder()).map(drop));
-    trial.discard();
-    entered
+    reader.project.workspace.require_tree_pool()
 }
 
-/// Clears away views that `run` does not record, and says where it has put any work that they held.
-/// Only `nexus run` makes views, so none but the caller may be at work on this run.
+/// The ids of every change that the run has recorded.
+pub(super) fn work_ids(run: &Run) -> Vec<Uuid> {
+    run.every_record().flat_map(|record| &record.attempts).map(Attempt::work_id).collect()
+}
+
+/// Clears away work that `run` does not record, and says where it has put any that mattered.
 pub fn sweep_private_work(reader: &RunReader, run: Option<&Run>) {
     let project = reader.project;
-    let attempts = run.into_iter().flat_map(Run::every_record).flat_map(|record| &record.attempts);
-    let recorded: HashSet<_> = attempts.map(|attempt| attempt.id).collect();
-    for found in project.workspace.sweep_private_work(&reader.id, |attempt| recorded.contains(&attempt)) {
+    for found in project.workspace.rescue_unrecorded(&reader.id, &run.map(work_ids).unwrap_or_default()) {
         match found {
-            Ok((task, folder)) => {
+            Ok(Rescued { task, folder }) => {
                 let folder = folder.display();
                 project.note(format_args!(
                     "Task {task} has private work that no ledger records. Its files are in {folder}"
@@ -50,12 +51,40 @@ pub fn sweep_private_work(reader: &RunReader, run: Option<&Run>) {
             Err(error) => project.note(error),
         }
     }
+    project.workspace.clear_idle_trees(KEEP_IDLE_TREES);
 }
 
 /// Whoever asks for the work of a run that is gone is told where it is.
 fn rescue_if_gone(reader: &RunReader) {
     if !reader.project.store.exists(&reader.id) {
         sweep_private_work(reader, None);
+    }
+}
+
+/// Makes the change of an accepted task final, which also deletes a tree that a host had claimed for it.
+/// The tree that the caller stands in is left for a later command.
+pub(super) fn finish_work(reader: &RunReader, run: &Run, task: usize) {
+    let Some(attempt) = run.attempt(task) else { return };
+    let project = reader.project;
+    let work = project.workspace.work(attempt.work_id());
+    let stands_in_it = project.current_work() == Some(attempt.work_id());
+    if run.is_accepted(task)
+        && !stands_in_it
+        && work.exists()
+        && let Err(error) = work.finish()
+    {
+        project.note(format_args!("The change of task {} could not be recorded. {error}", run.task(task).id));
+    }
+}
+
+/// Deletes the trees that hosts have left behind.
+pub(super) fn finish_claimed_work(reader: &RunReader, run: &Run) {
+    let was_claimed =
+        |attempt: &Attempt| attempt.backend.kind == BackendKind::Host && attempt.place == Place::Published;
+    for task in 0..run.tasks.len() {
+        if run.attempt(task).is_some_and(was_claimed) {
+            finish_work(reader, run, task);
+        }
     }
 }
 
@@ -77,50 +106,79 @@ pub(super) fn finish_publishing(reader: &RunReader) -> Result<Vec<TaskId>> {
 /// Does nothing unless the task's work has passed and waits to be published.
 pub(super) fn publish(reader: &RunReader, task: &TaskId) -> Result<()> {
     let (run, index) = reader.load_task(task)?;
-    let Some(attempt) = publishing_attempt(&run, index) else { return Ok(()) };
-    let work = reader.project.workspace.work(&reader.id, attempt);
+    let Some(id) = work_to_publish(&run, index) else { return Ok(()) };
+    let work = reader.project.workspace.work(id);
     let turn = work.turn_to_publish();
 
     // Another command may have published it while this one waited for its turn.
     let (run, index) = reader.load_task(task)?;
-    if publishing_attempt(&run, index) != Some(attempt) {
+    if work_to_publish(&run, index) != Some(id) {
         return Ok(());
     }
     // Whatever stops it, the task must leave this phase, or nothing could move it on.
     let publication = match &turn {
         Err(error) => Publication::WriteFailed(error.to_string()),
-        Ok(_) => match work.publish(run.task(index), false) {
-            Ok(conflicts) if conflicts.is_empty() => Publication::Published,
-            Ok(conflicts) => Publication::Conflict(conflicts),
-            Err(error) => Publication::WriteFailed(error.to_string()),
-        },
+        Ok(_) => {
+            match work.submitted().and_then(|change| write(reader, &work, &change, run.task(index), Overwrite::Never)) {
+                Ok(conflicts) if conflicts.is_empty() => Publication::Published,
+                Ok(conflicts) => Publication::Conflict(conflicts),
+                Err(error) => Publication::WriteFailed(error.to_string()),
+            }
+        }
     };
     Transaction::for_result(reader, task, NewBlobs::default())
         .apply(|run, context| run.finish_publishing(context.task, publication.clone()))?;
     Ok(())
 }
 
-fn publishing_attempt(run: &Run, task: usize) -> Option<Uuid> {
+fn work_to_publish(run: &Run, task: usize) -> Option<Uuid> {
     let attempt = run.attempt(task)?;
-    if attempt.phase() == Phase::Publishing { Some(attempt.id) } else { None }
+    if attempt.phase() == Phase::Publishing { Some(attempt.work_id()) } else { None }
 }
 
-pub fn diff(reader: &RunReader, task: &TaskId) -> Result<Diff> {
+/// Writes the part of `change` that the task may make into the project. Gives the paths that are in conflict.
+fn write(reader: &RunReader, work: &Work, change: &Change, task: &Task, overwrite: Overwrite) -> Result<Vec<String>> {
+    match work.publish(&change.within(|path| task.may_write(path)), overwrite)? {
+        Published::Conflicts(conflicts) => Ok(conflicts.into_iter().map(|conflict| conflict.path).collect()),
+        Published::Done { overwritten } => {
+            for file in overwritten {
+                reader.project.note(format_args!("The project's {} is kept as {}", file.path, file.kept.display()));
+            }
+            Ok(Vec::new())
+        }
+    }
+}
+
+/// The change of the task's latest attempt that has one.
+pub fn diff(reader: &RunReader, id: &TaskId) -> Result<Diff> {
     rescue_if_gone(reader);
-    let (run, index) = reader.load_task(task)?;
-    let Some(attempt) = run.tasks[index].attempts.iter().rfind(|attempt| attempt.place != Place::InPlace) else {
+    let (run, index) = reader.load_task(id)?;
+    let workspace = &reader.project.workspace;
+    let has_change = |attempt: &&Attempt| attempt.place != Place::InPlace || workspace.work(attempt.work_id()).exists();
+    let Some(attempt) = run.tasks[index].attempts.iter().rfind(has_change) else {
         return Err(reader.refuse(Refusal::NothingPrivate, &run, index));
     };
-    if attempt.receipt().is_none() && reader.liveness(&run, index) == Liveness::Alive {
+    let worker_is_running = attempt.process.is_some() && attempt.receipt().is_none();
+    if worker_is_running && reader.liveness(&run, index) == Liveness::Alive {
         return Err(reader.refuse(Refusal::Alive, &run, index));
     }
-    let (files, ignored) = reader.project.workspace.work(&reader.id, attempt.id).diff(run.task(index))?;
-    Ok(Diff { files, ignored })
+
+    let task = run.task(index);
+    let work = workspace.work(attempt.work_id());
+    let mut change = work.change()?;
+    if attempt.place == Place::InPlace {
+        // In the project itself, a change outside the task's paths may be anyone's.
+        change = change.within(|path| task.may_write(path));
+    }
+    let left_out = change.outside(|path| task.may_write(path)).files.into_keys().collect();
+    let (files, ignored) = work.diff(&change)?;
+    Ok(Diff { files, ignored, left_out })
 }
 
 pub fn apply(reader: &RunReader, task: &TaskId, force: bool) -> Result<Arc<Run>> {
     rescue_if_gone(reader);
     finish_publishing(reader)?;
+    let overwrite = if force { Overwrite::Conflicts } else { Overwrite::Never };
     let prepare = |preparation: &mut Preparation| {
         let Preparation { run, task: index, .. } = *preparation;
         let liveness = reader.liveness(run, index);
@@ -128,14 +186,12 @@ pub fn apply(reader: &RunReader, task: &TaskId, force: bool) -> Result<Arc<Run>>
         let lease = reader.lease(task, Uuid::new_v4()).hold()?.ok_or(Refusal::Alive)?;
         let watch = preparation.new_watch()?;
 
-        let attempt = run.attempt(index).ok_or(Refusal::NotStarted)?;
-        let work = reader.project.workspace.work(&reader.id, attempt.id);
-        let overruled = if force { work.conflicts(run.task(index))? } else { Vec::new() };
-        let conflicts = work.publish(run.task(index), force)?;
-        say_where_kept(reader, &work, &overruled);
+        let work = reader.project.workspace.work(run.attempt(index).ok_or(Refusal::NotStarted)?.work_id());
+        let conflicts = write(reader, &work, &work.change()?, run.task(index), overwrite)?;
         if !conflicts.is_empty() {
             return Err(Refusal::Conflict(conflicts).into());
         }
+        work.finish()?;
         Ok((liveness, watch, lease))
     };
     let (run, _) =
@@ -145,15 +201,4 @@ pub fn apply(reader: &RunReader, task: &TaskId, force: bool) -> Result<Arc<Run>>
             Ok(())
         })?;
     Ok(run)
-}
-
-/// Names the copies of the files that stood at, above or below the paths that were `overruled`.
-fn say_where_kept(reader: &RunReader, work: &Work, overruled: &[String]) {
-    let at: HashSet<_> = overruled.iter().map(String::as_str).collect();
-    let above: HashSet<_> = overruled.iter().flat_map(|path| enclosing(path)).collect();
-    for (path, kept) in work.replaced_files() {
-        if above.contains(path.as_str()) || enclosing(&path).any(|folder| at.contains(folder)) {
-            reader.project.note(format_args!("The project's {path} is kept as {}", kept.display()));
-        }
-    }
 }

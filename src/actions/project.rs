@@ -8,11 +8,11 @@ use std::sync::{Arc, Mutex};
 use crate::command::Locator;
 use crate::error::{Doing, Result};
 use crate::ledger::Owner;
-use crate::plan::RunId;
+use crate::plan::{RunId, STATE_FOLDER};
 use crate::runner::Runner;
 use crate::state::{LockFile, Store};
 use crate::sys::{self, Disk, RealDisk};
-use crate::workspace::Workspace;
+use crate::workspace::{TreeMarker, Workspace};
 
 /// What a front end chooses.
 pub struct Setup {
@@ -37,6 +37,8 @@ pub struct Project {
     pub store: Store,
     pub runner: Runner,
     pub locator: Locator,
+    /// The private tree that the command was given in.
+    pub(super) tree: Option<TreeMarker>,
     /// Project files that were read as `--plan` or `--input`, for the next commit to note.
     pub(super) given: Mutex<BTreeSet<String>>,
     notes: Box<dyn Fn(&str) + Send + Sync>,
@@ -55,7 +57,22 @@ impl Project {
     /// The project in `directory`, or else the one that the current folder is in.
     pub fn find(directory: Option<&Path>, setup: Setup) -> Result<Self> {
         let here = std::env::current_dir().unwrap_or_default();
-        Self::open(directory.unwrap_or(Workspace::find(&here)), setup)
+        if let Some(directory) = directory {
+            let tree = dunce::canonicalize(directory).ok().and_then(|directory| TreeMarker::around(&directory));
+            return Self::open_from(directory, tree, setup);
+        }
+        Self::open_from(Workspace::find(&here), TreeMarker::around(&here), setup)
+    }
+
+    /// A private tree has no ledger of its own, so from inside one this opens the real project.
+    fn open_from(root: &Path, tree: Option<TreeMarker>, setup: Setup) -> Result<Self> {
+        match tree {
+            Some(tree) if !root.join(STATE_FOLDER).is_dir() || !root.starts_with(&tree.directory) => {
+                let project = Self::open(&tree.project, setup)?;
+                Ok(Self { tree: Some(tree), ..project })
+            }
+            _ => Self::open(root, setup),
+        }
     }
 
     pub fn open(root: &Path, setup: Setup) -> Result<Self> {
@@ -71,6 +88,7 @@ impl Project {
             store,
             runner: Runner::new(setup.nexus, setup.launcher),
             locator,
+            tree: None,
             given: Mutex::default(),
             notes: setup.notes,
             noted: Mutex::default(),
@@ -91,6 +109,12 @@ impl Project {
         let checkout = self.workspace.main_checkout_with_runs()?;
         let status = Locator::naming(&checkout).command_line("status");
         Some(format!("This is a linked git worktree, and the main checkout has runs of its own: {status}"))
+    }
+
+    /// The id of the work in whose tree the command was given.
+    pub(super) fn current_work(&self) -> Option<uuid::Uuid> {
+        let (_, _, id) = self.tree.as_ref()?.attempt.as_ref()?;
+        Some(*id)
     }
 
     /// Says something to the user, once.

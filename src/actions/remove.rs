@@ -1,6 +1,6 @@
 //! `remove`: delete a run, its evidence and its private copies.
 
-use super::private::{finish_publishing, sweep_private_work};
+use super::private::{finish_publishing, sweep_private_work, work_ids};
 use super::reader::RunReader;
 use super::transaction::lock;
 use crate::command::Command;
@@ -16,6 +16,7 @@ pub fn remove(reader: &RunReader, discard: bool) -> Result<()> {
     require_inactive(reader, &run)?;
     if !discard {
         require_published(reader, &run)?;
+        require_no_only_copies(reader, &run)?;
         sweep_private_work(reader, Some(&run));
     }
 
@@ -24,7 +25,7 @@ pub fn remove(reader: &RunReader, discard: bool) -> Result<()> {
         return Err(Error::unavailable(format!("Run {} changed just now.", run.id)).hint("Look at it, and try again."));
     }
     writer.remove(&run.id)?;
-    reader.project.workspace.remove_private_work(&run.id)?;
+    reader.project.workspace.remove_work(&run.id, &work_ids(&run))?;
     sys::remove_tree(&reader.lease_folder()).doing("remove", reader.lease_folder())
 }
 
@@ -58,12 +59,25 @@ fn require_published(reader: &RunReader, run: &Run) -> Result<()> {
 fn holds_private_work(reader: &RunReader, record: &Record) -> Result<bool> {
     // A private retry carries the work on, so only the last of such a series can hold any.
     for series in record.attempts.split(|attempt| attempt.place == Place::InPlace) {
-        if let Some(last) = series.last()
-            && !last.place.in_project()
-            && reader.project.workspace.work(&reader.id, last.id).matters()?
-        {
+        let Some(last) = series.last() else { continue };
+        let work = reader.project.workspace.work(last.work_id());
+        if !last.place.in_project() && work.exists() && !work.change()?.is_empty() {
             return Ok(true);
         }
     }
     Ok(false)
+}
+
+/// Publishing keeps the uncommitted bytes that it replaces, and they may be nowhere else.
+fn require_no_only_copies(reader: &RunReader, run: &Run) -> Result<()> {
+    let mut files = Vec::new();
+    for work in reader.project.workspace.works_of(&run.id, &work_ids(run)) {
+        files.extend(work.only_copies()?.iter().map(|file| format!("{} as {}", file.path, file.kept.display())));
+    }
+    if files.is_empty() {
+        return Ok(());
+    }
+    let discard = reader.project.command(format_args!("remove {} --discard", run.id));
+    let error = Error::unavailable(format!("Run {} holds the only copy of your {}", run.id, named(&files)));
+    Err(error.hint(format!("Copy what you want to keep, and then use {discard}")))
 }

@@ -105,8 +105,8 @@ fn lineage_facts(reader: &RunReader, run: &Run, scanner: &Scanner, task: usize) 
 fn add_strays_if_they_matter(reader: &RunReader, run: &Run, scanner: &Scanner, tasks: &[usize], found: &mut Facts) {
     let could_be_verified = |phase: Phase| phase.is_complete() && !phase.is_active();
     let matter = tasks.iter().any(|&task| run.minds_strays(task) && run.phase(task).is_some_and(could_be_verified));
-    if matter {
-        found.strays = Some(strays::search(reader, run.watch.as_ref(), scanner).strays);
+    if matter && let Some(watch) = &run.watch {
+        found.strays = Some(strays::search(reader, &run.id, watch, scanner).strays);
     }
 }
 

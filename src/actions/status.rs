@@ -18,6 +18,8 @@ const SHOWN: usize = 12;
 const SHOWN_BYTES: usize = 1400;
 /// What a task's field names and state add to a short report.
 const BYTES_PER_TASK: usize = 60;
+const MOST_LEFT_OUT: usize = 10;
+const MUCH_HELD_BYTES: u64 = 500_000_000;
 const LONGEST_REASON: usize = 400;
 
 #[derive(Clone, Serialize)]
@@ -27,6 +29,9 @@ pub struct TaskStatus {
     pub state: State,
     #[serde(flatten)]
     pub advice: Advice,
+    /// The first few of its edits that lie outside its paths. They are kept, but not published.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -41,6 +46,12 @@ pub struct StatusReport {
     pub tasks: Vec<TaskStatus>,
     /// How many unaccepted tasks `tasks` leaves out.
     pub omitted: usize,
+    /// The accepted tasks that `tasks` leaves out although they have edits which were not published.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub left_out: BTreeMap<TaskId, Vec<String>>,
+    /// The size of the project's stored changes, if it is large.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_bytes: Option<u64>,
     #[serde(flatten, serialize_with = "next_fields")]
     pub next: Option<Suggestion>,
 }
@@ -72,7 +83,11 @@ struct Rank {
 
 /// Without `all`, the report is short, and leaves out accepted tasks.
 pub fn status(reader: &RunReader, all: bool) -> Result<StatusReport> {
-    let report = status_of_run(reader, &inspect_fully(reader)?, all);
+    let mut report = status_of_run(reader, &inspect_fully(reader)?, all);
+    let held = reader.project.workspace.stored_bytes();
+    if held >= MUCH_HELD_BYTES {
+        report.held_bytes = Some(held);
+    }
     reader.project.workspace.save_hashes();
     Ok(report)
 }
@@ -96,19 +111,39 @@ pub(super) fn status_of_task(reader: &RunReader, state: &RunState, task: usize) 
     if state.is_overdue(task) {
         advice.why.push_str(" Its deadline has passed.");
     }
-    TaskStatus { task_id: state.run.task(task).id.clone(), state: state.state(task), advice }
+    TaskStatus {
+        task_id: state.run.task(task).id.clone(),
+        state: state.state(task),
+        advice,
+        left_out: left_out(reader, &state.run, task),
+    }
+}
+
+/// The first few edits of the task's latest private work that lie outside the paths that it has now.
+pub(super) fn left_out(reader: &RunReader, run: &Run, task: usize) -> Vec<String> {
+    // A repair that has just been opened has not been looked at yet, and goes on from the attempt before.
+    let Some(attempt) = run.attempt(task) else { return Vec::new() };
+    let mut same_work = run.tasks[task].attempts.iter().rev().filter(|other| other.work_id() == attempt.work_id());
+    let Some(paths) = same_work.find_map(|attempt| attempt.left_out()) else { return Vec::new() };
+    reader.lines(paths).into_iter().filter(|path| !run.task(task).may_write(path)).take(MOST_LEFT_OUT).collect()
 }
 
 pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> StatusReport {
     let run = &state.run;
     let mut counts = BTreeMap::new();
     let mut ranked = Vec::new();
+    let mut unpublished_edits = BTreeMap::new();
     for task in 0..run.tasks.len() {
         let step = state.step(task);
         let word = State::of(run.verdict(task, &state.situation), &step);
         *counts.entry(word).or_default() += 1;
         if all || word != State::Accepted {
             ranked.push(Rank { state: word, waits: step.waits_for_another_task(), task });
+        } else if unpublished_edits.len() < SHOWN {
+            let paths = left_out(reader, run, task);
+            if !paths.is_empty() {
+                unpublished_edits.insert(run.task(task).id.clone(), paths);
+            }
         }
     }
     ranked.sort_unstable();
@@ -127,7 +162,17 @@ pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> 
         None => None,
     };
     let omitted = ranked.len() - tasks.len();
-    StatusReport { run_id: run.id.clone(), total: run.tasks.len(), counts, gate, tasks, omitted, next }
+    StatusReport {
+        run_id: run.id.clone(),
+        total: run.tasks.len(),
+        counts,
+        gate,
+        tasks,
+        omitted,
+        left_out: unpublished_edits,
+        held_bytes: None,
+        next,
+    }
 }
 
 fn gate_summary(state: &RunState) -> Option<GateSummary> {

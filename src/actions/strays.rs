@@ -1,15 +1,16 @@
 //! Asking git for the baseline of a watch, and for what has changed since.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::input::is_plan_or_input;
 use super::reader::RunReader;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Baseline, Blob, ExpectedChanges, Listing, Run, Strays, Watch};
+use crate::ledger::{Baseline, Blob, Entry, ExpectedChanges, Kind, Listing, Run, Strays, Watch};
+use crate::plan::{RunId, Task};
 use crate::sys;
-use crate::workspace::Scanner;
+use crate::workspace::{Earlier, PutBack, Scanner};
 
 pub(super) struct Search {
     pub strays: Strays,
@@ -17,23 +18,68 @@ pub(super) struct Search {
     pub new_files: Vec<String>,
     /// git's HEAD, if git was asked.
     pub head: Option<String>,
+    /// The commit of the baseline.
+    base_commit: Option<String>,
+    /// What each stray was before, unless it was as that commit has it.
+    earlier: BTreeMap<String, Option<Entry>>,
+}
+
+/// Some strays, and where to find what they were before.
+pub(super) struct EarlierVersions {
+    pub strays: Strays,
+    commit: Option<String>,
+    committed: Vec<String>,
+    stored: BTreeMap<String, Option<Entry>>,
 }
 
 impl Search {
-    fn of(strays: Strays) -> Self {
-        Self { strays, new_files: Vec::new(), head: None }
+    pub fn of(strays: Strays) -> Self {
+        Self { strays, new_files: Vec::new(), head: None, base_commit: None, earlier: BTreeMap::new() }
+    }
+
+    /// For the strays in the way of `task`. `None` if there are none, or if any of them cannot be put back.
+    pub fn earlier_versions(&self, reader: &RunReader, run: &Run, task: &Task) -> Option<EarlierVersions> {
+        let strays = self.strays.against(task, run)?;
+        let Strays::Files(files) = &strays else { return None };
+        let mut committed = Vec::new();
+        let mut stored = BTreeMap::new();
+        for file in files {
+            match self.earlier.get(&file.path) {
+                Some(Some(entry)) if !reader.project.workspace.has_content(&entry.digest) => return None,
+                Some(entry) => _ = stored.insert(file.path.clone(), *entry),
+                // A submodule's files are in no commit of this repository.
+                None if file.entry.is_some_and(|entry| entry.kind == Kind::Unreadable) => return None,
+                None if self.base_commit.is_some() => committed.push(file.path.clone()),
+                None => _ = stored.insert(file.path.clone(), None),
+            }
+        }
+        Some(EarlierVersions { strays, commit: self.base_commit.clone(), committed, stored })
     }
 }
 
-/// A run has no watch only outside git or while no work is in place, and then nothing is a stray.
-pub(super) fn search(reader: &RunReader, watch: Option<&Watch>, scanner: &Scanner) -> Search {
-    let Some(watch) = watch else { return Search::of(Strays::none()) };
-    try_search(reader, watch, scanner).unwrap_or_else(|error| Search::of(Strays::Unknown(error.to_string())))
+impl EarlierVersions {
+    pub fn paths(&self) -> impl Iterator<Item = String> {
+        self.committed.iter().chain(self.stored.keys()).cloned()
+    }
+
+    pub fn put_back(&self) -> Vec<PutBack<'_>> {
+        let mut all =
+            vec![PutBack { paths: self.stored.keys().cloned().collect(), to: Earlier::Contents(&self.stored) }];
+        if let Some(commit) = &self.commit {
+            all.push(PutBack { paths: self.committed.clone(), to: Earlier::Commit(commit) });
+        }
+        all
+    }
 }
 
-fn try_search(reader: &RunReader, watch: &Watch, scanner: &Scanner) -> Result<Search> {
+/// `owner` is the run that stores the watch's baseline.
+pub(super) fn search(reader: &RunReader, owner: &RunId, watch: &Watch, scanner: &Scanner) -> Search {
+    try_search(reader, owner, watch, scanner).unwrap_or_else(|error| Search::of(Strays::Unknown(error.to_string())))
+}
+
+fn try_search(reader: &RunReader, owner: &RunId, watch: &Watch, scanner: &Scanner) -> Result<Search> {
     let project = reader.project;
-    let baseline = read_baseline(reader, watch)?;
+    let baseline = read_baseline(reader, owner, watch)?;
     let Some(git) = project.workspace.git() else {
         if baseline.project == sys::escape_os(project.workspace.root()) {
             return Err(Error::unavailable("the git repository has gone"));
@@ -66,12 +112,21 @@ fn try_search(reader: &RunReader, watch: &Watch, scanner: &Scanner) -> Result<Se
     let (files, mut new_files) =
         scanner.drift(git, &baseline, &status, is_open, |file| expected.covers(file, &mut read_listing))?;
     new_files.retain(|path| !expected.in_any_scope(path) && !is_given(path));
-    Ok(Search { strays: Strays::Files(files), new_files, head: status.head })
+
+    let mut earlier = BTreeMap::new();
+    for path in files.iter().map(|file| &file.path) {
+        if let Some(file) = expected.last_expected(path, &mut read_listing) {
+            earlier.insert(file.path, file.entry);
+        } else if let Some(entry) = baseline.dirty.get(path) {
+            earlier.insert(path.clone(), *entry);
+        }
+    }
+    Ok(Search { strays: Strays::Files(files), new_files, head: status.head, base_commit: baseline.head, earlier })
 }
 
-fn read_baseline(reader: &RunReader, watch: &Watch) -> Result<Baseline> {
+fn read_baseline(reader: &RunReader, owner: &RunId, watch: &Watch) -> Result<Baseline> {
     let blob = watch.baseline.as_ref().map_err(|why| Error::unavailable(format!("when the work began, {why}")))?;
-    let text = reader.project.store.text(&reader.id, blob)?;
+    let text = reader.project.store.text(owner, blob)?;
     serde_json::from_str(&text).map_err(|_| ErrorKind::Damaged("the baseline of the work tree".into()).into())
 }
 

@@ -10,7 +10,7 @@ use super::facts::{self, TaskFiles};
 use super::reader::{RunReader, position};
 use super::strays::{self, Search};
 use crate::error::Result;
-use crate::ledger::{Blob, Facts, Footprint, Reads, Refusal, Run, Situation, Time, Watch};
+use crate::ledger::{Blob, Facts, Footprint, Reads, Refusal, Run, Situation, Strays, Time, Watch};
 use crate::plan::TaskId;
 use crate::plan::json::compact;
 use crate::state::{NewBlobs, Patience, Writer};
@@ -70,8 +70,16 @@ impl Preparation<'_> {
         Ok(self.situation.insert(Situation::new(self.run, &self.facts, &self.others, self.taker)))
     }
 
+    /// Private work opens no watch, so it goes by that of another run if its own has none.
     pub fn search_for_strays(&mut self) -> Search {
-        strays::search(self.reader, self.reads.watch(self.run), &self.scanner)
+        if let Some(watch) = self.reads.watch(self.run) {
+            return strays::search(self.reader, &self.run.id, watch, &self.scanner);
+        }
+        let is_private = self.run.attempt(self.task).is_some_and(|attempt| !attempt.place.in_project());
+        if is_private && let Some((other, watch)) = self.reads.watch_to_join(self.run, &self.others) {
+            return strays::search(self.reader, &other.run, watch, &self.scanner);
+        }
+        Search::of(Strays::none())
     }
 
     /// If accepting the task would leave the watch without work, finds out whether it may end.
@@ -97,7 +105,12 @@ impl Preparation<'_> {
             return Ok(Some(Watch { opened: watch.opened, baseline: text.map(|text| self.blobs.text(text)) }));
         }
         let baseline = match git.status() {
-            Ok(status) => Ok(self.blobs.text(compact(&self.scanner.baseline(status)?))),
+            Ok(status) => {
+                let baseline = self.scanner.baseline(status)?;
+                // git has the other files. If one of these strays, checks can be run on what it holds now.
+                project.workspace.keep_contents(baseline.dirty.keys());
+                Ok(self.blobs.text(compact(&baseline)))
+            }
             Err(error) => {
                 project
                     .note(format_args!("Strays cannot be looked for, so this work will need --allow-stray. {error}"));

@@ -103,7 +103,7 @@ impl Run {
         let phase = attempt.phase();
         let none_left = self.attempts_left(task) == 0;
         let has_passed = phase.is_complete() && attempt.passed_before();
-        let is_stuck = none_left && !phase.awaits_checks();
+        let is_stuck = (none_left && !phase.awaits_checks()) || !attempt.needed_paths().is_empty();
         ensure(!phase.is_active() && (has_passed || is_stuck), Refusal::NotRejectable)?;
 
         self.attempt_mut(task).rejections.push(Note { at: now, text: note });

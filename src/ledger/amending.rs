@@ -91,6 +91,7 @@ fn changed_fields(old: &Task, new: &Task) -> Vec<&'static str> {
         ("idempotent", old.idempotent != new.idempotent),
         ("authorizations", old.authorizations != new.authorizations),
         ("execution", worker(old) != worker(new)),
+        ("writable", old.writable_outside != new.writable_outside),
         ("isolate", old.isolate != new.isolate),
         ("checkpoint", old.checkpoint != new.checkpoint),
         ("generates", !same_generation),

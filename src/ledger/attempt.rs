@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::{Blob, Note, Phase, Receipt, Status, Tick, Time, Verification};
+use crate::plan::RelPath;
 use crate::plan::json::is_default;
 
 /// The history of one try. Rules ask for its [`phase`](Attempt::phase) rather than reading these fields.
@@ -31,6 +32,9 @@ pub struct Attempt {
     pub result: Option<Blob>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub place: Place,
+    /// The earlier attempt whose recorded change this one adds to. See [`Self::work_id`].
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub work: Option<Uuid>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub process: Option<Process>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -131,7 +135,7 @@ pub struct Process {
 pub enum Place {
     #[default]
     InPlace,
-    /// In a private view, and nowhere in the project.
+    /// In a private tree, and nowhere in the project.
     Private,
     /// It passed, and is on its way into the project.
     Publishing,
@@ -212,6 +216,24 @@ impl Attempt {
 
     pub fn receipt(&self) -> Option<&Receipt> {
         self.process.as_ref()?.receipt.as_deref()
+    }
+
+    /// The id under which its change is recorded. Attempts that edit the same files in a row share one.
+    pub fn work_id(&self) -> Uuid {
+        self.work.unwrap_or(self.id)
+    }
+
+    /// The paths outside its scope that it changed in a private tree, one a line.
+    pub fn left_out(&self) -> Option<&Blob> {
+        match self.receipt() {
+            Some(receipt) => Some(&receipt.dropped),
+            None => self.verifications().rfind(|it| it.left_out != Blob::default()).map(|it| &it.left_out),
+        }
+    }
+
+    /// The paths outside its scope without which its checks have just failed.
+    pub fn needed_paths(&self) -> &[RelPath] {
+        self.verification.as_ref().map_or(&[], |verification| &verification.needed)
     }
 
     /// Whether it has ever been accepted, even if it has gone stale or failed since.

@@ -58,4 +58,4 @@ pub use time::{Tick, Time};
 pub use uat::{Answer, Fault, Mark, Question, Tally, Trial};
 pub use verdict::{State, Verdict};
 pub use verification::{Basis, CheckReceipt, Status, Verification};
-pub use verifying::{Findings, VerificationStart};
+pub use verifying::{Cause, Findings, StrayPolicy, VerificationStart};

@@ -15,6 +15,8 @@ pub struct Opening {
     pub owner: Option<Owner>,
     pub retry: bool,
     pub private: bool,
+    /// The [work to continue](Run::work_to_continue), if that is still there.
+    pub work: Option<Uuid>,
     pub baseline: Blob,
     pub revision: Option<String>,
     /// The watch to open, if the work is in place in a git work tree and the run has none.
@@ -65,6 +67,7 @@ impl Run {
             baseline: opening.baseline,
             result: None,
             place: if opening.private { Place::Private } else { Place::InPlace },
+            work: opening.work,
             process: opening.owner.map(|owner| Process { owner, receipt: None, collected_at: None }),
             reports: Vec::new(),
             cancellation: None,
@@ -80,6 +83,18 @@ impl Run {
         record.withdraw_acceptance(Acceptance::Pending);
         record.attempts.push(attempt);
         Ok(())
+    }
+
+    /// The recorded change that a new attempt would add to, because it goes on in the very same files:
+    /// in the project after unaccepted work there, or in the tree that the same host has claimed.
+    pub fn work_to_continue(&self, task: usize, backend: &Backend, private: bool) -> Option<Uuid> {
+        let last = self.attempt(task)?;
+        let same_files = if private {
+            !last.place.in_project() && last.backend == *backend
+        } else {
+            last.place == Place::InPlace && !last.was_accepted()
+        };
+        if same_files { Some(last.work_id()) } else { None }
     }
 
     /// Who would do the task's next attempt.

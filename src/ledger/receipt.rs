@@ -30,6 +30,9 @@ pub struct Ending {
     pub stdout: Captured,
     #[serde(skip_serializing_if = "is_default")]
     pub stderr: Captured,
+    /// It failed in confinement, and its output says that it could not write this.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refused_write: Option<String>,
     /// The `--via` command that started it.
     #[serde(skip_serializing_if = "is_default")]
     pub launcher: Vec<String>,
@@ -89,6 +92,14 @@ impl Ending {
 
     /// Completes "The check ..." or "The worker ...".
     pub fn describe(&self) -> String {
+        let how = self.how_it_ended();
+        match &self.refused_write {
+            Some(path) => format!("{how}, and could not write {path} (if it should, list that in the task's writable)"),
+            None => how,
+        }
+    }
+
+    fn how_it_ended(&self) -> String {
         let error = self.error.as_deref().unwrap_or("no reason given");
         if let Some(stop) = self.stop {
             return match stop {
@@ -124,7 +135,7 @@ pub struct Receipt {
     pub result: Blob,
     #[serde(default, skip_serializing_if = "is_default")]
     pub agent: Option<AgentReport>,
-    /// Paths outside the scope that it wrote in its private view, one a line.
+    /// Paths outside the scope that it wrote in its private tree, one a line. They are kept, but not published.
     #[serde(default, skip_serializing_if = "is_default")]
     pub dropped: Blob,
     #[serde(default, skip_serializing_if = "is_default")]

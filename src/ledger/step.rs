@@ -1,7 +1,7 @@
 //! What each task needs next. Every command, status line and hint asks [`Run::next_step`].
 
 use super::{Attempt, BackendKind, GateFinding, Hold, Liveness, Phase, Place, Refusal, Run, Situation, Stale, Strays};
-use crate::plan::TaskId;
+use crate::plan::{RelPath, TaskId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -66,6 +66,8 @@ pub enum Decision {
     MendWrite(String),
     /// Tracked files outside the task's paths must be restored or allowed.
     AllowStrays(Strays),
+    /// The work passes only with its edits to these paths, which it may not write.
+    Widen(Vec<RelPath>),
     /// A checkpoint waits for a person to approve the work, or to try it.
     Approve,
     /// Work that was once accepted, or that a person took over, fails its checks.
@@ -123,6 +125,9 @@ impl Run {
     fn step_after_failed_checks(&self, task: usize, attempt: &Attempt, situation: &Situation) -> Step {
         if self.amended_since_verified(task) {
             self.checking_step(task, Step::Act(Action::Verify), situation)
+        } else if !attempt.needed_paths().is_empty() {
+            // Another attempt would need the same paths, and fail in the same way.
+            Step::Ask(Decision::Widen(attempt.needed_paths().to_vec()))
         } else if attempt.was_accepted() || attempt.place == Place::Applied {
             // The files are in a person's hands by now, so no worker is sent to overwrite them.
             self.checking_step(task, Step::Ask(Decision::Repair), situation)

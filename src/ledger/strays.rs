@@ -9,7 +9,9 @@ use std::ops::Bound;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Entry, Footprint, Listing, Phase, Record, Run, Tick, Time, named};
+use uuid::Uuid;
+
+use super::{Attempt, Blob, Entry, Footprint, Listing, Phase, Record, Run, Tick, Time, named};
 use crate::plan::json::is_default;
 use crate::plan::{RelPath, Task, enclosing};
 
@@ -106,8 +108,13 @@ pub struct LeftFiles {
 impl Record {
     /// Whether a worker or a person has put work into the project's own files that has never been accepted.
     pub fn has_unaccepted_work_in_place(&self) -> bool {
+        self.unaccepted_work_in_place().is_some()
+    }
+
+    /// The id of the recorded change that holds such work, if there is any.
+    pub fn unaccepted_work_in_place(&self) -> Option<Uuid> {
         let mut since_acceptance = self.attempts.iter().rev().take_while(|attempt| !attempt.was_accepted());
-        since_acceptance.any(|attempt| attempt.place.was_edited_in_place())
+        since_acceptance.find(|attempt| attempt.place.was_edited_in_place()).map(Attempt::work_id)
     }
 
     /// Whether the task may be writing its paths in the project right now, so that they may hold anything.
@@ -241,6 +248,24 @@ impl<'a> ExpectedChanges<'a> {
     /// Whether these very bytes were allowed, pinned or left by a task. `read` gives a stored listing.
     pub fn covers<L: AsRef<Listing>>(&self, file: &ChangedFile, read: impl FnMut(&Run, &Blob) -> Option<L>) -> bool {
         self.was_allowed(file) || self.was_left(file, read) || self.was_pinned(file)
+    }
+
+    /// What a stray was before it strayed, where that is not what the baseline has: what a person allowed, or else
+    /// what a task last left there.
+    pub fn last_expected<L: AsRef<Listing>>(
+        &self,
+        path: &str,
+        mut read: impl FnMut(&Run, &Blob) -> Option<L>,
+    ) -> Option<ChangedFile> {
+        let mut allowed = self.own.allowed_strays.iter().rev().flat_map(|allowance| &allowance.files);
+        if let Some(file) = allowed.find(|file| file.path == path) {
+            return Some(file.clone());
+        }
+        let (run, left) =
+            enclosing(path).filter_map(|folder| self.left.get(folder)).flatten().max_by_key(|(_, left)| left.tick)?;
+        let entry =
+            left.listings.iter().filter_map(|blob| read(run, blob)).find_map(|listing| listing.as_ref().get(path));
+        Some(ChangedFile { path: path.to_owned(), entry })
     }
 
     fn was_allowed(&self, file: &ChangedFile) -> bool {

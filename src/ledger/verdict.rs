@@ -53,6 +53,7 @@ impl Run {
     pub fn verdict(&self, task: usize, situation: &Situation) -> Verdict {
         let Some(attempt) = self.attempt(task) else { return Verdict::Unfinished };
         match attempt.phase() {
+            Phase::ChecksFailed if !attempt.needed_paths().is_empty() => Verdict::Unfinished,
             Phase::Failed | Phase::ChecksFailed => Verdict::Failed,
             Phase::ChecksCutShort if a_check_is_to_blame(attempt) => Verdict::Failed,
             Phase::Passed => self.verdict_on_evidence(task, situation).max(self.verdict_at_gate(task, situation)),

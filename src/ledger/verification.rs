@@ -49,7 +49,16 @@ pub struct Verification {
     /// Untracked files that appeared outside every scope, one a line.
     #[serde(default, skip_serializing_if = "is_default")]
     pub new_files: Blob,
-    /// The checks ran in a private view.
+    /// Strays and other tasks' unfinished files that the checks did not see, one a line.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub set_aside: Blob,
+    /// Edits of private work that the checks did not see, because they lie outside the task's paths. One a line.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub left_out: Blob,
+    /// It failed, but the checks pass with the edits to these paths put in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub needed: Vec<RelPath>,
+    /// The checks ran in a private tree.
     #[serde(default, skip_serializing_if = "is_default")]
     pub isolated: bool,
     /// It counts against `maxAttempts`.

@@ -24,9 +24,30 @@ pub struct VerificationStart {
     pub unreadable_before: bool,
     /// `None` if they were not looked for, which will do only unless the task [`minds_strays`](Run::minds_strays).
     pub strays: Option<Strays>,
-    /// A person allows whatever strays there are.
-    pub allow_strays: bool,
+    pub stray_policy: StrayPolicy,
     pub new_files: Blob,
+    /// These three are as in [`Verification`].
+    pub isolated: bool,
+    pub set_aside: Blob,
+    pub left_out: Blob,
+}
+
+/// What becomes of the strays that stand when a verification begins.
+#[derive(Clone, Copy, PartialEq)]
+pub enum StrayPolicy {
+    Refuse,
+    /// A person allows them as they are.
+    Allow,
+    /// The checks run in a tree that has the files as they were before.
+    SetAside,
+}
+
+/// Something without which the checks fail, and with which they pass.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Cause {
+    Strays(Strays),
+    /// Edits of the task's own, outside its paths.
+    EditsLeftOut(Vec<RelPath>),
 }
 
 /// What the checks did.
@@ -35,10 +56,23 @@ pub struct Findings {
     pub checks: Vec<CheckReceipt>,
     /// Scope files and resources that are not as they were before the checks.
     pub changed: Vec<String>,
-    /// The error that kept the files from being compared after the checks.
-    pub comparison_error: Option<String>,
+    /// The error that kept the checks from being run, or the files from being compared afterwards.
+    pub error: Option<String>,
+    pub cause: Option<Cause>,
     /// Other tasks were using the project meanwhile, and the command will repeat a failure.
     pub disturbed: bool,
+}
+
+impl Findings {
+    pub fn was_cut_short(&self) -> bool {
+        self.checks.iter().any(|check| check.ending.stop.is_some())
+    }
+
+    /// Whether a check ran to its end and failed, with nothing else amiss.
+    pub fn is_plain_failure(&self) -> bool {
+        let a_check_failed = self.checks.iter().any(|check| !check.ending.succeeded());
+        a_check_failed && !self.was_cut_short() && self.error.is_none() && self.changed.is_empty()
+    }
 }
 
 impl Run {
@@ -86,9 +120,23 @@ impl Run {
         last.basis.contract != self.task(task).contract() || last.basis.upstream != self.upstream(task)
     }
 
-    /// Strays stand in the way only of work in place that has never been accepted.
+    /// Whether the task has work that has never been accepted, in the project or in private.
+    /// Strays matter only to that: accepted work has been judged without them once.
+    pub fn has_unjudged_work(&self, task: usize) -> bool {
+        let is_private = self.attempt(task).is_some_and(|attempt| !attempt.place.in_project());
+        is_private || self.tasks[task].has_unaccepted_work_in_place()
+    }
+
     pub fn minds_strays(&self, task: usize) -> bool {
-        self.watch.is_some() && self.tasks[task].has_unaccepted_work_in_place()
+        self.watch.is_some() && self.has_unjudged_work(task)
+    }
+
+    /// Only private work that is finished can be judged again with a wider scope.
+    pub fn may_widen(&self, task: usize) -> Result<(), Refusal> {
+        let attempt = self.attempt(task).ok_or(Refusal::NotStarted)?;
+        ensure(!attempt.place.in_project(), Refusal::NothingPrivate)?;
+        let phase = attempt.phase();
+        ensure(phase.is_complete() && !phase.is_active(), Refusal::NotVerifiable)
     }
 
     /// Whether the files, as they were found, can be judged at all.
@@ -98,17 +146,17 @@ impl Run {
         }
         ensure(start.missing_artifacts.is_empty(), Refusal::MissingArtifacts(start.missing_artifacts.clone()))?;
         match self.strays_in_the_way(task, start)? {
-            Some(strays) if !start.allow_strays => Err(Refusal::Strays(strays)),
+            Some(strays) if start.stray_policy == StrayPolicy::Refuse => Err(Refusal::Strays(strays)),
             _ => Ok(()),
         }
     }
 
     fn strays_in_the_way(&self, task: usize, start: &VerificationStart) -> Result<Option<Strays>, Refusal> {
-        if !self.minds_strays(task) {
-            return Ok(None);
+        match &start.strays {
+            Some(found) if self.has_unjudged_work(task) => Ok(found.against(self.task(task), self)),
+            None if self.minds_strays(task) => Err(Refusal::Stale(Stale::Unobserved)),
+            Some(_) | None => Ok(None),
         }
-        let found = start.strays.as_ref().ok_or(Refusal::Stale(Stale::Unobserved))?;
-        Ok(found.against(self.task(task), self))
     }
 
     pub fn begin_verification(
@@ -121,7 +169,9 @@ impl Run {
     ) -> Result<(), Refusal> {
         self.may_verify(task, liveness, situation)?;
         self.require_sound(task, &start)?;
-        if let Some(strays) = self.strays_in_the_way(task, &start)? {
+        if start.stray_policy == StrayPolicy::Allow
+            && let Some(strays) = self.strays_in_the_way(task, &start)?
+        {
             self.allow_strays(strays, now);
         }
 
@@ -149,7 +199,10 @@ impl Run {
             problem: None,
             cause: situation.stale(task).map(Stale::first_cause),
             new_files: start.new_files,
-            isolated: !attempt.place.in_project(),
+            set_aside: start.set_aside,
+            left_out: start.left_out,
+            needed: Vec::new(),
+            isolated: start.isolated,
             counted: !self.is_verified_for_free(task, attempt),
             disturbed: false,
         };
@@ -184,7 +237,8 @@ impl Run {
         let (status, problem) = judge(&findings, planned, attempt.phase());
         let files_unchanged = status != Status::Ambiguous && problem.is_none();
         let repeated_before = attempt.history.iter().any(|earlier| earlier.disturbed);
-        let disturbed = status == Status::Failed && findings.disturbed && !repeated_before;
+        let disturbed = status == Status::Failed && findings.disturbed && findings.cause.is_none() && !repeated_before;
+        let strays_decide = matches!(findings.cause, Some(Cause::Strays(_)));
         let interrupted = findings.checks.iter().any(|check| check.ending.blameless());
         if let Some(verification) = &mut attempt.verification {
             verification.status = status;
@@ -193,9 +247,17 @@ impl Run {
             verification.ended_at = Some(now);
             verification.tick = tick;
             verification.checks = findings.checks;
-            if disturbed || interrupted {
+            if let Some(Cause::EditsLeftOut(paths)) = findings.cause {
+                verification.needed = paths;
+            }
+            if disturbed || interrupted || strays_decide {
                 verification.counted = false;
             }
+        }
+        if strays_decide {
+            // Nobody can tell whether the work is right until a person has dealt with the strays.
+            attempt.shelve_verification();
+            return Ok(());
         }
 
         if status == Status::Passed && attempt.place == Place::Private {
@@ -218,11 +280,14 @@ fn judge(findings: &Findings, planned: usize, phase: Phase) -> (Status, Option<S
     if phase == Phase::Cancelling {
         return (Status::Ambiguous, Some("The attempt was cancelled while its checks ran.".to_owned()));
     }
-    if findings.checks.iter().any(|check| check.ending.stop.is_some()) {
+    if findings.was_cut_short() {
         return (Status::Ambiguous, None);
     }
-    if let Some(error) = &findings.comparison_error {
-        return (Status::Failed, Some(format!("The files could not be compared after the checks. {error}")));
+    if let Some(Cause::Strays(strays)) = &findings.cause {
+        return (Status::Ambiguous, Some(format!("The checks pass only with strays. {strays}")));
+    }
+    if let Some(error) = &findings.error {
+        return (Status::Failed, Some(format!("The work could not be judged. {error}")));
     }
     if !findings.changed.is_empty() {
         return (Status::Failed, Some(format!("Changed while the checks ran: {}", named(&findings.changed))));

@@ -40,8 +40,12 @@ fn step(suggestion: &Suggestion) -> Value {
     }
     let run = &suggestion.run;
     let (tool, arguments) = match &suggestion.command {
-        Command::Claim { task, name } => {
-            ("claim", json!({ "run": run, "task": task, "as": name.as_deref().unwrap_or(NAME_PLACEHOLDER) }))
+        Command::Claim { task, name, private } => {
+            let mut arguments = json!({ "run": run, "task": task, "as": name.as_deref().unwrap_or(NAME_PLACEHOLDER) });
+            if *private {
+                arguments["private"] = json!(true);
+            }
+            ("claim", arguments)
         }
         Command::Done { task, attempt, .. } => ("done", json!({ "run": run, "task": task, "attempt": attempt })),
         Command::Release { task, attempt, .. } => {
@@ -58,6 +62,7 @@ fn step(suggestion: &Suggestion) -> Value {
         | Command::Reject { .. }
         | Command::Run
         | Command::UatPage
+        | Command::Widen(_)
         | Command::Verify { .. } => return json!({ "shell": suggestion.to_string() }),
     };
     json!({ "tool": tool, "arguments": arguments })

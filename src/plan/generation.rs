@@ -31,7 +31,7 @@ impl Plan {
         self.tasks.iter().filter(move |task| task.generated_by.as_ref() == Some(generator))
     }
 
-    /// The plan without the tasks that have joined it, or the edges to them.
+    /// The plan without the tasks that have joined it, the edges to them, or the paths that were granted later.
     pub fn as_written(&self) -> Self {
         let mut tasks = Vec::new();
         let mut generated = HashSet::new();
@@ -44,6 +44,8 @@ impl Plan {
         }
         for task in &mut tasks {
             task.depends_on.retain(|id| !generated.contains(id));
+            let widened = std::mem::take(&mut task.widened);
+            task.scope.retain(|path| !widened.contains(path));
         }
         self.replacing_tasks(tasks)
     }

@@ -14,8 +14,11 @@ mod read;
 mod source;
 mod suggest;
 mod task;
+mod test_files;
 #[cfg(test)]
 mod tests;
+mod widening;
+mod writable;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::OnceLock;
@@ -33,6 +36,8 @@ pub use read::{Files, Reading, read};
 pub use source::schema;
 pub use suggest::{closest, did_you_mean, is_misspelling};
 pub use task::{Checkpoint, Policy, Task, UatMode};
+pub use test_files::is_test_file;
+pub use writable::OutsidePath;
 
 const MAX_TASKS: usize = 2000;
 const MAX_CHECKS: usize = 30;

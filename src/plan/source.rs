@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::json::{Field, List, Object, Within};
-use super::{Adapter, CheckId, CheckpointName, RelPath, RunId, Sandbox, Setting, TaskId, Variables};
+use super::{Adapter, CheckId, CheckpointName, OutsidePath, RelPath, RunId, Sandbox, Setting, TaskId, Variables};
 
 /// The JSON Schema of a plan file.
 pub fn schema() -> schemars::Schema {
@@ -102,8 +102,10 @@ task_source! {
     authorizations: List<String>,
     /// The program that does the work. Without it, a host (a person or an assistant) does.
     execution: Field<Object<ExecutionSource>>,
-    /// false keeps this task out of a private view under nexus run.
-    isolate: Field<bool>,
+    /// false keeps this task, and its checks, out of private trees.
+isolate: Field<bool>,
+/// Absolute paths, or paths that begin with ~/, that the task may write from a private tree.
+writable: List<OutsidePath>,
     /// The checkpoint that this task must pass. Its policy comes from _bmad/config.yaml.
     checkpoint: Field<CheckpointName>,
     /// Adds the tasks that one of the artifacts lists to the run, when this task is accepted.
@@ -144,6 +146,7 @@ generates_source! {
     authorizations: List<String>,
     execution: Field<Object<ExecutionSource>>,
     isolate: Field<bool>,
+    writable: List<OutsidePath>,
     checkpoint: Field<CheckpointName>,
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::json::is_default;
-use super::{Check, CheckpointName, Digest, Execution, Generation, RelPath, TaskId};
+use super::{Check, CheckpointName, Digest, Execution, Generation, OutsidePath, RelPath, TaskId};
 
 /// A piece of work, with its defaults filled in. `source.rs` describes the fields that a plan file gives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,12 @@ pub struct Task {
     pub scope: Vec<RelPath>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub shared: Vec<RelPath>,
+    /// The paths in `scope` that `amend --widen` added.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub widened: Vec<RelPath>,
+    /// What its confined programs may write besides their tree.
+    #[serde(default, rename = "writable", skip_serializing_if = "is_default")]
+    pub writable_outside: Vec<OutsidePath>,
     pub artifacts: Vec<RelPath>,
     /// The task's own resources, its checks' and its worker's.
     pub resources: Vec<RelPath>,

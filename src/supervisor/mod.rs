@@ -48,8 +48,8 @@ pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
     reader.project.runner.catch_signals();
 
     if options.isolation == Isolation::Required {
-        actions::try_isolation(reader).map_err(|why| {
-            Error::unavailable(format!("Private views are unavailable: {why}."))
+        actions::can_use_trees(reader).map_err(|why| {
+            Error::unavailable(format!("Private trees are unavailable: {why}."))
                 .hint("Leave out --isolate to work in place.")
         })?;
     }

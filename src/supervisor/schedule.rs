@@ -183,7 +183,7 @@ impl<'a> Schedule<'a> {
 
     fn can_isolate(&mut self) -> bool {
         if self.isolation == Isolation::WherePossible {
-            self.isolation = match actions::try_isolation(self.reader) {
+            self.isolation = match actions::can_use_trees(self.reader) {
                 Ok(()) => Isolation::Required,
                 Err(why) => {
                     (self.emit)(Event::NotIsolated { why: why.to_string() });
@@ -266,7 +266,7 @@ impl<'a> Schedule<'a> {
 
         // The question is whether the next look will show what went wrong, and what the task needs instead.
         let next_look_will_tell = match error.refusal() {
-            None => false,
+            None | Some(Refusal::Strays(_)) => false,
             Some(Refusal::Stale(stale)) if !matches!(stale, Stale::Resources(_)) => {
                 self.must_read_files = true;
                 self.setbacks.note_surprise(task)

@@ -48,6 +48,7 @@ impl World {
             owner: (kind == BackendKind::Process).then(owner),
             retry: run.attempt(task).is_some(),
             private: private && kind == BackendKind::Process,
+            work: None,
             baseline: Blob::default(),
             revision: None,
             watch: if private && kind == BackendKind::Process { None } else { self.new_watch(run) },
@@ -125,7 +126,10 @@ impl World {
             unreadable: Vec::new(),
             unreadable_before: false,
             strays: Some(self.strays(self.at(id).0)),
-            allow_strays: false,
+            stray_policy: StrayPolicy::Refuse,
+            isolated: self.history(id).attempts.last().is_some_and(|attempt| !attempt.place.in_project()),
+            set_aside: Blob::default(),
+            left_out: Blob::default(),
             new_files: Blob::default(),
         }
     }
@@ -135,7 +139,8 @@ impl World {
     }
 
     pub fn begin_checks_allowing(&mut self, id: &str, allow_strays: bool) -> Ruling {
-        let found = VerificationStart { allow_strays, ..self.examine(id) };
+        let stray_policy = if allow_strays { StrayPolicy::Allow } else { StrayPolicy::Refuse };
+        let found = VerificationStart { stray_policy, ..self.examine(id) };
         let liveness = self.liveness(id);
         let (verification, taking) = (found.id, self.history(id).attempts.last().and_then(Attempt::evidence).is_none());
         self.judge(id, taking, |run, task, at, now| run.begin_verification(task, found, liveness, at, now))?;
@@ -158,7 +163,8 @@ impl World {
             checks: vec![CheckReceipt { id: "test".parse().unwrap(), ending }],
             changed,
             disturbed,
-            comparison_error: None,
+            error: None,
+            cause: None,
         };
         self.change(id, |run, task, now| run.end_verification(task, verification, 1, findings, now))?;
         if passed {

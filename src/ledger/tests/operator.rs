@@ -51,7 +51,7 @@ impl World {
                 approved => approved,
             },
             Step::Act(Action::Accept) => self.accept(id),
-            Step::Ask(Decision::GrantAttempt) => self.reject(id),
+            Step::Ask(Decision::GrantAttempt | Decision::Widen(_)) => self.reject(id),
             Step::Ask(Decision::Repin(_)) => self.set(id, "id", json!(id)),
         };
         assert_eq!(outcome, Ok(()), "the command for {step:?} was refused for {id}");

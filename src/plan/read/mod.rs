@@ -164,6 +164,7 @@ impl<'a> Reader<'a> {
         let idempotent = problems.optional(at.key("idempotent"), source.idempotent);
         let authorizations = problems.list(at.key("authorizations"), source.authorizations);
         let isolate = problems.optional(at.key("isolate"), source.isolate);
+        let writable_outside = problems.set(at.key("writable"), source.writable);
 
         Some(Task {
             id: id?,
@@ -172,6 +173,8 @@ impl<'a> Reader<'a> {
             depends_on,
             scope,
             shared,
+            widened: Vec::new(),
+            writable_outside,
             artifacts,
             resources: resources.into_iter().collect(),
             resource_hashes: BTreeMap::new(),

@@ -103,6 +103,7 @@ impl Converter<'_> {
             baseline: self.listing(old.baseline.scope_hashes),
             result: old.result_hashes.map(|hashes| self.listing(hashes)),
             place: Place::InPlace,
+            work: None,
             process: old.process.map(|process| Process {
                 owner: Owner { hostname, pid, boot: None, original: true },
                 receipt: process.receipt.map(|receipt| Box::new(self.receipt(receipt, process.child_pid))),
@@ -153,6 +154,9 @@ impl Converter<'_> {
             problem: old.problem,
             cause: None,
             new_files: Blob::default(),
+            set_aside: Blob::default(),
+            left_out: Blob::default(),
+            needed: Vec::new(),
             isolated: false,
             // The original counts every verification against maxAttempts.
             counted: true,

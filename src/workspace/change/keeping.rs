@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use uuid::Uuid;
 
 use super::record::is_outside_project;
-use super::work::{ATTEMPT, BASE, CHANGE, DELIVERY, Delivery};
+use super::work::{ATTEMPT, BASE, CHANGE, DELIVERY, Delivery, SUBMITTED};
 use super::{Attempt, Base, Change, Work};
 use crate::error::{Doing, Result};
 use crate::plan::{Digest, RunId, STATE_FOLDER, TaskId};
@@ -100,7 +100,9 @@ impl Work<'_> {
         let base: Base = self.store.load(self.id, BASE)?.unwrap_or_default();
         let change: Change = self.store.load(self.id, CHANGE)?.unwrap_or_default();
         let is_published = self.delivery()? == Some(Delivery::Published);
-        let files = change.files.values().filter(|file| !(is_published && file.is_bulky()));
+        let submitted: Change = self.store.load(self.id, SUBMITTED)?.unwrap_or_default();
+        let files =
+            change.files.values().chain(submitted.files.values()).filter(|file| !(is_published && file.is_bulky()));
         let mut versions = Vec::from_iter(files.flat_map(|file| [file.before, file.after]).flatten());
         versions.extend(base.differences.values().flatten());
         versions.extend(self.replaced()?.iter().map(|file| file.version));

@@ -24,6 +24,8 @@ pub(super) const ATTEMPT: &str = "attempt.json";
 pub(super) const BASE: &str = "base.json";
 /// The [`Change`] when it was last collected.
 pub(super) const CHANGE: &str = "change.json";
+/// The [`Change`] as a host last handed it in. The host keeps its tree, and may go on editing there.
+pub(super) const SUBMITTED: &str = "submitted.json";
 /// A [`Delivery`], once a person has the work.
 pub(super) const DELIVERY: &str = "delivery.json";
 
@@ -100,6 +102,27 @@ impl Workspace {
         Work { workspace: self, store: self.store(), id: attempt }
     }
 
+    /// Stores what these files of the project hold now, so that checks can be shown that again later.
+    /// Whatever cannot be stored is simply not there then.
+    pub fn keep_contents<'p>(&self, paths: impl IntoIterator<Item = &'p String>) {
+        let mut contents = Vec::new();
+        for path in paths {
+            let place = below(&self.root, path);
+            if let Ok(found) = std::fs::symlink_metadata(&place)
+                && (found.is_file() || found.is_symlink())
+            {
+                contents.extend(Content::at(place, found.is_symlink()));
+            }
+        }
+        if !contents.is_empty() {
+            let _ = self.store().writer().and_then(|writer| writer.put(&contents));
+        }
+    }
+
+    pub fn has_content(&self, digest: &Digest) -> bool {
+        self.store().object(digest).is_some()
+    }
+
     /// The stored bytes of a version in some change.
     pub fn content(&self, version: &Version, path: &str) -> Result<Vec<u8>> {
         let object = self.store().intact_object(&version.entry.digest, path)?;
@@ -147,6 +170,29 @@ impl<'a> Work<'a> {
     /// Whether its change is final.
     pub fn is_finished(&self) -> bool {
         self.exists() && matches!(self.store.load::<serde::de::IgnoredAny>(self.id, BASE), Ok(None))
+    }
+
+    /// Whether more can be added to its change: it is not final, and a private attempt still has its tree.
+    pub fn is_open(&self) -> bool {
+        if !self.exists() || self.is_finished() {
+            return false;
+        }
+        self.attempt().is_ok_and(|attempt| !attempt.private || self.slot(&attempt).is_some())
+    }
+
+    /// Collects the change, and keeps it as the one to judge and publish, whatever happens in the tree afterwards.
+    pub fn submit(&self) -> Result<Change> {
+        let change = self.change()?;
+        self.store.writer()?.save(self.id, SUBMITTED, &change)?;
+        Ok(change)
+    }
+
+    /// The change that the checks were given: what a host submitted, or else all that a worker did.
+    pub fn submitted(&self) -> Result<Change> {
+        match self.store.load(self.id, SUBMITTED)? {
+            Some(change) => Ok(change),
+            None => self.finish(),
+        }
     }
 
     /// Notes what an attempt in the project itself begins from.

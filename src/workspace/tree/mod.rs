@@ -74,6 +74,11 @@ pub enum Earlier<'a> {
 }
 
 impl Workspace {
+    /// Reads the private tree that a command was given in.
+    pub fn scanner_of_copy(&self, tree: &TreeMarker) -> Scanner<'_> {
+        self.scanner_in(&tree.top)
+    }
+
     /// Prepares a worker's tree, and notes the base of its work.
     ///
     /// `enter` starts whatever will run the worker. If it fails, a plainer way to show the tree is tried.

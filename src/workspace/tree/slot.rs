@@ -59,6 +59,8 @@ pub struct TreeMarker {
     pub project: PathBuf,
     /// The tree's copy of it.
     pub directory: PathBuf,
+    /// The tree's copy of the top of the work tree.
+    pub(in crate::workspace) top: PathBuf,
     /// Whose work the tree holds. A tree for checks holds none.
     pub attempt: Option<(RunId, TaskId, Uuid)>,
 }
@@ -76,6 +78,7 @@ impl TreeMarker {
             return Some(Self {
                 project: dunce::canonicalize(below(&slot.folder, &marker.project)).ok()?,
                 directory: below(top, &marker.prefix).components().collect(),
+                top: top.to_owned(),
                 attempt: marker.holder.map(|holder| (holder.run, holder.task, holder.attempt)),
             });
         }

@@ -1,0 +1,111 @@
+//! Where a worker or a task's checks run: in the project, or confined in a private tree.
+
+use super::reader::RunReader;
+use crate::error::Result;
+use crate::ledger::{Blob, Ending};
+use crate::plan::{Adapter, Task};
+use crate::runner::{GuardHandle, Job, JobResult, refused_write};
+use crate::sys::{Confinement, TreeAccess};
+use crate::workspace::{Change, Depth, Launch, NewAttempt, PutBack, Scanner, Tree, Workspace};
+
+pub(super) enum Site<'a> {
+    Project(GuardHandle<'a>),
+    Tree { tree: Box<Tree<'a, GuardHandle<'a>>>, confined: bool },
+}
+
+impl<'a> Site<'a> {
+    pub fn project(reader: &RunReader<'a>) -> Result<Self> {
+        Ok(Self::Project(reader.project.runner.guard()?))
+    }
+
+    pub fn worker_tree(reader: &RunReader<'a>, attempt: &NewAttempt) -> Result<Self> {
+        let confinement = reader.project.runner.confinement();
+        let tree =
+            reader.project.workspace.worker_tree(attempt, confinement, |access| enter(reader, attempt.task, access))?;
+        Ok(Self::Tree { tree: Box::new(tree), confined: confinement != Confinement::None })
+    }
+
+    /// The project as it is now, with `put_back` and then `change` written over it.
+    /// Without `overlays`, ignored folders are copied even where they could be shown live.
+    pub fn checks_tree(
+        reader: &RunReader<'a>,
+        task: &Task,
+        put_back: &[PutBack],
+        change: &Change,
+        overlays: bool,
+    ) -> Result<Self> {
+        let confinement = reader.project.runner.confinement();
+        // The workspace takes this only as the way to lay the tree out. The guard is confined regardless.
+        let layout = if overlays { confinement } else { Confinement::None };
+        let tree = reader
+            .project
+            .workspace
+            .checks_tree(task, put_back, change, layout, |access| enter(reader, task, access))?;
+        Ok(Self::Tree { tree: Box::new(tree), confined: confinement != Confinement::None })
+    }
+
+    /// A job that was set up for the project, made to use this site instead.
+    pub fn redirect(&self, mut job: Job) -> Result<Job> {
+        if let Self::Tree { tree, .. } = self {
+            let Job { program, args, cwd, env, pass_env, stdin, adapter, .. } = &mut job;
+            let prompt = if *adapter == Adapter::Command { None } else { Some(stdin) };
+            tree.redirect(Launch { program, args, cwd, env, pass_env, prompt })?;
+        }
+        Ok(job)
+    }
+
+    pub fn run(&mut self, job: Job) -> JobResult {
+        match self {
+            Self::Project(guard) => guard.run(job),
+            Self::Tree { tree, confined } => {
+                let mut result = tree.guard.run(job);
+                if *confined && !result.ending.succeeded() {
+                    result.ending.refused_write = find_refused_write(&result.ending);
+                }
+                result
+            }
+        }
+    }
+
+    /// Reads the files that the programs here see.
+    pub fn scanner<'s>(&'s self, workspace: &'s Workspace) -> Scanner<'s> {
+        match self {
+            Self::Project(_) => workspace.scanner(),
+            Self::Tree { tree, .. } => tree.scanner(),
+        }
+    }
+
+    pub fn changed_resources(&self, workspace: &Workspace, task: &Task) -> Vec<String> {
+        match self {
+            Self::Project(_) => workspace.scanner().changed_resources(task, Depth::Cached),
+            Self::Tree { tree, .. } => tree.changed_resources(task),
+        }
+    }
+
+    /// Whether someone has built in one of the project's ignored folders while this tree was showing it live.
+    pub fn saw_foreign_build(&self) -> bool {
+        match self {
+            Self::Project(_) => false,
+            Self::Tree { tree, .. } => tree.is_disturbed(),
+        }
+    }
+}
+
+fn enter<'a>(reader: &RunReader<'a>, task: &Task, access: &TreeAccess) -> Result<GuardHandle<'a>> {
+    let home = std::env::home_dir();
+    let writable = task.writable_outside.iter().filter_map(|path| path.resolve(home.as_deref())).collect();
+    reader.project.runner.tree_guard(&TreeAccess { writable, ..access.clone() }, &reader.lease_folder())
+}
+
+/// What a failed program says that it could not write.
+fn find_refused_write(ending: &Ending) -> Option<String> {
+    for stream in ending.streams().into_iter().rev() {
+        // Output is inline until it is stored.
+        if let Blob::Text(text) = stream
+            && let Some(refused) = refused_write(text)
+        {
+            return Some(refused.path.map_or("a path".to_owned(), |path| path.display().to_string()));
+        }
+    }
+    None
+}
