@@ -51,6 +51,10 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    pub fn usage(message: impl Display) -> Self {
+        ErrorKind::Usage(message.to_string()).into()
+    }
+
     pub fn input(message: impl Display) -> Self {
         ErrorKind::Input(message.to_string()).into()
     }
@@ -69,15 +73,16 @@ impl Error {
 
     /// The hint and the next command, as one line.
     pub fn guidance(&self) -> Option<String> {
-        let parts: Vec<_> = self.hint.iter().cloned().chain(self.next.iter().map(|next| next.labelled())).collect();
-        if parts.is_empty() { None } else { Some(parts.join(" ")) }
+        match (&self.hint, &self.next) {
+            (Some(hint), Some(next)) => Some(format!("{hint} {}", next.labelled())),
+            (Some(hint), None) => Some(hint.clone()),
+            (None, Some(next)) => Some(next.labelled()),
+            (None, None) => None,
+        }
     }
 
     pub fn refusal(&self) -> Option<&Refusal> {
-        match &*self.kind {
-            ErrorKind::Refused(refusal) => Some(refusal),
-            _ => None,
-        }
+        if let ErrorKind::Refused(refusal) = &*self.kind { Some(refusal) } else { None }
     }
 
     pub fn code(&self) -> &'static str {
@@ -116,12 +121,15 @@ impl From<Problems> for Error {
     }
 }
 
-/// An operating-system error without its number.
+/// An operating-system error as part of a sentence: without its number, its capital and its full stop.
 pub fn in_words(error: &io::Error) -> String {
     let text = error.to_string();
     let words = text.split(" (os error").next().unwrap_or(&text).trim_end_matches('.');
     let mut letters = words.chars();
-    letters.next().into_iter().flat_map(char::to_lowercase).chain(letters).collect()
+    match letters.next() {
+        Some(first) => format!("{}{}", first.to_lowercase(), letters.as_str()),
+        None => String::new(),
+    }
 }
 
 /// Says what was being done, and to which file, when I/O failed.

@@ -2,11 +2,10 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
+use super::options::EarlyFiles;
 use super::{assistants, autopilot, demo, init, judging, mirrored, people, report, run, swarm, uat, validate};
-use crate::error::{Error, ErrorKind, Result};
-use crate::plan::{Adapter, RunId, TaskId};
 
 /// A ledger for parallel work by coding agents: nothing is done until its checks have passed
 #[derive(Parser)]
@@ -19,47 +18,9 @@ pub struct Cli {
     #[arg(long, global = true, display_order = 100)]
     pub json: bool,
     #[command(flatten)]
-    pub early: Files,
+    pub early: EarlyFiles,
     #[command(subcommand)]
     pub command: Command,
-}
-
-// The original takes its options anywhere, even before the action.
-#[derive(Args)]
-pub struct Files {
-    #[arg(long, hide = true, num_args = 0..=1, default_missing_value = "", value_parser = file)]
-    pub plan: Option<PathBuf>,
-    #[arg(long, hide = true, num_args = 0..=1, default_missing_value = "", value_parser = file)]
-    pub input: Option<PathBuf>,
-}
-
-/// Lets an empty name through, so that the documented error can be given for it.
-pub fn file(name: &str) -> Result<PathBuf, std::convert::Infallible> {
-    Ok(name.into())
-}
-
-#[derive(Args)]
-pub struct Target {
-    /// The run
-    pub run: RunId,
-    /// The task
-    pub task: TaskId,
-}
-
-/// What `--agent` takes.
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Agent {
-    Codex,
-    Claude,
-}
-
-impl From<Agent> for Adapter {
-    fn from(agent: Agent) -> Self {
-        match agent {
-            Agent::Codex => Self::CodexExec,
-            Agent::Claude => Self::ClaudeCode,
-        }
-    }
 }
 
 #[derive(Subcommand)]
@@ -108,15 +69,4 @@ pub enum Command {
     Judging(judging::Command),
     #[command(flatten)]
     Mirrored(mirrored::Action),
-}
-
-/// An option's command, split into words as a shell would but with no shell.
-pub fn words(flag: &str, command: &str) -> Result<Vec<String>> {
-    let words = shlex::split(command).filter(|words| !words.is_empty());
-    words.ok_or_else(|| Error::from(ErrorKind::Usage(format!("{flag} needs a command, with its quotes closed."))))
-}
-
-/// Every `--check`, as its [`words`].
-pub fn checks(commands: &[String]) -> Result<Vec<Vec<String>>> {
-    commands.iter().map(|command| words("--check", command)).collect()
 }

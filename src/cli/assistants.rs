@@ -2,8 +2,9 @@
 
 use clap::Subcommand;
 
-use super::args::Target;
-use super::{Context, Exit};
+use super::context::{Context, Exit};
+use super::options::Target;
+use super::people::show_task_status;
 use crate::actions::{self, Claimed, DoneOutcome};
 use crate::error::Result;
 use crate::plan::{RunId, TaskId};
@@ -63,12 +64,15 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
         Command::Claim { run, task, name } => {
             let claimed = actions::claim(&project.run(run), task.as_ref(), &name)?;
             context.reply(&claimed, replies::claimed)?;
-            Ok(if let Claimed::Task(_) = claimed { Exit::SUCCESS } else { Exit::WAITING })
+            match claimed {
+                Claimed::Task(_) => Ok(Exit::SUCCESS),
+                Claimed::Nothing(_) | Claimed::Finished(_) => Ok(Exit::WAITING),
+            }
         }
         Command::Done { target, attempt, summary, allow_stray } => {
             project.runner.catch_signals();
-            let done =
-                actions::done(&project.run(target.run), &target.task, &attempt, summary.as_deref(), allow_stray)?;
+            let reader = project.run(target.run);
+            let done = actions::done(&reader, &target.task, &attempt, summary.as_deref(), allow_stray)?;
             context.reply(&done, replies::done)?;
             Ok(match done.status {
                 DoneOutcome::Accepted => Exit::SUCCESS,
@@ -79,7 +83,8 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
         Command::Release { target, attempt, reason, retry_safe } => {
             let reader = project.run(target.run);
             actions::release(&reader, &target.task, &attempt, &reason, retry_safe)?;
-            context.reply(&actions::task_status(&reader, &target.task)?, replies::standing).map(|()| Exit::SUCCESS)
+            show_task_status(&reader, &target.task, context)?;
+            Ok(Exit::SUCCESS)
         }
     }
 }

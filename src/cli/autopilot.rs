@@ -1,8 +1,8 @@
 //! `autopilot`: from an idea to a run.
 
-use super::args::{Agent, checks};
+use super::context::{Context, Exit};
+use super::options::{Agent, checks};
 use super::run::supervise;
-use super::{Context, Exit};
 use crate::actions;
 use crate::error::Result;
 use crate::plan::{Adapter, RelPath, RunId};
@@ -49,11 +49,13 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     };
     let project = context.project_here(context.setup()?)?;
     if args.print_plan {
-        return context.print(&autopilot::plan(&project, &request)?).map(|()| Exit::SUCCESS);
+        context.print(&autopilot::plan(&project, &request)?)?;
+        return Ok(Exit::SUCCESS);
     }
     let reader = autopilot::start(&project, &request)?;
-    match args.agent {
-        Some(_) => supervise(&reader, Options::default(), context),
-        None => context.reply(&actions::status(&reader, false)?, status::report).map(|()| Exit::SUCCESS),
+    if args.agent.is_some() {
+        return supervise(&reader, Options::default(), context);
     }
+    context.reply(&actions::status(&reader, false)?, status::report)?;
+    Ok(Exit::SUCCESS)
 }

@@ -1,33 +1,37 @@
 //! What every command is given: the project it is about, and where its output goes.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
 use crate::actions::{Project, Setup};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::Verdict;
 use crate::render::json::{self, Layout};
-use crate::render::{self, safe};
+use crate::render::{errors, safe};
 
+/// The exit code of a command.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Exit(pub u8);
 
 impl Exit {
     pub const SUCCESS: Self = Self(0);
-    /// Also every error.
+    /// The work failed, or the command ended with an error.
     pub const FAILED: Self = Self(1);
     /// What is left waits on a person or on another task.
     pub const WAITING: Self = Self(2);
+    /// Files have changed since they were judged.
     pub const STALE: Self = Self(3);
 
     pub fn success_if(succeeded: bool) -> Self {
         if succeeded { Self::SUCCESS } else { Self::FAILED }
     }
 
-    /// As a shell reports a process that the signal killed.
+    /// The code that a shell reports for a process which this signal killed.
     pub fn by_signal(signal: u8) -> Self {
         Self(128 + signal)
     }
@@ -45,60 +49,80 @@ impl From<Verdict> for Exit {
 }
 
 pub struct Context {
+    /// The folder that `-d` names.
     pub directory: Option<PathBuf>,
     pub json: bool,
-    /// What errors begin with.
+    /// The word that error messages begin with.
     pub prefix: &'static str,
 }
 
 impl Context {
+    /// A guess from the raw arguments, so that even a usage error is printed in the form that was asked for.
+    pub fn before_parsing(arguments: &[OsString]) -> Self {
+        let mut options = arguments.iter().take_while(|argument| *argument != "--");
+        let json = options.any(|argument| argument == "--json");
+        let is_swarm = arguments.get(1).is_some_and(|first| first == "swarm");
+        Self { directory: None, json, prefix: if is_swarm { "Swarm" } else { "Nexus" } }
+    }
+
+    /// The default way to open a project: its notes go to standard error.
     pub fn setup(&self) -> Result<Setup> {
-        Setup::new(|note| detail(&format!("Note: {}\n", safe::line(note))))
+        Setup::new(|note| print_to_stderr(&format!("Note: {}\n", safe::line(note))))
     }
 
     /// The project named by `-d`, or else the one that the current folder is in.
-    /// The process ends right after, so freeing a large run piece by piece would be time wasted.
+    /// It is never dropped: the process ends right after, so freeing a large run piece by piece would waste time.
     pub fn project(&self) -> Result<ManuallyDrop<Project>> {
-        Project::find(self.directory.as_deref(), self.setup()?).map(ManuallyDrop::new)
+        let project = Project::find(self.directory.as_deref(), self.setup()?)?;
+        Ok(ManuallyDrop::new(project))
     }
 
-    /// The folder named by `-d`, or else the current one: for commands that begin something.
+    /// The folder named by `-d`, or else the current one. Commands that begin something use this, and search no parents.
     pub fn project_here(&self, setup: Setup) -> Result<Project> {
-        Project::open(self.directory.as_deref().unwrap_or(".".as_ref()), setup)
+        let folder = self.directory.as_deref().unwrap_or(Path::new("."));
+        Project::open(folder, setup)
     }
 
-    /// Text from `render`, whose colour is kept only on a terminal that wants it.
+    /// Prints text from `render`. Its colour is kept only on a terminal that wants it.
     pub fn print(&self, text: &str) -> Result<()> {
         let mut out = io::stdout().lock();
-        written(match anstream::AutoStream::choice(&out) {
-            // One write, where the stripping stream would make one for each run of plain text.
-            anstream::ColorChoice::Never if text.contains('\x1b') => {
-                out.write_all(anstream::adapter::strip_str(text).to_string().as_bytes())
-            }
-            anstream::ColorChoice::Never => out.write_all(text.as_bytes()),
-            _ => anstream::AutoStream::auto(out).write_all(text.as_bytes()),
-        })
+        let result = if AutoStream::choice(&out) != ColorChoice::Never {
+            AutoStream::auto(out).write_all(text.as_bytes())
+        } else if text.contains('\x1b') {
+            // Stripping first takes one write, where `AutoStream` would make one for each stretch of plain text.
+            let plain = anstream::adapter::strip_str(text).to_string();
+            out.write_all(plain.as_bytes())
+        } else {
+            out.write_all(text.as_bytes())
+        };
+        ignore_closed_pipe(result)
     }
 
     pub fn print_json(&self, value: &impl Serialize, layout: Layout) -> Result<()> {
-        written(json::write(io::stdout().lock(), value, layout))
+        ignore_closed_pipe(json::write(io::stdout().lock(), value, layout))
     }
 
-    /// A result as JSON on one line, or as text.
+    /// Prints a result as one line of JSON under `--json`, and otherwise as what `text` makes of it.
     pub fn reply<T: Serialize>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
         if self.json { self.print_json(&json::versioned(result), Layout::OneLine) } else { self.print(&text(result)) }
     }
 
-    pub fn fail(&self, error: &Error) -> Exit {
-        match self.json {
-            true => _ = self.print_json(&render::error_json(self.prefix, error), Layout::OneLine),
-            false => detail(&render::error_text(self.prefix, error)),
+    /// The same for a reply whose text is at hand.
+    pub fn reply_with_text(&self, result: &impl Serialize, text: String) -> Result<()> {
+        self.reply(result, |_| text)
+    }
+
+    pub fn print_error(&self, error: &Error) {
+        if self.json {
+            // If this fails too, the exit code is all that is left to report with.
+            self.print_json(&errors::json(self.prefix, error), Layout::OneLine).ok();
+        } else {
+            print_to_stderr(&errors::text(self.prefix, error));
         }
-        Exit::FAILED
     }
 }
 
-/// For what only a person should decide. It keeps a worker from doing so by accident, not on purpose.
+/// Guards what only a person should decide. It keeps a worker from doing so by accident, not on purpose.
 pub fn refuse_workers() -> Result<()> {
     if std::env::var_os("NEXUS_ATTEMPT").is_none() {
         return Ok(());
@@ -107,13 +131,13 @@ pub fn refuse_workers() -> Result<()> {
     Err(refusal.hint("Say in your last message what you need a person to do."))
 }
 
-/// For standard error.
-pub fn detail(text: &str) {
-    let _ = io::stderr().write_all(text.as_bytes());
+/// Unlike `eprint!`, this does not panic when standard error is closed.
+pub fn print_to_stderr(text: &str) {
+    io::stderr().write_all(text.as_bytes()).ok();
 }
 
-/// A reader that has seen enough is no error, and does not change the exit code.
-fn written(result: io::Result<()>) -> Result<()> {
+/// A reader such as `head` closes the pipe when it has enough. That is no error, and does not change the exit code.
+fn ignore_closed_pipe(result: io::Result<()>) -> Result<()> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.doing("write to", "standard output"),

@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 
 use super::args::Cli;
-use super::{Context, Exit};
+use super::context::{Context, Exit};
 use crate::error::Result;
 
 /// Forty commands, one a line, would not fit a screen. A test keeps this complete.
@@ -29,6 +29,7 @@ nexus COMMAND --help explains one, with an example.
 Options:
 {options}";
 
+/// clap's description of the whole command line.
 pub fn command() -> clap::Command {
     Cli::command().help_template(OVERVIEW)
 }
@@ -36,7 +37,8 @@ pub fn command() -> clap::Command {
 pub(super) fn completions(shell: clap_complete::Shell, context: &Context) -> Result<Exit> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command(), "nexus", &mut script);
-    context.print(&String::from_utf8_lossy(&script)).map(|()| Exit::SUCCESS)
+    context.print(&String::from_utf8_lossy(&script))?;
+    Ok(Exit::SUCCESS)
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! `init` and `schema`.
 
-use super::args::words;
-use super::{Context, Exit};
+use super::context::{Context, Exit};
+use super::options::words;
 use crate::actions::starter;
 use crate::error::Result;
 use crate::plan;
@@ -16,11 +16,17 @@ pub struct Args {
 }
 
 pub fn init(args: &Args, context: &Context) -> Result<Exit> {
-    let check = args.check.as_deref().map(|command| words("--check", command)).transpose()?;
-    let started = starter::init(&context.project_here(context.setup()?)?, check)?;
-    context.reply(&started, replies::started).map(|()| Exit::SUCCESS)
+    let check = match &args.check {
+        Some(command) => Some(words("--check", command)?),
+        None => None,
+    };
+    let project = context.project_here(context.setup()?)?;
+    let started = starter::init(&project, check)?;
+    context.reply(&started, replies::started)?;
+    Ok(Exit::SUCCESS)
 }
 
 pub fn schema(context: &Context) -> Result<Exit> {
-    context.print_json(&plan::schema(), Layout::Indented).map(|()| Exit::SUCCESS)
+    context.print_json(&plan::schema(), Layout::Indented)?;
+    Ok(Exit::SUCCESS)
 }

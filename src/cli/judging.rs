@@ -2,14 +2,17 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use clap::Subcommand;
 
-use super::{Context, Exit, report};
-use crate::actions::{self, CheckOptions, PlanSource, Shard};
-use crate::error::{Error, ErrorKind, Result};
+use super::context::{Context, Exit};
+use super::report::write_file;
+use crate::actions::{self, CheckOptions, Gate, PlanSource, Shard, Verified};
+use crate::error::{Error, Result};
 use crate::plan::{RunId, TaskId};
-use crate::render::{replies, word};
+use crate::render::replies;
+use crate::render::report::junit;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -63,49 +66,67 @@ pub struct Common {
     junit: Option<PathBuf>,
 }
 
-fn id<T: std::str::FromStr<Err = String>>(text: &str) -> Result<T> {
-    text.parse().map_err(|why| Error::from(ErrorKind::Usage(why)))
+pub fn perform(command: Command, context: &Context) -> Result<Exit> {
+    match command {
+        Command::Check { ids, plan, shard, common } => check(ids, plan, shard, &common, context),
+        Command::Gate { run, recorded, common } => gate(run, recorded, &common, context),
+        Command::Refresh { run } => refresh(run, context),
+    }
 }
 
-pub fn perform(command: Command, context: &Context) -> Result<Exit> {
+fn check(
+    mut ids: Vec<String>,
+    plan_file: Option<PathBuf>,
+    shard: Option<Shard>,
+    common: &Common,
+    context: &Context,
+) -> Result<Exit> {
     let project = context.project()?;
-    let gate = match command {
-        Command::Check { ids, plan, shard, common } => {
-            let mut ids = ids.iter();
-            let plan = match plan {
-                Some(file) => project.pin_for_checks(PlanSource::File(&file))?.into(),
-                None => project.run(id(ids.next().map_or("", String::as_str))?).load()?.plan.clone(),
-            };
-            let tasks: Vec<TaskId> = ids.map(|task| id(task)).collect::<Result<_>>()?;
-            let checks = actions::check(&project, &plan, &tasks, CheckOptions { jobs: common.jobs.get(), shard })?;
-            common.junit.map(|file| report::write_check_junit(&file, &checks)).transpose()?;
-            context.reply(&checks, replies::checks)?;
-            return Ok(Exit::success_if(checks.passed));
-        }
-        Command::Gate { run, recorded, common } => {
-            let reader = project.run(run);
-            let gate =
-                if recorded { actions::recorded_gate(&reader)? } else { actions::gate(&reader, common.jobs.get())? };
-            common.junit.map(|file| report::write_gate_junit(&file, &gate)).transpose()?;
-            gate
-        }
-        Command::Refresh { run } => {
-            let reader = project.run(run);
-            project.runner.catch_signals();
-            actions::refresh(&reader, |verified| {
-                let Some(verification) = verified.run.verification(verified.task).filter(|_| !context.json) else {
-                    return;
-                };
-                let accepted = if verified.run.is_accepted(verified.task) { ", and accepted again" } else { "" };
-                let failure = verified.failure.as_ref().map(replies::failure).unwrap_or_default();
-                let _ = context.print(&format!(
-                    "{}: {}{accepted}\n{failure}",
-                    verified.run.task(verified.task).id,
-                    word(verification.status)
-                ));
-            })?
+    let plan = match plan_file {
+        Some(file) => project.pin_for_checks(PlanSource::File(&file))?.into(),
+        None => {
+            // Without --plan, clap has made sure that there is a first id.
+            let run = parse_id(&ids.remove(0))?;
+            project.run(run).load()?.plan.clone()
         }
     };
-    context.reply(&gate, replies::gate)?;
-    Ok(gate.status.into())
+    let tasks: Vec<TaskId> = ids.iter().map(|task| parse_id(task)).collect::<Result<_>>()?;
+    let report = actions::check(&project, &plan, &tasks, CheckOptions { jobs: common.jobs.get(), shard })?;
+    if let Some(file) = &common.junit {
+        write_file(file, &junit::checks(&report))?;
+    }
+    context.reply(&report, replies::checks)?;
+    Ok(Exit::success_if(report.passed))
+}
+
+fn parse_id<T: FromStr<Err = String>>(text: &str) -> Result<T> {
+    text.parse().map_err(Error::usage)
+}
+
+fn gate(run: RunId, recorded: bool, common: &Common, context: &Context) -> Result<Exit> {
+    let project = context.project()?;
+    let reader = project.run(run);
+    let gate = if recorded { actions::recorded_gate(&reader)? } else { actions::gate(&reader, common.jobs.get())? };
+    if let Some(file) = &common.junit {
+        write_file(file, &junit::gate(&gate))?;
+    }
+    show_gate(&gate, context)
+}
+
+fn refresh(run: RunId, context: &Context) -> Result<Exit> {
+    let project = context.project()?;
+    project.runner.catch_signals();
+    let show_progress = |verified: &Verified| {
+        if !context.json {
+            // The work goes on even if its progress cannot be printed.
+            context.print(&replies::refreshed(verified)).ok();
+        }
+    };
+    let gate = actions::refresh(&project.run(run), show_progress)?;
+    show_gate(&gate, context)
+}
+
+fn show_gate(gate: &Gate, context: &Context) -> Result<Exit> {
+    context.reply(gate, replies::gate)?;
+    Ok(Exit::from(gate.status))
 }

@@ -4,16 +4,15 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
-use super::args::{Files, Target, file};
-use super::context::{detail, refuse_workers};
-use super::{Context, Exit};
+use super::context::{Context, Exit, print_to_stderr, refuse_workers};
+use super::options::{EarlyFiles, Target, file};
 use crate::actions::{self, Input, LaunchOptions, PlanSource, Project, RunReader, VerifyOptions};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::ledger::{Outcome, Run};
 use crate::plan::{RunId, TaskId};
 use crate::render::json::Layout;
 use crate::render::run_json::{self, RunJson};
-use crate::render::{mirrored, replies};
+use crate::render::{findings, mirrored};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -112,157 +111,232 @@ pub struct WithInput {
     file: InputFile,
 }
 
-// Taken only to be refused in the original's words.
+// An action that takes no `--input` still parses it, in order to refuse it in the words of `bmad-plus nexus`.
 #[derive(Args)]
 pub struct NoInput {
     #[arg(long, hide = true)]
     input: Option<PathBuf>,
 }
 
-type Act<'a> = &'a dyn Fn(&RunReader, &TaskId, Input) -> Result<std::sync::Arc<Run>>;
-
-fn usage(message: String) -> Error {
-    Error::from(ErrorKind::Usage(message)).hint("nexus COMMAND --help says what each takes.")
-}
-
-fn required<'a>(flag: &str, file: Option<&'a PathBuf>) -> Result<&'a Path> {
-    let named = file.filter(|file| !file.as_os_str().is_empty());
-    named.map(PathBuf::as_path).ok_or_else(|| usage(format!("{flag} requires a JSON file.")))
-}
-
-pub fn perform(action: Action, early: Files, context: &Context) -> Result<Exit> {
-    let refuse_input = |given: NoInput, why: &str| match given.input.as_ref().or(early.input.as_ref()) {
-        Some(_) => Err(usage(format!("{why} and takes no input file."))),
-        None => Ok(()),
-    };
-    let read = |project: &Project, file: &InputFile| {
-        project.read_input(required("--input", file.input.as_ref().or(early.input.as_ref()))?)
-    };
-    if let Action::Create { plan, dry_run, no_input } = action {
-        refuse_input(no_input, "create reads --plan")?;
-        let project = context.project_here(context.setup()?)?;
-        let run = project.create(
-            project.pin(PlanSource::File(required("--plan", plan.as_ref().or(early.plan.as_ref()))?))?,
-            dry_run,
-        )?;
-        show(&project.run(run.id.clone()), &run, context)?;
-        dry_run.then(|| project.note("The plan is sound. Nothing was created."));
-        return Ok(Exit::SUCCESS);
+pub fn perform(action: Action, early: EarlyFiles, context: &Context) -> Result<Exit> {
+    if early.plan.is_some() && !matches!(action, Action::Create { .. }) {
+        return Err(usage_error("Only create takes --plan.".into()));
     }
-    if early.plan.is_some() {
-        return Err(usage("Only create takes --plan.".into()));
-    }
-    let project = context.project()?;
-    let with_input = |args: WithInput, act: Act| {
-        let reader = project.run(args.target.run);
-        let run = act(&reader, &args.target.task, read(&project, &args.file)?)?;
-        show(&reader, &run, context).map(|()| (reader, run, args.target.task))
-    };
-    let succeeded = |_| Exit::SUCCESS;
+    let call = Call { context, early };
     match action {
-        Action::Create { .. } => unreachable!("it has returned"),
-        Action::Inspect { run, no_input } => {
-            refuse_input(no_input, "inspect is read-only")?;
-            inspect(&project, run, context).map(|()| Exit::SUCCESS)
-        }
-        Action::RecoverLock(file) => {
-            let (hash, note) = read(&project, &file)?.lock_observation()?;
-            let recovery = project.store.recover_lock(hash, note)?;
-            match context.json {
-                true => context.print_json(&recovery, Layout::Indented),
-                false => context.print(&format!("Removed the lock {hash}; it is archived in lock-recovery.\n")),
-            }
-            .map(|()| Exit::SUCCESS)
-        }
-        Action::Start(args) => {
-            with_input(args, &|reader, task, input| actions::start(reader, task, &input.host()?, false)).map(succeeded)
-        }
-        Action::Retry(args) => {
-            with_input(args, &|reader, task, input| actions::start(reader, task, &input.host()?, true)).map(succeeded)
-        }
-        Action::Record(args) => with_input(args, &|reader, task, input| {
-            actions::record(reader, task, &input.outcome_report()?, input.exit_code())
-        })
-        .map(succeeded),
-        Action::Cancel(args) => {
-            with_input(args, &|reader, task, input| actions::cancel(reader, task, &input.identity(), &input.reason()?))
-                .map(succeeded)
-        }
-        Action::Reconcile(args) => with_input(args, &|reader, task, input| {
-            actions::require_identity(reader, task, &input.identity())?;
-            input.require_owner_stopped()?;
-            let retry_safe = input.retry_safe == Some(true);
-            if retry_safe {
-                refuse_workers()?;
-            }
-            actions::reconcile(reader, task, &input.outcome_report()?, retry_safe)
-        })
-        .map(succeeded),
-        Action::Collect(args) => {
-            let (reader, run, task) =
-                with_input(args, &|reader, task, input| actions::collect(reader, task, &input.identity()))?;
-            Ok(worker_exit(&reader, &run, &task))
-        }
-        Action::Launch(WithInput { target, file }) => {
-            let input = file.input.as_ref().or(early.input.as_ref()).map(|_| read(&project, &file)).transpose()?;
-            let retry = input.is_some_and(|input| input.retry == Some(true));
-            let reader = project.run(target.run);
-            project.runner.catch_signals();
-            let run =
-                actions::launch(&reader, &target.task, LaunchOptions { retry, ..LaunchOptions::default() }, |_| {})?;
-            show(&reader, &run, context).map(|()| worker_exit(&reader, &run, &target.task))
-        }
-        Action::Verify { target, allow_stray, no_input } => {
-            refuse_input(no_input, "verify executes its recorded contract")?;
-            verify(&project.run(target.run), &target.task, allow_stray, context)
-        }
-        Action::Accept { target, no_input } => {
-            refuse_input(no_input, "accept is like verify here: verify executes its recorded contract")?;
-            let reader = project.run(target.run);
-            show(&reader, &*actions::accept(&reader, &target.task)?, context).map(|()| Exit::SUCCESS)
-        }
+        Action::Create { plan, dry_run, no_input } => call.create(plan, dry_run, &no_input),
+        Action::Inspect { run, no_input } => call.inspect(run, &no_input),
+        Action::RecoverLock(file) => call.recover_lock(&file),
+        Action::Start(args) => call.start(args, false),
+        Action::Retry(args) => call.start(args, true),
+        Action::Launch(args) => call.launch(args),
+        Action::Collect(args) => call.collect(args),
+        Action::Record(args) => call.record(args),
+        Action::Reconcile(args) => call.reconcile(args),
+        Action::Cancel(args) => call.cancel(args),
+        Action::Verify { target, allow_stray, no_input } => call.verify(target, allow_stray, &no_input),
+        Action::Accept { target, no_input } => call.accept(target, &no_input),
     }
 }
 
-fn show(reader: &RunReader, run: &Run, context: &Context) -> Result<()> {
-    match context.json {
-        true => context.print_json(&RunJson::new(&actions::export(reader, run)).run(), Layout::Indented),
-        false => context.print(&mirrored::run(run, None)),
-    }
+/// One call of an action, with the options that stood before the action's name.
+struct Call<'a> {
+    context: &'a Context,
+    early: EarlyFiles,
 }
 
-fn inspect(project: &Project, run: Option<RunId>, context: &Context) -> Result<()> {
-    let Some(reader) = run.map(|id| project.run(id)) else {
+impl Call<'_> {
+    fn create(&self, plan_file: Option<PathBuf>, dry_run: bool, no_input: &NoInput) -> Result<Exit> {
+        self.refuse_input(no_input, "create reads --plan")?;
+        let project = self.context.project_here(self.context.setup()?)?;
+        let plan_file = required_file("--plan", plan_file.as_deref().or(self.early.plan.as_deref()))?;
+        let plan = project.pin(PlanSource::File(plan_file))?;
+        let run = project.create(plan, dry_run)?;
+        self.print_run(&project.run(run.id.clone()), &run)?;
+        if dry_run {
+            project.note("The plan is sound. Nothing was created.");
+        }
+        Ok(Exit::SUCCESS)
+    }
+
+    fn inspect(&self, run: Option<RunId>, no_input: &NoInput) -> Result<Exit> {
+        let project = self.context.project()?;
+        self.refuse_input(no_input, "inspect is read-only")?;
+        match run {
+            Some(run) => self.print_inspection(&project.run(run))?,
+            None => self.print_inventory(&project)?,
+        }
+        Ok(Exit::SUCCESS)
+    }
+
+    fn recover_lock(&self, file: &InputFile) -> Result<Exit> {
+        let project = self.context.project()?;
+        let input = self.read_input(&project, file)?;
+        let (hash, note) = input.lock_observation()?;
+        let recovery = project.store.recover_lock(hash, note)?;
+        if self.context.json {
+            self.context.print_json(&recovery, Layout::Indented)?;
+        } else {
+            self.context.print(&format!("Removed the lock {hash}; it is archived in lock-recovery.\n"))?;
+        }
+        Ok(Exit::SUCCESS)
+    }
+
+    fn start(&self, args: WithInput, retry: bool) -> Result<Exit> {
+        let project = self.context.project()?;
+        let input = self.read_input(&project, &args.file)?;
+        let reader = project.run(args.target.run);
+        let run = actions::start(&reader, &args.target.task, &input.host()?, retry)?;
+        self.print_run(&reader, &run)?;
+        Ok(Exit::SUCCESS)
+    }
+
+    fn launch(&self, args: WithInput) -> Result<Exit> {
+        let project = self.context.project()?;
+        let mut options = LaunchOptions::default();
+        if self.input_file(&args.file).is_some() {
+            let input = self.read_input(&project, &args.file)?;
+            options.retry = input.retry == Some(true);
+        }
+        let reader = project.run(args.target.run);
+        project.runner.catch_signals();
+        let run = actions::launch(&reader, &args.target.task, options, |_| {})?;
+        self.print_run(&reader, &run)?;
+        Ok(report_worker(&reader, &run, &args.target.task))
+    }
+
+    fn collect(&self, args: WithInput) -> Result<Exit> {
+        let project = self.context.project()?;
+        let input = self.read_input(&project, &args.file)?;
+        let reader = project.run(args.target.run);
+        let run = actions::collect(&reader, &args.target.task, &input.identity())?;
+        self.print_run(&reader, &run)?;
+        Ok(report_worker(&reader, &run, &args.target.task))
+    }
+
+    fn record(&self, args: WithInput) -> Result<Exit> {
+        let project = self.context.project()?;
+        let input = self.read_input(&project, &args.file)?;
+        let reader = project.run(args.target.run);
+        let run = actions::record(&reader, &args.target.task, &input.outcome_report()?, input.exit_code())?;
+        self.print_run(&reader, &run)?;
+        Ok(Exit::SUCCESS)
+    }
+
+    fn reconcile(&self, args: WithInput) -> Result<Exit> {
+        let project = self.context.project()?;
+        let input = self.read_input(&project, &args.file)?;
+        let reader = project.run(args.target.run);
+        // `bmad-plus nexus` reports a wrong attempt before any other mistake in the input.
+        actions::require_identity(&reader, &args.target.task, &input.identity())?;
+        input.require_owner_stopped()?;
+        let retry_safe = input.retry_safe == Some(true);
+        if retry_safe {
+            refuse_workers()?;
+        }
+        let run = actions::reconcile(&reader, &args.target.task, &input.outcome_report()?, retry_safe)?;
+        self.print_run(&reader, &run)?;
+        Ok(Exit::SUCCESS)
+    }
+
+    fn cancel(&self, args: WithInput) -> Result<Exit> {
+        let project = self.context.project()?;
+        let input = self.read_input(&project, &args.file)?;
+        let reader = project.run(args.target.run);
+        let run = actions::cancel(&reader, &args.target.task, &input.identity(), &input.reason()?)?;
+        self.print_run(&reader, &run)?;
+        Ok(Exit::SUCCESS)
+    }
+
+    fn verify(&self, target: Target, allow_stray: bool, no_input: &NoInput) -> Result<Exit> {
+        let project = self.context.project()?;
+        self.refuse_input(no_input, "verify executes its recorded contract")?;
+        let reader = project.run(target.run);
+        project.runner.catch_signals();
+        let options = VerifyOptions { allow_stray, ..VerifyOptions::default() };
+        let verified = actions::verify(&reader, &target.task, options)?;
+        self.print_run(&reader, &verified.run)?;
+        if let Some(failure) = &verified.failure {
+            print_to_stderr(&findings::failure(failure));
+        }
+        print_to_stderr(&findings::new_files(&verified.new_files));
+        Ok(Exit::success_if(verified.passed()))
+    }
+
+    fn accept(&self, target: Target, no_input: &NoInput) -> Result<Exit> {
+        let project = self.context.project()?;
+        self.refuse_input(no_input, "accept is like verify here: verify executes its recorded contract")?;
+        let reader = project.run(target.run);
+        let run = actions::accept(&reader, &target.task)?;
+        self.print_run(&reader, &run)?;
+        Ok(Exit::SUCCESS)
+    }
+
+    /// The value of `--input`, whether it stood after the action or before it.
+    fn input_file<'a>(&'a self, file: &'a InputFile) -> Option<&'a Path> {
+        file.input.as_deref().or(self.early.input.as_deref())
+    }
+
+    fn read_input(&self, project: &Project, file: &InputFile) -> Result<Input> {
+        let path = required_file("--input", self.input_file(file))?;
+        project.read_input(path)
+    }
+
+    fn refuse_input(&self, given: &NoInput, why: &str) -> Result<()> {
+        if given.input.is_some() || self.early.input.is_some() {
+            return Err(usage_error(format!("{why} and takes no input file.")));
+        }
+        Ok(())
+    }
+
+    fn print_run(&self, reader: &RunReader, run: &Run) -> Result<()> {
+        if !self.context.json {
+            return self.context.print(&mirrored::run(run, None));
+        }
+        let export = actions::export(reader, run);
+        self.context.print_json(&RunJson::new(&export).run(), Layout::Indented)
+    }
+
+    fn print_inspection(&self, reader: &RunReader) -> Result<()> {
+        let state = actions::inspect(reader)?;
+        if !self.context.json {
+            return self.context.print(&mirrored::run(&state.run, Some(&state)));
+        }
+        let export = actions::export(reader, &state.run);
+        let inventory = reader.project.inventory()?;
+        self.context.print_json(&RunJson::new(&export).inspection(&state, &inventory), Layout::Indented)
+    }
+
+    fn print_inventory(&self, project: &Project) -> Result<()> {
         let inventory = project.inventory()?;
-        return match context.json {
-            true => context.print_json(&run_json::inventory(&inventory), Layout::Indented),
-            false => context.print(&mirrored::inventory(&inventory)),
-        };
-    };
-    let state = actions::inspect(&reader)?;
-    match context.json {
-        true => context.print_json(
-            &RunJson::new(&actions::export(&reader, &state.run)).inspection(&state, &project.inventory()?),
-            Layout::Indented,
-        ),
-        false => context.print(&mirrored::run(&state.run, Some(&state))),
+        if self.context.json {
+            self.context.print_json(&run_json::inventory(&inventory), Layout::Indented)
+        } else {
+            self.context.print(&mirrored::inventory(&inventory))
+        }
     }
 }
 
-fn verify(reader: &RunReader, task: &TaskId, allow_stray: bool, context: &Context) -> Result<Exit> {
-    reader.project.runner.catch_signals();
-    let verified = actions::verify(reader, task, VerifyOptions { allow_stray, ..VerifyOptions::default() })?;
-    show(reader, &verified.run, context)?;
-    verified.failure.iter().for_each(|failure| detail(&replies::failure(failure)));
-    detail(&replies::new_files(&verified.new_files));
-    Ok(Exit::success_if(verified.passed()))
+fn usage_error(message: String) -> Error {
+    Error::usage(message).hint("nexus COMMAND --help says what each takes.")
 }
 
-/// Says on standard error why a worker did not complete.
-fn worker_exit(reader: &RunReader, run: &Run, task: &TaskId) -> Exit {
-    let attempt = run.plan.graph().index_of(task).and_then(|task| run.attempt(task));
-    let completed =
-        attempt.and_then(|attempt| attempt.receipt()).is_some_and(|receipt| receipt.outcome == Outcome::Completed);
-    attempt.and_then(|attempt| reader.failure(attempt)).iter().for_each(|failure| detail(&replies::failure(failure)));
+fn required_file<'a>(flag: &str, file: Option<&'a Path>) -> Result<&'a Path> {
+    match file {
+        Some(file) if !file.as_os_str().is_empty() => Ok(file),
+        _ => Err(usage_error(format!("{flag} requires a JSON file."))),
+    }
+}
+
+/// Gives the exit code for the task's worker. If that did not complete, it says why on standard error.
+fn report_worker(reader: &RunReader, run: &Run, task: &TaskId) -> Exit {
+    let position = run.plan.graph().index_of(task);
+    let Some(attempt) = position.and_then(|position| run.attempt(position)) else {
+        return Exit::FAILED;
+    };
+    if let Some(failure) = reader.failure(attempt) {
+        print_to_stderr(&findings::failure(&failure));
+    }
+    let completed = attempt.receipt().is_some_and(|receipt| receipt.outcome == Outcome::Completed);
     Exit::success_if(completed)
 }

@@ -1,5 +1,6 @@
 //! The command line: parse, call an action, render its result. No rule lives here.
 
+mod alias;
 mod args;
 mod assistants;
 mod autopilot;
@@ -10,6 +11,7 @@ mod init;
 mod judging;
 mod mcp;
 mod mirrored;
+mod options;
 mod parse;
 mod people;
 mod report;
@@ -20,33 +22,39 @@ mod validate;
 
 use std::ffi::OsString;
 
-use args::Command;
+use args::{Cli, Command};
 use context::{Context, Exit};
 pub use help::command;
 
-use crate::error::{ErrorKind, Result};
+use crate::error::{Error, Result};
 
-/// Returns the exit code.
+/// Runs the command that `arguments` name, and returns the exit code.
 pub fn main(arguments: Vec<OsString>) -> u8 {
-    let given = |word: &str| arguments.iter().take_while(|argument| *argument != "--").any(|argument| argument == word);
-    let mut context = Context { directory: None, json: given("--json"), prefix: "Nexus" };
-    if arguments.get(1).is_some_and(|first| first == "swarm") {
-        context.prefix = "Swarm";
+    let mut context = Context::before_parsing(&arguments);
+    let result = match parse::parse(arguments) {
+        Ok(Some(cli)) => dispatch(cli, &mut context),
+        Ok(None) => Ok(Exit::SUCCESS),
+        Err(error) => Err(error),
+    };
+    match result {
+        Ok(exit) => exit.0,
+        Err(error) => {
+            context.print_error(&error);
+            Exit::FAILED.0
+        }
     }
-    let exit = parse::parse(arguments).and_then(|cli| {
-        let Some(cli) = cli else { return Ok(Exit::SUCCESS) };
-        (context.directory, context.json) = (cli.directory, cli.json);
-        dispatch(cli.command, cli.early, &mut context)
-    });
-    exit.unwrap_or_else(|error| context.fail(&error)).0
 }
 
-fn dispatch(command: Command, early: args::Files, context: &mut Context) -> Result<Exit> {
-    match command {
-        Command::Mirrored(action) => mirrored::perform(action, early, context),
-        _ if early.plan.is_some() || early.input.is_some() => {
-            Err(ErrorKind::Usage("Put --plan and --input after the command that takes them.".into()).into())
-        }
+fn dispatch(cli: Cli, context: &mut Context) -> Result<Exit> {
+    context.directory = cli.directory;
+    context.json = cli.json;
+
+    let has_early_file = cli.early.plan.is_some() || cli.early.input.is_some();
+    if has_early_file && !matches!(cli.command, Command::Mirrored(_)) {
+        return Err(Error::usage("Put --plan and --input after the command that takes them."));
+    }
+    match cli.command {
+        Command::Mirrored(action) => mirrored::perform(action, cli.early, context),
         Command::Demo(args) => demo::perform(&args, context),
         Command::Init(args) => init::init(&args, context),
         Command::Schema => init::schema(context),

@@ -1,18 +1,18 @@
 //! From the program's arguments to a command, or to a usage error that leads with its cause.
 
 use std::error::Error as _;
-use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::ffi::OsString;
 
 use clap::error::{ContextKind, ErrorKind as Mistake};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, FromArgMatches};
 
+use super::alias::{is_bmad_plus, translate_bmad_plus};
 use super::args::Cli;
 use super::context::refuse_workers;
 use super::help::command;
 use crate::command::is_for_people;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::plan::did_you_mean;
 
 /// What `bmad-plus nexus` says to an unknown action, and to one that lacks its run or task.
@@ -37,7 +37,7 @@ pub fn parse(mut arguments: Vec<OsString>) -> Result<Option<Cli>> {
         Err(error) if error.use_stderr() => Err(usage_error(&error, &arguments, as_bmad_plus)),
         Err(help) => {
             // A reader who closes the pipe early has seen enough.
-            let _ = help.print();
+            help.print().ok();
             Ok(None)
         }
     }
@@ -52,29 +52,6 @@ fn asks_what_is_for_people(mut matches: &ArgMatches) -> bool {
     let given = matches.ids().filter(|id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine));
     let options: Vec<_> = given.map(|id| id.as_str().replace('_', "-")).collect();
     is_for_people(&names.join(" "), options.iter().map(String::as_str))
-}
-
-/// Whether we were started under the name of the program that nexus replaces.
-pub fn is_bmad_plus(program: &OsStr) -> bool {
-    Path::new(program).file_stem().is_some_and(|name| name == "bmad-plus")
-}
-
-/// Turns `bmad-plus nexus ACTION` into `nexus ACTION`, and refuses the parts of `bmad-plus` that nexus lacks.
-fn translate_bmad_plus(arguments: &mut Vec<OsString>) -> Result<()> {
-    let first = arguments.get(1).map(|first| first.to_string_lossy().into_owned());
-    match first.as_deref() {
-        Some("nexus") => {
-            arguments.remove(1);
-            Ok(())
-        }
-        Some("swarm" | "-h" | "--help" | "-V" | "--version") => Ok(()),
-        other => {
-            let name = other.unwrap_or("alone");
-            let message =
-                format!("bmad-plus {name} is not provided here; only bmad-plus nexus and bmad-plus swarm are.");
-            Err(Error::from(ErrorKind::Usage(message)).hint("Use npx bmad-plus for the others."))
-        }
-    }
 }
 
 fn usage_error(error: &clap::Error, arguments: &[OsString], as_bmad_plus: bool) -> Error {
@@ -98,7 +75,7 @@ fn usage_error(error: &clap::Error, arguments: &[OsString], as_bmad_plus: bool) 
     } else {
         format!("{} --help says what it takes.", reached.name())
     };
-    Error::from(ErrorKind::Usage(message)).hint(hint)
+    Error::usage(message).hint(hint)
 }
 
 fn cause_of(error: &clap::Error, reached: &Reached) -> String {

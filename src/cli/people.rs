@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use clap::Subcommand;
 
-use super::args::Target;
-use super::{Context, Exit};
+use super::context::{Context, Exit};
+use super::options::Target;
 use crate::actions::{self, PlanSource, Project, RunReader};
 use crate::error::Result;
 use crate::ledger::named;
 use crate::plan::{RunId, TaskId};
 use crate::render::json::object;
-use crate::render::{self, counted, replies, safe, status};
+use crate::render::words::counted;
+use crate::render::{self, replies, safe, status};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -97,76 +98,91 @@ pub enum Command {
 
 pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     let project = context.project()?;
-    let decide = |target: Target, decision: &dyn Fn(&RunReader, &TaskId) -> Result<()>| {
-        let reader = project.run(target.run);
-        decision(&reader, &target.task)?;
-        context.reply(&actions::task_status(&reader, &target.task)?, replies::standing)
-    };
     match command {
         Command::Status { run: Some(run), task: Some(task), .. } => {
-            context.reply(&actions::task_detail(&project.run(run), &task)?, status::task)
+            let detail = actions::task_detail(&project.run(run), &task)?;
+            context.reply(&detail, status::task)?;
         }
-        Command::Status { run, all, .. } => show_status(&project, run, all, context),
+        Command::Status { run, all, .. } => show_status(&project, run, all, context)?,
         Command::Logs { target, attempt, follow } => {
             let reader = project.run(target.run);
-            let print = |lines: &str| context.reply(&object! { "output": lines }, |_| safe::text(lines));
             let logs = if follow {
-                actions::follow_logs(&reader, &target.task, print)
+                let print = |lines: &str| context.reply(&object! { "output": lines }, |_| safe::text(lines));
+                actions::follow_logs(&reader, &target.task, print)?
             } else {
-                actions::logs(&reader, &target.task, attempt)
+                actions::logs(&reader, &target.task, attempt)?
             };
-            context.reply(&logs?, replies::logs)
+            context.reply(&logs, replies::logs)?;
         }
-        Command::Diff(target) => {
-            let diff = actions::diff(&project.run(target.run), &target.task)?;
-            let moved: Vec<_> = diff.files.iter().filter(|file| file.base_moved).map(|file| &file.path).collect();
-            (!moved.is_empty())
-                .then(|| project.note(format_args!("Changed in the project since the work began: {}", named(&moved))));
-            (diff.ignored > 0)
-                .then(|| project.note(format_args!("Not shown: {}.", counted(diff.ignored, "ignored file"))));
-            context.reply(&diff, render::diff::text)
-        }
+        Command::Diff(target) => show_diff(&project, target, context)?,
         Command::Apply { target, force } => {
-            decide(target, &|reader, task| actions::apply(reader, task, force).map(drop))
+            let reader = project.run(target.run);
+            actions::apply(&reader, &target.task, force)?;
+            show_task_status(&reader, &target.task, context)?;
         }
         Command::Approve { target, note } => {
-            decide(target, &|reader, task| actions::approve(reader, task, note.as_deref()).map(drop))
+            let reader = project.run(target.run);
+            actions::approve(&reader, &target.task, note.as_deref())?;
+            show_task_status(&reader, &target.task, context)?;
         }
         Command::Reject { target, note } => {
-            decide(target, &|reader, task| actions::reject(reader, task, &note).map(drop))
+            let reader = project.run(target.run);
+            actions::reject(&reader, &target.task, &note)?;
+            show_task_status(&reader, &target.task, context)?;
         }
-        Command::Amend { run, plan, reason, dry_run } => context.reply(
-            &actions::amend(&project.run(run), plan.as_deref().map(PlanSource::File), &reason, dry_run)?,
-            replies::amended,
-        ),
+        Command::Amend { run, plan, reason, dry_run } => {
+            let source = plan.as_deref().map(PlanSource::File);
+            let amended = actions::amend(&project.run(run), source, &reason, dry_run)?;
+            context.reply(&amended, replies::amended)?;
+        }
         Command::Remove { run, discard } => {
             actions::remove(&project.run(run.clone()), discard)?;
-            context.reply(&object! { "removed": &run }, |_| format!("Removed run {run}.\n"))
+            context.reply_with_text(&object! { "removed": &run }, format!("Removed run {run}.\n"))?;
         }
     }
-    .map(|()| Exit::SUCCESS)
+    Ok(Exit::SUCCESS)
 }
 
-fn show_status(project: &Project, run: Option<RunId>, all: bool, context: &Context) -> Result<()> {
-    let run = match run {
-        None => match project.store.run_ids()?.as_slice() {
-            // JSON keeps one shape however many runs there are.
-            [only] if !context.json => Some(only.clone()),
-            _ => None,
-        },
-        named => named,
-    };
-    match run {
-        Some(run) => context.reply(&actions::status(&project.run(run), all)?, status::report),
-        None => {
-            let runs = actions::overview(project)?;
-            if runs.is_empty()
-                && let Some(elsewhere) = project.runs_elsewhere()
-            {
-                let text = format!("There are no runs here.\n{}\n", safe::line(&elsewhere));
-                return context.reply(&object! { "runs": &runs, "hint": &elsewhere }, |_| text);
-            }
-            context.reply(&object! { "runs": &runs }, |_| status::overview(&runs))
-        }
+/// Prints the state that a command has left a task in, and what to do next.
+pub fn show_task_status(reader: &RunReader, task: &TaskId, context: &Context) -> Result<()> {
+    let status = actions::task_status(reader, task)?;
+    context.reply(&status, replies::task_status)
+}
+
+fn show_status(project: &Project, mut run: Option<RunId>, all: bool, context: &Context) -> Result<()> {
+    // A project's only run need not be named. JSON keeps one shape however many runs there are.
+    if run.is_none()
+        && !context.json
+        && let [only] = project.store.run_ids()?.as_slice()
+    {
+        run = Some(only.clone());
     }
+    let Some(run) = run else {
+        return show_overview(project, context);
+    };
+    let report = actions::status(&project.run(run), all)?;
+    context.reply(&report, status::report)
+}
+
+fn show_overview(project: &Project, context: &Context) -> Result<()> {
+    let runs = actions::overview(project)?;
+    if runs.is_empty()
+        && let Some(elsewhere) = project.runs_elsewhere()
+    {
+        let text = format!("There are no runs here.\n{}\n", safe::line(&elsewhere));
+        return context.reply_with_text(&object! { "runs": &runs, "hint": &elsewhere }, text);
+    }
+    context.reply_with_text(&object! { "runs": &runs }, status::overview(&runs))
+}
+
+fn show_diff(project: &Project, target: Target, context: &Context) -> Result<()> {
+    let diff = actions::diff(&project.run(target.run), &target.task)?;
+    let moved: Vec<_> = diff.files.iter().filter(|file| file.base_moved).map(|file| &file.path).collect();
+    if !moved.is_empty() {
+        project.note(format!("Changed in the project since the work began: {}", named(&moved)));
+    }
+    if diff.ignored > 0 {
+        project.note(format!("Not shown: {}.", counted(diff.ignored, "ignored file")));
+    }
+    context.reply(&diff, render::diff::text)
 }

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Context, Exit};
-use crate::actions::{self, CheckReport, Gate, RunDetails};
+use super::context::{Context, Exit};
+use crate::actions;
 use crate::error::{Doing, Result};
 use crate::plan::RunId;
 use crate::render::json::object;
-use crate::render::report::{Report, html, junit, markdown};
+use crate::render::report::{html, junit, markdown};
 use crate::render::safe;
 
 #[derive(clap::Args)]
@@ -29,36 +29,41 @@ enum Format {
     Junit,
 }
 
+impl Format {
+    fn for_file(file: &Path) -> Self {
+        match file.extension().and_then(|extension| extension.to_str()) {
+            Some("html" | "htm") => Self::Html,
+            Some("xml") => Self::Junit,
+            _ => Self::Markdown,
+        }
+    }
+}
+
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let project = context.project()?;
-    let RunDetails { plan, status, tasks } = actions::run_details(&project.run(args.run.clone()))?;
-    let report = Report { plan: &plan, status: &status, tasks: &tasks };
-    let out = args.out.as_deref().filter(|file| *file != Path::new("-"));
-    let text = match (args.format, out.and_then(|file| file.extension()?.to_str())) {
-        (Some(Format::Html), _) | (None, Some("html" | "htm")) => html::page(&report),
-        (Some(Format::Junit), _) | (None, Some("xml")) => junit::run(&report),
-        _ => markdown::summary(&report),
+    let details = actions::run_details(&project.run(args.run.clone()))?;
+    // `--out -` means standard output.
+    let file = args.out.as_deref().filter(|file| *file != Path::new("-"));
+    let default_format = file.map_or(Format::Markdown, Format::for_file);
+    let report = match args.format.unwrap_or(default_format) {
+        Format::Html => html::page(&details),
+        Format::Junit => junit::run(&details),
+        Format::Markdown => markdown::summary(&details),
     };
-    match out {
-        Some(file) => {
-            write(file, &text)?;
-            let name = file.to_string_lossy();
-            context.reply(&object! { "written": &name }, |_| format!("Wrote {}\n", safe::line(&name)))
-        }
-        None => context.reply(&object! { "report": &text }, |_| text.clone()),
+    if let Some(file) = file {
+        write_file(file, &report)?;
+        let name = file.to_string_lossy();
+        context.reply_with_text(&object! { "written": &name }, format!("Wrote {}\n", safe::line(&name)))?;
+    } else {
+        context.reply_with_text(&object! { "report": &report }, report.clone())?;
     }
-    .map(|()| Exit::SUCCESS)
+    Ok(Exit::SUCCESS)
 }
 
-pub fn write_check_junit(file: &Path, checks: &CheckReport) -> Result<()> {
-    write(file, &junit::checks(checks))
-}
-
-pub fn write_gate_junit(file: &Path, gate: &Gate) -> Result<()> {
-    write(file, &junit::gate(gate))
-}
-
-fn write(file: &Path, text: &str) -> Result<()> {
-    file.parent().map(|folder| std::fs::create_dir_all(folder).doing("create", folder)).transpose()?;
+/// Writes a file, and first creates any folders above it that are missing.
+pub fn write_file(file: &Path, text: &str) -> Result<()> {
+    if let Some(folder) = file.parent() {
+        std::fs::create_dir_all(folder).doing("create", folder)?;
+    }
     std::fs::write(file, text).doing("write", file)
 }

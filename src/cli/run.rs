@@ -5,9 +5,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use super::args::words;
-use super::{Context, Exit};
-use crate::actions::{Project, RunReader, Setup};
+use super::context::{Context, Exit};
+use super::options::words;
+use crate::actions::{Project, RunReader};
 use crate::error::Result;
 use crate::plan::RunId;
 use crate::render::events;
@@ -44,38 +44,58 @@ pub struct Args {
     via: Option<String>,
 }
 
-pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
-    let launcher = args.via.as_deref().map(|via| words("--via", via)).transpose()?.unwrap_or_default();
-    let setup = Setup { launcher, ..context.setup()? };
-    let isolation = match (args.isolate, args.no_isolate) {
-        (true, _) => Isolation::Required,
-        (_, true) => Isolation::Off,
-        _ => Isolation::WherePossible,
-    };
-    let options = Options { jobs: args.jobs.map(NonZeroUsize::get), isolation, allow_stray: args.allow_stray };
-    match (&args.run, &args.plan) {
-        (Some(run), _) => {
-            supervise(&Project::find(context.directory.as_deref(), setup)?.run(run.clone()), options, context)
-        }
-        (None, plan) => {
-            let project = context.project_here(setup)?;
-            let plan = plan.as_deref().expect("clap requires one of the two");
-            supervise(&project.create_or_resume_file(plan)?, options, context)
+impl Args {
+    fn isolation(&self) -> Isolation {
+        if self.isolate {
+            Isolation::Required
+        } else if self.no_isolate {
+            Isolation::Off
+        } else {
+            Isolation::WherePossible
         }
     }
 }
 
+pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
+    let mut setup = context.setup()?;
+    if let Some(launcher) = &args.via {
+        setup.launcher = words("--via", launcher)?;
+    }
+    let jobs = args.jobs.map(NonZeroUsize::get);
+    let options = Options { jobs, isolation: args.isolation(), allow_stray: args.allow_stray };
+
+    if let Some(run) = &args.run {
+        let project = Project::find(context.directory.as_deref(), setup)?;
+        return supervise(&project.run(run.clone()), options, context);
+    }
+    let plan_file = args.plan.as_deref().expect("clap requires a run or a plan");
+    let project = context.project_here(setup)?;
+    let reader = project.create_or_resume_file(plan_file)?;
+    supervise(&reader, options, context)
+}
+
+/// Drives a run, and shows its events: live on a terminal, and otherwise as lines of text or of JSON.
 pub fn supervise(reader: &RunReader, options: Options, context: &Context) -> Result<Exit> {
-    let on_terminal =
-        !context.json && std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-    let live = Mutex::new(on_terminal.then(Live::default));
-    // Losing the reader must not stop the work, so what cannot be printed is dropped.
-    let show = |event: Event| match &mut *live.lock().unwrap() {
-        Some(live) => live.show(&event, |text| _ = context.print(text)),
-        None => _ = context.reply(&event, events::text),
+    let live = if !context.json && can_redraw() { Some(Live::default()) } else { None };
+    // Events come from several threads. The lock also keeps their lines apart.
+    let live = Mutex::new(live);
+    // The work must go on when nobody reads the output any more, so what cannot be printed is dropped.
+    let print = |text: &str| {
+        context.print(text).ok();
     };
-    Ok(match supervisor::run(reader, options, &show)? {
-        Ended::Gate(verdict) => verdict.into(),
-        Ended::Signal(signal) => Exit::by_signal(signal),
-    })
+    let show = |event: Event| match &mut *live.lock().unwrap() {
+        Some(live) => live.show(&event, print),
+        None => {
+            context.reply(&event, events::text).ok();
+        }
+    };
+    match supervisor::run(reader, options, &show)? {
+        Ended::Gate(verdict) => Ok(Exit::from(verdict)),
+        Ended::Signal(signal) => Ok(Exit::by_signal(signal)),
+    }
+}
+
+fn can_redraw() -> bool {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    std::io::stdout().is_terminal() && !is_dumb
 }

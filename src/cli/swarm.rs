@@ -1,13 +1,13 @@
 //! `swarm`: fan one brief out over many units.
 
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 
 use clap::Subcommand;
 
-use super::args::{Agent, checks};
-use super::context::detail;
-use super::parse::is_bmad_plus;
-use super::{Context, Exit};
+use super::alias::is_bmad_plus;
+use super::context::{Context, Exit, print_to_stderr};
+use super::options::{Agent, checks};
 use crate::actions::Project;
 use crate::error::{Error, Result};
 use crate::plan::{Adapter, RunId, TaskId};
@@ -54,6 +54,7 @@ struct Init {
     /// A person has agreed to this many units, whatever the budget
     #[arg(long)]
     approved: bool,
+    // `bmad-plus swarm` has these options for other kinds of swarm. They are parsed in order to be refused clearly.
     #[arg(long, hide = true, aliases = ["n", "seed"])]
     profile: Vec<String>,
 }
@@ -119,23 +120,44 @@ enum Action {
     },
 }
 
+impl Action {
+    fn run(&self) -> &RunId {
+        match self {
+            Self::Briefs { run, .. }
+            | Self::Plan { run, .. }
+            | Self::Save { run, .. }
+            | Self::Check { run }
+            | Self::Tally { run, .. }
+            | Self::Inspect { run } => run,
+        }
+    }
+
+    fn only_reads(&self) -> bool {
+        matches!(self, Self::Check { .. } | Self::Inspect { .. })
+    }
+}
+
 fn named_file(text: &str) -> Result<(String, PathBuf), &'static str> {
-    text.split_once('=').map(|(name, file)| (name.into(), file.into())).ok_or("expected NAME=FILE")
+    let (name, file) = text.split_once('=').ok_or("expected NAME=FILE")?;
+    Ok((name.into(), file.into()))
 }
 
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     match &args.command {
         Command::Init(args) => init(args, context),
         Command::OnSwarm(action) => act(action, context),
-        Command::Answer { definition, answer, unit } => {
-            let judged = swarm::check_answer(definition, answer, unit)?;
-            match &judged {
-                Ok(()) => context.print(&format!("swarm answer check: {unit} is valid.\n"))?,
-                Err(why) => detail(&format!("swarm answer check: {unit}: {}\n", safe::line(why))),
-            }
-            Ok(Exit::success_if(judged.is_ok()))
-        }
+        Command::Answer { definition, answer, unit } => check_answer(definition, answer, unit, context),
     }
+}
+
+fn check_answer(definition: &str, answer: &Path, unit: &TaskId, context: &Context) -> Result<Exit> {
+    let validity = swarm::check_answer(definition, answer, unit)?;
+    if let Err(why) = validity {
+        print_to_stderr(&format!("swarm answer check: {unit}: {}\n", safe::line(&why)));
+        return Ok(Exit::FAILED);
+    }
+    context.print(&format!("swarm answer check: {unit} is valid.\n"))?;
+    Ok(Exit::SUCCESS)
 }
 
 fn init(args: &Init, context: &Context) -> Result<Exit> {
@@ -145,79 +167,87 @@ fn init(args: &Init, context: &Context) -> Result<Exit> {
     let project = context.project_here(context.setup()?)?;
     let sources = Sources { definition: &args.definition, units: &args.units, contexts: &args.context };
     let swarm = Swarm::init(&project, sources, args.approved)?;
-    if swarm.record.approval == Approval::Pending {
+    let record = &swarm.record;
+    if record.approval == Approval::Pending {
         return ask_for_approval(&swarm, context);
     }
-    let (record, next) = (&swarm.record, next(&project, &format!("swarm briefs {}", swarm.record.id)));
-    match context.json {
-        true => context.print_json(&Joined { first: record, second: object! { "run": &record.id } }, Layout::OneLine),
-        false => context.print(&format!("{}Next: {next}\n", text::initialized(record))),
-    }?;
+    if context.json {
+        context.print_json(&Joined { first: record, second: object! { "run": &record.id } }, Layout::OneLine)?;
+    } else {
+        let next = next_command(&project, &format!("swarm briefs {}", record.id));
+        context.print(&format!("{}Next: {next}\n", text::initialized(record)))?;
+    }
     Ok(Exit::SUCCESS)
 }
 
 fn act(action: &Action, context: &Context) -> Result<Exit> {
-    use Action::{Briefs, Check, Inspect, Plan, Save, Tally};
-    let (Briefs { run, .. }
-    | Plan { run, .. }
-    | Save { run, .. }
-    | Check { run }
-    | Tally { run, .. }
-    | Inspect { run }) = action;
-    // A project may have swarms before it has the runs by which it is found.
-    let project = if Swarm::exists(Path::new(""), run) {
-        context.project_here(context.setup()?).map(std::mem::ManuallyDrop::new)
+    // A project is found by its runs, and may have swarms before it has any. So the current folder is tried first.
+    let project = if Swarm::exists(Path::new(""), action.run()) {
+        ManuallyDrop::new(context.project_here(context.setup()?)?)
     } else {
-        context.project()
-    }?;
-    let mut swarm = Swarm::open(&project, run)?;
+        context.project()?
+    };
+    let mut swarm = Swarm::open(&project, action.run())?;
+    if swarm.record.approval == Approval::Pending && !action.only_reads() {
+        return ask_for_approval(&swarm, context);
+    }
     match action {
-        Check { .. } => {
+        Action::Check { .. } => {
             let review = swarm.review();
             context.reply(&review, text::review)?;
             return Ok(Exit::success_if(review.valid == review.total));
         }
-        Inspect { .. } => {
-            let (record, progress, disclosure) = (&swarm.record, swarm.progress(), &swarm.definition.disclosure);
-            let reply = object! {
-                "run": run,
-                "kind": &record.kind,
-                "status": record.status,
-                "budget": record.budget,
-                "approval": record.approval,
-                "progress": &progress,
-                "disclosure": disclosure,
-            };
-            context.reply(&reply, |_| text::inspected(record, &progress, disclosure))
-        }
-        _ if swarm.record.approval == Approval::Pending => return ask_for_approval(&swarm, context),
-        Briefs { wave, .. } => context.reply(&swarm.briefs(*wave)?, text::briefs),
-        Save { unit, input, .. } => {
+        Action::Inspect { run } => inspect(run, &swarm, context)?,
+        Action::Briefs { wave, .. } => context.reply(&swarm.briefs(*wave)?, text::briefs)?,
+        Action::Save { run, unit, input } => {
             let path = swarm.save(unit, input)?;
             let line = format!("{run}: answer of {unit} filed at {}\n", text::shown(&path));
-            context.reply(&object! { "run": run, "unit": unit, "answer": path }, |_| line)
+            context.reply_with_text(&object! { "run": run, "unit": unit, "answer": path }, line)?;
         }
-        Tally { out, .. } => {
+        Action::Tally { out, .. } => {
             let (tally, report) = swarm.tally(out.as_deref(), text::markdown)?;
             let reply = Joined { first: &tally, second: object! { "report": &report } };
-            context.reply(&reply, |_| text::tallied(&tally, &report))
+            context.reply_with_text(&reply, text::tallied(&tally, &report))?;
         }
-        Plan { out, check, agent, .. } => {
+        Action::Plan { out, check, agent, .. } => {
             let checks = checks(check)?;
-            let agent = agent.map(Adapter::from);
-            let exported = swarm.export(ExportOptions { out: out.as_deref(), checks: &checks, agent })?;
-            let (path, verb) = (text::shown(&exported.plan), if agent.is_some() { "run" } else { "create" });
-            let next = next(&project, &format!("{verb} --plan {}", shlex::try_quote(&path).unwrap_or_default()));
-            context.reply(&exported, |it| {
-                format!("{path}: {} tasks, {} in parallel.\nNext: {next}\n", it.tasks, it.max_parallel)
-            })
+            let options = ExportOptions { out: out.as_deref(), checks: &checks, agent: agent.map(Adapter::from) };
+            export_plan(&project, &mut swarm, options, context)?;
         }
-    }?;
+    }
     Ok(Exit::SUCCESS)
 }
 
+fn inspect(run: &RunId, swarm: &Swarm, context: &Context) -> Result<()> {
+    let record = &swarm.record;
+    let progress = swarm.progress();
+    let disclosure = &swarm.definition.disclosure;
+    let reply = object! {
+        "run": run,
+        "kind": &record.kind,
+        "status": record.status,
+        "budget": record.budget,
+        "approval": record.approval,
+        "progress": &progress,
+        "disclosure": disclosure,
+    };
+    context.reply_with_text(&reply, text::inspected(record, &progress, disclosure))
+}
+
+fn export_plan(project: &Project, swarm: &mut Swarm, options: ExportOptions, context: &Context) -> Result<()> {
+    // Without an agent the tasks wait to be claimed, so `run` would have nothing to start.
+    let verb = if options.agent.is_some() { "run" } else { "create" };
+    let exported = swarm.export(options)?;
+    let path = text::shown(&exported.plan);
+    let quoted_path = shlex::try_quote(&path).unwrap_or_default();
+    let next = next_command(project, &format!("{verb} --plan {quoted_path}"));
+    let text = format!("{path}: {} tasks, {} in parallel.\nNext: {next}\n", exported.tasks, exported.max_parallel);
+    context.reply_with_text(&exported, text)
+}
+
 fn ask_for_approval(swarm: &Swarm, context: &Context) -> Result<Exit> {
-    let (record, hint) = (&swarm.record, text::approval_hint(&swarm.record));
+    let record = &swarm.record;
+    let hint = text::approval_hint(record);
     let reply = object! {
         "run": &record.id,
         "status": record.status,
@@ -226,15 +256,17 @@ fn ask_for_approval(swarm: &Swarm, context: &Context) -> Result<Exit> {
         "approval": record.approval,
         "hint": &hint,
     };
-    context.reply(&reply, |_| format!("{}: needs approval. {hint}\n", record.id))?;
+    context.reply_with_text(&reply, format!("{}: needs approval. {hint}\n", record.id))?;
     Ok(Exit::WAITING)
 }
 
-/// A command to suggest, under the name by which we were called.
-fn next(project: &Project, arguments: &str) -> String {
+/// A command to suggest, under the name by which this program was called.
+fn next_command(project: &Project, arguments: &str) -> String {
     let command = safe::line(&project.command(arguments));
-    match std::env::args_os().next().is_some_and(|program| is_bmad_plus(&program)) {
-        true => format!("bmad-plus {command}").replacen("nexus swarm", "swarm", 1),
-        false => command,
+    let as_bmad_plus = std::env::args_os().next().is_some_and(|program| is_bmad_plus(&program));
+    if !as_bmad_plus {
+        return command;
     }
+    // There, `swarm` stands beside `nexus` and not under it.
+    format!("bmad-plus {command}").replacen("nexus swarm", "swarm", 1)
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Context, Exit};
+use super::context::{Context, Exit};
 use crate::actions::uat::{record, sheet, write_page};
 use crate::error::Result;
 use crate::plan::RunId;
@@ -46,22 +46,26 @@ enum Command {
 
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let project = context.project()?;
-    let (Command::Page { run, .. } | Command::Record { run, .. } | Command::Gate { run }) = &args.command;
-    let reader = project.run(run.clone());
     match &args.command {
-        Command::Page { out, .. } => {
-            let file = write_page(&reader, &uat::page(&sheet(&reader)?), out.as_deref())?;
-            let (file, next) = (file.to_string_lossy(), project.command(format_args!("uat record {run} --input FILE")));
-            context.reply(&object! { "page": &file, "next": &next }, |_| uat::written(&file, &next))?;
+        Command::Page { run, out } => {
+            let reader = project.run(run.clone());
+            let page = uat::page(&sheet(&reader)?);
+            let file = write_page(&reader, &page, out.as_deref())?;
+            let file = file.to_string_lossy();
+            let next = project.command(format!("uat record {run} --input FILE"));
+            context.reply_with_text(&object! { "page": &file, "next": &next }, uat::written(&file, &next))?;
             Ok(Exit::SUCCESS)
         }
-        Command::Record { input, .. } => {
+        Command::Record { run, input } => {
+            let reader = project.run(run.clone());
             record(&reader, input)?;
-            context.reply(&sheet(&reader)?, uat::verdict).map(|()| Exit::SUCCESS)
+            context.reply(&sheet(&reader)?, uat::verdict)?;
+            Ok(Exit::SUCCESS)
         }
-        Command::Gate { .. } => {
-            let sheet = sheet(&reader)?;
-            context.reply(&sheet, uat::verdict).map(|()| sheet.status.into())
+        Command::Gate { run } => {
+            let sheet = sheet(&project.run(run.clone()))?;
+            context.reply(&sheet, uat::verdict)?;
+            Ok(Exit::from(sheet.status))
         }
     }
 }

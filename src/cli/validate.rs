@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Context, Exit};
+use super::context::{Context, Exit};
 use crate::actions;
 use crate::error::Result;
 use crate::plan::{RelPath, RunId, TaskId};
@@ -44,8 +44,10 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
         Subject::Document { file, sections } => autopilot::check_document(file, sections)?,
         Subject::Tasks { run, task, from } => {
             let project = context.project()?;
-            actions::with_listed_tasks(&project, &project.run(run.clone()).load()?.plan, task, from)?;
+            let run = project.run(run.clone()).load()?;
+            actions::with_listed_tasks(&project, &run.plan, task, from)?;
         }
     }
-    context.reply(&object! { "valid": true }, |_| "Valid.\n".into()).map(|()| Exit::SUCCESS)
+    context.reply_with_text(&object! { "valid": true }, "Valid.\n".into())?;
+    Ok(Exit::SUCCESS)
 }

@@ -7,6 +7,7 @@ use crate::actions::StatusReport;
 use crate::command::{Command, NAME_PLACEHOLDER, RELEASE_REASON, Suggestion};
 use crate::error::Error;
 
+/// The reply to a call that failed.
 pub fn failure(error: &Error) -> Value {
     let reply = json!({ "status": "error", "error": error.to_string(), "code": error.code(), "hint": error.hint });
     with_next(&reply, error.next.as_deref())
@@ -30,7 +31,7 @@ pub fn with_status(result: &impl Serialize, report: &StatusReport) -> Value {
 
 fn set_next(reply: &mut Value, next: Option<&Suggestion>) {
     reply["next"] = json!(next.map(step));
-    // The form of the step says this already.
+    // A step for a person has a form of its own, so the flag that the command line prints is not needed.
     reply["forPerson"] = Value::Null;
 }
 
@@ -63,7 +64,7 @@ fn step(suggestion: &Suggestion) -> Value {
     json!({ "tool": tool, "arguments": arguments })
 }
 
-/// Empty fields would only cost the client tokens.
+/// Removes nulls, empty strings and empty lists at every depth, since they would only cost the client tokens.
 pub fn drop_empty_fields(reply: &mut Value) {
     match reply {
         Value::Array(items) => {

@@ -16,10 +16,17 @@ use crate::runner::tail;
 const MOST_SHOWN: usize = 5;
 const STREAM_BYTES: usize = 4000;
 
+/// Takes a call's arguments, and gives its reply.
 pub type Perform = fn(&Project, Value) -> Result<Value>;
 
-pub fn all() -> [(Tool, Perform); 7] {
-    [
+/// A tool as the client is told of it, and the function that answers it.
+pub struct Offer {
+    pub tool: Tool,
+    pub perform: Perform,
+}
+
+pub fn all() -> Vec<Offer> {
+    vec![
         offer::<Create>("create"),
         offer::<Status>("status"),
         offer::<Claim>("claim"),
@@ -30,6 +37,7 @@ pub fn all() -> [(Tool, Perform); 7] {
     ]
 }
 
+/// The arguments of one tool.
 trait Call: DeserializeOwned + JsonSchema + 'static {
     const DESCRIPTION: &str;
     const READ_ONLY: bool = false;
@@ -37,15 +45,22 @@ trait Call: DeserializeOwned + JsonSchema + 'static {
     fn perform(self, project: &Project) -> Result<Value>;
 }
 
-fn offer<C: Call>(name: &'static str) -> (Tool, Perform) {
-    let tool = Tool::new(name, C::DESCRIPTION, JsonObject::new()).with_input_schema::<C>();
-    let perform = |project: &Project, arguments| {
-        let call: C = serde_path_to_error::deserialize(arguments).map_err(|error| {
-            Error::input(format!("The arguments are not as expected: {error}")).hint("See the tool's input schema.")
-        })?;
-        call.perform(project)
-    };
-    (tool.annotate(ToolAnnotations::new().read_only(C::READ_ONLY)), perform)
+fn offer<C: Call>(name: &'static str) -> Offer {
+    let annotations = ToolAnnotations::new().read_only(C::READ_ONLY);
+    let tool = Tool::new(name, C::DESCRIPTION, JsonObject::new()).with_input_schema::<C>().annotate(annotations);
+    Offer { tool, perform: parse_and_perform::<C> }
+}
+
+fn parse_and_perform<C: Call>(project: &Project, arguments: Value) -> Result<Value> {
+    let call: C = serde_path_to_error::deserialize(arguments).map_err(|error| {
+        Error::input(format!("The arguments are not as expected: {error}")).hint("See the tool's input schema.")
+    })?;
+    call.perform(project)
+}
+
+fn run_status(project: &Project, run: RunId) -> Result<Value> {
+    let report = actions::status(&project.run(run), false)?;
+    Ok(with_status(&report, &report))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,14 +80,13 @@ impl Call for Create {
 
     fn perform(self, project: &Project) -> Result<Value> {
         let plan = match (self.plan, self.file) {
-            (Some(plan), None) => project.pin(PlanSource::Text(&Value::Object(plan).to_string())),
-            // Joined, so that `-` is a file's name: standard input carries the protocol.
-            (None, Some(file)) => project.pin(PlanSource::File(&project.workspace.root().join(file))),
-            _ => Err(Error::input("Give either plan or file.")),
-        }?;
+            (Some(plan), None) => project.pin(PlanSource::Text(&Value::Object(plan).to_string()))?,
+            // Joining makes `-` an ordinary file name. It must not mean standard input, which carries the protocol.
+            (None, Some(file)) => project.pin(PlanSource::File(&project.workspace.root().join(file)))?,
+            (Some(_), Some(_)) | (None, None) => return Err(Error::input("Give either plan or file.")),
+        };
         let run = project.create(plan, false)?;
-        let report = actions::status(&project.run(run.id.clone()), false)?;
-        Ok(with_status(&report, &report))
+        run_status(project, run.id.clone())
     }
 }
 
@@ -90,18 +104,15 @@ impl Call for Status {
     const READ_ONLY: bool = true;
 
     fn perform(self, project: &Project) -> Result<Value> {
-        Ok(match (self.run, self.task) {
+        match (self.run, self.task) {
             (Some(run), Some(task)) => {
                 let detail = actions::task_detail(&project.run(run), &task)?;
-                with_next(&detail, detail.status.advice.next.as_ref())
+                Ok(with_next(&detail, detail.status.advice.next.as_ref()))
             }
-            (Some(run), None) => {
-                let report = actions::status(&project.run(run), false)?;
-                with_status(&report, &report)
-            }
-            (None, None) => json!({ "runs": actions::overview(project)? }),
-            (None, Some(_)) => return Err(Error::input("Give the task's run too.")),
-        })
+            (Some(run), None) => run_status(project, run),
+            (None, None) => Ok(json!({ "runs": actions::overview(project)? })),
+            (None, Some(_)) => Err(Error::input("Give the task's run too.")),
+        }
     }
 }
 
@@ -122,13 +133,18 @@ impl Call for Claim {
 
     fn perform(self, project: &Project) -> Result<Value> {
         let claimed = actions::claim(&project.run(self.run), self.task.as_ref(), &self.name)?;
-        Ok(match &claimed {
+        match &claimed {
             Claimed::Task(task) => {
-                let reply = json!({ "status": "claimed", "taskId": task.task_id, "attemptId": task.attempt_id, "brief": task.brief });
-                with_next(&reply, Some(&task.done))
+                let reply = json!({
+                    "status": "claimed",
+                    "taskId": task.task_id,
+                    "attemptId": task.attempt_id,
+                    "brief": task.brief,
+                });
+                Ok(with_next(&reply, Some(&task.done)))
             }
-            Claimed::Nothing(report) | Claimed::Finished(report) => with_status(&claimed, report),
-        })
+            Claimed::Nothing(report) | Claimed::Finished(report) => Ok(with_status(&claimed, report)),
+        }
     }
 }
 
@@ -147,15 +163,15 @@ impl Call for Check {
         let plan = project.run(self.run).load()?.plan.clone();
         let report = actions::check(project, &plan, self.task.as_slice(), CheckOptions { jobs: 1, shard: None })?;
         let failed: Vec<_> = report.tasks.iter().filter(|task| !task.passed).collect();
-        let failures = failed.iter().take(MOST_SHOWN).map(|task| {
-            let check = task.failed_check();
-            json!({ "taskId": task.task_id, "problem": task.problem, "check": check })
-        });
+        let mut failures = Vec::new();
+        for task in failed.iter().take(MOST_SHOWN) {
+            failures.push(json!({ "taskId": task.task_id, "problem": task.problem, "check": task.failed_check() }));
+        }
         Ok(json!({
             "passed": report.passed,
             "total": report.tasks.len(),
             "failed": failed.len(),
-            "failures": Value::from_iter(failures),
+            "failures": failures,
         }))
     }
 }
@@ -218,9 +234,11 @@ impl Call for Logs {
 
     fn perform(self, project: &Project) -> Result<Value> {
         let mut logs = actions::logs(&project.run(self.run), &self.task, self.attempt)?;
-        logs.sections.drain(..logs.sections.len().saturating_sub(MOST_SHOWN));
-        for stream in logs.sections.iter_mut().flat_map(|section| [&mut section.stdout, &mut section.stderr]) {
-            *stream = tail(stream, STREAM_BYTES).to_owned();
+        let older = logs.sections.len().saturating_sub(MOST_SHOWN);
+        logs.sections.drain(..older);
+        for section in &mut logs.sections {
+            section.stdout = tail(&section.stdout, STREAM_BYTES).to_owned();
+            section.stderr = tail(&section.stderr, STREAM_BYTES).to_owned();
         }
         Ok(json!(logs))
     }

@@ -1,29 +1,18 @@
 //! The events of `nexus run` as lines of text.
 
-use std::fmt::Write;
-
 use super::style::{colour, next_line, painted};
-use super::{counted, duration, replies, safe, word};
+use super::words::{counted, duration, word};
+use super::{findings, replies, safe};
 use crate::actions::FailureText;
-use crate::ledger::State;
-use crate::ledger::{Outcome, Status, named};
-use crate::plan::Policy;
+use crate::ledger::{Outcome, State, Status, named};
+use crate::plan::{Policy, TaskId};
 use crate::supervisor::{Event, Summary};
 
 /// How much of a failing program's output goes in the stream. `nexus logs` has the rest.
 const OUTPUT_LINES: usize = 12;
 
-/// One line for the event, then any detail, indented. Empty where there is nothing to say.
+/// One line for the event, then any detail, indented. The text is empty where there is nothing to say.
 pub fn text(event: &Event) -> String {
-    let about = |task, state, what: &str, rest: &str| {
-        format!("{task}: {}{}\n", painted(colour(state), what), safe::text(rest).replace('\n', " "))
-    };
-    let failed = |task, what: &str, failure: &Option<FailureText>, more: &str| {
-        let (reason, output) = failure.as_ref().map_or(("", ""), |failure| (&failure.reason, &failure.output));
-        let lines: Vec<_> = output.lines().collect();
-        let output = safe::indented(&lines[lines.len().saturating_sub(OUTPUT_LINES)..].join("\n"));
-        about(task, State::Failed, what, &format!(". {reason}{more}")) + &output
-    };
     match event {
         Event::Queued => "Another nexus run has this run; waiting for it to end.\n".into(),
         Event::Started { run_id, tasks, accepted, jobs } => {
@@ -32,49 +21,55 @@ pub fn text(event: &Event) -> String {
         Event::NotIsolated { why } => {
             format!("Private views are unavailable ({}), so workers edit the project itself.\n", safe::line(why))
         }
-        Event::Launched { task_id, attempt, isolated } => about(
-            task_id,
-            State::Running,
-            "launched",
-            &format!(", attempt {attempt}{}", if *isolated { ", in a private view" } else { "" }),
-        ),
+        Event::Launched { task_id, attempt, isolated } => {
+            let place = if *isolated { ", in a private view" } else { "" };
+            task_line(task_id, State::Running, "launched", &format!(", attempt {attempt}{place}"))
+        }
         Event::WorkerEnded { task_id, outcome, failure, dropped, dropped_ignored, denied_tools } => {
-            let mut ended = match outcome {
-                Outcome::Completed => about(task_id, State::Running, "worker completed", ""),
-                _ => failed(task_id, &format!("worker {}", word(outcome)), failure, ""),
+            let mut text = if *outcome == Outcome::Completed {
+                task_line(task_id, State::Running, "worker completed", "")
+            } else {
+                failure_lines(task_id, &format!("worker {}", word(outcome)), failure.as_ref(), "")
             };
-            let ignored = (*dropped_ignored > 0).then(|| counted(dropped_ignored, "ignored file"));
-            let all: Vec<_> = (!dropped.is_empty()).then(|| named(dropped)).into_iter().chain(ignored).collect();
-            if !all.is_empty() {
-                let _ = writeln!(ended, "  Dropped outside its scope: {}", safe::line(&all.join("; ")));
+            let mut lost = Vec::new();
+            if !dropped.is_empty() {
+                lost.push(named(dropped));
+            }
+            if *dropped_ignored > 0 {
+                lost.push(counted(dropped_ignored, "ignored file"));
+            }
+            if !lost.is_empty() {
+                text += &format!("  Dropped outside its scope: {}\n", safe::line(&lost.join("; ")));
             }
             if !denied_tools.is_empty() {
-                let _ = writeln!(ended, "  Denied, as not in allowedTools: {}", safe::line(&named(denied_tools)));
+                text += &format!("  Denied, as not in allowedTools: {}\n", safe::line(&named(denied_tools)));
             }
-            ended
+            text
         }
-        Event::Verifying { task_id } => about(task_id, State::Running, "verifying", ""),
+        Event::Verifying { task_id } => task_line(task_id, State::Running, "verifying", ""),
         Event::Verified { task_id, status, failure, repeat, new_files } => {
-            let more = if *repeat { " Other tasks were using the project, so it gets a free repeat." } else { "" };
-            let verified = match status {
-                Status::Passed => about(task_id, State::Accepted, "checks passed", ""),
-                _ => failed(task_id, &format!("checks {}", word(status)), failure, more),
+            let text = if *status == Status::Passed {
+                task_line(task_id, State::Accepted, "checks passed", "")
+            } else {
+                let remark =
+                    if *repeat { " Other tasks were using the project, so it gets a free repeat." } else { "" };
+                failure_lines(task_id, &format!("checks {}", word(status)), failure.as_ref(), remark)
             };
-            verified + &replies::new_files(new_files)
+            text + &findings::new_files(new_files)
         }
-        Event::Settled { task_id, summary } => about(task_id, State::Stale, "settled", &format!(". {summary}")),
+        Event::Settled { task_id, summary } => task_line(task_id, State::Stale, "settled", &format!(". {summary}")),
         Event::Accepted { task_id, accepted, tasks } => {
-            about(task_id, State::Accepted, "accepted", &format!(" ({accepted} of {tasks})"))
+            task_line(task_id, State::Accepted, "accepted", &format!(" ({accepted} of {tasks})"))
         }
         Event::Checkpoint { policy: Policy::Auto, .. } => String::new(),
         Event::Checkpoint { task_id, name, .. } => {
-            about(task_id, State::Approval, "checkpoint", &format!(" {name} reached; going on"))
+            task_line(task_id, State::Approval, "checkpoint", &format!(" {name} reached; going on"))
         }
         Event::Paused { task_id, advice } => {
-            about(task_id, State::Blocked, "paused", &format!(". {}", advice.sentence()))
+            task_line(task_id, State::Blocked, "paused", &format!(". {}", advice.sentence()))
         }
         Event::Escalated { task_id, advice } => {
-            about(task_id, State::Blocked, "needs a person", &format!(". {}", advice.sentence()))
+            task_line(task_id, State::Blocked, "needs a person", &format!(". {}", advice.sentence()))
         }
         Event::Halted { why } => format!("Launching no more workers. {}\n", safe::line(why)),
         Event::Interrupted { next, .. } => {
@@ -85,22 +80,37 @@ pub fn text(event: &Event) -> String {
     }
 }
 
+/// The task's id, `what` in the colour of `state`, and then `rest`.
+fn task_line(task: &TaskId, state: State, what: &str, rest: &str) -> String {
+    let rest = safe::text(rest).replace('\n', " ");
+    format!("{task}: {}{rest}\n", painted(colour(state), what))
+}
+
+/// A line with the failure's reason and then `remark`, and below it the end of the program's output.
+fn failure_lines(task: &TaskId, what: &str, failure: Option<&FailureText>, remark: &str) -> String {
+    let reason = failure.map_or("", |failure| &failure.reason);
+    let output = failure.map_or("", |failure| &failure.output);
+    let lines: Vec<_> = output.lines().collect();
+    let last_lines = &lines[lines.len().saturating_sub(OUTPUT_LINES)..];
+    task_line(task, State::Failed, what, &format!(". {reason}{remark}")) + &safe::indented(&last_lines.join("\n"))
+}
+
 fn closing(summary: &Summary) -> String {
     let Summary { gate, duration_ms, usage, dropped, human_acceptance } = summary;
-    let mut text: String = human_acceptance.iter().map(|result| safe::line(result) + "\n").collect();
+    let mut text = String::new();
+    if let Some(result) = human_acceptance {
+        text += &format!("{}\n", safe::line(result));
+    }
     for (task, paths) in dropped {
-        let _ = writeln!(text, "{task}: writes outside its scope were dropped: {}", safe::line(&named(paths)));
+        text += &format!("{task}: writes outside its scope were dropped: {}\n", safe::line(&named(paths)));
     }
-    let _ = write!(
-        text,
-        "{}Took {}; {} in all",
-        replies::gate(gate),
-        duration(*duration_ms),
-        counted(usage.attempts, "attempt")
-    );
+    text += &replies::gate(gate);
+    text += &format!("Took {}; {} in all", duration(*duration_ms), counted(usage.attempts, "attempt"));
     if usage.input_tokens > 0 || usage.output_tokens > 0 {
-        let _ = write!(text, "; {} tokens in, {} out", usage.input_tokens, usage.output_tokens);
+        text += &format!("; {} tokens in, {} out", usage.input_tokens, usage.output_tokens);
     }
-    text.extend(usage.cost_usd.map(|cost| format!("; ${cost:.4}")));
+    if let Some(cost) = usage.cost_usd {
+        text += &format!("; ${cost:.4}");
+    }
     text + ".\n"
 }

@@ -7,6 +7,8 @@ use serde::{Serialize, Serializer};
 
 use super::safe::is_deceptive;
 
+const BUFFER_BYTES: usize = 64 * 1024;
+
 /// A JSON object with these keys, in this order.
 macro_rules! object {
     ($($key:literal: $value:expr),* $(,)?) => {
@@ -19,6 +21,7 @@ macro_rules! object {
 }
 pub(crate) use object;
 
+/// What [`object!`] makes. Its entries nest as `(key, value, rest)`, so that each value keeps its own type.
 pub struct Object<E>(pub E);
 
 pub trait Entries {
@@ -77,42 +80,50 @@ pub enum Layout {
 
 /// Writes a value and a newline. It reads back exactly, and is harmless in a terminal or a CI log.
 pub fn write(out: impl Write, value: &impl Serialize, layout: Layout) -> io::Result<()> {
-    let mut out = io::BufWriter::with_capacity(64 << 10, Escaping { out, held: Vec::new(), after_hash: false });
+    let escaping = Escaping { out, pending: Vec::new(), after_hash: false };
+    let mut out = io::BufWriter::with_capacity(BUFFER_BYTES, escaping);
     match layout {
-        Layout::OneLine => serde_json::to_writer(&mut out, value),
-        Layout::Indented => serde_json::to_writer_pretty(&mut out, value),
-    }?;
+        Layout::OneLine => serde_json::to_writer(&mut out, value)?,
+        Layout::Indented => serde_json::to_writer_pretty(&mut out, value)?,
+    }
     out.write_all(b"\n")?;
     out.flush()
 }
 
-/// Escapes what JSON lets stand but a terminal or a CI runner would obey. All of it can occur only in strings.
+/// A writer that escapes what JSON allows but a terminal or a CI runner would obey. In JSON such characters occur only
+/// inside strings, where `\u` escapes mean the same.
 struct Escaping<W> {
     out: W,
-    /// The start of a character that the last write cut.
-    held: Vec<u8>,
+    /// The first bytes of a character that the last write cut in two.
+    pending: Vec<u8>,
+    /// Whether the last character was `#`. Commands to a CI runner begin with two of them.
     after_hash: bool,
 }
 
 impl<W: Write> Write for Escaping<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.held.is_empty() && bytes.is_ascii() && memchr::memchr2(b'#', 0x7f, bytes).is_none() {
+        // Most output is ASCII without `#` or DEL. serde_json has escaped the other control characters already.
+        let is_plain = bytes.is_ascii() && memchr::memchr2(b'#', 0x7f, bytes).is_none();
+        if is_plain && self.pending.is_empty() {
             self.after_hash = false;
-            return self.out.write_all(bytes).map(|()| bytes.len());
+            self.out.write_all(bytes)?;
+            return Ok(bytes.len());
         }
-        self.held.extend(bytes);
-        let whole = self.held.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        self.pending.extend(bytes);
+        let whole = self.pending.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let mut escaped = String::with_capacity(whole.len());
         for letter in whole.chars() {
-            let second_hash = std::mem::replace(&mut self.after_hash, letter == '#') && letter == '#';
-            if second_hash || (letter.is_control() && letter != '\n') || is_deceptive(letter) {
+            let is_second_hash = self.after_hash && letter == '#';
+            self.after_hash = letter == '#';
+            if is_second_hash || (letter.is_control() && letter != '\n') || is_deceptive(letter) {
                 escaped.push_str(&format!("\\u{:04x}", u32::from(letter)));
             } else {
                 escaped.push(letter);
             }
         }
-        self.held.drain(..whole.len());
-        self.out.write_all(escaped.as_bytes()).map(|()| bytes.len())
+        self.pending.drain(..whole.len());
+        self.out.write_all(escaped.as_bytes())?;
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

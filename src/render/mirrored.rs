@@ -1,31 +1,29 @@
-//! The text of the twelve actions, line for line as the original prints it.
+//! The text of the twelve actions, line for line as `bmad-plus nexus` prints it.
 
-use std::fmt::Write;
-
-use super::{safe, word};
+use super::safe;
+use super::words::word;
 use crate::actions::{Inventory, RunState};
 use crate::ledger::{Decision, Phase, Run, Stale, Step};
 
-/// With an inspection, each task also gets its hint.
+/// The run's tasks. `inspect` passes the run's `state` too, and then each task gets its hint.
 pub fn run(run: &Run, state: Option<&RunState>) -> String {
     let mut text = format!("Nexus run {} — durable task coordination\n", run.id);
     for (task, record) in run.tasks.iter().enumerate() {
         let attempt = run.attempt(task);
         let execution = attempt.map_or("not started".into(), |attempt| word(attempt.execution));
         let verification = attempt.and_then(|attempt| attempt.status()).map_or("pending".into(), word);
-        let _ = writeln!(
-            text,
-            "{}: {execution}; verification={verification}; acceptance={}",
-            record.id,
-            word(record.acceptance)
-        );
+        let acceptance = word(record.acceptance);
+        text += &format!("{}: {execution}; verification={verification}; acceptance={acceptance}\n", record.id);
         if let Some(attempt) = attempt {
             let owner = safe::line(&format!("{}/{}", attempt.backend.id, attempt.backend.session_id));
-            let _ = writeln!(text, "  Attempt: {}; {}: {owner}", attempt.id, word(attempt.backend.kind));
+            text += &format!("  Attempt: {}; {}: {owner}\n", attempt.id, word(attempt.backend.kind));
         }
         if let Some(state) = state {
-            let stale = state.situation.stale(task).map(|stale| format!(" STALE: {}", stale_reason(stale)));
-            let _ = writeln!(text, "  {}", safe::line(&(hint(state, task) + &stale.unwrap_or_default())));
+            let mut line = hint(state, task);
+            if let Some(stale) = state.situation.stale(task) {
+                line += &format!(" STALE: {}", stale_reason(stale));
+            }
+            text += &format!("  {}\n", safe::line(&line));
         }
     }
     text + "Use inspect --json for recorded evidence and reconciliation observations.\n"
@@ -74,14 +72,15 @@ pub const INVENTORY_HINT: &str =
 
 pub fn inventory(inventory: &Inventory) -> String {
     let runs: Vec<_> = inventory.runs.iter().map(|id| id.as_str()).collect();
-    let mut text = format!("Nexus runs: {}\n", if runs.is_empty() { "none".into() } else { runs.join(", ") });
+    let runs = if runs.is_empty() { "none".into() } else { runs.join(", ") };
+    let mut text = format!("Nexus runs: {runs}\n");
     for (name, lock) in [("writer.lock", &inventory.lock), ("recovery.lock", &inventory.recovery_lock)] {
         let Some(lock) = lock else { continue };
-        let owner = lock
-            .owner
-            .as_ref()
-            .map_or("unknown".into(), |it| format!("pid {} on {} since {}", it.pid, it.hostname, it.created_at));
-        let _ = writeln!(text, "{name}: {}\n  Owner: {}\n  {}", lock.hash, safe::line(&owner), lock.recovery);
+        let owner = match &lock.owner {
+            Some(owner) => format!("pid {} on {} since {}", owner.pid, owner.hostname, owner.created_at),
+            None => "unknown".into(),
+        };
+        text += &format!("{name}: {}\n  Owner: {}\n  {}\n", lock.hash, safe::line(&owner), lock.recovery);
     }
     text + INVENTORY_HINT + "\n"
 }

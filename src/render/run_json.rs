@@ -1,4 +1,6 @@
-//! The JSON of the twelve actions, in the original's shape. It is a view: the stored form is leaner.
+//! The JSON of the twelve actions, in the shape that `bmad-plus nexus` prints. The stored form is leaner.
+//!
+//! Lists and listings are made only while they are written out, so a large run is never in memory twice.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -9,20 +11,18 @@ use serde::{Serialize, Serializer};
 use super::json::{Each, Joined, object};
 use super::mirrored;
 use crate::actions::{Inventory, RunExport, RunState};
-use crate::ledger::{
-    Attempt, Blob, Captured, CheckReceipt, Ending, Kind, Listing, Liveness, Process, Receipt, Record, Run,
-};
-use crate::ledger::{Stop, Verification};
+use crate::ledger::{Attempt, Blob, Captured, CheckReceipt, Ending, Kind, Listing, Liveness, Place, Process, Receipt};
+use crate::ledger::{Reconciliation, Record, Report, Run, Stop, Verification};
 use crate::plan::{Digest, RelPath, Task, Variables};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The name that `bmad-plus nexus` gives to the scrubbed environment of workers and checks.
 const POLICY: &str = "minimal-local-v1";
 
 pub struct RunJson<'a> {
     export: &'a RunExport<'a>,
     run: &'a Run,
-
-    /// Most verifications have the same one.
+    /// The environments that have been read so far. Most verifications have the same one.
     environments: RefCell<HashMap<Blob, Option<Arc<Variables>>>>,
 }
 
@@ -30,23 +30,30 @@ pub struct RunJson<'a> {
 struct Hashes<'a> {
     export: &'a RunExport<'a>,
     listing: &'a Blob,
+    /// If given, the object has exactly these paths, with null for any that the listing lacks.
     only: Option<&'a [RelPath]>,
+}
+
+impl Hashes<'_> {
+    fn read(&self) -> Listing {
+        Listing((self.export.text)(self.listing))
+    }
 }
 
 impl Serialize for Hashes<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let listing =
-            if self.only == Some(&[]) { Listing::default() } else { Listing((self.export.text)(self.listing)) };
-        match self.only {
-            Some(paths) => {
-                serializer.collect_map(paths.iter().map(|path| (path, listing.get(path.as_str()).map(|it| it.digest))))
-            }
-            None => {
-                let entries =
-                    listing.entries().map(|(path, it)| (path, (it.kind != Kind::Unreadable).then_some(it.digest)));
-                serializer.collect_map(entries)
-            }
-        }
+        let Some(paths) = self.only else {
+            let listing = self.read();
+            let digests = listing.entries().map(|(path, entry)| {
+                let digest = if entry.kind == Kind::Unreadable { None } else { Some(entry.digest) };
+                (path, digest)
+            });
+            return serializer.collect_map(digests);
+        };
+        // Most tasks name no artifacts, and then the listing need not be read.
+        let listing = if paths.is_empty() { Listing::default() } else { self.read() };
+        let digests = paths.iter().map(|path| (path, listing.get(path.as_str()).map(|entry| entry.digest)));
+        serializer.collect_map(digests)
     }
 }
 
@@ -65,6 +72,9 @@ impl<'a> RunJson<'a> {
             let removed = Each(amendment.removed.iter().map(|record| self.record(record)));
             object! { "at": amendment.at, "reason": &amendment.reason, "previousPlan": plan, "removedTasks": removed }
         });
+        let gate = run.gate_on_these_records().map(|gate| {
+            object! { "at": gate.at, "status": gate.verdict, "failed": run.failed_at_gate() }
+        });
         object! {
             "schemaVersion": 1,
             "id": &run.id,
@@ -78,10 +88,11 @@ impl<'a> RunJson<'a> {
             "tasks": Each(run.tasks.iter().map(|record| self.record(record))),
             "amendments": Each(amendments),
             "allowedStrays": &run.allowed_strays,
-            "gate": run.gate_on_these_records().map(|gate| object! { "at": gate.at, "status": gate.verdict, "failed": run.failed_at_gate() }),
+            "gate": gate,
         }
     }
 
+    /// The run, and what `inspect` found about it.
     pub fn inspection(&'a self, state: &'a RunState, inventory: &'a Inventory) -> impl Serialize {
         let observations = Each((0..self.run.tasks.len()).map(|task| self.observation(state, task)));
         let second =
@@ -90,7 +101,8 @@ impl<'a> RunJson<'a> {
     }
 
     fn observation(&self, state: &RunState, task: usize) -> impl Serialize + use<'a> {
-        let (attempt, stale) = (self.run.attempt(task), state.situation.stale(task));
+        let attempt = self.run.attempt(task);
+        let stale = state.situation.stale(task);
         let process = attempt.and_then(|attempt| attempt.process.as_ref()).map(|process| {
             let alive = process.receipt.is_none() && state.liveness[task] == Liveness::Alive;
             object! {
@@ -112,7 +124,7 @@ impl<'a> RunJson<'a> {
         }
     }
 
-    /// The task as it was planned when something was recorded.
+    /// The task as one edition of the plan had it. Each amendment begins a new edition.
     fn planned(&self, record: &Record, edition: usize) -> Option<&Task> {
         self.export.editions.get(edition)?.task(&record.id)
     }
@@ -122,15 +134,27 @@ impl<'a> RunJson<'a> {
     }
 
     fn artifacts<'s>(&'s self, record: &Record, verification: &'s Verification) -> Hashes<'s> {
-        let artifacts = self.planned(record, verification.edition).map_or(&[][..], |task| &task.artifacts);
+        let artifacts = match self.planned(record, verification.edition) {
+            Some(task) => task.artifacts.as_slice(),
+            None => &[],
+        };
         self.hashes(&verification.basis.scope, Some(artifacts))
     }
 
+    fn environment(&self, blob: &Blob) -> Option<Arc<Variables>> {
+        let read = || serde_json::from_str(&(self.export.text)(blob)).ok();
+        let mut environments = self.environments.borrow_mut();
+        environments.entry(blob.clone()).or_insert_with(read).clone()
+    }
+
     fn record<'s>(&'s self, record: &'s Record) -> impl Serialize + use<'a, 's> {
-        let accepted =
-            record.accepted_at.and(record.attempts.last()).and_then(|it| Some((it.id, it.verification.as_ref()?)));
-        let receipt =
-            accepted.map(|(id, pass)| object! { "attemptId": id, "artifactHashes": self.artifacts(record, pass) });
+        let mut receipt = None;
+        if record.accepted_at.is_some()
+            && let Some(attempt) = record.attempts.last()
+            && let Some(pass) = &attempt.verification
+        {
+            receipt = Some(object! { "attemptId": attempt.id, "artifactHashes": self.artifacts(record, pass) });
+        }
         object! {
             "id": &record.id,
             "integration": record.acceptance,
@@ -144,24 +168,13 @@ impl<'a> RunJson<'a> {
     fn attempt<'s>(&'s self, record: &'s Record, index: usize) -> impl Serialize + use<'a, 's> {
         let attempt = &record.attempts[index];
         let task = self.planned(record, attempt.edition);
-        let class = if attempt.process.is_some() { "owned-process-result" } else { "host-report" };
-        let reports = attempt.reports.iter().map(move |it| {
-            object! { "at": it.at, "outcome": it.outcome, "summary": &it.summary, "exitCode": it.exit_code, "evidenceClass": class }
-        });
-        // nexus's own note that a blocked worker has stopped is no reconciliation in the original's sense.
-        let reconciliations = attempt.reconciliations.iter().filter(|it| it.outcome.is_final()).map(|it| {
-            object! {
-                "at": it.at,
-                "outcome": it.outcome,
-                "summary": &it.summary,
-                "ownerStopped": true,
-                "retrySafe": it.retry_safe,
-                "evidenceClass": it.witness,
-            }
-        });
-        let cancellation = attempt.cancellation.as_ref();
+        let reports = attempt.reports.iter().map(|report| report_json(attempt, report));
+        // nexus's own note that a blocked worker has stopped is no reconciliation to `bmad-plus nexus`.
+        let reconciliations = attempt.reconciliations.iter().filter(|entry| entry.outcome.is_final());
         let verification = move |verification| self.verification(record, attempt, verification);
-        let pending = attempt.verification.is_none().then_some(object! { "status": "pending", "checks": [(); 0] });
+        // Exactly one of these two is there, and gives the fields of `verification`.
+        let latest = attempt.verification.as_ref().map(verification);
+        let pending = if latest.is_none() { Some(object! { "status": "pending", "checks": [(); 0] }) } else { None };
         object! {
             "id": attempt.id,
             "runId": &self.run.id,
@@ -169,15 +182,11 @@ impl<'a> RunJson<'a> {
             "parentAttemptId": index.checked_sub(1).map(|parent| record.attempts[parent].id),
             "backend": &attempt.backend,
             "execution": attempt.execution,
-            "verification": Joined { first: pending, second: attempt.verification.as_ref().map(verification) },
+            "verification": Joined { first: pending, second: latest },
             "verificationRounds": attempt.rounds(),
             "verificationHistory": Each(attempt.history.iter().map(verification)),
-            "reconciliations": Each(reconciliations),
-            "cancellation": object! {
-                "status": cancellation.map_or("none", |it| if it.reconciled { "reconciled" } else { "requested" }),
-                "requestedAt": cancellation.map(|it| it.requested_at),
-                "reason": cancellation.map(|it| &it.reason),
-            },
+            "reconciliations": Each(reconciliations.map(reconciliation_json)),
+            "cancellation": cancellation_json(attempt),
             "startedAt": attempt.started_at,
             "endedAt": attempt.ended_at,
             "deadline": attempt.deadline,
@@ -201,30 +210,30 @@ impl<'a> RunJson<'a> {
         &'s self,
         record: &'s Record,
         attempt: &Attempt,
-        it: &'s Verification,
+        verification: &'s Verification,
     ) -> impl Serialize + use<'a, 's> {
-        let task = self.planned(record, it.edition);
-        let read = |blob: &Blob| serde_json::from_str(&(self.export.text)(blob)).ok();
-        let values = self.environments.borrow_mut().entry(it.environment.clone()).or_insert_with_key(read).clone();
-        let shared: BTreeMap<_, _> =
-            it.basis.shared.iter().map(|(path, listing)| (path, self.hashes(listing, None))).collect();
+        let task = self.planned(record, verification.edition);
+        let mut shared = BTreeMap::new();
+        for (path, listing) in &verification.basis.shared {
+            shared.insert(path, self.hashes(listing, None));
+        }
         object! {
-            "id": it.id,
+            "id": verification.id,
             "attemptId": attempt.id,
-            "status": it.status,
-            "startedAt": it.started_at,
-            "endedAt": it.ended_at,
-            "environment": object! { "policy": POLICY, "values": values },
-            "revision": &it.revision,
-            "fingerprint": it.fingerprint,
-            "scopeHashes": self.hashes(&it.basis.scope, None),
+            "status": verification.status,
+            "startedAt": verification.started_at,
+            "endedAt": verification.ended_at,
+            "environment": object! { "policy": POLICY, "values": self.environment(&verification.environment) },
+            "revision": &verification.revision,
+            "fingerprint": verification.fingerprint,
+            "scopeHashes": self.hashes(&verification.basis.scope, None),
             "sharedHashes": shared,
-            "artifactHashes": self.artifacts(record, it),
+            "artifactHashes": self.artifacts(record, verification),
             "resourceHashes": task.map(|task| &task.resource_hashes),
-            "checks": Each(it.checks.iter().map(move |check| self.check(task, check))),
-            "problem": &it.problem,
-            "newFiles": self.lines(&it.new_files),
-            "isolated": it.isolated,
+            "checks": Each(verification.checks.iter().map(move |check| self.check(task, check))),
+            "problem": &verification.problem,
+            "newFiles": self.lines(&verification.new_files),
+            "isolated": verification.isolated,
         }
     }
 
@@ -238,7 +247,8 @@ impl<'a> RunJson<'a> {
             "stderr": (self.export.text)(&ending.stderr.text),
             "outputTruncated": !(ending.stdout.is_complete() && ending.stderr.is_complete()),
         };
-        let unplanned = planned.is_none().then_some(object! { "id": &receipt.id });
+        // The plan's fields include the id. A check that the plan lacks must still have one.
+        let unplanned = if planned.is_none() { Some(object! { "id": &receipt.id }) } else { None };
         Joined {
             first: Joined { first: planned, second: unplanned },
             second: Joined { first: how_it_ended(ending), second: observed },
@@ -271,11 +281,47 @@ impl<'a> RunJson<'a> {
             "provider": &receipt.agent,
             "environment": object! { "policy": POLICY, "inheritedKeys": &receipt.variables },
             "output": object! { "stdout": stream(&receipt.ending.stdout), "stderr": stream(&receipt.ending.stderr) },
-            "isolated": attempt.place != crate::ledger::Place::InPlace,
+            "isolated": attempt.place != Place::InPlace,
             "dropped": self.lines(&receipt.dropped),
             "droppedIgnored": receipt.dropped_ignored,
         };
         Joined { first: how_it_ended(&receipt.ending), second }
+    }
+}
+
+fn report_json(attempt: &Attempt, report: &Report) -> impl Serialize {
+    let class = if attempt.process.is_some() { "owned-process-result" } else { "host-report" };
+    object! {
+        "at": report.at,
+        "outcome": report.outcome,
+        "summary": &report.summary,
+        "exitCode": report.exit_code,
+        "evidenceClass": class,
+    }
+}
+
+fn reconciliation_json(reconciliation: &Reconciliation) -> impl Serialize {
+    object! {
+        "at": reconciliation.at,
+        "outcome": reconciliation.outcome,
+        "summary": &reconciliation.summary,
+        "ownerStopped": true,
+        "retrySafe": reconciliation.retry_safe,
+        "evidenceClass": reconciliation.witness,
+    }
+}
+
+fn cancellation_json(attempt: &Attempt) -> impl Serialize {
+    let cancellation = attempt.cancellation.as_ref();
+    let status = match cancellation {
+        None => "none",
+        Some(cancellation) if cancellation.reconciled => "reconciled",
+        Some(_) => "requested",
+    };
+    object! {
+        "status": status,
+        "requestedAt": cancellation.map(|cancellation| cancellation.requested_at),
+        "reason": cancellation.map(|cancellation| &cancellation.reason),
     }
 }
 

@@ -1,30 +1,33 @@
 //! Text from plans, file names and workers, made harmless to a terminal, a CI log and Markdown.
 
-/// Marks that reorder text on screen, by which one name can pass for another.
+/// Whether this is one of the marks that reorder text on screen, by which one name can pass for another.
 pub fn is_deceptive(letter: char) -> bool {
     matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
 }
 
-/// Without escape sequences, control characters other than newline and tab, and workflow commands.
+/// Removes escape sequences and all control characters but newline and tab, and disarms commands to a CI runner.
 pub fn text(untrusted: &str) -> String {
-    // Line by line, so that a sequence that never ends swallows no more than its own line.
-    let lines = untrusted
-        .split_inclusive('\n')
-        .flat_map(|line| line.strip_suffix("\r\n").map_or([line, ""], |line| [line, "\n"]));
+    let untrusted = untrusted.replace("\r\n", "\n");
     let mut safe = String::with_capacity(untrusted.len());
-    for piece in lines.flat_map(|line| line.split_inclusive('\r')) {
-        let plain = anstream::adapter::strip_str(piece.trim_end_matches(['\n', '\r'])).to_string();
-        let plain: String = plain.chars().filter(|&c| c == '\t' || !(c.is_control() || is_deceptive(c))).collect();
-        safe.push_str(&defused(plain));
-        if piece.ends_with(['\n', '\r']) {
+    // Each line is cleaned by itself, so that an escape sequence that never ends swallows no more than that line.
+    for line in untrusted.split_inclusive(['\n', '\r']) {
+        let content = line.trim_end_matches(['\n', '\r']);
+        let mut plain = anstream::adapter::strip_str(content).to_string();
+        plain.retain(is_harmless);
+        safe += &disarm_ci_commands(plain);
+        if line.ends_with(['\n', '\r']) {
             safe.push('\n');
         }
     }
     safe
 }
 
-/// GitHub obeys `::name` at the start of a line; it, Azure and TeamCity obey `##name[` anywhere.
-fn defused(mut line: String) -> String {
+fn is_harmless(letter: char) -> bool {
+    letter == '\t' || !(letter.is_control() || is_deceptive(letter))
+}
+
+/// GitHub obeys `::name` at the start of a line. GitHub, Azure and TeamCity obey `##name[` anywhere.
+fn disarm_ci_commands(mut line: String) -> String {
     if line.trim_start().starts_with("::") {
         line = line.replacen("::", ": :", 1);
     }
@@ -43,22 +46,30 @@ pub fn line(untrusted: &str) -> String {
 
 /// A program's output, each line indented.
 pub fn indented(untrusted: &str) -> String {
-    text(untrusted).lines().flat_map(|line| ["    ", line, "\n"]).collect()
+    let mut indented = String::new();
+    for line in text(untrusted).lines() {
+        indented += &format!("    {line}\n");
+    }
+    indented
 }
 
 /// One line that Markdown shows as it is.
 pub fn markdown_line(untrusted: &str) -> String {
-    let line = line(untrusted);
-    line.chars()
-        .flat_map(|letter| "\\`*_[]<>|&~#!$".contains(letter).then_some('\\').into_iter().chain([letter]))
-        .collect()
+    let mut escaped = String::new();
+    for letter in line(untrusted).chars() {
+        if "\\`*_[]<>|&~#!$".contains(letter) {
+            escaped.push('\\');
+        }
+        escaped.push(letter);
+    }
+    escaped
 }
 
 /// A Markdown code block that the text cannot close.
 pub fn markdown_block(untrusted: &str) -> String {
     let text = text(untrusted);
-    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
+    let most_backticks = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(most_backticks.max(2) + 1);
     format!("{fence}text\n{}\n{fence}\n", text.trim_end())
 }
 

@@ -1,112 +1,129 @@
 //! `status` as text.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
 use super::style::{BOLD, colour, next_line, painted, state_word, verdict_word};
-use super::{counted, duration, safe, word};
+use super::words::{counted, duration, word};
+use super::{findings, safe};
 use crate::actions::{GateSummary, RunSummary, StatusReport, TaskDetail, TaskStatus};
-use crate::ledger::State;
-use crate::ledger::named;
+use crate::ledger::{State, named};
+
+/// A longer id pushes its own line to the right, and leaves the other lines as they are.
+const WIDEST_ID_COLUMN: usize = 24;
 
 pub fn state_name(state: State) -> String {
     if state == State::Approval { "awaiting approval".into() } else { word(state) }
 }
 
+/// How many tasks are in each state, the most pressing state last.
 fn counts(counts: &BTreeMap<State, usize>) -> String {
-    let one = |(&state, count): (&State, &usize)| painted(colour(state), format_args!("{count} {}", state_name(state)));
-    counts.iter().rev().map(one).collect::<Vec<_>>().join(", ")
+    let mut parts = Vec::new();
+    for (&state, count) in counts.iter().rev() {
+        parts.push(painted(colour(state), format!("{count} {}", state_name(state))));
+    }
+    parts.join(", ")
 }
 
 /// The counts without colour.
-pub fn counts_in_words(of: &BTreeMap<State, usize>) -> String {
-    safe::line(&counts(of))
+pub fn counts_in_words(by_state: &BTreeMap<State, usize>) -> String {
+    safe::line(&counts(by_state))
 }
 
+/// The caller puts the gate's verdict into words, with colour or without.
 pub fn last_gate(gate: &GateSummary, verdict: String) -> String {
-    let failed =
-        if gate.failed.is_empty() { String::new() } else { format!("; checks failed for {}", named(&gate.failed)) };
-    format!("Last gate: {verdict} at {}{failed}", gate.at)
+    let mut text = format!("Last gate: {verdict} at {}", gate.at);
+    if !gate.failed.is_empty() {
+        text += &format!("; checks failed for {}", named(&gate.failed));
+    }
+    text
 }
 
 pub fn report(report: &StatusReport) -> String {
-    let mut text =
-        format!("{BOLD}{}{BOLD:#}: {}; {}\n", report.run_id, counted(report.total, "task"), counts(&report.counts));
-    let width = report.tasks.iter().map(|task| task.task_id.as_str().len()).max().unwrap_or(0).min(24);
+    let total = counted(report.total, "task");
+    let mut text = format!("{BOLD}{}{BOLD:#}: {total}; {}\n", report.run_id, counts(&report.counts));
+    let longest_id = report.tasks.iter().map(|task| task.task_id.as_str().len()).max().unwrap_or(0);
+    let width = longest_id.min(WIDEST_ID_COLUMN);
     for TaskStatus { task_id, state, advice } in &report.tasks {
-        let label = painted(colour(*state), format_args!("{:8}", word(state)));
-        let _ = writeln!(text, "  {label} {task_id:width$}  {}", safe::line(&advice.why));
-        let pressing = *state <= State::Approval && advice.next != report.next;
-        if pressing && let Some(next) = &advice.next {
+        let label = painted(colour(*state), format!("{:8}", word(state)));
+        text += &format!("  {label} {task_id:width$}  {}\n", safe::line(&advice.why));
+
+        // The run's own next command comes on the last line, so it is not repeated here.
+        let needs_attention = *state <= State::Approval;
+        if needs_attention
+            && advice.next != report.next
+            && let Some(next) = &advice.next
+        {
             let whose = if next.for_person { "For a person: " } else { "" };
-            let _ = writeln!(text, "  {:8} {:width$}  {whose}{}", "", "", safe::line(&next.to_string()));
+            text += &format!("  {:8} {:width$}  {whose}{}\n", "", "", safe::line(&next.to_string()));
         }
     }
     if report.omitted > 0 {
-        let _ = writeln!(text, "  and {} more; nexus status {} --all lists them", report.omitted, report.run_id);
+        text += &format!("  and {} more; nexus status {} --all lists them\n", report.omitted, report.run_id);
     }
     if let Some(gate) = &report.gate {
-        let _ = writeln!(text, "{}", last_gate(gate, verdict_word(gate.verdict)));
+        text += &format!("{}\n", last_gate(gate, verdict_word(gate.verdict)));
     }
     text + &next_line(report.next.as_ref())
 }
 
+/// A line for each run.
 pub fn overview(runs: &[RunSummary]) -> String {
-    let line = |run: &RunSummary| {
-        format!(
-            "{BOLD}{}{BOLD:#}: {}\n",
-            run.run_id,
-            run.error.as_deref().map_or_else(|| counts(&run.counts), safe::line)
-        )
-    };
-    match runs {
-        [] => "There are no runs here.\nNext: nexus init, or nexus create --plan FILE\n".into(),
-        _ => runs.iter().map(line).collect::<String>() + "Next: nexus status RUN\n",
+    if runs.is_empty() {
+        return "There are no runs here.\nNext: nexus init, or nexus create --plan FILE\n".into();
     }
+    let mut text = String::new();
+    for run in runs {
+        let summary = match &run.error {
+            Some(error) => safe::line(error),
+            None => counts(&run.counts),
+        };
+        text += &format!("{BOLD}{}{BOLD:#}: {summary}\n", run.run_id);
+    }
+    text + "Next: nexus status RUN\n"
 }
 
-/// A task's state and the reason for it, which does not repeat the state.
-pub fn headline(TaskStatus { task_id, state, advice }: &TaskStatus) -> String {
-    let (why, name) = (safe::line(&advice.why), word(state));
-    let rest = match why.split_at_checked(name.len()) {
-        Some((start, rest)) if start.eq_ignore_ascii_case(&name) => rest.to_owned(),
+/// A task's state and the reason for it. Where the reason begins with the state's word, that word is printed once.
+pub fn headline(status: &TaskStatus) -> String {
+    let why = safe::line(&status.advice.why);
+    let state = word(status.state);
+    let rest = match why.split_at_checked(state.len()) {
+        Some((start, rest)) if start.eq_ignore_ascii_case(&state) => rest.to_owned(),
         _ => format!(". {why}"),
     };
-    format!("{BOLD}{task_id}{BOLD:#}: {}{rest}\n", state_word(*state))
+    format!("{BOLD}{}{BOLD:#}: {}{rest}\n", status.task_id, state_word(status.state))
 }
 
+/// One task, with its attempts and their evidence.
 pub fn task(detail: &TaskDetail) -> String {
     let mut text = headline(&detail.status);
-    let _ = writeln!(
-        text,
-        "  Objective: {}\n  Scope: {}",
-        safe::line(&detail.objective),
-        safe::line(&named(&detail.scope))
-    );
-    for (index, attempt) in detail.attempts.iter().enumerate() {
-        let (id, execution, by) = (attempt.id, word(attempt.execution), safe::line(&attempt.by));
-        let _ = writeln!(text, "  Attempt {} ({id}): {execution}, by {by}, from {}", index + 1, attempt.started_at);
-        attempt.summary.iter().for_each(|summary| _ = writeln!(text, "    {}", safe::line(summary)));
-        for verification in &attempt.verifications {
-            let (status, fingerprint) = (word(verification.status), verification.fingerprint.to_string());
-            let _ = writeln!(
-                text,
-                "    Verification {status} at {}, fingerprint {fingerprint:.12}",
-                verification.started_at
-            );
-            for check in &verification.checks {
-                let _ = writeln!(
-                    text,
-                    "      {} {} ({})",
-                    check.id,
-                    safe::line(&check.program.ending),
-                    duration(check.program.duration_ms)
-                );
-            }
-            verification.problem.iter().for_each(|problem| _ = writeln!(text, "      {}", safe::line(problem)));
+    text += &format!("  Objective: {}\n", safe::line(&detail.objective));
+    text += &format!("  Scope: {}\n", safe::line(&named(&detail.scope)));
+    for (number, attempt) in (1..).zip(&detail.attempts) {
+        let execution = word(attempt.execution);
+        let by = safe::line(&attempt.by);
+        text += &format!("  Attempt {number} ({}): {execution}, by {by}, from {}\n", attempt.id, attempt.started_at);
+        if let Some(summary) = &attempt.summary {
+            text += &format!("    {}\n", safe::line(summary));
         }
-        attempt.rejections.iter().for_each(|note| _ = writeln!(text, "    Sent back: {}", safe::line(note)));
+        for verification in &attempt.verifications {
+            let status = word(verification.status);
+            let started_at = verification.started_at;
+            let fingerprint = verification.fingerprint.to_string();
+            text += &format!("    Verification {status} at {started_at}, fingerprint {fingerprint:.12}\n");
+            for check in &verification.checks {
+                let ending = safe::line(&check.program.ending);
+                text += &format!("      {} {ending} ({})\n", check.id, duration(check.program.duration_ms));
+            }
+            if let Some(problem) = &verification.problem {
+                text += &format!("      {}\n", safe::line(problem));
+            }
+        }
+        for note in &attempt.rejections {
+            text += &format!("    Sent back: {}\n", safe::line(note));
+        }
     }
-    text.extend(detail.failure.as_ref().map(super::replies::failure));
+    if let Some(failure) = &detail.failure {
+        text += &findings::failure(failure);
+    }
     text + &next_line(detail.status.advice.next.as_ref())
 }

@@ -4,10 +4,10 @@ use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 
-use super::{safe, word};
+use super::safe;
+use super::words::word;
 use crate::command::Suggestion;
-use crate::ledger::State;
-use crate::ledger::Verdict;
+use crate::ledger::{State, Verdict};
 
 pub const BOLD: Style = Style::new().bold();
 
@@ -44,6 +44,7 @@ fn verdict_colour(verdict: Verdict) -> Style {
     })
 }
 
+/// The line that says what to type next. It is empty if there is nothing to suggest.
 pub fn next_line(next: Option<&Suggestion>) -> String {
     match next {
         Some(next) => command_line(next.label(), &next.to_string()),

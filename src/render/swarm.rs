@@ -1,13 +1,15 @@
 //! What the swarm commands print, and the tally as Markdown.
 
-use std::fmt::Write;
 use std::path::Path;
 
-use super::safe::markdown_line;
-use super::{safe, word};
-use crate::workflows::swarm::tally::{Measure, Tally};
+use indexmap::IndexMap;
+
+use super::safe::{self, markdown_line};
+use super::words::word;
+use crate::workflows::swarm::tally::{Measure, Rate, Spread, Tally};
 use crate::workflows::swarm::{Briefs, Figure, Progress, Record, Review};
 
+/// A path, made safe to print.
 pub fn shown(path: &Path) -> String {
     safe::line(&path.display().to_string())
 }
@@ -31,18 +33,23 @@ pub fn approval_hint(record: &Record) -> String {
 pub fn briefs(briefs: &Briefs) -> String {
     let Briefs { run, pending, total, wave, .. } = briefs;
     let mut text = format!("{run}: {pending} of {total} units need a sub-agent, in waves of {wave}.\n");
-    for (index, wave) in briefs.waves.iter().enumerate() {
-        let _ = writeln!(text, "Wave {}:", index + 1);
-        wave.iter().for_each(|briefed| _ = writeln!(text, "  {}  {}", briefed.unit, shown(&briefed.brief)));
+    for (number, wave) in (1..).zip(&briefs.waves) {
+        text += &format!("Wave {number}:\n");
+        for briefed in wave {
+            text += &format!("  {}  {}\n", briefed.unit, shown(&briefed.brief));
+        }
     }
-    text + "Each sub-agent: read your own brief and no other, do what it says, and write the answer file that it names.\n"
-        + &disclosed(&briefs.disclosure)
+    text +=
+        "Each sub-agent: read your own brief and no other, do what it says, and write the answer file that it names.\n";
+    text + &disclosed(&briefs.disclosure)
 }
 
 pub fn review(review: &Review) -> String {
     let mut text = format!("{}: {} of {} valid answers.\n", review.run, review.valid, review.total);
-    for (unit, reason) in review.units.iter().filter_map(|unit| Some((unit, unit.reason.as_ref()?))) {
-        let _ = writeln!(text, "  {}  {}: {}", unit.unit, word(unit.state), safe::line(reason));
+    for unit in &review.units {
+        if let Some(reason) = &unit.reason {
+            text += &format!("  {}  {}: {}\n", unit.unit, word(unit.state), safe::line(reason));
+        }
     }
     text
 }
@@ -73,69 +80,79 @@ fn acceptance(Tally { units, .. }: &Tally) -> String {
 }
 
 pub fn markdown(tally: &Tally) -> String {
-    let (disclosure, title) = (markdown_line(&tally.disclosure), markdown_line(&tally.title));
-    let mut page =
-        format!("> {disclosure}\n\n# {title} ({})\n\n{} {}\n", tally.run, coverage(tally), acceptance(tally));
-    for (index, skipped) in tally.units.skipped.iter().enumerate() {
-        let _ = writeln!(
-            page,
-            "{}- `{}`: {}",
-            if index == 0 { "\n" } else { "" },
-            skipped.unit,
-            markdown_line(&skipped.reason)
-        );
+    let mut page = format!("> {}\n\n", markdown_line(&tally.disclosure));
+    page += &format!("# {} ({})\n\n", markdown_line(&tally.title), tally.run);
+    page += &format!("{} {}\n", coverage(tally), acceptance(tally));
+    if !tally.units.skipped.is_empty() {
+        page.push('\n');
+    }
+    for skipped in &tally.units.skipped {
+        page += &format!("- `{}`: {}\n", skipped.unit, markdown_line(&skipped.reason));
     }
     if let Some(rate) = &tally.rate {
-        table(&mut page, &format!("Rate: `{}`", rate.field), ["Yes", "Of", "Rate"], &rate.measure, |rate| {
-            // From the counts, since rounding the rounded rate again could move it.
-            let percent = rate.rate.map(|_| (1000.0 * rate.yes as f64 / rate.of as f64).round() / 10.0);
-            vec![rate.yes.to_string(), rate.of.to_string(), percent.map_or("-".into(), |it| format!("{it:.1}%"))]
-        });
+        page += &table(&format!("Rate: `{}`", rate.field), &["Yes", "Of", "Rate"], &rate.measure, rate_cells);
     }
-    for (field, counts) in tally.counts.iter() {
-        table(&mut page, &format!("Counts: `{field}`"), counts.all.keys().map(String::as_str), counts, |counts| {
-            counts.iter().map(|(_, count)| count.to_string()).collect()
-        });
+    for (field, counts) in &tally.counts {
+        let values: Vec<_> = counts.all.keys().map(String::as_str).collect();
+        page += &table(&format!("Counts: `{field}`"), &values, counts, count_cells);
     }
-    for (field, quotes) in tally.quotes.iter() {
-        let _ = writeln!(page, "\n## Quotes: `{field}`");
-        for (group, quotes) in rows(&quotes.measure).filter(|(_, quotes)| !quotes.is_empty()) {
-            let _ = writeln!(page, "\n### {group}\n");
-            quotes.iter().for_each(|quote| _ = writeln!(page, "- `{}`: {}", quote.unit, markdown_line(&quote.text)));
+    for (field, quotes) in &tally.quotes {
+        page += &format!("\n## Quotes: `{field}`\n");
+        for (label, quotes) in rows(&quotes.measure) {
+            if !quotes.is_empty() {
+                page += &format!("\n### {label}\n\n");
+            }
+            for quote in quotes {
+                page += &format!("- `{}`: {}\n", quote.unit, markdown_line(&quote.text));
+            }
         }
     }
-    for (field, numbers) in tally.numbers.iter() {
-        table(
-            &mut page,
-            &format!("Numbers: `{field}`"),
-            ["Count", "Median", "Mean", "Min", "Max"],
-            numbers,
-            |spread| {
-                let figures = [Some(Figure(spread.count as f64)), spread.median, spread.mean, spread.min, spread.max];
-                figures.map(|figure| figure.map_or("-".into(), |figure| figure.to_string())).into()
-            },
-        );
+    for (field, numbers) in &tally.numbers {
+        let headings = ["Count", "Median", "Mean", "Min", "Max"];
+        page += &table(&format!("Numbers: `{field}`"), &headings, numbers, spread_cells);
     }
     page
 }
 
-/// The whole and then each group, with its label.
-fn rows<T>(measure: &Measure<T>) -> impl Iterator<Item = (String, &T)> {
-    let groups = (measure.groups.iter()).flat_map(|(field, groups)| {
-        groups.iter().map(move |(value, it)| (format!("`{field}` = {}", markdown_line(value)), it))
-    });
-    std::iter::once(("All".to_owned(), &measure.all)).chain(groups)
+fn rate_cells(rate: &Rate) -> Vec<String> {
+    let percent = if rate.rate.is_some() {
+        // The stored rate is rounded already, and rounding it again could move it. So this starts from the counts.
+        let per_thousand = (1000.0 * rate.yes as f64 / rate.of as f64).round();
+        format!("{:.1}%", per_thousand / 10.0)
+    } else {
+        "-".into()
+    };
+    vec![rate.yes.to_string(), rate.of.to_string(), percent]
 }
 
-fn table<'a, T>(
-    page: &mut String,
-    title: &str,
-    headings: impl IntoIterator<Item = &'a str>,
-    measure: &Measure<T>,
-    cells: impl Fn(&T) -> Vec<String>,
-) {
-    let headings: Vec<_> = headings.into_iter().map(markdown_line).collect();
-    let _ =
-        writeln!(page, "\n## {title}\n\n| Units | {} |\n|---|{}", headings.join(" | "), "---:|".repeat(headings.len()));
-    rows(measure).for_each(|(label, row)| _ = writeln!(page, "| {label} | {} |", cells(row).join(" | ")));
+fn count_cells(counts: &IndexMap<String, usize>) -> Vec<String> {
+    counts.values().map(usize::to_string).collect()
+}
+
+fn spread_cells(spread: &Spread) -> Vec<String> {
+    let cell = |figure: Option<Figure>| figure.map_or("-".into(), |figure| figure.to_string());
+    vec![spread.count.to_string(), cell(spread.median), cell(spread.mean), cell(spread.min), cell(spread.max)]
+}
+
+/// The figure for all units and then for each group, each with its label.
+fn rows<T>(measure: &Measure<T>) -> Vec<(String, &T)> {
+    let mut rows = vec![("All".to_owned(), &measure.all)];
+    for (field, groups) in &measure.groups {
+        for (value, figure) in groups {
+            rows.push((format!("`{field}` = {}", markdown_line(value)), figure));
+        }
+    }
+    rows
+}
+
+/// A section with a table. `cells` gives a row's value under each of the `headings`.
+fn table<T>(title: &str, headings: &[&str], measure: &Measure<T>, cells: fn(&T) -> Vec<String>) -> String {
+    let headings: Vec<_> = headings.iter().map(|heading| markdown_line(heading)).collect();
+    let mut text = format!("\n## {title}\n\n");
+    text += &format!("| Units | {} |\n", headings.join(" | "));
+    text += &format!("|---|{}\n", "---:|".repeat(headings.len()));
+    for (label, figure) in rows(measure) {
+        text += &format!("| {label} | {} |\n", cells(figure).join(" | "));
+    }
+    text
 }

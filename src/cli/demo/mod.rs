@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Context, Exit, run};
+use super::context::{Context, Exit};
+use super::report::write_file;
+use super::run::supervise;
 use crate::actions::Project;
 use crate::error::{Doing, Error, Result};
 use crate::render::safe;
@@ -11,11 +13,14 @@ use crate::supervisor::Options;
 
 const PLAN: &str = "nexus-plan.json";
 
-macro_rules! embedded {
-    ($($path:literal),*) => { [$(($path, include_str!(concat!("project/", $path)))),*] };
-}
-const FILES: [(&str, &str); 5] =
-    embedded!("nexus-plan.json", "README.md", "data/orders.csv", "checks/check.sh", "workers/work.sh");
+/// Each file of the sample project, with its text.
+const FILES: [(&str, &str); 5] = [
+    (PLAN, include_str!("project/nexus-plan.json")),
+    ("README.md", include_str!("project/README.md")),
+    ("data/orders.csv", include_str!("project/data/orders.csv")),
+    ("checks/check.sh", include_str!("project/checks/check.sh")),
+    ("workers/work.sh", include_str!("project/workers/work.sh")),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,38 +32,55 @@ pub struct Args {
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let folder = match args.folder.as_ref().or(context.directory.as_ref()) {
         Some(folder) => folder.clone(),
-        None => tempfile::Builder::new()
-            .prefix("nexus-demo-")
-            .tempdir()
-            .doing("create a folder in", std::env::temp_dir())?
-            .keep(),
+        None => temporary_folder()?,
     };
     write_project(&folder)?;
     let project = Project::open(&folder, context.setup()?)?;
-    let tell = |text: String| if context.json { Ok(()) } else { context.print(&safe::text(&text)) };
-    tell(format!(
-        "A sample project is in {}.\nFour scripted workers build a sales report. One will claim success with a wrong total.\n\n",
-        project.workspace.root().display()
-    ))?;
-    let reader = project.create_or_resume_file(&project.workspace.root().join(PLAN))?;
-    let exit = run::supervise(&reader, Options::default(), context)?;
-    let root = project.workspace.root().to_string_lossy();
-    tell(format!(
-        "\nTo explore it:\n  cd {}\n  nexus status demo total\n  echo 0 > out/total.txt; nexus status\n  nexus refresh demo\n",
-        shlex::try_quote(&root).unwrap_or_default()
-    ))?;
+    let root = project.workspace.root();
+    let root_name = root.to_string_lossy();
+
+    let introduction = format!(
+        "A sample project is in {root_name}.\n\
+         Four scripted workers build a sales report. One will claim success with a wrong total.\n\n"
+    );
+    narrate(&introduction, context)?;
+    let reader = project.create_or_resume_file(&root.join(PLAN))?;
+    let exit = supervise(&reader, Options::default(), context)?;
+
+    let quoted_root = shlex::try_quote(&root_name).unwrap_or_default();
+    let suggestions = format!(
+        "\nTo explore it:\n  cd {quoted_root}\n  nexus status demo total\n  \
+         echo 0 > out/total.txt; nexus status\n  nexus refresh demo\n"
+    );
+    narrate(&suggestions, context)?;
     Ok(exit)
+}
+
+/// Prints words for a person. Under `--json` the output holds only the run's events.
+fn narrate(text: &str, context: &Context) -> Result<()> {
+    if context.json {
+        return Ok(());
+    }
+    context.print(&safe::text(text))
+}
+
+/// The folder outlives the command, so that the user can explore it.
+fn temporary_folder() -> Result<PathBuf> {
+    let created = tempfile::Builder::new().prefix("nexus-demo-").tempdir();
+    let folder = created.doing("create a folder in", std::env::temp_dir())?;
+    Ok(folder.keep())
 }
 
 fn write_project(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder).doing("create", folder)?;
-    if fs::read_dir(folder).doing("list", folder)?.next().is_some() {
-        return Err(Error::input(format!("{} is not empty.", folder.display()))
-            .hint("Name a new folder, or none for a temporary one."));
+    let mut entries = fs::read_dir(folder).doing("list", folder)?;
+    if entries.next().is_some() {
+        let refusal = Error::input(format!("{} is not empty.", folder.display()));
+        return Err(refusal.hint("Name a new folder, or none for a temporary one."));
     }
     fs::create_dir(folder.join("out")).doing("write in", folder)?;
-    FILES.into_iter().try_for_each(|(name, text)| {
-        let file = folder.join(name);
-        file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, text)).doing("write", &file)
-    })
+    for (name, text) in FILES {
+        write_file(&folder.join(name), text)?;
+    }
+    Ok(())
 }

@@ -5,26 +5,27 @@ use std::fmt;
 use askama::Template;
 use askama::filters::{Escaper, Html};
 
+use super::common::{mark, milliseconds};
 use super::graph::{self, Drawing};
 use super::timeline::Timeline;
-use super::{Report, milliseconds};
-use crate::actions::TaskDetail;
+use crate::actions::{GateSummary, RunDetails, TaskDetail};
 use crate::ledger::State;
+use crate::render::safe;
 use crate::render::status::{last_gate, state_name};
-use crate::render::{counted, duration, safe, word};
+use crate::render::words::{counted, duration, word};
 
 /// How many letters of an id fit a node.
 const LABEL: usize = 14;
 
-pub fn page(report: &Report) -> String {
-    let page = Page { report, drawing: graph::draw(report.plan.graph()), timeline: Timeline::of(report.tasks) };
+pub fn page(report: &RunDetails) -> String {
+    let page = Page { report, drawing: graph::draw(report.plan.graph()), timeline: Timeline::of(&report.tasks) };
     page.render().expect("writing to memory cannot fail")
 }
 
 #[derive(Template)]
 #[template(config = "src/render/report/askama.toml", path = "report.html")]
 struct Page<'a> {
-    report: &'a Report<'a>,
+    report: &'a RunDetails,
     drawing: Drawing,
     timeline: Option<Timeline<'a>>,
 }
@@ -39,28 +40,31 @@ impl Escaper for SafeHtml {
     }
 }
 
+/// The methods that `report.html` calls.
 impl Page<'_> {
     fn mark(&self, state: &State) -> char {
-        super::mark(*state)
+        mark(*state)
     }
 
     fn name(&self, state: &State) -> String {
         state_name(*state)
     }
 
-    fn gate(&self) -> Option<(String, String)> {
-        self.report.status.gate.as_ref().map(|gate| (word(gate.verdict), last_gate(gate, word(gate.verdict))))
+    fn last_gate(&self, gate: &GateSummary) -> String {
+        last_gate(gate, word(gate.verdict))
     }
 
-    /// Long ids differ at their ends as often as at their starts.
+    /// Shortens an id in the middle, because long ids differ at their ends as often as at their starts.
     fn label(&self, id: &str) -> String {
-        match id.len() > LABEL {
-            true => format!("{}…{}", &id[..LABEL / 2], &id[id.len() + 1 - LABEL / 2..]),
-            false => id.into(),
+        if id.len() <= LABEL {
+            return id.into();
         }
+        let start = &id[..LABEL / 2];
+        let end = &id[id.len() + 1 - LABEL / 2..];
+        format!("{start}…{end}")
     }
 
-    /// The most pressing first, each with its place in the plan.
+    /// The tasks, the most pressing first, each with its place in the plan.
     fn ranked(&self) -> Vec<(usize, &TaskDetail)> {
         let mut tasks: Vec<_> = self.report.tasks.iter().enumerate().collect();
         tasks.sort_by_key(|(_, task)| task.status.state);
@@ -68,10 +72,10 @@ impl Page<'_> {
     }
 
     fn effort(&self, task: &TaskDetail) -> String {
-        match task.attempts.len() {
-            0 => String::new(),
-            attempts => format!("{} · {}", counted(attempts, "attempt"), duration(milliseconds(task))),
+        if task.attempts.is_empty() {
+            return String::new();
         }
+        format!("{} · {}", counted(task.attempts.len(), "attempt"), duration(milliseconds(task)))
     }
 
     fn time(&self, milliseconds: &u64) -> String {

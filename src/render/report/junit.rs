@@ -5,54 +5,74 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Report, milliseconds};
-use crate::actions::{CheckReport, Gate};
-use crate::ledger::State;
-use crate::ledger::Verdict;
+use super::common::milliseconds;
+use crate::actions::{CheckReport, Gate, RunDetails};
+use crate::ledger::{State, Verdict};
 use crate::plan::RunId;
-use crate::render::{safe, word};
+use crate::render::safe;
+use crate::render::words::word;
 
 pub fn checks(report: &CheckReport) -> String {
-    let cases = report.tasks.iter().flat_map(|task| {
+    let mut cases = Vec::new();
+    for task in &report.tasks {
         let class = format!("{}.{}", report.run_id, task.task_id);
-        let problem = task.problem.as_ref().map(|why| case(&class, "(files)", 0, failure("failed", why, "")));
-        problem.into_iter().chain(task.checks.iter().map(move |check| {
-            let status = match check.passed {
-                true => TestCaseStatus::success(),
-                false => failure("failed", &format!("{} {}", check.command, check.ending), &check.output),
+        if let Some(problem) = &task.problem {
+            cases.push(case(&class, "(files)", 0, failure("failed", problem, "")));
+        }
+        for check in &task.checks {
+            let status = if check.passed {
+                TestCaseStatus::success()
+            } else {
+                failure("failed", &format!("{} {}", check.command, check.ending), &check.output)
             };
-            case(&class, check.id.as_str(), check.duration_ms, status)
-        }))
-    });
+            cases.push(case(&class, check.id.as_str(), check.duration_ms, status));
+        }
+    }
     document(&report.run_id, cases)
 }
 
 /// Unfinished work fails here, as it does at the gate.
 pub fn gate(gate: &Gate) -> String {
-    let checked: HashMap<_, _> =
-        gate.checks.iter().flat_map(|report| &report.tasks).map(|task| (&task.task_id, &task.checks)).collect();
-    let cases = gate.tasks.iter().map(|task| {
-        let checks = checked.get(&task.task_id).map_or(&[][..], |checks| checks);
-        let status = match task.status {
-            Verdict::Passed => TestCaseStatus::success(),
-            verdict => failure(&word(verdict), &task.advice.why, &task.output),
+    let mut times = HashMap::new();
+    if let Some(report) = &gate.checks {
+        for task in &report.tasks {
+            let time: u64 = task.checks.iter().map(|check| check.duration_ms).sum();
+            times.insert(&task.task_id, time);
+        }
+    }
+    let mut cases = Vec::new();
+    for task in &gate.tasks {
+        let status = if task.status == Verdict::Passed {
+            TestCaseStatus::success()
+        } else {
+            failure(&word(task.status), &task.advice.why, &task.output)
         };
-        case(gate.run_id.as_str(), task.task_id.as_str(), checks.iter().map(|check| check.duration_ms).sum(), status)
-    });
+        let time = times.get(&task.task_id).copied().unwrap_or(0);
+        cases.push(case(gate.run_id.as_str(), task.task_id.as_str(), time, status));
+    }
     document(&gate.run_id, cases)
 }
 
-pub fn run(report: &Report) -> String {
-    let cases = report.tasks.iter().map(|task| {
-        let (standing, output) = (&task.status, task.failure.as_ref().map_or("", |failure| &failure.output));
-        let status = match standing.state {
+/// Unfinished work is only skipped here, since a report may be taken while the run goes on.
+pub fn run(report: &RunDetails) -> String {
+    let mut cases = Vec::new();
+    for task in &report.tasks {
+        let why = &task.status.advice.why;
+        let output = task.failure.as_ref().map_or("", |failure| &failure.output);
+        let status = match task.status.state {
             State::Accepted => TestCaseStatus::success(),
-            State::Failed | State::Stale => failure(&word(standing.state), &standing.advice.why, output),
-            _ => TestCaseStatus::skipped().set_message(in_xml(safe::line(&standing.advice.why))).clone(),
+            State::Failed | State::Stale => failure(&word(task.status.state), why, output),
+            State::Blocked | State::Approval | State::Running | State::Ready | State::Waiting => skipped(why),
         };
-        case(task.run_id.as_str(), standing.task_id.as_str(), milliseconds(task), status)
-    });
+        cases.push(case(task.run_id.as_str(), task.status.task_id.as_str(), milliseconds(task), status));
+    }
     document(&report.plan.id, cases)
+}
+
+fn skipped(message: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::skipped();
+    status.set_message(in_xml(safe::line(message)));
+    status
 }
 
 fn failure(kind: &str, message: &str, output: &str) -> TestCaseStatus {
@@ -61,7 +81,7 @@ fn failure(kind: &str, message: &str, output: &str) -> TestCaseStatus {
     status
 }
 
-/// XML has no way to write these two.
+/// Replaces the two characters that safe text may hold but XML has no way to write.
 fn in_xml(text: String) -> String {
     text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }
@@ -72,9 +92,10 @@ fn case(class: &str, name: &str, milliseconds: u64, status: TestCaseStatus) -> T
     case
 }
 
-fn document(run: &RunId, cases: impl Iterator<Item = TestCase>) -> String {
-    let (mut report, mut suite) = (quick_junit::Report::new("nexus"), TestSuite::new(run.as_str()));
+fn document(run: &RunId, cases: Vec<TestCase>) -> String {
+    let mut suite = TestSuite::new(run.as_str());
     suite.add_test_cases(cases);
     suite.set_time(suite.test_cases.iter().filter_map(|case| case.time).sum());
+    let mut report = quick_junit::Report::new("nexus");
     report.add_test_suite(suite).to_string().expect("writing to memory cannot fail")
 }

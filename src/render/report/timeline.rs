@@ -2,8 +2,9 @@
 
 use crate::actions::TaskDetail;
 use crate::ledger::Time;
-use crate::render::{duration, word};
+use crate::render::words::{duration, word};
 
+/// The time axis is divided into this many parts.
 const TICKS: u64 = 4;
 
 pub struct Timeline<'a> {
@@ -15,47 +16,67 @@ pub struct Timeline<'a> {
 
 pub struct Bar {
     from: Time,
-    /// `None` while it goes on.
+    /// This is `None` while the work or the checks go on.
     to: Option<Time>,
     pub class: String,
     pub title: String,
 }
 
 impl<'a> Timeline<'a> {
-    /// `None` if nothing has begun.
+    /// Returns `None` if no task has begun.
     pub fn of(tasks: &'a [TaskDetail]) -> Option<Self> {
-        let mut lanes: Vec<_> =
-            tasks.iter().map(|task| (task, bars(task))).filter(|(_, bars)| !bars.is_empty()).collect();
+        let mut lanes = Vec::new();
+        for task in tasks {
+            if !task.attempts.is_empty() {
+                lanes.push((task, bars(task)));
+            }
+        }
         lanes.sort_by_key(|(_, bars)| bars[0].from);
-        let all = || lanes.iter().flat_map(|(_, bars)| bars);
-        let (start, end) = (all().map(|bar| bar.from).min()?, all().map(|bar| bar.to.unwrap_or(bar.from)).max()?);
+        let all_bars: Vec<_> = lanes.iter().flat_map(|(_, bars)| bars).collect();
+        let start = all_bars.iter().map(|bar| bar.from).min()?;
+        let end = all_bars.iter().map(|bar| bar.to.unwrap_or(bar.from)).max()?;
         Some(Self { start, end, lanes })
     }
 
+    /// The labels of the time axis.
     pub fn ticks(&self) -> Vec<String> {
-        (0..=TICKS).map(|tick| duration(self.end.milliseconds_since(self.start) * tick / TICKS)).collect()
+        (0..=TICKS).map(|tick| duration(self.milliseconds() * tick / TICKS)).collect()
     }
 
     /// The bar's place in its lane, as CSS.
     pub fn place(&self, bar: &Bar) -> String {
-        let percent =
-            |milliseconds| 100.0 * milliseconds as f64 / self.end.milliseconds_since(self.start).max(1) as f64;
-        let (before, length) =
-            (bar.from.milliseconds_since(self.start), bar.to.unwrap_or(self.end).milliseconds_since(bar.from));
-        format!("left:{:.2}%;width:{:.2}%", percent(before), percent(length))
+        let left = self.percent(bar.from.milliseconds_since(self.start));
+        let width = self.percent(bar.to.unwrap_or(self.end).milliseconds_since(bar.from));
+        format!("left:{left:.2}%;width:{width:.2}%")
+    }
+
+    fn milliseconds(&self) -> u64 {
+        self.end.milliseconds_since(self.start)
+    }
+
+    fn percent(&self, milliseconds: u64) -> f64 {
+        100.0 * milliseconds as f64 / self.milliseconds().max(1) as f64
+    }
+}
+
+impl Bar {
+    /// `kind` is "work" or "checks", and `state` says how that ended. Together they are the bar's CSS classes.
+    fn new(attempt: usize, kind: &str, state: &str, from: Time, to: Option<Time>) -> Self {
+        let mut title = format!("Attempt {attempt}: {kind} {state}");
+        if let Some(to) = to {
+            title += &format!(" in {}", duration(to.milliseconds_since(from)));
+        }
+        Self { from, to, class: format!("{kind} {state}"), title }
     }
 }
 
 fn bars(task: &TaskDetail) -> Vec<Bar> {
     let mut bars = Vec::new();
     for (number, attempt) in (1..).zip(&task.attempts) {
-        let mut add = |kind: &str, state: String, from: Time, to: Option<Time>| {
-            let length = to.map(|to| format!(" in {}", duration(to.milliseconds_since(from)))).unwrap_or_default();
-            let title = format!("Attempt {number}: {kind} {state}{length}");
-            bars.push(Bar { from, to, class: format!("{kind} {state}"), title });
-        };
-        add("work", word(attempt.execution), attempt.started_at, attempt.ended_at);
-        attempt.verifications.iter().for_each(|it| add("checks", word(it.status), it.started_at, it.ended_at));
+        bars.push(Bar::new(number, "work", &word(attempt.execution), attempt.started_at, attempt.ended_at));
+        for checks in &attempt.verifications {
+            bars.push(Bar::new(number, "checks", &word(checks.status), checks.started_at, checks.ended_at));
+        }
     }
     bars
 }
