@@ -116,7 +116,7 @@ impl Bench {
         let run = project.create_or_resume(project.pin(PlanSource::Text(&plan)).unwrap()).unwrap();
         for task in &tasks[..accepted] {
             let task = task["id"].as_str().unwrap().parse().unwrap();
-            let Claimed::Task(claim) = actions::claim(&run, Some(&task), "bench").unwrap() else {
+            let Claimed::Task(claim) = actions::claim(&run, Some(&task), "bench", false).unwrap() else {
                 panic!("{task} is not ready")
             };
             assert!(

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::create::{Amended, commit_amendment};
 use super::executor::Executor;
-use super::reader::RunReader;
+use super::reader::{FailureText, RunReader};
 use super::status::{TaskStatus, task_status};
 use super::verify::verify;
 use crate::error::{Error, Result};
@@ -18,6 +18,8 @@ pub struct Widened {
     pub granted: Vec<RelPath>,
     /// Where the task stands afterwards. A dry run has none.
     pub task: Option<TaskStatus>,
+    /// Why its checks still fail.
+    pub failure: Option<FailureText>,
 }
 
 pub fn widen(reader: &RunReader, id: &TaskId, reason: Option<&str>, dry_run: bool) -> Result<Widened> {
@@ -27,14 +29,14 @@ pub fn widen(reader: &RunReader, id: &TaskId, reason: Option<&str>, dry_run: boo
     let reason = reason.map_or_else(|| format!("Task {id} needed {}.", named(&granted)), str::to_owned);
     let mut amended = commit_amendment(reader, &run, plan, &reason, dry_run)?;
     if dry_run {
-        return Ok(Widened { amended, granted, task: None });
+        return Ok(Widened { amended, granted, task: None, failure: None });
     }
 
-    verify(reader, id, Executor::new(reader).verify_options(true))?;
+    let verified = verify(reader, id, Executor::new(reader).verify_options(true))?;
     amended.to_verify_again = reader.load()?.outdated_by_plan();
     let task = task_status(reader, id)?;
     amended.next.clone_from(&task.advice.next);
-    Ok(Widened { amended, granted, task: Some(task) })
+    Ok(Widened { amended, granted, task: Some(task), failure: verified.failure })
 }
 
 fn paths_to_grant(reader: &RunReader, run: &Run, index: usize) -> Result<Vec<RelPath>> {

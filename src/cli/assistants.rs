@@ -23,6 +23,9 @@ pub enum Command {
         /// Who is claiming
         #[arg(long = "as", value_name = "NAME")]
         name: String,
+        /// Work in a private tree, which reaches the project only when its checks pass
+        #[arg(long)]
+        private: bool,
     },
     /// Record, verify and accept claimed work
     #[command(
@@ -61,8 +64,8 @@ pub enum Command {
 pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     let project = context.project()?;
     match command {
-        Command::Claim { run, task, name } => {
-            let claimed = actions::claim(&project.run(run), task.as_ref(), &name)?;
+        Command::Claim { run, task, name, private } => {
+            let claimed = actions::claim(&project.run(run), task.as_ref(), &name, private)?;
             context.reply(&claimed, replies::claimed)?;
             match claimed {
                 Claimed::Task(_) => Ok(Exit::SUCCESS),

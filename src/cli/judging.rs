@@ -82,21 +82,27 @@ fn check(
     context: &Context,
 ) -> Result<Exit> {
     let project = context.project()?;
-    let plan = match plan_file {
-        Some(file) => project.pin_for_checks(PlanSource::File(&file))?.into(),
+    let options = CheckOptions { jobs: common.jobs.get(), shard };
+    let report = match plan_file {
+        Some(file) => {
+            let plan = project.pin_for_checks(PlanSource::File(&file))?;
+            actions::check(&project, &plan, &parse_ids(&ids)?, options)?
+        }
         None => {
             // Without --plan, clap has made sure that there is a first id.
             let run = parse_id(&ids.remove(0))?;
-            project.run(run).load()?.plan.clone()
+            actions::check_run(&project.run(run), &parse_ids(&ids)?, options)?
         }
     };
-    let tasks: Vec<TaskId> = ids.iter().map(|task| parse_id(task)).collect::<Result<_>>()?;
-    let report = actions::check(&project, &plan, &tasks, CheckOptions { jobs: common.jobs.get(), shard })?;
     if let Some(file) = &common.junit {
         write_file(file, &junit::checks(&report))?;
     }
     context.reply(&report, replies::checks)?;
     Ok(Exit::success_if(report.passed))
+}
+
+fn parse_ids(ids: &[String]) -> Result<Vec<TaskId>> {
+    ids.iter().map(|task| parse_id(task)).collect()
 }
 
 fn parse_id<T: FromStr<Err = String>>(text: &str) -> Result<T> {

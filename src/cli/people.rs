@@ -40,7 +40,7 @@ pub enum Command {
         #[arg(short, long, conflicts_with = "attempt")]
         follow: bool,
     },
-    /// Show the work that a task did in its private view
+    /// Show what a task changed
     #[command(after_help = "Example: nexus diff release api")]
     Diff(Target),
     /// Put a task's private work into the project, to be finished by hand
@@ -78,9 +78,12 @@ pub enum Command {
         /// The new plan, or - for standard input [default: the present one]
         #[arg(long, value_name = "FILE")]
         plan: Option<PathBuf>,
+        /// Grant this task the other files that its private work changed, and verify that work again
+        #[arg(long, value_name = "TASK", conflicts_with = "plan")]
+        widen: Option<TaskId>,
         /// Why
-        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-        reason: String,
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true, required_unless_present = "widen")]
+        reason: Option<String>,
         /// Print what would change, and change nothing
         #[arg(long)]
         dry_run: bool,
@@ -130,7 +133,15 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
             actions::reject(&reader, &target.task, &note)?;
             show_task_status(&reader, &target.task, context)?;
         }
-        Command::Amend { run, plan, reason, dry_run } => {
+        Command::Amend { run, widen: Some(task), reason, dry_run, .. } => {
+            project.runner.catch_signals();
+            let widened = actions::widen(&project.run(run), &task, reason.as_deref(), dry_run)?;
+            context.reply(&widened, replies::widened)?;
+            return Ok(Exit::success_if(widened.failure.is_none()));
+        }
+        Command::Amend { run, widen: None, plan, reason, dry_run } => {
+            // Without --widen, clap has made sure that there is a reason.
+            let reason = reason.unwrap_or_default();
             let source = plan.as_deref().map(PlanSource::File);
             let amended = actions::amend(&project.run(run), source, &reason, dry_run)?;
             context.reply(&amended, replies::amended)?;
@@ -180,6 +191,9 @@ fn show_diff(project: &Project, target: Target, context: &Context) -> Result<()>
     let moved: Vec<_> = diff.files.iter().filter(|file| file.base_moved).map(|file| &file.path).collect();
     if !moved.is_empty() {
         project.note(format!("Changed in the project since the work began: {}", named(&moved)));
+    }
+    if !diff.left_out.is_empty() {
+        project.note(format!("Outside the task's scope, so kept but not published: {}", named(&diff.left_out)));
     }
     if diff.ignored > 0 {
         project.note(format!("Not shown: {}.", counted(diff.ignored, "ignored file")));

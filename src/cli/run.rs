@@ -30,7 +30,7 @@ pub struct Args {
     /// How many tasks to work on at once [default and most: the plan's maxParallel]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// Refuse to run where workers cannot have private views
+    /// Refuse to run where workers cannot have private trees
     #[arg(long, conflicts_with_all = ["no_isolate", "via"])]
     isolate: bool,
     /// Let workers edit the project itself

@@ -125,6 +125,9 @@ struct Claim {
     /// Your name, for the record.
     #[serde(rename = "as")]
     name: String,
+    /// Work in a tree of your own, at `directory`. Use it when others work too.
+    #[serde(default)]
+    private: bool,
 }
 
 impl Call for Claim {
@@ -132,14 +135,15 @@ impl Call for Claim {
         Status waiting means that nothing is ready, and finished that every task is accepted.";
 
     fn perform(self, project: &Project) -> Result<Value> {
-        let claimed = actions::claim(&project.run(self.run), self.task.as_ref(), &self.name)?;
+        let claimed = actions::claim(&project.run(self.run), self.task.as_ref(), &self.name, self.private)?;
         match &claimed {
             Claimed::Task(task) => {
                 let reply = json!({
                     "status": "claimed",
                     "taskId": task.task_id,
                     "attemptId": task.attempt_id,
-                    "brief": task.brief,
+                    "directory": task.directory,
+                "brief": task.brief,
                 });
                 Ok(with_next(&reply, Some(&task.done)))
             }
@@ -160,8 +164,8 @@ impl Call for Check {
     const DESCRIPTION: &str = "Run checks on the files as they are. Records nothing and spends no attempt.";
 
     fn perform(self, project: &Project) -> Result<Value> {
-        let plan = project.run(self.run).load()?.plan.clone();
-        let report = actions::check(project, &plan, self.task.as_slice(), CheckOptions { jobs: 1, shard: None })?;
+        let options = CheckOptions { jobs: 1, shard: None };
+        let report = actions::check_run(&project.run(self.run), self.task.as_slice(), options)?;
         let failed: Vec<_> = report.tasks.iter().filter(|task| !task.passed).collect();
         let mut failures = Vec::new();
         for task in failed.iter().take(MOST_SHOWN) {

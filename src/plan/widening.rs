@@ -16,7 +16,7 @@ impl Plan {
             // A name that a plan could not hold, such as one above the project, cannot be granted either.
             let Ok(path) = path.parse::<RelPath>() else { continue };
             let is_taken = enclosing(path.as_str()).any(|folder| taken.contains(folder));
-            if !is_taken && path.unwritable().is_none() && !is_test_file(path.as_str()) {
+            if !is_taken && path.require_writable().is_ok() && !is_test_file(path.as_str()) {
                 grantable.push(path);
             }
         }

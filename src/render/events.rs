@@ -19,28 +19,19 @@ pub fn text(event: &Event) -> String {
             format!("Running {run_id}: {}, {accepted} accepted, up to {jobs} at once.\n", counted(tasks, "task"))
         }
         Event::NotIsolated { why } => {
-            format!("Private views are unavailable ({}), so workers edit the project itself.\n", safe::line(why))
+            format!("Private trees are unavailable ({}), so workers edit the project itself.\n", safe::line(why))
         }
         Event::Launched { task_id, attempt, isolated } => {
-            let place = if *isolated { ", in a private view" } else { "" };
+            let place = if *isolated { ", in a private tree" } else { "" };
             task_line(task_id, State::Running, "launched", &format!(", attempt {attempt}{place}"))
         }
-        Event::WorkerEnded { task_id, outcome, failure, dropped, dropped_ignored, denied_tools } => {
+        Event::WorkerEnded { task_id, outcome, failure, dropped, denied_tools, .. } => {
             let mut text = if *outcome == Outcome::Completed {
                 task_line(task_id, State::Running, "worker completed", "")
             } else {
                 failure_lines(task_id, &format!("worker {}", word(outcome)), failure.as_ref(), "")
             };
-            let mut lost = Vec::new();
-            if !dropped.is_empty() {
-                lost.push(named(dropped));
-            }
-            if *dropped_ignored > 0 {
-                lost.push(counted(dropped_ignored, "ignored file"));
-            }
-            if !lost.is_empty() {
-                text += &format!("  Dropped outside its scope: {}\n", safe::line(&lost.join("; ")));
-            }
+            text += &findings::left_out(dropped);
             if !denied_tools.is_empty() {
                 text += &format!("  Denied, as not in allowedTools: {}\n", safe::line(&named(denied_tools)));
             }
@@ -102,7 +93,7 @@ fn closing(summary: &Summary) -> String {
         text += &format!("{}\n", safe::line(result));
     }
     for (task, paths) in dropped {
-        text += &format!("{task}: writes outside its scope were dropped: {}\n", safe::line(&named(paths)));
+        text += &findings::unpublished_edits(task, paths);
     }
     text += &replies::gate(gate);
     text += &format!("Took {}; {} in all", duration(*duration_ms), counted(usage.attempts, "attempt"));

@@ -3,10 +3,24 @@
 use super::safe;
 use crate::actions::FailureText;
 use crate::ledger::named;
+use crate::plan::TaskId;
 
 /// The reason, and below it the output of the program that failed.
 pub fn failure(failure: &FailureText) -> String {
     format!("  {}\n{}", safe::line(&failure.reason), safe::indented(&failure.output))
+}
+
+/// The text is empty if there are no paths.
+pub fn left_out(paths: &[String]) -> String {
+    if paths.is_empty() {
+        return String::new();
+    }
+    format!("  Outside its scope, so kept but not published: {}\n", safe::line(&named(paths)))
+}
+
+/// The same as [`left_out`], on a line that stands alone.
+pub fn unpublished_edits(task: &TaskId, paths: &[String]) -> String {
+    format!("{task}: edits outside its scope were kept but not published: {}\n", safe::line(&named(paths)))
 }
 
 /// The text is empty if there are no paths.

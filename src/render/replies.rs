@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use super::style::{BOLD, colour, command_line, next_line, painted, verdict_word};
 use super::words::{counted, duration, word};
 use super::{findings, safe, status};
+use crate::actions::Widened;
 use crate::actions::starter::{Started, StarterCheck};
 use crate::actions::{Amended, CheckReport, Claimed, Done, DoneOutcome, FailureText, Gate, Logs, TaskStatus, Verified};
 use crate::ledger::{Change, State, Verdict, named};
@@ -22,7 +23,7 @@ To register the MCP server:
 
 /// The state that a command has left a task in, and what to do next.
 pub fn task_status(task: &TaskStatus) -> String {
-    status::headline(task) + &next_line(task.advice.next.as_ref())
+    status::headline(task) + &findings::left_out(&task.left_out) + &next_line(task.advice.next.as_ref())
 }
 
 pub fn claimed(claimed: &Claimed) -> String {
@@ -46,6 +47,7 @@ pub fn done(done: &Done) -> String {
         text += &findings::failure(failure);
     }
     text += &findings::new_files(&done.new_files);
+    text += &findings::left_out(&done.left_out);
     if done.next_attempt_id.is_some() {
         text += "A new attempt is open. Repair the work first.\n";
     }
@@ -90,6 +92,18 @@ pub fn amended(amended: &Amended) -> String {
         text += &format!("To be verified again: {}\n", named(&amended.to_verify_again));
     }
     text + &next_line(amended.next.as_ref())
+}
+
+pub fn widened(widened: &Widened) -> String {
+    let granted = safe::line(&named(&widened.granted));
+    let Some(task) = &widened.task else {
+        return format!("Would grant {granted}\n");
+    };
+    let mut text = format!("Granted {granted}\n{}", status::headline(task));
+    if let Some(failure) = &widened.failure {
+        text += &safe::indented(&failure.output);
+    }
+    text + &findings::left_out(&task.left_out) + &next_line(widened.amended.next.as_ref())
 }
 
 fn change_in_words(change: &Change) -> String {

@@ -43,9 +43,12 @@ pub fn report(report: &StatusReport) -> String {
     let mut text = format!("{BOLD}{}{BOLD:#}: {total}; {}\n", report.run_id, counts(&report.counts));
     let longest_id = report.tasks.iter().map(|task| task.task_id.as_str().len()).max().unwrap_or(0);
     let width = longest_id.min(WIDEST_ID_COLUMN);
-    for TaskStatus { task_id, state, advice } in &report.tasks {
+    for TaskStatus { task_id, state, advice, left_out } in &report.tasks {
         let label = painted(colour(*state), format!("{:8}", word(state)));
         text += &format!("  {label} {task_id:width$}  {}\n", safe::line(&advice.why));
+        if !left_out.is_empty() {
+            text += &format!("  {:8} {:width$}{}", "", "", findings::left_out(left_out));
+        }
 
         // The run's own next command comes on the last line, so it is not repeated here.
         let needs_attention = *state <= State::Approval;
@@ -59,6 +62,13 @@ pub fn report(report: &StatusReport) -> String {
     }
     if report.omitted > 0 {
         text += &format!("  and {} more; nexus status {} --all lists them\n", report.omitted, report.run_id);
+    }
+    for (task, paths) in &report.left_out {
+        text += &findings::unpublished_edits(task, paths);
+    }
+    if let Some(bytes) = report.held_bytes {
+        let megabytes = bytes / 1_000_000;
+        text += &format!("The changes of this project's runs take {megabytes} MB. nexus remove RUN frees a run's.\n");
     }
     if let Some(gate) = &report.gate {
         text += &format!("{}\n", last_gate(gate, verdict_word(gate.verdict)));
@@ -98,6 +108,7 @@ pub fn task(detail: &TaskDetail) -> String {
     let mut text = headline(&detail.status);
     text += &format!("  Objective: {}\n", safe::line(&detail.objective));
     text += &format!("  Scope: {}\n", safe::line(&named(&detail.scope)));
+    text += &findings::left_out(&detail.status.left_out);
     for (number, attempt) in (1..).zip(&detail.attempts) {
         let execution = word(attempt.execution);
         let by = safe::line(&attempt.by);

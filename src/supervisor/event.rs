@@ -101,7 +101,7 @@ pub struct Summary {
     pub usage: Usage,
     /// The result to quote, once work has reached the delivery checkpoint.
     pub human_acceptance: Option<String>,
-    /// Writes outside their scope that were dropped, by task.
+    /// Edits outside their scope, which were kept but not published, by task.
     pub dropped: BTreeMap<TaskId, Vec<String>>,
 }
 

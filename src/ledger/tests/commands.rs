@@ -65,14 +65,14 @@ impl World {
         let files: Vec<_> =
             scope.chain(task.shared.iter().map(|path| (path.to_string(), format!("{id} {text}")))).collect();
         match self.history(id).attempts.last().filter(|attempt| !attempt.place.in_project()).map(|it| it.id) {
-            Some(attempt) => self.views.entry(attempt).or_default().extend(files),
+            Some(attempt) => self.trees.entry(attempt).or_default().extend(files),
             None => self.disk.files.extend(files),
         }
     }
 
     /// The files as the current attempt sees them.
-    pub fn view(&self, id: &str) -> Disk {
-        let private = self.history(id).attempts.last().and_then(|attempt| self.views.get(&attempt.id));
+    pub fn tree(&self, id: &str) -> Disk {
+        let private = self.history(id).attempts.last().and_then(|attempt| self.trees.get(&attempt.id));
         let mut disk = self.disk.clone();
         disk.files.extend(private.cloned().unwrap_or_default());
         disk
@@ -89,7 +89,7 @@ impl World {
 
     pub fn end_worker(&mut self, id: &str, receipt: Receipt) -> Ruling {
         let attempt = self.identity(id).attempt.unwrap_or_default();
-        let receipt = Receipt { result: self.view(id).listing(&self.task(id).scope).blob(), ..receipt };
+        let receipt = Receipt { result: self.tree(id).listing(&self.task(id).scope).blob(), ..receipt };
         self.change(id, |run, task, _| run.file_receipt(task, attempt, receipt))
     }
 
@@ -112,7 +112,7 @@ impl World {
     }
 
     pub fn examine(&mut self, id: &str) -> VerificationStart {
-        let (verification, disk, task) = (self.fresh_id(), self.view(id), self.task(id));
+        let (verification, disk, task) = (self.fresh_id(), self.tree(id), self.task(id));
         let shared = task.shared.iter().map(|path| (path.clone(), disk.listing(std::slice::from_ref(path)).blob()));
         let missing = task.artifacts.iter().filter(|artifact| !disk.files.contains_key(artifact.as_str()));
         VerificationStart {
@@ -203,7 +203,7 @@ impl World {
 
     fn move_into_project(&mut self, id: &str) {
         let attempt = self.attempt(id).id;
-        self.disk.files.extend(self.views.remove(&attempt).unwrap_or_default());
+        self.disk.files.extend(self.trees.remove(&attempt).unwrap_or_default());
     }
 
     pub fn accept(&mut self, id: &str) -> Ruling {

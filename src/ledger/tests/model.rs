@@ -38,7 +38,7 @@ impl Proof {
 
 impl World {
     fn subject_of(&self, id: &str) -> Subject {
-        let (task, disk) = (self.task(id), self.view(id));
+        let (task, disk) = (self.task(id), self.tree(id));
         Subject {
             checks: task.checks.clone(),
             paths: (task.scope.clone(), task.shared.clone()),
@@ -50,7 +50,7 @@ impl World {
 
     /// What checks that ran now would see.
     pub fn proof_of(&self, id: &str) -> Proof {
-        let shared = self.view(id).below(&self.task(id).shared);
+        let shared = self.tree(id).below(&self.task(id).shared);
         Proof { at: Time(0), attempt: self.identity(id).attempt, subject: self.subject_of(id), shared }
     }
 

@@ -92,7 +92,7 @@ pub struct World {
     /// Of each worker and verifier that has not stopped cleanly, by the id of what it does.
     pub processes: BTreeMap<Uuid, Liveness>,
     /// What each private attempt has written.
-    pub views: BTreeMap<Uuid, BTreeMap<String, String>>,
+    pub trees: BTreeMap<Uuid, BTreeMap<String, String>>,
     /// By task: what its running checks were started on.
     pub checking: BTreeMap<String, Proof>,
     /// By task: what its checks last passed on.

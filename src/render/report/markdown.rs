@@ -2,7 +2,7 @@
 
 use super::common::{mark, milliseconds};
 use crate::actions::{RunDetails, TaskDetail, TaskStatus};
-use crate::ledger::State;
+use crate::ledger::{State, named};
 use crate::render::safe;
 use crate::render::status::{counts_in_words, last_gate};
 use crate::render::words::{counted, duration, word};
@@ -27,6 +27,7 @@ pub fn summary(report: &RunDetails) -> String {
             text += &section(report, task);
         }
     }
+    text += &left_out(tasks);
     if tasks.len() > UNFOLDED_ROWS {
         text + &format!("\n<details><summary>Tasks</summary>\n\n{}\n</details>\n", table(tasks))
     } else {
@@ -41,6 +42,20 @@ fn section(report: &RunDetails, task: &TaskStatus) -> String {
     let output = failure.map_or("", |failure| tail(&failure.output, OUTPUT_BYTES));
     let block = safe::markdown_block(&format!("{}\n\n{output}", task.advice.why));
     format!("\n### {} `{}`: {}\n\n{block}", mark(task.state), task.task_id, word(task.state))
+}
+
+/// The edits that workers made outside their scopes. The text is empty if there are none.
+fn left_out(tasks: &[TaskDetail]) -> String {
+    let mut lines = Vec::new();
+    for TaskDetail { status, .. } in tasks {
+        if !status.left_out.is_empty() && lines.len() < MOST_ROWS {
+            lines.push(format!("{}: {}", status.task_id, named(&status.left_out)));
+        }
+    }
+    if lines.is_empty() {
+        return String::new();
+    }
+    format!("\n### Edits outside a scope, kept but not published\n\n{}", safe::markdown_block(&lines.join("\n")))
 }
 
 /// A row for each task, the most pressing first.

@@ -78,7 +78,7 @@ impl Swarm<'_> {
 
     /// `template` with its placeholders filled in for this unit.
     pub(super) fn fill(&self, template: &str, contexts: &Contexts, unit: &Unit) -> Result<String, String> {
-        // The absolute path holds in a private view too, which shows the project where it usually is.
+        // A private tree at another path rewrites this one in the prompt.
         let answer_path = self.absolute(&self.answer_file(unit)).display().to_string();
         let placeholders = Placeholders {
             run: self.record.id.as_str(),

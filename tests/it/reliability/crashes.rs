@@ -273,11 +273,11 @@ fn launch_and_collect_survive() {
 fn claim_release_and_done_survive() {
     let mut journey = Journey::begin([bulky_task("a")]);
     bulky_work(&journey.scratch, "a", "begun");
-    journey.prove(&|open| actions::claim(open, None, "first").map(drop));
+    journey.prove(&|open| actions::claim(open, None, "first", false).map(drop));
     journey.prove(&|open| {
         actions::release(open, &id("a"), &attempt(open, "a")?.id.to_string(), "No time.", true).map(drop)
     });
-    journey.take(&|open| actions::claim(open, None, "second").map(drop));
+    journey.take(&|open| actions::claim(open, None, "second", false).map(drop));
     bulky_work(&journey.scratch, "a", "done");
     journey.prove(&done);
     assert_eq!(journey.scratch.task("a")["integration"], "accepted");
