@@ -29,20 +29,20 @@ pub enum Command {
         /// Take the checks from this plan, which needs no run; - for standard input
         #[arg(long, value_name = "FILE")]
         plan: Option<PathBuf>,
-        /// Run only the I-th of N equal parts of the checks
+        /// Run only the I-th of N parts of the tasks. A task's checks stay together
         #[arg(long, value_name = "I/N")]
         shard: Option<Shard>,
         #[command(flatten)]
         common: Common,
     },
-    /// Pass only if every task is accepted and current, and every check passes on the final tree
+    /// Pass only if every task is accepted and current, and its checks pass on the final tree. Records the result
     #[command(
         after_help = "Exit 0 passed, 1 failed, 3 stale, 2 unfinished.\nExample: nexus gate release --junit gate.xml"
     )]
     Gate {
         /// The run
         run: RunId,
-        /// Trust the recorded evidence, and run no checks
+        /// Run no checks: judge by the recorded evidence, the last gate's included
         #[arg(long)]
         recorded: bool,
         #[command(flatten)]
@@ -58,7 +58,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Common {
-    /// How many checks to run at once
+    /// How many tasks to check at once. A task's own checks run in order
     #[arg(short, long, value_name = "N", default_value = "1")]
     jobs: NonZeroUsize,
     /// Also write the result as JUnit XML
