@@ -1,24 +1,88 @@
 //! A ledger for parallel work by coding agents. This library serves the `nexus` binary and its
-//! tests, and is not a stable interface. `docs/architecture.md` describes the layers, top first:
+//! tests, and is not a stable interface. `docs/architecture.md` describes the layers, top first.
+//!
+//! Every module is private, so that the compiler reports code that nothing uses.
 
-pub mod cli;
-pub mod mcp;
+mod cli;
+mod mcp;
 
-pub mod render;
+mod render;
 
-pub mod supervisor;
-pub mod workflows;
+mod supervisor;
+mod workflows;
 
-pub mod actions;
+#[expect(unused_imports, reason = "it re-exports some types that no other module names")]
+mod actions;
 
-pub mod runner;
-pub mod state;
-pub mod workspace;
+mod runner;
+mod state;
+mod workspace;
 
-pub mod command;
-pub mod error;
-pub mod sys;
+mod command;
+mod error;
+mod sys;
 
-pub mod ledger;
+#[expect(unused_imports, reason = "it re-exports a type that no other module names")]
+#[expect(clippy::enum_variant_names, reason = "`Place::InPlace` is named as it is stored")]
+mod ledger;
 
-pub mod plan;
+mod plan;
+
+pub use cli::main;
+pub use runner::{GUARD_ARGUMENT, serve as serve_as_guard};
+
+/// What `tests/`, `benches/` and `.ci/fuzz` use, under the name of the module that it comes from.
+/// Whatever is named here escapes the check for dead code, so name nothing else.
+#[doc(hidden)]
+pub mod internals {
+    pub mod actions {
+        pub use crate::actions::{Claimed, DoneOutcome, Input, LaunchOptions, PlanSource, VerifyOptions};
+        pub use crate::actions::{Project, RunReader, Setup};
+        pub use crate::actions::{accept, amend, approve, cancel, claim, collect, done, launch, reconcile, record};
+        pub use crate::actions::{export, inspect, logs, status, task_detail};
+        pub use crate::actions::{reject, release, remove, rewrite, start, verify};
+    }
+
+    pub mod cli {
+        pub use crate::cli::command;
+    }
+
+    pub mod error {
+        pub use crate::error::Result;
+    }
+
+    pub mod ledger {
+        pub use crate::ledger::{Attempt, Outcome, OutcomeReport, Record, Run};
+    }
+
+    pub mod plan {
+        pub use crate::plan::json::{compact, decode};
+        pub use crate::plan::{Adapter, Checkpoint, CheckpointName, Digest, Files, Invocation, Plan, Policy};
+        pub use crate::plan::{RelPath, RunId, TaskId, read};
+    }
+
+    pub mod render {
+        pub use crate::render::json::{Layout, write as write_json};
+        pub use crate::render::mirrored::run as run_text;
+        pub use crate::render::replies::logs as logs_text;
+        pub use crate::render::run_json::RunJson;
+        pub use crate::render::status::{report as status_text, task as task_text};
+    }
+
+    pub mod runner {
+        pub use crate::runner::read_stream;
+    }
+
+    pub mod state {
+        pub use crate::state::{NewBlobs, Patience, Store};
+    }
+
+    pub mod swarm {
+        pub use crate::workflows::swarm::{Placeholders, first_object, parse_answer, parse_definition, parse_units};
+    }
+
+    pub mod sys {
+        pub use crate::sys::cache::write as write_cache;
+        pub use crate::sys::{Disk, RealDisk, now, remove_tree};
+    }
+}

@@ -4,9 +4,9 @@ use anyhow::Context;
 
 fn main() -> anyhow::Result<ExitCode> {
     let arguments: Vec<_> = std::env::args_os().collect();
-    if arguments.get(1).is_some_and(|first| first == nexus::runner::GUARD_ARGUMENT) {
-        nexus::runner::serve(&arguments[2..]).context("the guard could not go on")?;
+    if arguments.get(1).is_some_and(|first| first == nexus::GUARD_ARGUMENT) {
+        nexus::serve_as_guard(&arguments[2..]).context("the guard could not go on")?;
         return Ok(ExitCode::SUCCESS);
     }
-    Ok(nexus::cli::main(arguments).into())
+    Ok(nexus::main(arguments).into())
 }

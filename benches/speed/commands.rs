@@ -133,7 +133,7 @@ fn every_command(title: &str, scene: Scene) {
 fn recover_lock(timer: &Timer) {
     let lock =
         json!({ "token": "t", "pid": 1, "hostname": "elsewhere", "createdAt": "2027-01-01T00:00:00.000Z" }).to_string();
-    timer.input(json!({ "expectedHash": nexus::plan::Digest::of(&lock), "note": "So." }));
+    timer.input(json!({ "expectedHash": nexus::internals::plan::Digest::of(&lock), "note": "So." }));
     timer.time_less("recover-lock --input ../input.json", None, 0, &|| {
         timer.bench.write(".bmad-plus/nexus/writer.lock", &lock)
     });

@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use nexus::actions::{self, Claimed, DoneOutcome, PlanSource, Project, Setup};
-use nexus::sys::Disk;
+use nexus::internals::actions::{self, Claimed, DoneOutcome, PlanSource, Project, Setup};
+use nexus::internals::sys::Disk;
 use serde_json::{Value, json};
 
 use crate::measure::Subject;

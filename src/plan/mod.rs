@@ -29,7 +29,7 @@ pub use id::{CheckId, CheckpointName, RunId, TaskId};
 pub use path::{RelPath, STATE_FOLDER, enclosing, nestings};
 pub use problems::Problems;
 pub use program::{Adapter, BUILT_IN, Check, Execution, Invocation, Sandbox, VALIDATE, Variables, looks_secret};
-pub use read::{Files, Reading, read};
+pub use read::{Files, read};
 pub use source::schema;
 pub use suggest::{closest, did_you_mean, is_misspelling};
 pub use task::{Checkpoint, Policy, Task, UatMode};

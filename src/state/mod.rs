@@ -31,7 +31,6 @@ mod version3;
 mod writer;
 
 pub use evidence::NewBlobs;
-pub use lock::{LockFile, LockOwner, Patience};
-pub use recovery::Recovery;
+pub use lock::{LockFile, Patience};
 pub use store::Store;
 pub use writer::Writer;

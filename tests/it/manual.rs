@@ -23,7 +23,7 @@ fn the_command_reference_is_what_help_prints() {
     let mut page =
         "# Commands\n\nThis is `--help`, command by command. `UPDATE_DOCS=1 cargo test manual` rewrites it.\n"
             .to_owned();
-    let mut nexus = nexus::cli::command().term_width(110);
+    let mut nexus = nexus::internals::cli::command().term_width(110);
     nexus.build();
     describe(&mut nexus, "nexus", &mut page);
     let file = repository().join("docs/commands.md");

@@ -6,11 +6,13 @@ mod runs;
 
 use std::sync::LazyLock;
 
-use nexus::actions::Input;
-use nexus::ledger::Run;
-use nexus::plan::json::{compact, decode};
-use nexus::plan::{self, Adapter, CheckpointName, Digest, Files, Invocation, Plan, Policy, RelPath};
-use nexus::workflows::swarm::{Entries, Filling, first_object, parse_answer, parse_definition, parse_units, render_template};
+use nexus::internals::actions::Input;
+use nexus::internals::ledger::Run;
+use nexus::internals::plan::{
+    self, Adapter, Checkpoint, CheckpointName, Digest, Files, Invocation, Plan, Policy, RelPath,
+};
+use nexus::internals::plan::{compact, decode};
+use nexus::internals::swarm::{Placeholders, first_object, parse_answer, parse_definition, parse_units};
 
 static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("NEXUS_FUZZ").unwrap_or_default().as_str() {
     "plan" => plan,
@@ -52,8 +54,8 @@ impl Files for Obliging {
         Ok(())
     }
 
-    fn policy(&self, _: &CheckpointName) -> Result<Policy, String> {
-        Ok(Policy::Auto)
+    fn checkpoint(&self, name: &CheckpointName) -> Result<Checkpoint, String> {
+        Ok(Checkpoint { name: name.clone(), policy: Policy::Auto, human_trial: false })
     }
 
     fn pins_workers(&self) -> bool {
@@ -69,21 +71,21 @@ fn plan(bytes: &[u8]) {
         Ok(reading) => {
             let stored: Plan = serde_json::from_str(&compact(&reading.plan)).expect("a stored plan reads back");
             assert_eq!(compact(&stored), compact(&reading.plan));
-            assert!(Run::new(stored, nexus::sys::now()).is_coherent());
+            assert!(Run::new(stored, nexus::internals::sys::now()).is_coherent());
         }
     }
 }
 
 fn input(bytes: &[u8]) {
     if let Some(Ok(input)) = decode(bytes).map(|text| Input::parse(&text)) {
-        let _ = (input.host(), input.claim(), input.reason(), input.lock_observation());
+        let _ = (input.host(), input.identity(), input.outcome_report(), input.reason(), input.lock_observation());
     }
 }
 
 /// What an agent says must be fit to store.
 fn streams(bytes: &[u8]) {
     for adapter in [Adapter::CodexExec, Adapter::ClaudeCode] {
-        let report = nexus::runner::read_stream(adapter, bytes).expect("agents have streams");
+        let report = nexus::internals::runner::read_stream(adapter, bytes).expect("agents have streams");
         assert_eq!(serde_json::from_str(&compact(&report)).ok(), Some(report));
     }
 }
@@ -99,9 +101,10 @@ fn swarm(bytes: &[u8]) {
         let _ = parse_answer(&file("answer"), "one", &definition.answer);
         let _ = first_object(&file("reply")).map(|answer| parse_answer(answer, "one", &definition.answer));
     }
-    let contexts = Entries(vec![("guide".to_owned(), "{{unit.id}}".to_owned())]);
+    let contexts = [("guide".to_owned(), "{{unit.id}}".to_owned())].into();
     for unit in &parse_units(&file("units")).unwrap_or_default() {
-        let filling = Filling { run: "r", disclosure: "By a model.", answer_path: "a.json", unit, contexts: &contexts };
-        let _ = render_template(&file("template"), filling);
+        let placeholders =
+            Placeholders { run: "r", disclosure: "By a model.", answer_path: "a.json", unit, contexts: &contexts };
+        let _ = placeholders.fill(&file("template"));
     }
 }

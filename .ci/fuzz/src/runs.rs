@@ -5,13 +5,11 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
-use nexus::actions::{self, Project, Setup};
-use nexus::plan::{Digest, RunId};
-use nexus::render::json::{self, Layout};
-use nexus::render::run_json::RunJson;
-use nexus::render::{mirrored, replies, status};
-use nexus::state::Store;
-use nexus::sys::RealDisk;
+use nexus::internals::actions::{self, Project, Setup};
+use nexus::internals::plan::{Digest, RunId};
+use nexus::internals::render::{Layout, RunJson, logs_text, run_text, status_text, task_text, write_json};
+use nexus::internals::state::Store;
+use nexus::internals::sys::RealDisk;
 use serde_json::Value;
 
 pub fn version_1(bytes: &[u8]) {
@@ -37,7 +35,7 @@ pub fn version_3(bytes: &[u8]) {
 }
 
 /// Loads the run as a new process would.
-fn load(id: &RunId) -> nexus::error::Result<()> {
+fn load(id: &RunId) -> nexus::internals::error::Result<()> {
     Store::new(".".as_ref(), Arc::new(RealDisk)).load(id).map(drop)
 }
 
@@ -60,14 +58,24 @@ fn exercise(version: u32, name: &str, bytes: &[u8]) {
     // There is no nexus to be a guard, so nothing that the run names can be started.
     let setup = Setup { nexus: PathBuf::new(), disk: Arc::new(RealDisk), ..Setup::new(|_| {}).unwrap() };
     let project = Project::open(".".as_ref(), setup).unwrap();
-    let open = project.run(id);
-    let Ok(seen) = actions::inspect(&open) else { return };
-    let _ = (mirrored::run(&seen.run, Some(&seen)), actions::status(&open, true).map(|report| status::report(&report)), seen.run.footprint());
-    json::write(io::sink(), &RunJson::new(&actions::export(&open, &seen.run)).inspection(&seen, &project.inventory().unwrap()), Layout::OneLine).unwrap();
-    for task in &seen.run.plan.tasks {
-        let _ = actions::task_detail(&open, &task.id).map(|detail| status::task(&detail));
-        let _ = actions::logs(&open, &task.id, None).map(|logs| replies::logs(&logs));
+    let reader = project.run(id);
+    let Ok(state) = actions::inspect(&reader) else { return };
+    run_text(&state.run, Some(&state));
+    state.run.footprint();
+    if let Ok(report) = actions::status(&reader, true) {
+        status_text(&report);
     }
-    actions::rewrite(&open).expect("a run that opens can be written");
-    load(&open.id).expect("what was written opens");
+    let export = actions::export(&reader, &state.run);
+    let inventory = project.inventory().unwrap();
+    write_json(io::sink(), &RunJson::new(&export).inspection(&state, &inventory), Layout::OneLine).unwrap();
+    for task in &state.run.plan.tasks {
+        if let Ok(detail) = actions::task_detail(&reader, &task.id) {
+            task_text(&detail);
+        }
+        if let Ok(logs) = actions::logs(&reader, &task.id, None) {
+            logs_text(&logs);
+        }
+    }
+    actions::rewrite(&reader).expect("a run that opens can be written");
+    load(&reader.id).expect("what was written opens");
 }

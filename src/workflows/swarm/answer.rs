@@ -67,7 +67,7 @@ pub fn parse_answer(text: &str, unit: &str, schema: &AnswerSchema) -> Result<Ans
 }
 
 /// The first JSON object in an agent's reply, which may have prose or a code fence around it.
-pub(super) fn first_object(reply: &str) -> Option<&str> {
+pub fn first_object(reply: &str) -> Option<&str> {
     for (start, _) in reply.match_indices('{').take(MAX_CANDIDATES) {
         let rest = &reply[start..];
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();

@@ -16,14 +16,16 @@ mod template;
 mod units;
 mod values;
 
-pub use answer::parse_answer;
+pub use answer::{first_object, parse_answer};
 pub use briefs::Briefs;
 pub use definition::parse_definition;
-pub use export::{ExportOptions, Exported};
+pub use export::ExportOptions;
 pub use folder::Swarm;
 pub use init::Sources;
 pub use record::{Approval, Record};
 pub use review::{Progress, Review, check_answer};
+pub use template::Placeholders;
+pub use units::parse_units;
 pub use values::Figure;
 
 /// The largest size of a file that a swarm reads, and of a brief that it writes.

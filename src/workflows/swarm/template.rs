@@ -12,7 +12,7 @@ use super::units::Unit;
 pub(super) type Contexts = IndexMap<String, String>;
 
 /// What the placeholders stand for in one unit's brief.
-pub(super) struct Placeholders<'a> {
+pub struct Placeholders<'a> {
     pub run: &'a str,
     pub disclosure: &'a str,
     pub answer_path: &'a str,

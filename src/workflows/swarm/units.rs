@@ -117,7 +117,7 @@ pub(super) fn project_path(text: &str) -> Result<RelPath, String> {
 }
 
 /// The units of the file that `--units` names, or its first problem.
-pub(super) fn parse_units(text: &str) -> Result<Vec<Unit>, String> {
+pub fn parse_units(text: &str) -> Result<Vec<Unit>, String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase", deny_unknown_fields)]
     struct File {

@@ -117,7 +117,7 @@ fn help_fits_a_screen_and_each_command_has_an_example() {
     let project = Scratch::new();
     let help = project.nexus("--help").ok().stdout;
     assert!(help.lines().count() <= 50, "{help}");
-    let command = nexus::cli::command();
+    let command = nexus::internals::cli::command();
     for name in command.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| it.get_name()) {
         if name != "help" {
             assert!(help.contains(name), "{name}");

@@ -5,11 +5,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use nexus::actions::{self, Input, LaunchOptions, PlanSource, Project, RunReader, Setup, VerifyOptions};
-use nexus::error::Result;
-use nexus::ledger::{Attempt, Outcome, OutcomeReport};
-use nexus::plan::{Digest, TaskId};
-use nexus::sys::Disk;
+use nexus::internals::actions::{self, Input, LaunchOptions, PlanSource, Project, RunReader, Setup, VerifyOptions};
+use nexus::internals::error::Result;
+use nexus::internals::ledger::{Attempt, Outcome, OutcomeReport};
+use nexus::internals::plan::{Digest, TaskId};
+use nexus::internals::sys::Disk;
 use serde_json::{Value, json};
 
 use super::disk::{Books, Fault, Killed, ModelDisk};
@@ -262,7 +262,7 @@ fn launch_and_collect_survive() {
     let mut journey = Journey::begin([worker("a", script)]);
     let root = journey.scratch.root.clone();
     journey.prove(&|open| {
-        nexus::sys::remove_tree(&root.join("work")).unwrap();
+        nexus::internals::sys::remove_tree(&root.join("work")).unwrap();
         actions::launch(open, &id("a"), LaunchOptions::default(), |_| {}).map(drop)
     });
     journey.prove(&|open| actions::collect(open, &id("a"), &attempt(open, "a")?.identity()).map(drop));

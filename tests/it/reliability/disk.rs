@@ -6,8 +6,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use nexus::plan::Digest;
-use nexus::sys::{Disk, RealDisk};
+use nexus::internals::plan::Digest;
+use nexus::internals::sys::{Disk, RealDisk};
 
 use super::STATE;
 use super::power::{Image, Platter};

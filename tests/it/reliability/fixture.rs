@@ -4,7 +4,7 @@
 use std::fs;
 use std::path::Path;
 
-use nexus::state::Patience;
+use nexus::internals::state::Patience;
 use serde_json::{Value, json};
 
 use super::stored::{StoredRun, assert_every_piece_is_in_use, part};
@@ -159,7 +159,7 @@ fn write_the_version_3_fixture() {
     scratch.claim("paged", "running");
 
     let fixture = fixtures.join("version-3-project");
-    nexus::sys::remove_tree(&fixture).unwrap();
+    nexus::internals::sys::remove_tree(&fixture).unwrap();
     for folder in ["checks", "workers", "work", ".bmad-plus/nexus/runs"] {
         for file in tree(&scratch.path(folder)).iter().filter(|path| path.is_file()) {
             let copy = fixture.join(file.strip_prefix(&scratch.root).unwrap());

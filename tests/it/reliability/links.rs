@@ -70,7 +70,7 @@ fn a_link_that_appears_while_a_process_is_at_work_is_refused_too() {
         replace_by_link(&scratch, folder);
         let before = elsewhere(&scratch);
         assert!(touch(&store, "r", 0..1).unwrap_err().to_string().contains(&names_the_link(folder)));
-        nexus::sys::cache::write(&store.folder().join("cache/hashes"), b"hashes".to_vec());
+        nexus::internals::sys::write_cache(&store.folder().join("cache/hashes"), b"hashes".to_vec());
         assert_eq!(elsewhere(&scratch), before);
     }
 }

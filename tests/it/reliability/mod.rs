@@ -12,16 +12,17 @@ mod power;
 mod secrets;
 mod stored;
 mod text;
+mod upgrade;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use nexus::error::Result;
-use nexus::ledger::Run;
-use nexus::state::{NewBlobs, Patience, Store};
-use nexus::sys::Disk;
+use nexus::internals::error::Result;
+use nexus::internals::ledger::Run;
+use nexus::internals::state::{NewBlobs, Patience, Store};
+use nexus::internals::sys::Disk;
 use serde_json::{Value, json};
 
 use self::stored::assert_evidence_is_whole;
@@ -37,13 +38,21 @@ fn tree(folder: &Path) -> Vec<PathBuf> {
 
 fn copy_of(fixture: &str) -> Scratch {
     let scratch = Scratch::new();
-    let from = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(fixture);
+    copy_into(&scratch, fixture);
+    scratch
+}
+
+fn fixture_path(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(name)
+}
+
+fn copy_into(scratch: &Scratch, fixture: &str) {
+    let from = fixture_path(fixture);
     for path in tree(&from).iter().filter(|path| path.is_file()) {
         let to = scratch.root.join(path.strip_prefix(&from).unwrap());
         fs::create_dir_all(to.parent().unwrap()).unwrap();
         fs::copy(path, to).unwrap();
     }
-    scratch
 }
 
 /// A task whose check prints too much to be kept inside the run file.

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use nexus::ledger::Record;
-use nexus::sys::{Disk, RealDisk};
+use nexus::internals::ledger::Record;
+use nexus::internals::sys::{Disk, RealDisk};
 
 use super::stored::{StoredRun, assert_every_piece_is_in_use, part, piece_files};
 use super::{STATE, bulky_task, bulky_work, change, load, many_tasks, quick_store, touch, tree};
@@ -50,7 +50,7 @@ fn run_with_one_delivered(tasks: usize) -> (Scratch, Arc<Record>) {
 fn cost_of_a_commit(tasks: usize) -> (usize, f64) {
     let (scratch, delivered) = run_with_one_delivered(tasks);
     let disk = Arc::new(CountingDisk::default());
-    let store = nexus::state::Store::new(&scratch.root, disk.clone());
+    let store = nexus::internals::state::Store::new(&scratch.root, disk.clone());
     for task in 0..tasks {
         change(&store, "r", |run| {
             run.tasks[task] = Arc::new(Record { id: run.tasks[task].id.clone(), ..Record::clone(&delivered) });

@@ -17,7 +17,7 @@ pub fn image_of(project: &Path) -> Image {
 }
 
 pub fn restore(project: &Path, image: &Image) {
-    nexus::sys::remove_tree(&project.join(".bmad-plus")).unwrap();
+    nexus::internals::sys::remove_tree(&project.join(".bmad-plus")).unwrap();
     for (path, content) in image {
         match content {
             Some(bytes) => fs::write(project.join(path), bytes).unwrap(),

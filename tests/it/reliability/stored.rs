@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use nexus::plan::Digest;
+use nexus::internals::plan::Digest;
 use serde_json::Value;
 
 use super::STATE;

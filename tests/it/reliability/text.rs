@@ -1,6 +1,6 @@
 //! Wherever text is cut short, the cut may fall inside a character. Output stays UTF-8, and JSON stays JSON.
 
-use nexus::plan::Adapter;
+use nexus::internals::plan::Adapter;
 use serde_json::json;
 
 use crate::support::{Scratch, check, task, with, worker};
@@ -73,7 +73,10 @@ fn an_agents_message_is_cut_between_characters() {
         let codex = json!({ "type": "item.completed", "item": { "type": "agent_message", "text": message } });
         let claude = json!({ "type": "result", "subtype": "success", "is_error": false, "result": message });
         for (adapter, event) in [(Adapter::CodexExec, codex), (Adapter::ClaudeCode, claude)] {
-            let kept = nexus::runner::read_stream(adapter, event.to_string().as_bytes()).unwrap().last_message.unwrap();
+            let kept = nexus::internals::runner::read_stream(adapter, event.to_string().as_bytes())
+                .unwrap()
+                .last_message
+                .unwrap();
             assert!((3000..message.len()).contains(&kept.len()) && message.starts_with(&kept));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use nexus::workflows::swarm::{parse_answer, parse_definition};
+use nexus::internals::swarm::{parse_answer, parse_definition};
 
 use super::*;
 use crate::support::with;
