@@ -70,8 +70,7 @@ pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) 
     let continued = run.work_to_continue(task, &request.backend, request.private);
     let continued = continued.filter(|&id| workspace.work(id).is_open());
     if !request.private
-        && continued.is_none()
-        && let Err(error) = workspace.work(request.id).begin_in_place(&run.id, run.task(task))
+        && let Err(error) = workspace.work(continued.unwrap_or(request.id)).begin_in_place(&run.id, run.task(task))
     {
         reader.project.note(format_args!("The change of task {} will not be recorded. {error}", run.task(task).id));
     }

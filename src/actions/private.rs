@@ -165,6 +165,10 @@ pub fn diff(reader: &RunReader, id: &TaskId) -> Result<Diff> {
 
     let task = run.task(index);
     let work = workspace.work(attempt.work_id());
+    // A crash came before the change was made final, and the files may have been edited since.
+    if attempt.place == Place::InPlace && attempt.was_accepted() && !work.is_finished() {
+        return Err(reader.refuse(Refusal::NothingPrivate, &run, index));
+    }
     let mut change = work.change()?;
     if attempt.place == Place::InPlace {
         // In the project itself, a change outside the task's paths may be anyone's.

@@ -2,7 +2,7 @@
 //!
 //! Paths here are portable, and relative to the top of the work tree. Nothing is read but `.gitignore` files.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -83,6 +83,8 @@ pub(super) struct Lister<'a> {
     pub workspace: &'a Workspace,
     /// The top of the project's work tree, or of a copy of it.
     pub top: &'a Path,
+    /// If given, only what lies at or below these paths is listed, with the folders on the way to them.
+    pub only: Option<&'a HashSet<String>>,
     /// Whether this file (`false`), or anything in this folder (`true`), is source whatever the ignore rules say.
     pub tracked: &'a (dyn Fn(&str, bool) -> bool + Sync),
     /// The task's artifacts, shared paths and scopes.
@@ -102,6 +104,29 @@ struct Pending {
     /// What the files in it are, unless they are tracked or the rules ignore them.
     inherited: Class,
     rules: Rules,
+}
+
+/// Something in a folder.
+struct Child {
+    name: String,
+    /// It is `None` if the folder was not read, and then the child may not exist.
+    entry: Option<DirEntry>,
+}
+
+impl Child {
+    fn is_folder(&self, parent: &Path) -> bool {
+        match &self.entry {
+            Some(entry) => entry.file_type().is_ok_and(|kind| kind.is_dir()),
+            None => is_folder(&below(parent, &self.name)),
+        }
+    }
+
+    fn metadata(&self, parent: &Path) -> io::Result<Metadata> {
+        match &self.entry {
+            Some(entry) => entry.metadata(),
+            None => fs::symlink_metadata(below(parent, &self.name)),
+        }
+    }
 }
 
 impl Lister<'_> {
@@ -146,9 +171,8 @@ impl Lister<'_> {
             // What a worker has locked away is still its work.
             sys::set_mode(&place, folder.mode | 0o500)?;
         }
-        let entries: Vec<DirEntry> = fs::read_dir(&place)?.collect::<io::Result<_>>()?;
-        let names: Vec<String> = entries.iter().map(|entry| sys::escape_os(entry.file_name())).collect();
-        let rules = self.rules_in(folder, &place, &names);
+        let entries = self.children(&folder.path, &place)?;
+        let rules = self.rules_in(folder, &place, &entries);
         let mut inherited = folder.inherited;
         // `build/*`, and the `*` that a virtualenv writes into itself, ignore a folder in all but name.
         if self.named.contains(&folder.path) && rules.exclude(&sys::child(&folder.path, "any name"), false) {
@@ -158,7 +182,8 @@ impl Lister<'_> {
         let mut found = TreeListing::default();
         let mut files = Vec::with_capacity(entries.len());
         let mut inner = Vec::new();
-        for (entry, name) in entries.iter().zip(&names) {
+        for entry in &entries {
+            let name = &entry.name;
             let path = sys::child(&folder.path, name);
             if name == ".git" {
                 found.repositories.push(folder.path.clone());
@@ -167,7 +192,10 @@ impl Lister<'_> {
             if name.starts_with(STAGED_PREFIX) || is_state_folder(&path) {
                 continue;
             }
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            let is_folder = entry.is_folder(&place);
+            if !is_folder && !self.wants_all_of(&path) {
+                continue;
+            }
             let by_rules = match inherited {
                 Class::Source if !rules.exclude(&path, is_folder) => Class::Source,
                 Class::Named => Class::Named,
@@ -183,7 +211,7 @@ impl Lister<'_> {
                 found.passed_over.push(path);
                 continue;
             }
-            let metadata = match entry.metadata() {
+            let metadata = match entry.metadata(&place) {
                 Ok(metadata) => metadata,
                 Err(error) if is_gone(&error) => continue,
                 Err(error) if is_out_of_reach(&error) => {
@@ -206,17 +234,33 @@ impl Lister<'_> {
         Ok((found, inner))
     }
 
+    fn wants_all_of(&self, path: &str) -> bool {
+        self.only.is_none_or(|only| enclosing(path).any(|outer| only.contains(outer)))
+    }
+
+    /// A folder that is merely on the way to the wanted paths may be huge, so it is not read.
+    fn children(&self, folder: &str, place: &Path) -> io::Result<Vec<Child>> {
+        if self.wants_all_of(folder) {
+            let child = |entry: DirEntry| Child { name: sys::escape_os(entry.file_name()), entry: Some(entry) };
+            return fs::read_dir(place)?.map(|entry| entry.map(child)).collect();
+        }
+        let on_the_way = self.only.into_iter().flatten().flat_map(|path| enclosing(path));
+        let inside = on_the_way.filter(|path| !path.is_empty() && sys::parent(path) == folder);
+        let names: BTreeSet<&str> = inside.filter_map(|path| path.rsplit('/').next()).collect();
+        Ok(names.into_iter().map(|name| Child { name: name.to_owned(), entry: None }).collect())
+    }
+
     fn enters(&self, ignored_folder: &str) -> bool {
         self.enter_ignored.is_some_and(|enter| enter(ignored_folder))
     }
 
-    fn rules_in(&self, folder: &Pending, place: &Path, names: &[String]) -> Rules {
+    fn rules_in(&self, folder: &Pending, place: &Path, children: &[Child]) -> Rules {
         let mut rules = folder.rules.clone();
         if folder.inherited != Class::Source {
             return rules;
         }
         let matchers = &self.workspace.matchers;
-        if names.iter().any(|name| name == ".gitignore") {
+        if !self.wants_all_of(&folder.path) || children.iter().any(|child| child.name == ".gitignore") {
             rules = rules.entering(place, &folder.path, matchers);
         }
         if self.worker_may_write.is_some_and(|may_write| !may_write(&sys::child(&folder.path, ".gitignore"))) {
@@ -241,8 +285,16 @@ impl Workspace {
     pub(super) fn list_source(&self, named: &HashSet<String>, enter_ignored: Option<PathTest>) -> Result<TreeListing> {
         let index = self.git.as_ref().map(|git| git.tracked()).transpose()?;
         let tracked = |path: &str, is_folder: bool| index.as_ref().is_some_and(|index| index.has(path, is_folder));
-        Lister { workspace: self, top: self.top(), tracked: &tracked, named, enter_ignored, worker_may_write: None }
-            .list()
+        Lister {
+            workspace: self,
+            top: self.top(),
+            only: None,
+            tracked: &tracked,
+            named,
+            enter_ignored,
+            worker_may_write: None,
+        }
+        .list()
     }
 }
 

@@ -4,6 +4,7 @@
 //! Paths here are relative to the top of the work tree.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::OsString;
 use std::io::{BufRead, Read, Write};
 use std::path::Path;
 use std::process::Stdio;
@@ -16,6 +17,7 @@ use crate::error::{Doing, Result};
 use crate::ledger::{Entry, Kind};
 use crate::plan::{Digest, enclosing};
 use crate::sys;
+use crate::workspace::git::pathspec;
 use crate::workspace::source::{Class, ListedFile, TreeListing, below};
 use crate::workspace::{Git, Workspace};
 
@@ -61,15 +63,17 @@ pub struct CommittedFile {
 }
 
 impl Workspace {
-    /// Empty outside git, and before the first commit.
-    pub(in crate::workspace) fn head_commit(&self) -> Result<Commit> {
-        self.commit(self.git.as_ref().and_then(Git::head))
+    /// Empty outside git, and before the first commit. With `only`, it has just the files at or below those paths.
+    pub(in crate::workspace) fn head_commit(&self, only: Option<&HashSet<String>>) -> Result<Commit> {
+        self.commit(self.git.as_ref().and_then(Git::head), only)
     }
 
-    pub(super) fn commit(&self, id: Option<String>) -> Result<Commit> {
+    pub(super) fn commit(&self, id: Option<String>, only: Option<&HashSet<String>>) -> Result<Commit> {
         let Some(id) = id else { return Ok(Commit::default()) };
         let git = self.git.as_ref().ok_or_else(|| damaged(format_args!("commit {id}")))?;
-        let listed = git.ask(["ls-tree", "-r", "-z", &id])?;
+        let mut question = Vec::from(["ls-tree", "-r", "-z", &id, "--"].map(OsString::from));
+        question.extend(only.into_iter().flatten().map(|path| pathspec("literal", path)));
+        let listed = git.ask(question)?;
         let mut commit = Commit { id: Some(id), files: HashMap::with_capacity(listed.len() / 64), submodules: vec![] };
         for record in listed.split(|&byte| byte == 0) {
             let Some(tab) = memchr::memchr(b'\t', record) else { continue };
@@ -125,7 +129,7 @@ impl Base {
                 continue;
             }
             base.differences.insert(path.clone(), Some(file.version()));
-            if writer.store.object(&file.hashes.digest).is_none() {
+            if !writer.has(&file.hashes.digest, file.listed.stamp.size) {
                 unstored.push(file);
             }
         }
@@ -192,6 +196,11 @@ impl Base {
         let unchanged = commit.files.keys().filter(|path| !self.differences.contains_key(*path));
         let others = self.differences.iter().filter(|(_, version)| version.is_some()).map(|(path, _)| path);
         unchanged.chain(others).map(String::as_str)
+    }
+
+    /// The versions that only the store has.
+    pub fn stored_versions(&self) -> impl Iterator<Item = Version> {
+        self.differences.values().flatten().copied()
     }
 
     pub fn knows(&self, path: &str) -> bool {
@@ -265,7 +274,7 @@ fn store_blobs(git: &Git, writer: &StoreWriter, blobs: &[[u8; 20]]) -> Result<Ve
             bytes.pop();
             let digest = Digest::of(&bytes);
             digests.push(digest);
-            if writer.store.object(&digest).is_none() {
+            if !writer.has(&digest, size as u64) {
                 batch_bytes += size;
                 batch.push(Content::Bytes(bytes));
             }

@@ -1,18 +1,19 @@
 //! Comparing a worker's files with the base that it began from, which gives its change.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::io;
 use std::path::Path;
 
 use super::base::Commit;
+use super::in_place::OwnPaths;
 use super::store::{Content, StoreWriter};
 use super::{
     Attempt, Base, Change, FileChange, FolderChange, HashedFile, Hashes, IgnoredFile, KnownFile, KnownFiles, Work,
 };
 use crate::error::{Doing, Result};
 use crate::ledger::{Kind, Time};
-use crate::plan::{STATE_FOLDER, enclosing};
+use crate::plan::{Digest, STATE_FOLDER, enclosing};
 use crate::sys;
 use crate::workspace::git::project_path;
 use crate::workspace::source::{Class, ListedFile, Lister, OPEN_FOLDER, TreeListing, below, is_gone, is_out_of_reach};
@@ -24,20 +25,25 @@ const SMALL_IGNORED_BYTES: u64 = 1 << 20;
 const FEW_IGNORED: usize = 100;
 
 impl Workspace {
-    /// Hashes the project's listed files, but for those that are known. `began` is when the listing began.
+    /// Hashes the project's files that were listed below `roots`, but for those that are known. `began` is when the listing began.
     pub(super) fn hash_source<'l>(
         &self,
         listing: &'l TreeListing,
+        roots: &HashSet<String>,
         began: Time,
         unreadable: &mut Vec<String>,
     ) -> Result<Vec<HashedFile<'l>>> {
-        let cache = self.root.join(STATE_FOLDER).join("cache/source");
-        let known = KnownFiles::load(&cache);
         let read = |file: &ListedFile| match Hashes::of_file(&below(self.top(), &file.path), file.kind) {
             // Someone has put a link or a folder in its place, so the listed file has gone.
             Err(_) if !file.is_still_at(self.top()) => Err(io::ErrorKind::NotFound.into()),
             hashes => hashes,
         };
+        if is_small(listing) {
+            return hash_all(listing, &KnownFiles::default(), unreadable, read);
+        }
+        let name = Digest::of_json(&BTreeSet::from_iter(roots)).hex();
+        let cache = self.root.join(STATE_FOLDER).join(format!("cache/source-{:.32}", name.as_str()));
+        let known = KnownFiles::load(&cache);
         let files = hash_all(listing, &known, unreadable, read)?;
         let settled = Vec::from_iter(files.iter().filter(|file| file.listed.stamp.is_settled(began)));
         if settled.iter().any(|file| known.get(&file.listed.path, file.listed.stamp).is_none()) {
@@ -48,6 +54,13 @@ impl Workspace {
         }
         Ok(files)
     }
+}
+
+/// Whether reading all of these files costs less than any way to avoid it.
+pub(super) fn is_small(listing: &TreeListing) -> bool {
+    const FEW_FILES: usize = 32;
+    const FEW_BYTES: u64 = 512 << 10;
+    listing.files().count() <= FEW_FILES && listing.files().map(|file| file.stamp.size).sum::<u64>() <= FEW_BYTES
 }
 
 fn hash_all<'l>(
@@ -86,53 +99,67 @@ struct Collector<'a> {
     base: &'a Base,
     commit: Commit,
     top: &'a Path,
+    /// The paths that are part of the change even if they are ignored.
+    named: HashSet<String>,
     /// Undoes the repairs that were made to a tree's files.
     back_to_project: Option<Relocation>,
 }
 
 impl Work<'_> {
-    /// Stores both versions of every changed file. Without a `slot`, the work was done in the project.
-    pub(super) fn collect(
+    /// Compares a whole tree, and stores both versions of every changed file.
+    pub(super) fn collect_in_tree(
         &self,
         writer: &StoreWriter,
         attempt: &Attempt,
         base: &Base,
-        slot: Option<&Slot>,
+        slot: &Slot,
     ) -> Result<Change> {
-        let top = match slot {
-            Some(slot) => slot.top(),
-            // If the project has been moved within its repository, the base has it under its old name.
-            None if attempt.prefix != self.workspace.prefix() => {
-                return self.store.load(self.id, super::work::CHANGE)?.ok_or_else(|| self.lost());
-            }
-            None => self.workspace.top().to_owned(),
-        };
         let relocation = attempt.tree.as_ref().and_then(|tree| tree.relocation.as_ref());
         let collector = Collector {
             work: self,
             writer,
             attempt,
             base,
-            commit: self.workspace.commit(base.commit.clone())?,
-            top: &top,
+            commit: self.workspace.commit(base.commit.clone(), None)?,
+            top: &slot.top(),
+            named: attempt.named(&attempt.prefix),
             back_to_project: relocation.map(Relocation::reversed),
         };
-        let began = sys::now();
-        let listing = collector.list()?;
+        let listing = collector.list(None)?;
         let mut unknown = listing.unreadable.clone();
-        let files = match slot {
-            Some(slot) => {
-                let known = KnownFiles::load(&slot.known_files());
-                hash_all(&listing, &known, &mut unknown, |file| collector.hash_in_tree(file))?
-            }
-            None => self.workspace.hash_source(&listing, began, &mut unknown)?,
+        let known = KnownFiles::load(&slot.known_files());
+        let files = hash_all(&listing, &known, &mut unknown, |file| collector.hash_in_tree(file))?;
+        collector.compare(&listing, &files, unknown)
+    }
+
+    /// Compares these paths of the project, and stores both versions of every changed file.
+    pub(super) fn collect_in_project(
+        &self,
+        writer: &StoreWriter,
+        attempt: &Attempt,
+        base: &Base,
+        paths: &OwnPaths,
+    ) -> Result<Change> {
+        let collector = Collector {
+            work: self,
+            writer,
+            attempt,
+            base,
+            commit: self.workspace.commit(base.commit.clone(), Some(&paths.all))?,
+            top: self.workspace.top(),
+            named: paths.named(self.workspace),
+            back_to_project: None,
         };
+        let began = sys::now();
+        let listing = collector.list(Some(&paths.all))?;
+        let mut unknown = listing.unreadable.clone();
+        let files = self.workspace.hash_source(&listing, &paths.all, began, &mut unknown)?;
         collector.compare(&listing, &files, unknown)
     }
 }
 
 impl Collector<'_> {
-    fn list(&self) -> Result<TreeListing> {
+    fn list(&self, only: Option<&HashSet<String>>) -> Result<TreeListing> {
         let files: HashSet<&str> = self.base.source_paths(&self.commit).collect();
         let folders: HashSet<&str> = files.iter().flat_map(|path| enclosing(path).skip(1)).collect();
         let tracked =
@@ -142,7 +169,8 @@ impl Collector<'_> {
             workspace: self.work.workspace,
             top: self.top,
             tracked: &tracked,
-            named: &self.attempt.named(&self.attempt.prefix),
+            only,
+            named: &self.named,
             enter_ignored: None,
             worker_may_write: if self.attempt.private { Some(&may_write) } else { None },
         };
@@ -225,7 +253,6 @@ impl Collector<'_> {
             None => self.base.ignored.contains_key(path),
         };
         let many_ignored = paths.iter().filter(|path| is_ignored(path)).count() > FEW_IGNORED;
-        let named = self.attempt.named(&self.attempt.prefix);
 
         let mut records = BTreeMap::new();
         let mut unstored = Vec::new();
@@ -237,12 +264,12 @@ impl Collector<'_> {
                 // It was built from the base, so it must not look newer than a person's later edit.
                 let modified = file.map_or(0, |file| file.listed.stamp.modified.min(self.attempt.began));
                 record.ignored =
-                    Some(IgnoredFile { modified, bulky: is_large || (many_ignored && !named.contains(path)) });
+                    Some(IgnoredFile { modified, bulky: is_large || (many_ignored && !self.named.contains(path)) });
             }
             let is_worth_storing = self.attempt.private || !record.is_bulky();
             if let Some(file) = file
                 && is_worth_storing
-                && self.writer.store.object(&file.hashes.digest).is_none()
+                && !self.writer.has(&file.hashes.digest, file.listed.stamp.size)
             {
                 unstored.push((path, file.listed));
             }

@@ -8,6 +8,7 @@ use super::work::Delivery;
 use super::{Change, FileChange, Version, Work};
 use crate::error::Result;
 use crate::ledger::Kind;
+use crate::plan::Digest;
 use crate::sys;
 
 /// A larger file is named but not compared.
@@ -19,7 +20,7 @@ pub struct FileDiff {
     pub path: String,
     pub before: Option<Kind>,
     pub after: Option<Kind>,
-    /// The old and new text, unless one is binary or too large.
+    /// The old and new text, unless one is binary, too large or lost.
     pub texts: Option<(String, String)>,
     /// The work is unpublished, and someone else has changed the project's file since it began.
     pub base_moved: bool,
@@ -45,7 +46,11 @@ impl Work<'_> {
 
     fn text(&self, version: Option<Version>) -> Option<String> {
         let Some(version) = version else { return Some(String::new()) };
-        let bytes = sys::read_regular(&self.store.object(&version.entry.digest)?, false, MOST_BYTES).ok()?;
+        let digest = version.entry.digest;
+        let bytes = sys::read_regular(&self.store.any_object(&digest)?, false, MOST_BYTES).ok()?;
+        if Digest::of(&bytes) != digest {
+            return None;
+        }
         String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'))
     }
 }

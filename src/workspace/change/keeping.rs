@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use uuid::Uuid;
 
 use super::record::is_outside_project;
-use super::work::{ATTEMPT, BASE, CHANGE, DELIVERY, Delivery, SUBMITTED};
+use super::work::{BASE, CHANGE, DELIVERY, Delivery, SUBMITTED};
 use super::{Attempt, Base, Change, Work};
 use crate::error::{Doing, Result};
 use crate::plan::{Digest, RunId, STATE_FOLDER, TaskId};
@@ -58,9 +58,11 @@ impl Workspace {
             work.discard()?;
         }
         self.collect_garbage()?;
-        let has_other_runs = self.store().attempts().into_iter().any(|id| {
-            self.store().load::<Attempt>(id, ATTEMPT).ok().flatten().is_some_and(|attempt| self.is_home_of(&attempt))
-        });
+        let has_other_runs = self
+            .store()
+            .attempts()
+            .into_iter()
+            .any(|id| self.work(id).recorded_attempt().is_some_and(|attempt| self.is_home_of(&attempt)));
         if !has_other_runs {
             self.clear_idle_trees(Duration::ZERO);
         }
@@ -84,9 +86,8 @@ impl Workspace {
     }
 
     fn attempts_named(&self, run: &RunId) -> impl Iterator<Item = (Uuid, Attempt)> {
-        let store = self.store();
-        let attempts = store.attempts().into_iter();
-        let attempts = attempts.filter_map(move |id| Some((id, store.load::<Attempt>(id, ATTEMPT).ok()??)));
+        let attempts = self.store().attempts().into_iter();
+        let attempts = attempts.filter_map(move |id| Some((id, self.work(id).recorded_attempt()?)));
         attempts.filter(move |(_, attempt)| attempt.run == *run)
     }
 
@@ -97,6 +98,9 @@ impl Workspace {
 
 impl Work<'_> {
     fn add_needed_contents(&self, needed: &mut HashSet<Digest>) -> Result<()> {
+        if let Some(record) = self.in_place() {
+            needed.extend(record.contents());
+        }
         let base: Base = self.store.load(self.id, BASE)?.unwrap_or_default();
         let change: Change = self.store.load(self.id, CHANGE)?.unwrap_or_default();
         let is_published = self.delivery()? == Some(Delivery::Published);
@@ -104,7 +108,7 @@ impl Work<'_> {
         let files =
             change.files.values().chain(submitted.files.values()).filter(|file| !(is_published && file.is_bulky()));
         let mut versions = Vec::from_iter(files.flat_map(|file| [file.before, file.after]).flatten());
-        versions.extend(base.differences.values().flatten());
+        versions.extend(base.stored_versions());
         versions.extend(self.replaced()?.iter().map(|file| file.version));
         needed.extend(versions.iter().map(|version| version.entry.digest));
         Ok(())

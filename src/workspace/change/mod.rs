@@ -8,6 +8,7 @@ mod collect;
 mod diff;
 mod hashes;
 mod import;
+mod in_place;
 mod keeping;
 mod plan;
 mod publish;

@@ -9,6 +9,9 @@
 //!
 //! A second store of the same shape, in the state folder, serves outside git and inside sandboxes that
 //! make `.git` read-only. Reading looks in both, and the next writer that can moves everything into git's.
+//!
+//! What work in place adds is never synced, so it lies apart, in `in-place/` in the state folder. There an attempt
+//! is one file, and a content may be torn. Nothing that must last relies on a content in that folder.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
@@ -35,6 +38,24 @@ pub struct Store<'a> {
     disk: &'a (dyn Disk + 'static),
     in_git: Option<PathBuf>,
     in_state: PathBuf,
+    unsynced: PathBuf,
+}
+
+/// A disk that leaves it to the system when to write things out.
+struct NeverSynced;
+
+impl Disk for NeverSynced {
+    fn sync_file(&self, _: &Path, _: &File) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync_folder(&self, _: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync_files(&self, _: &[PathBuf], _: &Path) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 impl Workspace {
@@ -44,6 +65,7 @@ impl Workspace {
             disk: self.disk(),
             in_git: repository.map(|repository| repository.common.join("nexus")),
             in_state: self.root.join(STATE_FOLDER).join("private"),
+            unsynced: self.root.join(STATE_FOLDER).join("in-place"),
         }
     }
 }
@@ -65,9 +87,22 @@ impl<'a> Store<'a> {
         in_git.clone().chain([in_state]).chain(in_git).find(|place| place.exists())
     }
 
+    /// Like [`object`](Self::object), but the file may be one that was never synced. Its bytes must be checked.
+    pub fn any_object(&self, digest: &Digest) -> Option<PathBuf> {
+        self.object(digest).or_else(|| Some(self.unsynced_object(digest)).filter(|place| place.exists()))
+    }
+
+    fn unsynced_object(&self, digest: &Digest) -> PathBuf {
+        self.unsynced.join(OBJECTS).join(digest.hex().as_str())
+    }
+
+    fn all_roots(&self) -> impl Iterator<Item = &PathBuf> {
+        self.roots().chain([&self.unsynced])
+    }
+
     /// The file that has these contents, after checking that it still does.
     pub fn intact_object(&self, digest: &Digest, path: &str) -> Result<PathBuf> {
-        match self.object(digest) {
+        match self.any_object(digest) {
             Some(object) if sys::hash_file(&object, false, u64::MAX).doing("read", &object)? == *digest => Ok(object),
             Some(object) => Err(damaged(format_args!("{}, the kept copy of {path}", object.display()))),
             None => Err(damaged(format_args!("the kept copy of {path}"))),
@@ -75,7 +110,7 @@ impl<'a> Store<'a> {
     }
 
     pub fn attempts(&self) -> BTreeSet<Uuid> {
-        let names = self.roots().flat_map(|root| names_in(&root.join(ATTEMPTS)).unwrap_or_default());
+        let names = self.all_roots().flat_map(|root| names_in(&root.join(ATTEMPTS)).unwrap_or_default());
         names.filter_map(|name| name.parse().ok()).collect()
     }
 
@@ -92,9 +127,19 @@ impl<'a> Store<'a> {
         Ok(None)
     }
 
+    /// The record of an attempt in place, unless it is missing or torn.
+    pub fn load_in_place<T: DeserializeOwned>(&self, attempt: Uuid) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.unsynced.join(attempt_folder(attempt))).ok()?).ok()
+    }
+
+    pub fn remove_in_place(&self, attempt: Uuid) -> Result<()> {
+        let file = self.unsynced.join(attempt_folder(attempt));
+        sys::if_present(fs::remove_file(&file)).map(drop).doing("remove", &file)
+    }
+
     /// The size of the stored contents.
     pub fn bytes(&self) -> u64 {
-        let objects = self.roots().filter_map(|root| fs::read_dir(root.join(OBJECTS)).ok()).flatten();
+        let objects = self.all_roots().filter_map(|root| fs::read_dir(root.join(OBJECTS)).ok()).flatten();
         objects.filter_map(|object| object.ok()?.metadata().ok()).map(|metadata| metadata.len()).sum()
     }
 
@@ -113,10 +158,20 @@ impl<'a> Store<'a> {
         Ok(writer)
     }
 
+    /// A writer for work in place, which syncs nothing.
+    pub fn unsynced_writer(&self) -> Result<StoreWriter<'a>> {
+        let store = Self { disk: &NeverSynced, ..self.clone() };
+        let root = self.unsynced.clone();
+        let lock = store.open(&root).doing("write in", &root)?;
+        lock.lock_shared().doing("lock", &root)?;
+        Ok(StoreWriter { store, root, lock })
+    }
+
     /// Creates the store if need be, and opens its lock file.
     fn open(&self, root: &Path) -> io::Result<File> {
         let lock = root.join("lock");
-        if !lock.exists() {
+        // After a power cut, the store that is never synced may have any of the three without the others.
+        if !lock.exists() || !root.join(OBJECTS).exists() || !root.join(ATTEMPTS).exists() {
             self.create_folders(root)?;
             self.disk.set_mode(root, 0o700)?;
             self.create_folders(&root.join(OBJECTS))?;
@@ -141,7 +196,7 @@ impl<'a> Store<'a> {
     /// so the caller must not hold one.
     pub fn delete_unless(&self, needed: impl FnOnce() -> Result<HashSet<Digest>>) -> Result<()> {
         let mut locked = Vec::new();
-        for root in self.roots().filter(|root| root.join(OBJECTS).exists()) {
+        for root in self.all_roots().filter(|root| root.join(OBJECTS).exists()) {
             match self.open(root) {
                 Ok(lock) => {
                     lock.lock().doing("lock", root)?;
@@ -201,7 +256,20 @@ impl Drop for StoreWriter<'_> {
 }
 
 impl StoreWriter<'_> {
-    /// Stores contents durably. Each digest is that of the bytes really copied, since a file may be changing.
+    /// Whether these contents, of this size, need not be stored again.
+    pub fn has(&self, digest: &Digest, size: u64) -> bool {
+        let is_unsynced = self.root == self.store.unsynced;
+        if is_unsynced && fs::metadata(self.store.unsynced_object(digest)).is_ok_and(|found| found.len() == size) {
+            return true;
+        }
+        self.store.object(digest).is_some()
+    }
+
+    pub fn save_in_place(&self, attempt: Uuid, record: &impl Serialize) -> Result<()> {
+        self.store.disk.place(&self.root.join(attempt_folder(attempt)), compact(record).as_bytes())
+    }
+
+    /// Stores contents. Each digest is that of the bytes really copied, since a file may be changing.
     /// It is `None` for a file that has gone.
     pub fn put(&self, contents: &[Content]) -> Result<Vec<Option<Digest>>> {
         let disk = self.store.disk;

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::in_place::State;
 use super::store::{Content, StoreWriter, damaged};
 use super::{Base, Change, FileChange, Store, Version};
 use crate::error::{Doing, Result};
@@ -164,11 +165,14 @@ impl Workspace {
 impl<'a> Work<'a> {
     /// Whether the attempt was begun here, or by release 0.1.0, and has not been removed.
     pub fn exists(&self) -> bool {
-        self.store.record_file(self.id, ATTEMPT).is_some() || self.old_folder().is_some()
+        self.store.record_file(self.id, ATTEMPT).is_some() || self.in_place().is_some() || self.old_folder().is_some()
     }
 
     /// Whether its change is final.
     pub fn is_finished(&self) -> bool {
+        if let Some(record) = self.in_place() {
+            return matches!(record.state, State::Final(_));
+        }
         self.exists() && matches!(self.store.load::<serde::de::IgnoredAny>(self.id, BASE), Ok(None))
     }
 
@@ -195,29 +199,17 @@ impl<'a> Work<'a> {
         }
     }
 
-    /// Notes what an attempt in the project itself begins from.
-    pub fn begin_in_place(&self, run: &RunId, task: &Task) -> Result<()> {
-        let workspace = self.workspace;
-        let attempt = Attempt::new(workspace, run, task);
-        let commit = workspace.head_commit()?;
-        let began = sys::now();
-        let listing = workspace.list_source(&attempt.named(&attempt.prefix), None)?;
-        let mut unreadable = Vec::new();
-        let files = workspace.hash_source(&listing, began, &mut unreadable)?;
-        let writer = self.store.writer()?;
-        let mut base = Base::note(&writer, [workspace.top(); 2], &listing, &files, &commit)?;
-        base.unreadable.append(&mut unreadable);
-        self.begin(&writer, &attempt, &base)
-    }
-
     pub(in crate::workspace) fn begin(&self, writer: &StoreWriter, attempt: &Attempt, base: &Base) -> Result<()> {
         writer.save(self.id, BASE, base)?;
         writer.save(self.id, ATTEMPT, attempt)
     }
 
-    /// The whole change, with the edits outside the task's paths. Until [`finish`](Self::finish) it is
-    /// collected afresh from the tree or the project, and the worker may go on.
+    /// The whole change. A private one includes the edits outside the task's paths. Until
+    /// [`finish`](Self::finish) it is collected afresh from the tree or the project, and the worker may go on.
     pub fn change(&self) -> Result<Change> {
+        if let Some(record) = self.in_place() {
+            return self.change_in_place(record);
+        }
         let attempt = self.attempt()?;
         if let Some(change) = self.final_change()? {
             return Ok(change);
@@ -230,6 +222,9 @@ impl<'a> Work<'a> {
     /// Collects the change for the last time, and gives up the worker's tree. The worker must have stopped.
     /// Later calls return the same change.
     pub fn finish(&self) -> Result<Change> {
+        if let Some(record) = self.in_place() {
+            return self.finish_in_place(record);
+        }
         let attempt = self.attempt()?;
         let change = match self.final_change()? {
             Some(change) => change,
@@ -262,6 +257,7 @@ impl<'a> Work<'a> {
 
     /// Deletes the attempt's records and gives up its tree. Contents go when garbage is next collected.
     pub fn discard(&self) -> Result<()> {
+        self.store.remove_in_place(self.id)?;
         if let Ok(Some(attempt)) = self.store.load(self.id, ATTEMPT) {
             self.release_tree(&attempt);
         }
@@ -276,29 +272,18 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
-    /// The change that gives each path the content that this attempt began from.
-    pub(in crate::workspace) fn as_begun(&self, writer: &StoreWriter, paths: &[String]) -> Result<Change> {
-        let attempt = self.attempt()?;
-        let Some(base) = self.store.load::<Base>(self.id, BASE)? else {
-            let paths: HashSet<_> = paths.iter().map(String::as_str).collect();
-            let mut files = self.saved_change()?.reversed().files;
-            files.retain(|path, file| paths.contains(path.as_str()) && file.ignored.is_none());
-            return Ok(Change::of_files(files));
-        };
-        let commit = self.workspace.commit(base.commit.clone())?;
-        let from_top = Vec::from_iter(paths.iter().map(|path| top_path(&attempt.prefix, path)));
-        let from_top = Vec::from_iter(from_top.iter().map(AsRef::as_ref));
-        let versions = base.versions(self.workspace, writer, &commit, &from_top)?;
-        let mut change = Change::default();
-        for ((path, from_top), version) in paths.iter().zip(from_top).zip(versions) {
-            if !base.ignored.contains_key(from_top) && base.knows(from_top) {
-                change.files.insert(path.clone(), FileChange::new(None, version));
-            }
+    /// The attempt, if it has a record that can be read. Nothing is imported.
+    pub(super) fn recorded_attempt(&self) -> Option<Attempt> {
+        match self.in_place() {
+            Some(record) => Some(record.attempt),
+            None => self.store.load(self.id, ATTEMPT).ok()?,
         }
-        Ok(change)
     }
 
     pub(super) fn attempt(&self) -> Result<Attempt> {
+        if let Some(record) = self.in_place() {
+            return Ok(record.attempt);
+        }
         if self.store.record_file(self.id, ATTEMPT).is_none() {
             self.import()?;
         }
@@ -318,12 +303,9 @@ impl<'a> Work<'a> {
 
     fn refresh(&self, writer: &StoreWriter, attempt: &Attempt) -> Result<Change> {
         let Some(base) = self.store.load::<Base>(self.id, BASE)? else { return self.saved_change() };
-        let slot = self.slot(attempt);
-        if attempt.private && slot.is_none() {
-            // Someone has deleted the tree. That is no deletion by the worker, so the last record stands.
-            return self.saved_change();
-        }
-        let change = self.collect(writer, attempt, &base, slot.as_ref())?;
+        // If someone has deleted the tree, that is no deletion by the worker, so the last record stands.
+        let Some(slot) = self.slot(attempt) else { return self.saved_change() };
+        let change = self.collect_in_tree(writer, attempt, &base, &slot)?;
         writer.save(self.id, CHANGE, &change)?;
         Ok(change)
     }

@@ -158,7 +158,7 @@ pub(super) fn top_path<'p>(prefix: &str, from_project: &'p str) -> Cow<'p, str> 
 }
 
 /// A pathspec that names exactly this path. `magic` is `literal`, perhaps with further words.
-fn pathspec(magic: &str, from_top: &str) -> OsString {
+pub(super) fn pathspec(magic: &str, from_top: &str) -> OsString {
     sys::unescape(&format!(":({magic}){from_top}"))
 }
 

@@ -99,7 +99,7 @@ impl<'w> Preparation<'w, '_> {
             Contents::Checks { put_back, change } => {
                 for PutBack { paths, to } in *put_back {
                     edits.push(match to {
-                        Earlier::Attempt(work) => work.as_begun(writer, paths)?,
+                        Earlier::Attempt(work) => work.as_begun(paths)?,
                         Earlier::Commit(commit) => self.workspace.as_committed(writer, commit, paths)?,
                         Earlier::Contents(contents) => {
                             let known = paths.iter().filter_map(|path| contents.get_key_value(path));
@@ -131,7 +131,7 @@ impl<'w> Preparation<'w, '_> {
                 let known =
                     if is_same_epoch { KnownFiles::load(&self.slot.known_files()) } else { KnownFiles::default() };
                 match self.contents {
-                    Contents::Worker(_) => (workspace.head_commit(), known),
+                    Contents::Worker(_) => (workspace.head_commit(None), known),
                     Contents::Checks { .. } => (Ok(Commit::default()), known),
                 }
             });

@@ -29,7 +29,7 @@ fn pid(project: &Scratch, name: &str) -> Pid {
 
 #[test]
 fn workers_and_checks_go_through_the_launcher_with_literal_arguments_and_a_scrubbed_environment() {
-    let script = "mkdir -p work/a; env > work/a/env; printf '[%s]' \"$@\" > work/a/args; cat > work/a/input; \
+    let script = "mkdir -p work/a; env > ../env; printf '[%s]' \"$@\" > work/a/args; cat > work/a/input; \
                   echo $DEMO_TOKEN; echo done > work/a/result.txt";
     let execution = json!({
         "adapter": "command",
@@ -47,7 +47,7 @@ fn workers_and_checks_go_through_the_launcher_with_literal_arguments_and_a_scrub
     assert_eq!(project.read("../launches"), "mine __guard\n".repeat(3));
     assert_eq!(project.read("work/a/args"), "[:][a b][$HOME][]['\n*]");
     assert_eq!(project.read("work/a/input"), project.read("checks/done.sh"));
-    let env = project.read("work/a/env");
+    let env = project.read("../env");
     assert!(
         env.contains("DEMO_TOKEN=hush-hush-1234") && !env.contains("CALLERS") && !env.contains("FAR_SIDE"),
         "{env}"
