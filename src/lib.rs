@@ -11,7 +11,6 @@ mod render;
 mod supervisor;
 mod workflows;
 
-#[expect(unused_imports, reason = "it re-exports some types that no other module names")]
 mod actions;
 
 mod runner;
@@ -22,7 +21,6 @@ mod command;
 mod error;
 mod sys;
 
-#[expect(unused_imports, reason = "it re-exports a type that no other module names")]
 #[expect(clippy::enum_variant_names, reason = "`Place::InPlace` is named as it is stored")]
 mod ledger;
 
@@ -48,17 +46,17 @@ pub mod internals {
     }
 
     pub mod error {
-        pub use crate::error::Result;
+        pub use crate::error::{Error, Result};
     }
 
     pub mod ledger {
-        pub use crate::ledger::{Attempt, Outcome, OutcomeReport, Record, Run};
+        pub use crate::ledger::{Attempt, Blob, Ending, Outcome, OutcomeReport, Record, Run};
     }
 
     pub mod plan {
         pub use crate::plan::json::{compact, decode};
         pub use crate::plan::{Adapter, Checkpoint, CheckpointName, Digest, Files, Invocation, Plan, Policy};
-        pub use crate::plan::{RelPath, RunId, TaskId, read};
+        pub use crate::plan::{RelPath, RunId, Task, TaskId, read};
     }
 
     pub mod render {
@@ -70,7 +68,7 @@ pub mod internals {
     }
 
     pub mod runner {
-        pub use crate::runner::read_stream;
+        pub use crate::runner::{GuardHandle, Job, Runner, read_stream, refused_write, standard_environment};
     }
 
     pub mod state {
@@ -83,6 +81,11 @@ pub mod internals {
 
     pub mod sys {
         pub use crate::sys::cache::write as write_cache;
-        pub use crate::sys::{Disk, RealDisk, now, remove_tree};
+        pub use crate::sys::{Confinement, Disk, Layer, RealDisk, TreeAccess, now, remove_tree, set_mode};
+    }
+
+    pub mod workspace {
+        pub use crate::workspace::{Change, ConflictKind, Overwrite, Published, Workspace};
+        pub use crate::workspace::{Earlier, Launch, NewAttempt, PutBack, TreeMarker};
     }
 }

@@ -50,6 +50,8 @@ pub struct VerificationDetail {
     pub fingerprint: Digest,
     pub checks: Vec<CheckDetail>,
     pub problem: Option<String>,
+    /// Others' changes to the project that the checks did not see.
+    pub set_aside: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -165,6 +167,7 @@ impl Describer<'_> {
             fingerprint: verification.fingerprint,
             checks,
             problem: verification.problem.clone(),
+            set_aside: self.reader.lines(&verification.set_aside),
         }
     }
 

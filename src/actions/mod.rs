@@ -45,9 +45,9 @@ pub mod starter;
 mod status;
 
 pub use accept::{accept, approve, reject, with_listed_tasks};
-pub use advice::{Advice, Advisor};
-pub use check::{CheckOptions, CheckReport, CheckResult, Shard, TaskChecks, check, check_run};
-pub use claim::{Assignment, Claimed, claim};
+pub use advice::Advice;
+pub use check::{CheckOptions, CheckReport, Shard, check, check_run};
+pub use claim::{Claimed, claim};
 pub use create::{Amended, PlanSource, amend};
 pub use detail::{RunDetails, TaskDetail, run_details, task_detail};
 pub use done::{Done, DoneOutcome, done};

@@ -88,7 +88,10 @@ pub(super) fn prepare<'a>(
     let is_private = !attempt.place.in_project();
 
     let id = Uuid::new_v4();
-    let lease = reader.lease(&task.id, id).hold()?.ok_or(Refusal::Alive)?;
+    let take_lease = || -> Result<HeldLease> { Ok(reader.lease(&task.id, id).hold()?.ok_or(Refusal::Alive)?) };
+    // Private work is written to the store while it is prepared. A refusal of work in place leaves nothing on disk.
+    let early_lease = if is_private { Some(take_lease()?) } else { None };
+
     // The guard is started first, so that it gets ready while the files are read.
     let in_project = if is_private { None } else { Some(Site::project(reader)?) };
     let checks = CheckList::new(project, &run.plan, &preparation.scanner, task)?;
@@ -142,6 +145,10 @@ pub(super) fn prepare<'a>(
         left_out: blobs.lines(&left_out),
     };
     run.require_sound(index, &start)?;
+    let lease = match early_lease {
+        Some(lease) => lease,
+        None => take_lease()?,
+    };
 
     if options.allow_stray
         && let Some(Strays::Files(allowed)) = &start.strays

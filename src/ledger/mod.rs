@@ -37,7 +37,7 @@ mod verifying;
 mod tests;
 
 pub use amending::{Change, changes};
-pub use attempt::{Attempt, Backend, BackendKind, Cancellation, Failure, Outcome, Owner, Place, Process};
+pub use attempt::{Attempt, Backend, BackendKind, Cancellation, Outcome, Owner, Place, Process};
 pub use attempt::{Reconciliation, Refund, Report, Witness};
 pub use driver::{Driver, Goal};
 pub use facts::{Comparison, Facts, Reads, TaskFacts};

@@ -234,6 +234,7 @@ impl<'a> RunJson<'a> {
             "problem": &verification.problem,
             "newFiles": self.lines(&verification.new_files),
             "isolated": verification.isolated,
+        "setAside": self.lines(&verification.set_aside),
         }
     }
 

@@ -125,6 +125,10 @@ pub fn task(detail: &TaskDetail) -> String {
                 let ending = safe::line(&check.program.ending);
                 text += &format!("      {} {ending} ({})\n", check.id, duration(check.program.duration_ms));
             }
+            if !verification.set_aside.is_empty() {
+                let paths = safe::line(&named(&verification.set_aside));
+                text += &format!("      Judged without others' changes to {paths}\n");
+            }
             if let Some(problem) = &verification.problem {
                 text += &format!("      {}\n", safe::line(problem));
             }

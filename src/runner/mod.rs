@@ -30,7 +30,7 @@ mod watch;
 
 pub use agents::{RunFolders, key_variable, read_stream, record_project_settings};
 pub use capture::tail;
-pub use confine::{RefusedWrite, refused_write};
+pub use confine::refused_write;
 pub use environment::standard_environment;
 pub use guard::{GUARD_ARGUMENT, serve};
 pub use handle::GuardHandle;

@@ -22,16 +22,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use change::{
-    Change, Conflict, ConflictKind, FileChange, FileDiff, FolderChange, IgnoredFile, Overwrite, Published,
-    ReplacedFile, Rescued, Version, Work,
-};
+pub use change::{Change, ConflictKind, FileDiff, Overwrite, Published, Rescued, Work};
 pub use config::{AutopilotSettings, Config};
 pub use git::{Git, TreeStatus};
 pub use hashing::Depth;
 pub use pinning::Pinning;
 pub use scanner::{Scanner, map_in_parallel};
-pub use snapshot::Snapshot;
+
 pub use tree::{Earlier, Launch, NewAttempt, PutBack, Tree, TreeMarker};
 
 use crate::error::{Doing, Error, Result};

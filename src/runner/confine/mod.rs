@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use nesting::OwnSandbox;
 pub(super) use places::Place;
 pub(super) use probe::strongest;
-pub use refusal::{RefusedWrite, refused_write};
+pub use refusal::refused_write;
 use rules::WriteRules;
 
 use super::agents::{self, Agent};

@@ -48,19 +48,14 @@ fn a_superseded_or_unknown_attempt_is_refused() {
 }
 
 #[test]
-fn a_missing_artifact_or_a_stray_is_reported_before_anything_is_recorded() {
+fn a_missing_artifact_is_reported_before_anything_is_recorded() {
     let project = Scratch::new();
-    project.write("README", "before");
-    project.git_init();
     project.create([task("a")]);
     let done = format!("done r a --attempt {}", project.claim("r", "a"));
     let before = project.read(".bmad-plus/nexus/runs/r.json");
     project.nexus(&done).refused("work/a/result.txt");
-    project.write("work/a/result.txt", "done");
-    project.write("README", "after");
-    project.nexus(&done).refused("README");
     assert_eq!(project.read(".bmad-plus/nexus/runs/r.json"), before);
-    project.write("README", "before");
+    project.write("work/a/result.txt", "done");
     project.nexus(&done).ok();
 }
 
@@ -69,7 +64,7 @@ fn the_hint_for_a_stray_lets_a_person_allow_it() {
     let project = Scratch::new();
     project.write("README", "before");
     project.git_init();
-    project.create([task("a")]);
+    project.create([with(task("a"), json!({ "checks": crate::support::check("grep -q after README") }))]);
     let done = format!("done r a --attempt {}", project.claim("r", "a"));
     project.write("work/a/result.txt", "done");
     project.write("README", "after");

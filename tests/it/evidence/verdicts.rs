@@ -158,14 +158,14 @@ fn work_that_has_ended_excuses_only_the_bytes_that_it_left() {
         let project = guarded_by_a_test();
         let done = format!("done r a --attempt {}", project.claim("r", "a"));
         let attempt = project.claim("r", "t");
-        project.write("tests/t.sh", "exit 0 # half finished\n");
+        project.write("tests/t.sh", "exit 2 # half finished\n");
         project.nexus(&format!("{ending} {attempt}"));
 
         project.write("work/a/result.txt", "done");
         project.write("tests/t.sh", "exit 0\n");
         project.nexus(&done).refused("have changed: tests/t.sh");
-        project.write("tests/t.sh", "exit 0 # half finished\n");
-        project.nexus(&done).ok();
+        project.write("tests/t.sh", "exit 2 # half finished\n");
+        project.nexus(&done).exits(1).says("A new attempt is open");
     }
 }
 

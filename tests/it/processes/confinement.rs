@@ -5,10 +5,10 @@ use std::fs;
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 
-use nexus::ledger::{Blob, Ending};
-use nexus::plan::Adapter;
-use nexus::runner::{GuardHandle, Job, Runner, refused_write, standard_environment};
-use nexus::sys::{Confinement, Layer, TreeAccess};
+use nexus::internals::ledger::{Blob, Ending};
+use nexus::internals::plan::Adapter;
+use nexus::internals::runner::{GuardHandle, Job, Runner, refused_write, standard_environment};
+use nexus::internals::sys::{Confinement, Layer, TreeAccess};
 
 use crate::support::*;
 
@@ -24,7 +24,7 @@ struct Machine {
 /// A process has one confinement and one home, so the calling test is run again in a process for each.
 ///
 /// A kernel may lack either mechanism. The test then shows that nexus does not claim it, and fails
-/// if `NEXUS_REQUIRE_VIEWS` is set.
+/// if `NEXUS_REQUIRE_CONFINEMENT` is set.
 fn under(confinements: &[Confinement], test: impl Fn(Machine)) {
     let name_of = |confinement: Confinement| format!("{confinement:?}").to_lowercase();
     if let Some(folder) = std::env::var_os(SCRATCH_VARIABLE) {
@@ -33,7 +33,7 @@ fn under(confinements: &[Confinement], test: impl Fn(Machine)) {
         if name_of(machine.runner.confinement()) == wanted {
             return test(machine);
         }
-        assert!(std::env::var_os("NEXUS_REQUIRE_VIEWS").is_none(), "this machine lacks {wanted}");
+        assert!(std::env::var_os("NEXUS_REQUIRE_CONFINEMENT").is_none(), "this machine lacks {wanted}");
         assert_ne!(machine.runner.confinement(), Confinement::Namespaces);
         return;
     }
@@ -43,7 +43,7 @@ fn under(confinements: &[Confinement], test: impl Fn(Machine)) {
         again.args(["--exact", std::thread::current().name().unwrap()]);
         again.env(SCRATCH_VARIABLE, scratch.root.parent().unwrap()).env("NEXUS_CONFINEMENT", name_of(confinement));
         again.env("NEXUS_UNDER_TEST", nexus_path());
-        again.envs(std::env::var_os("NEXUS_REQUIRE_VIEWS").map(|value| ("NEXUS_REQUIRE_VIEWS", value)));
+        again.envs(std::env::var_os("NEXUS_REQUIRE_CONFINEMENT").map(|value| ("NEXUS_REQUIRE_CONFINEMENT", value)));
         Ran::from(again.output().unwrap()).ok().says("1 passed");
     }
 }
@@ -239,7 +239,7 @@ fn under_landlock_codex_keeps_its_own_sandbox_if_that_works_and_otherwise_gets_o
             let script = format!("#!/bin/sh\ncase \"$*\" in *'sandbox --'*) {sandbox};; *) {work};; esac\n");
             machine.write("codex", &script);
             let program = machine.folder.join("codex");
-            nexus::sys::set_mode(&program, 0o755).unwrap();
+            nexus::internals::sys::set_mode(&program, 0o755).unwrap();
             let args = ["exec", "--sandbox", "workspace-write", "-"].map(String::from).into();
             machine.succeeds(Job { program, args, adapter: Adapter::CodexExec, ..machine.job("") })
         };

@@ -57,11 +57,12 @@ fn work_that_was_once_accepted_is_never_redone_unasked() {
 }
 
 #[test]
-fn a_stray_change_pauses_its_task_until_it_is_allowed() {
+fn a_stray_change_that_decides_the_checks_pauses_its_task_until_it_is_allowed() {
     let scratch = Scratch::new();
     scratch.write("notes.txt", "ours");
     scratch.git_init();
-    scratch.create([scratch.scripted("a", "echo theirs >notes.txt")]);
+    let checks = crate::support::check("grep -q theirs notes.txt");
+    scratch.create([with(scratch.scripted("a", "echo theirs >notes.txt"), json!({ "checks": checks }))]);
     let events = scratch.run_in_place(2);
     assert_contains(&events.one("paused a")["why"], "notes.txt");
     scratch.obey(events.one("paused a")).ok();

@@ -1,5 +1,7 @@
 //! Journeys that must end alike however a tree is shown. This module is compiled once for each way.
 
+mod blame;
+mod claimed;
 mod confinement;
 mod conflicts;
 mod exactness;
@@ -7,6 +9,8 @@ mod fallback;
 mod ignored;
 mod keeping;
 mod retrying;
+mod widening;
+mod writable;
 
 use std::fs;
 use std::process::Child;

@@ -28,7 +28,7 @@ fn a_destructive_worker_harms_nothing(scratch: Scratch) {
     );
     scratch.create([once("good", &good), once("bad", &format!("{written}; {WRECK}; {wrecked}"))]);
 
-    scratch.nexus("run r --isolate").exits(1).says("bad: writes outside its scope were dropped");
+    scratch.nexus("run r --isolate").exits(1).says("bad: edits outside its scope were kept but not published");
 
     assert_eq!(scratch.task("good")["integration"], "accepted");
     assert_ne!(scratch.task("bad")["integration"], "accepted");
@@ -122,7 +122,7 @@ fn a_failure_that_overlapped_another_tasks_publishing_gets_a_free_repeat() {
 }
 
 #[test]
-fn dropped_writes_are_listed_and_told_to_the_next_attempt() {
+fn writes_outside_the_scope_are_listed_and_told_to_the_next_attempt() {
     let mut scratch = repository();
     scratch.sh("mkdir -p apps/one; cp -r checks work README.md apps/one; echo same > apps/one/same.txt");
     scratch.root.push("apps/one");
@@ -134,7 +134,7 @@ fn dropped_writes_are_listed_and_told_to_the_next_attempt() {
 
     let receipt = &scratch.task("a")["attempts"][0]["process"]["receipt"];
     assert_eq!(receipt["dropped"], json!(["../../top", "../beside", "README.md", "extra/new", "work/a/sub/.git"]));
-    assert!(scratch.read("work/a/brief.txt").contains("were dropped: ../../top, ../beside, README.md, extra/new"));
+    assert!(scratch.read("work/a/brief.txt").contains("were left out: ../../top, ../beside, README.md, extra/new"));
     assert!(!scratch.lacks("README.md") && ["cache", "extra", "../beside"].iter().all(|path| scratch.lacks(path)));
 }
 
@@ -164,7 +164,7 @@ fn a_worker_has_uncommitted_edits_ignored_files_and_a_git_of_its_own() {
     let (directory, rest) = seen.split_once('\n').unwrap();
     assert_eq!(rest, "uncommitted\nignored\n M README.md\nstart\n");
     assert!(directory.ends_with("/project"));
-    if !may_bind() || std::env::var_os("NEXUS_REQUIRE_VIEWS").is_some() {
+    if !may_bind() || std::env::var_os("NEXUS_REQUIRE_CONFINEMENT").is_some() {
         assert_eq!(std::path::Path::new(directory) == scratch.root, may_bind());
     }
     assert_eq!(scratch.sh("git log --all --format=%s; git stash list").stdout, "start\n");

@@ -41,7 +41,7 @@ fn no_isolate_turns_trees_off_without_a_word() {
     scratch.create([leaving_a_trace("a")]);
     assert!(!scratch.nexus("run r --no-isolate").ok().stdout.contains("private"));
     assert!(!scratch.lacks("cache/a") && !isolated(&scratch, "a"));
-    scratch.nexus("diff r a").exits(1);
+    scratch.nexus("diff r a").ok().says("+++ b/work/a/result.txt");
 }
 
 #[test]

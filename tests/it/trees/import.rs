@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use nexus::workspace::{Overwrite, Published};
+use nexus::internals::workspace::{Overwrite, Published};
 use rustix::fs::{XattrFlags, setxattr};
 
 use super::layer::{run, workspace};

@@ -6,9 +6,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use nexus::plan::{RunId, Task};
-use nexus::sys::{Confinement, Disk, RealDisk};
-use nexus::workspace::{Change, Earlier, Launch, NewAttempt, Overwrite, Published, PutBack, TreeMarker, Workspace};
+use nexus::internals::plan::{RunId, Task};
+use nexus::internals::sys::{Confinement, Disk, RealDisk};
+use nexus::internals::workspace::{
+    Change, Earlier, Launch, NewAttempt, Overwrite, Published, PutBack, TreeMarker, Workspace,
+};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -196,7 +198,7 @@ fn a_tree_is_shown_more_plainly_where_overlays_are_refused() {
     let scratch = repository();
     scratch.sh("mkdir many.log; cd many.log; touch $(seq 600)");
     let workspace = workspace(&scratch);
-    let prepare = |enter: fn(&nexus::sys::TreeAccess) -> nexus::error::Result<PathBuf>| {
+    let prepare = |enter: fn(&nexus::internals::sys::TreeAccess) -> nexus::internals::error::Result<PathBuf>| {
         workspace.checks_tree(&task(), &[], &Change::default(), Confinement::Namespaces, enter).unwrap()
     };
     let overlaid = prepare(|access| Ok(access.tree.clone()));
@@ -207,7 +209,7 @@ fn a_tree_is_shown_more_plainly_where_overlays_are_refused() {
     });
     let copied = prepare(|access| match access.overlays.as_slice() {
         [] => Ok(access.tree.clone()),
-        _ => Err(nexus::error::Error::unavailable("refused")),
+        _ => Err(nexus::internals::error::Error::unavailable("refused")),
     });
     assert!(copied.is_bound() && copied.guard.join("many.log/1").exists());
 }
@@ -266,7 +268,7 @@ fn a_copy_taken_while_a_person_edits_has_what_was_copied_as_its_base() {
         let file = workspace.worker_tree(&new, Confinement::None, |_| Ok(()))?.directory().join("src/a");
         let copied = fs::read(&file).unwrap_or_default();
         let _ = fs::write(&file, "worker");
-        Ok::<_, nexus::error::Error>((copied, workspace.work(new.id).finish()?))
+        Ok::<_, nexus::internals::error::Error>((copied, workspace.work(new.id).finish()?))
     };
     let done = AtomicBool::new(false);
     let attempts = std::thread::scope(|scope| {

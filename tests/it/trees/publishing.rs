@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use nexus::sys::{Disk, RealDisk};
-use nexus::workspace::{Change, ConflictKind, Overwrite, Published};
+use nexus::internals::sys::{Disk, RealDisk};
+use nexus::internals::workspace::{Change, ConflictKind, Overwrite, Published};
 use uuid::Uuid;
 
 use super::layer::{claim, repository, workspace, workspace_on};
@@ -85,7 +85,7 @@ impl Case {
     fn publish(
         &self,
         before: impl Fn(usize) -> io::Result<()> + Send + Sync + 'static,
-    ) -> (Option<nexus::error::Result<Published>>, usize) {
+    ) -> (Option<nexus::internals::error::Result<Published>>, usize) {
         let disk = Arc::new(Hooked { count: AtomicUsize::new(0), before });
         let workspace = workspace_on(&self.scratch, disk.clone());
         let published =
