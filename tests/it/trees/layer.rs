@@ -52,7 +52,7 @@ pub fn claim(workspace: &Workspace, id: Uuid) -> PathBuf {
 }
 
 /// Each changed file, as `PATH: BEFORE -> AFTER`.
-fn texts(workspace: &Workspace, change: &Change) -> Vec<String> {
+pub fn texts(workspace: &Workspace, change: &Change) -> Vec<String> {
     let mut lines = Vec::new();
     for (path, file) in &change.files {
         let [before, after] = [file.before, file.after].map(|version| match version {
@@ -62,40 +62,6 @@ fn texts(workspace: &Workspace, change: &Change) -> Vec<String> {
         lines.push(format!("{path}: {} -> {}", before.trim_end_matches('\n'), after.trim_end_matches('\n')));
     }
     lines
-}
-
-#[test]
-fn work_in_place_is_recorded_and_only_uncommitted_bytes_are_stored_at_its_start() {
-    let scratch = repository();
-    scratch.write("src/b", "uncommitted\n");
-    let workspace = workspace(&scratch);
-    let work = workspace.work(Uuid::new_v4());
-    work.begin_in_place(&run(), &task()).unwrap();
-    assert_eq!(workspace.stored_bytes(), "uncommitted\n".len() as u64);
-
-    scratch.sh("echo 1 > src/a; rm src/b; echo 2 > other; echo 3 > src/new; echo 4 > src/x.log; git commit -qam later");
-    let change = work.finish().unwrap();
-    let own = ["src/a: src/a -> 1", "src/b: uncommitted -> none", "src/new: none -> 3"];
-    assert_eq!(texts(&workspace, &change.within(|path| task().may_write(path))), own);
-    assert_eq!(texts(&workspace, &change.outside(|path| task().may_write(path))), ["other: other -> 2"]);
-
-    scratch.write("src/a", "after the end\n");
-    assert_eq!(work.change().unwrap(), change);
-    workspace.remove_work(&run(), &[]).unwrap();
-    assert_eq!(workspace.stored_bytes(), 0);
-}
-
-#[test]
-fn the_base_has_the_bytes_that_were_on_disk_whatever_gits_filters_make_of_them() {
-    let scratch = repository();
-    scratch.sh(r"printf 'src/a eol=crlf\nsrc/b filter=upper\n' > .gitattributes; printf 'mixed\r\nendings\n' > src/a
-        git config filter.upper.clean 'tr a-z A-Z'; git add --renormalize . 2> /dev/null; git add -A; git commit -qm filters");
-    let workspace = workspace(&scratch);
-    let work = workspace.work(Uuid::new_v4());
-    work.begin_in_place(&run(), &task()).unwrap();
-    scratch.sh("rm src/a src/b");
-    let expected = ["src/a: mixed\r\nendings -> none", "src/b: src/b -> none"];
-    assert_eq!(texts(&workspace, &work.change().unwrap()), expected);
 }
 
 #[test]
@@ -156,8 +122,9 @@ fn a_checks_tree_has_the_chosen_paths_put_back_and_newer_than_any_build() {
     let scratch = repository();
     scratch.sh("echo draft > draft; echo kept > kept");
     let workspace = workspace(&scratch);
+    let wide = Task { scope: ["src", "draft", "kept"].map(|path| path.parse().unwrap()).into(), ..task() };
     let neighbour = workspace.work(Uuid::new_v4());
-    neighbour.begin_in_place(&run(), &task()).unwrap();
+    neighbour.begin_in_place(&run(), &wide).unwrap();
     scratch.sh("for file in src/a src/b src/new draft kept other; do echo broken > $file; done; touch -t 200101010000 built.log");
     let kept = neighbour.change().unwrap().files["kept"].before.map(|version| version.entry);
     let kept = BTreeMap::from([("kept".to_owned(), kept)]);

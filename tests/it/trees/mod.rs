@@ -4,6 +4,7 @@
 #[path = "both.rs"]
 mod bound;
 mod import;
+mod in_place;
 mod layer;
 #[allow(clippy::duplicate_mod)]
 #[path = "both.rs"]
