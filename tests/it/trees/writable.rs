@@ -8,7 +8,7 @@ use crate::support::{check, with};
 #[test]
 fn a_refused_write_names_the_field_that_allows_it() {
     let write = "echo hello > $HOME/notes/log";
-        let mut as_worker = once("a", &format!("{write} && echo done > $W/result.txt"));
+    let mut as_worker = once("a", &format!("{write} && echo done > $W/result.txt"));
     as_worker["execution"]["passEnv"] = json!(["HOME"]);
     let mut as_check = with(once("a", "echo done > $W/result.txt"), json!({ "checks": check(write) }));
     as_check["checks"][0]["passEnv"] = json!(["HOME"]);
