@@ -7,12 +7,16 @@ use serde::Serialize;
 use crate::command::{Command, Locator, Suggestion, next_fields};
 use crate::error::Error;
 use crate::ledger::{Action, BackendKind, Decision, Fault, GateFinding, Liveness, Mark, Phase, Question, Refusal};
-use crate::ledger::{Run, Situation, Stale, Step, Strays, Tally, Verdict, Wait, named};
+use crate::ledger::{GateRecord, Run, Situation, Stale, Step, Strays, Tally, Verdict, Wait, named};
 use crate::plan::json::compact;
 use crate::plan::{RelPath, TaskId, UatMode};
 
 /// Nobody is told to throw away changes that may be someone else's.
 const ABOUT_STRAYS: &str = "Undo them if they are yours. Otherwise leave them for a person, who can allow them.";
+
+/// Running the gate again cannot help where one of its own checks is the writer.
+const ABOUT_WRITERS: &str =
+    "Let the writer finish. If it is a check, stop it writing there, or untrack and ignore the file.";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Advice {
@@ -53,7 +57,7 @@ impl<'a> Advisor<'a> {
         match step {
             Step::Done => Advice::only("Accepted and current."),
             Step::Act(action) => self.on_action(task, *action, situation),
-            Step::Wait(wait) => self.on_wait(task, wait),
+            Step::Wait(wait) => self.on_wait(task, wait, situation),
             Step::Ask(decision) => {
                 let advice = self.on_decision(task, decision);
                 // Whatever the command is, it is a person who must decide to give it.
@@ -85,7 +89,7 @@ impl<'a> Advisor<'a> {
             }
             Refusal::Strays(strays) => return self.on_strays(task, strays),
             Refusal::Conflict(paths) => Step::Ask(Decision::Resolve(paths.clone())),
-            Refusal::ChangedSinceReceipt(_) => Step::Ask(Decision::Reconcile),
+            Refusal::ChangedSinceReceipt(paths) => Step::Ask(Decision::AnswerForChanges(paths.clone())),
             Refusal::Stale(stale) if let Stale::Resources(paths) = stale.root() => {
                 Step::Ask(Decision::Repin(paths.clone()))
             }
@@ -123,11 +127,18 @@ impl<'a> Advisor<'a> {
         }
     }
 
-    fn on_wait(&self, task: usize, wait: &Wait) -> Advice {
+    fn on_wait(&self, task: usize, wait: &Wait, situation: &Situation) -> Advice {
         match wait {
             Wait::Host => {
                 let host = self.run.attempt(task).map_or("", |attempt| &attempt.backend.id);
-                self.advise(format!("Claimed by {host}."), self.done(task))
+                let Some(strays) = situation.strays_against(self.run, task) else {
+                    return self.advise(format!("Claimed by {host}."), self.done(task));
+                };
+                // A `done` that is refused records nothing, so this is all that shows of it.
+                let why = format!("Claimed by {host}. {strays}. {}", self.on_strays(task, &strays).why);
+                let done =
+                    Command::Done { task: self.id(task), attempt: self.short_attempt_id(task), allow_stray: true };
+                self.advise(why, done)
             }
             Wait::Process => self.advise("Its worker or its checks are running.", Command::FollowLogs(self.id(task))),
             Wait::Dependency(other) => Advice::only(format!("Waits for {other} to be accepted.")),
@@ -178,10 +189,23 @@ impl<'a> Advisor<'a> {
                 let why = format!("{} Mend the files, or send it back with nexus reject.", self.trouble(task));
                 self.advise(why, Command::Verify { task: id, allow_stray: false })
             }
+            Decision::Restore(refusal) => {
+                let why = format!(
+                    "{refusal}. Restore that and run {}, or send the work back.",
+                    self.suggest(Command::Refresh)
+                );
+                self.advise(why, Command::Reject { task: id, note: "Its files must be made again." })
+            }
+            Decision::AnswerForChanges(paths) => {
+                let why =
+                    format!("Changed since its worker ended: {}. Undo that, or give up the attempt.", named(paths));
+                self.advise(why, self.release(task))
+            }
             Decision::AnswerGate => {
                 let why = match self.run.gate_finding(task) {
                     Some(GateFinding::Failed { check, ending, .. }) => {
-                        format!("Check {check} {ending} on the final tree.")
+                        let gate = self.suggest(Command::Gate);
+                        format!("Check {check} {ending} on the final tree. Send it back, or mend it and run {gate}.")
                     }
                     _ => self.why_not_cleared(task),
                 };
@@ -213,9 +237,18 @@ impl<'a> Advisor<'a> {
     fn why_not_cleared(&self, task: usize) -> String {
         match self.run.gate_finding(task) {
             Some(GateFinding::Failed { check, ending, .. }) => {
-                format!("Check {check} {ending} at the last gate, and the project has changed since.")
+                let failure = format!("Check {check} {ending} at the last gate");
+                match &self.run.gate {
+                    Some(GateRecord { changed: Some(files), .. }) => {
+                        format!("{failure}. Changed while the gate ran: {files}. {ABOUT_WRITERS}")
+                    }
+                    Some(GateRecord { subject: Some(_), .. }) => {
+                        format!("{failure}, and the project has changed since.")
+                    }
+                    Some(_) | None => format!("{failure}, and it is not known on which files."),
+                }
             }
-            Some(GateFinding::FilesChanged(files)) => format!("Changed while the gate ran: {files}."),
+            Some(GateFinding::FilesChanged(files)) => format!("Changed while the gate ran: {files}. {ABOUT_WRITERS}"),
             Some(GateFinding::NotRun(why)) => format!("The gate could not judge it. {why}"),
             None => "The gate has not judged it.".into(),
         }
@@ -298,7 +331,9 @@ impl<'a> Advisor<'a> {
             return "It was sent back.".into();
         }
         match self.run.attempt(task).and_then(|attempt| attempt.failure()) {
-            Some(failure) => failure.reason,
+            // The reason may be a person's own words.
+            Some(failure) if failure.reason.ends_with(['.', '!', '?']) => failure.reason,
+            Some(failure) => format!("{}.", failure.reason),
             None => "It did not finish.".into(),
         }
     }

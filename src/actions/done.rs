@@ -192,8 +192,12 @@ fn outcome(reader: &RunReader, state: &RunState, index: usize, handed_in: &Attem
         DoneOutcome::Failed
     } else if step == Step::Ask(Decision::Approve) {
         DoneOutcome::AwaitingApproval
-    } else if run.is_accepted(index) && state.situation.stale(index).is_none() {
+    } else if step == Step::Done {
         return Ok(accepted(reader, run, index, attempt.id));
+    } else if step == Step::Wait(Wait::Gate) {
+        return Err(refuse(Refusal::NotCleared));
+    } else if let Step::Ask(Decision::Restore(refusal)) = step {
+        return Err(refuse(refusal));
     } else {
         return Err(refuse(why_stuck(state, index)));
     };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::reader::RunReader;
 use crate::error::Result;
-use crate::ledger::{Attempt, Blob, Comparison, Listing, Run, TaskFacts};
+use crate::ledger::{Attempt, Blob, Comparison, Listing, Outcome, Phase, Refusal, Run, TaskFacts};
 use crate::plan::{RelPath, Task, enclosing};
 use crate::workspace::{Depth, Scanner, map_in_parallel};
 
@@ -30,19 +30,58 @@ pub(super) fn gather(
 fn gather_one(reader: &RunReader, run: &Run, scanner: &Scanner, index: usize, depth: Depth) -> Result<TaskFacts> {
     let task = run.task(index);
     let mut facts = TaskFacts { changed_resources: scanner.changed_resources(task, depth), ..TaskFacts::default() };
-    let Some(pass) = run.attempt(index).and_then(Attempt::evidence) else { return Ok(facts) };
-
-    facts.scope = Some(compare_scope(reader, scanner, task, &pass.basis.scope, pass.basis.original, depth)?);
-    for (path, recorded) in &pass.basis.shared {
-        let present = scanner.shared(path, depth)?.unwrap_or_default().listing;
-        facts.shared.insert(path.clone(), compare(reader, scanner, recorded, &present)?);
+    let Some(attempt) = run.attempt(index) else { return Ok(facts) };
+    if attempt.phase() == Phase::Exited {
+        facts.changed_since_receipt = changed_since_receipt(reader, scanner, task, attempt)?;
     }
-    facts.damaged = !pass.blobs().all(|blob| reader.project.store.is_whole(&reader.id, blob));
+
+    let mut is_as_it_passed = false;
+    if let Some(pass) = attempt.evidence() {
+        let scope = compare_scope(reader, scanner, task, &pass.basis.scope, pass.basis.original, depth)?;
+        is_as_it_passed = scope.listing == pass.basis.scope && !run.amended_since_verified(index);
+        facts.scope = Some(scope);
+        for (path, recorded) in &pass.basis.shared {
+            let present = scanner.shared(path, depth)?.unwrap_or_default().listing;
+            let shared = compare(reader, scanner, recorded, &present)?;
+            is_as_it_passed &= shared.listing == *recorded;
+            facts.shared.insert(path.clone(), shared);
+        }
+        facts.damaged = !pass.blobs().all(|blob| reader.project.store.is_whole(&reader.id, blob));
+    }
+    if !is_as_it_passed && attempt.has_landed() && !attempt.phase().is_active() {
+        facts.unverifiable = why_unverifiable(scanner, task)?;
+    }
     Ok(facts)
 }
 
+/// Only completed work in place can have been changed by someone else.
+fn changed_since_receipt(
+    reader: &RunReader,
+    scanner: &Scanner,
+    task: &Task,
+    attempt: &Attempt,
+) -> Result<Option<Vec<String>>> {
+    let Some(receipt) = attempt.receipt() else { return Ok(None) };
+    if receipt.outcome != Outcome::Completed || !attempt.place.in_project() {
+        return Ok(None);
+    }
+    let scope = compare_scope(reader, scanner, task, &receipt.result, receipt.original, Depth::Cached)?;
+    Ok(if scope.listing == receipt.result { None } else { Some(scope.differences) })
+}
+
+/// What a verification would refuse the task's files for.
+fn why_unverifiable(scanner: &Scanner, task: &Task) -> Result<Option<Refusal>> {
+    let files = TaskFiles::list(scanner, task, Depth::Cached)?;
+    let unreadable: Vec<_> = files.listings().flat_map(Listing::unreadable).collect();
+    if !unreadable.is_empty() {
+        return Ok(Some(Refusal::Unreadable { paths: unreadable, before: false }));
+    }
+    let missing = scanner.missing_artifacts(task);
+    Ok(if missing.is_empty() { None } else { Some(Refusal::MissingArtifacts(missing)) })
+}
+
 /// The task's scope beside the listing `recorded`. With `original`, that was listed by the original's rules.
-pub(super) fn compare_scope(
+fn compare_scope(
     reader: &RunReader,
     scanner: &Scanner,
     task: &Task,
@@ -67,7 +106,7 @@ fn compare(reader: &RunReader, scanner: &Scanner, recorded: &Blob, present: &Lis
 }
 
 /// The tracked files that no task's evidence covers. A check can read any of them, so the gate is bound to them too.
-pub(super) fn other_files(run: &Run, scanner: &Scanner) -> Result<Listing> {
+pub(super) fn other_files(run: &Run, scanner: &Scanner) -> Result<Option<Listing>> {
     let with_evidence = (0..run.tasks.len()).filter(|&task| run.attempt(task).and_then(Attempt::evidence).is_some());
     let covered: HashSet<_> = with_evidence.flat_map(|task| &run.task(task).scope).map(RelPath::as_str).collect();
     scanner.tracked_files(|path| enclosing(path).any(|folder| covered.contains(folder)))

@@ -1,6 +1,6 @@
 //! `gate`: the verdict on a whole run. The checks run again, because one task can break another without touching its files.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -14,10 +14,11 @@ use super::run_state::{RunState, complete_inspection, inspect_fully};
 use super::status::{gate_output, status_of_task};
 use super::transaction::change_run;
 use crate::error::{ErrorKind, Result};
-use crate::ledger::{Facts, GateFinding, GateResult, Listing, Reads, Run, Situation, Verdict};
+use crate::ledger::{Attendance, Facts, GateFinding, GateResult, Listing, OtherFiles, Reads, Run, Situation, Verdict};
 use crate::plan::{Digest, RunId, TaskId};
 use crate::state::NewBlobs;
 use crate::sys;
+use crate::workspace::Stamps;
 
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,16 +49,18 @@ struct Subject {
     run: Arc<Run>,
     facts: Facts,
     other_files: Listing,
+    stamps: Stamps,
 }
 
 impl Subject {
     fn read(reader: &RunReader) -> Result<Self> {
         let run = reader.load()?;
-        let scanner = reader.project.workspace.scanner();
+        let scanner = reader.project.workspace.scanner().noting_stamps();
         let tasks = facts::gather(reader, &run, &scanner, run.plan.graph().order(), None)?;
         let other_files = facts::other_files(&run, &scanner)?;
-        let facts = Facts { tasks, strays: None, other_files: Some(Digest::of(&other_files.0)) };
-        Ok(Self { run, facts, other_files })
+        let facts = Facts { tasks, strays: None, other_files: Some(OtherFiles::of(other_files.as_ref())) };
+        let stamps = scanner.into_stamps(run.plan.tasks.iter().flat_map(|task| task.resource_hashes.keys()));
+        Ok(Self { run, facts, other_files: other_files.unwrap_or_default(), stamps })
     }
 
     fn digest(&self) -> Digest {
@@ -65,10 +68,10 @@ impl Subject {
     }
 
     /// The files that are known to differ in `later`.
-    fn changed_files(&self, later: &Self) -> Vec<String> {
+    fn changed_files(&self, later: &Self) -> BTreeSet<String> {
         let mut changed = BTreeSet::from_iter(self.other_files.differences(&later.other_files));
         changed.extend(self.stale_files().symmetric_difference(&later.stale_files()).cloned());
-        changed.into_iter().collect()
+        changed
     }
 
     fn stale_files(&self) -> BTreeSet<String> {
@@ -85,22 +88,57 @@ pub fn recorded_gate(reader: &RunReader) -> Result<Gate> {
 
 /// Runs the accepted tasks' checks on the final tree, records the result, and gives the verdict.
 pub fn gate(reader: &RunReader, jobs: usize) -> Result<Gate> {
-    finish_publishing(reader)?;
-    finish_claimed_work(reader, &*reader.load()?);
-    let before = Subject::read(reader)?;
-    let checks = run_checks(reader, &before, jobs)?;
-    let (run, facts) = record(reader, &before, checks.as_ref())?;
-    Ok(verdicts(reader, &complete_inspection(reader, run, facts)?, checks))
+    run_gate(reader, jobs, Attendance::Attended)
 }
 
-/// The gate that ends `nexus run`. A check may refresh a tracked file, such as a lock file, the first time that it
-/// runs in the project. Nobody is there to run the gate again then, so this does, once.
+/// The gate that ends `nexus run`.
 pub fn closing_gate(reader: &RunReader, jobs: usize) -> Result<Gate> {
-    let first = gate(reader, jobs)?;
-    let run = reader.load()?;
-    let saw_changes =
-        (0..run.tasks.len()).any(|task| matches!(run.gate_finding(task), Some(GateFinding::FilesChanged(_))));
-    if saw_changes && first.status != Verdict::Failed { gate(reader, jobs) } else { Ok(first) }
+    run_gate(reader, jobs, Attendance::Unattended)
+}
+
+/// One round of checks, and the run with its result on record.
+struct Round {
+    checks: Option<CheckReport>,
+    result: GateResult,
+    state: RunState,
+}
+
+fn run_gate(reader: &RunReader, jobs: usize, attendance: Attendance) -> Result<Gate> {
+    finish_publishing(reader)?;
+    finish_claimed_work(reader, &*reader.load()?);
+    let mut round = run_round(reader, jobs, None)?;
+    let RunState { run, situation, .. } = &round.state;
+    if run.repeats_gate(&round.result, attendance, situation) && reader.project.runner.interrupted().is_none() {
+        reader.project.note("Files were written while the gate ran, so it runs once more.");
+        round = run_round(reader, jobs, Some(&round.result))?;
+    }
+    Ok(verdicts(reader, &round.state, round.checks))
+}
+
+fn run_round(reader: &RunReader, jobs: usize, first_round: Option<&GateResult>) -> Result<Round> {
+    let before = Subject::read(reader)?;
+    let checks = run_checks(reader, &before, jobs)?;
+    let mut blobs = NewBlobs::default();
+    let mut tasks = BTreeMap::new();
+    for checked in checks.iter().flat_map(|report| &report.tasks) {
+        tasks.insert(checked.task_id.clone(), finding(checked, &mut blobs));
+    }
+    loop {
+        let after = Subject::read(reader)?;
+        let mut result = GateResult {
+            tasks: tasks.clone(),
+            before: before.digest(),
+            after: after.digest(),
+            changed: before.changed_files(&after),
+            written: before.stamps.written_before(&after.stamps),
+        };
+        if let Some(first_round) = first_round {
+            result.excuse_files_written_in(first_round);
+        }
+        if let Some(run) = record(reader, &result, &after, &blobs)? {
+            return Ok(Round { checks, result, state: complete_inspection(reader, run, after.facts)? });
+        }
+    }
 }
 
 /// `None` if no task is accepted.
@@ -126,43 +164,23 @@ fn run_checks(reader: &RunReader, subject: &Subject, jobs: usize) -> Result<Opti
     Ok(Some(report))
 }
 
-/// Gives the run with the gate's result in it, and the facts as they were after the checks.
-fn record(reader: &RunReader, before: &Subject, checks: Option<&CheckReport>) -> Result<(Arc<Run>, Facts)> {
-    let mut blobs = NewBlobs::default();
-    let mut tasks = Vec::new();
-    for checked in checks.iter().flat_map(|report| &report.tasks) {
-        let index = before.run.plan.graph().index_of(&checked.task_id);
-        if let Some(pass) = index.and_then(|index| before.run.verification(index)) {
-            tasks.push((checked.task_id.clone(), pass.id, finding(checked, &mut blobs)));
+/// Gives the run with the result in it, or `None` if the run has changed since `after` was read.
+fn record(reader: &RunReader, result: &GateResult, after: &Subject, blobs: &NewBlobs) -> Result<Option<Arc<Run>>> {
+    let mut reads = Reads::of_plan(&after.run);
+    reads.records(&after.run, 0..after.run.tasks.len());
+    let recorded = change_run(reader, &reads, blobs, |run, others| {
+        run.record_gate(result, &after.facts, others, sys::now());
+        Ok(())
+    });
+    match recorded {
+        // A project that cannot be written, such as a read-only checkout, still gets its verdict.
+        Err(error) if is_read_only(&error.kind) => {
+            reader.project.note(format_args!("The gate's result was not recorded. {error}"));
+            let mut run = Run::clone(&after.run);
+            run.record_gate(result, &after.facts, &reader.other_runs(false)?, sys::now());
+            Ok(Some(Arc::new(run)))
         }
-    }
-    loop {
-        let after = Subject::read(reader)?;
-        let result = GateResult {
-            tasks: tasks.clone(),
-            before: before.digest(),
-            after: after.digest(),
-            changed: before.changed_files(&after),
-        };
-        let mut reads = Reads::of_plan(&after.run);
-        reads.records(&after.run, 0..after.run.tasks.len());
-        let recorded = change_run(reader, &reads, &blobs, |run, others| {
-            run.record_gate(&result, &Situation::new(run, &after.facts, others, None), sys::now());
-            Ok(())
-        });
-        match recorded {
-            Ok(Some(run)) => return Ok((run, after.facts)),
-            Ok(None) => {}
-            // A project that cannot be written, such as a read-only checkout, still gets its verdict.
-            Err(error) if is_read_only(&error.kind) => {
-                reader.project.note(format_args!("The gate's result was not recorded. {error}"));
-                let mut run = Run::clone(&after.run);
-                let situation = Situation::new(&run, &after.facts, &reader.other_runs(false)?, None);
-                run.record_gate(&result, &situation, sys::now());
-                return Ok((Arc::new(run), after.facts));
-            }
-            Err(error) => return Err(error),
-        }
+        recorded => recorded,
     }
 }
 
@@ -200,10 +218,12 @@ fn verdicts(reader: &RunReader, state: &RunState, checks: Option<CheckReport>) -
         });
     }
     reader.project.workspace.save_hashes();
+    // Outside git, only the command that ran the checks knows that no other file has changed since.
+    let no_change_goes_unseen = checks.is_some() || state.situation.covers_other_files();
     Gate {
         run_id: reader.id.clone(),
         status: run.overall_verdict(&state.situation),
-        final_tree: state.situation.gate_is_current(),
+        final_tree: no_change_goes_unseen && run.gate_is_conclusive(&state.situation),
         tasks,
         checks,
     }

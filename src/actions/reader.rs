@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::advice::Advisor;
 use super::project::Project;
+use super::run_state::inspect_task;
 use crate::command::{Command, Suggestion};
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::ledger::{Attempt, Blob, Footprint, Liveness, Refusal, Run, Situation, named};
@@ -156,18 +157,22 @@ impl RunReader<'_> {
         self.explain(refusal.into(), run, task, None)
     }
 
-    /// Adds that advice to an error, if it is a refusal that has none. The advice is better with the `situation`.
+    /// Adds that advice to an error, if it is a refusal that has none. Without a `situation`, it reads the files.
     pub(super) fn explain(&self, error: Error, run: &Run, task: usize, situation: Option<&Situation>) -> Error {
         let Some(refusal) = error.refusal() else { return error };
         if error.hint.is_some() || error.next.is_some() {
             return error;
         }
-        let liveness = self.liveness(run, task);
-        let situation = match situation {
-            Some(situation) => situation,
-            None => &Situation::as_recorded(run, &[]),
+        let advice = match situation {
+            // An action looks at too little to tell whether the last gate is current.
+            Some(situation) if run.gate_finding(task).is_none() => {
+                self.advisor(run).on_refusal(task, refusal, self.liveness(run, task), situation)
+            }
+            Some(_) | None => {
+                let Ok((state, task)) = inspect_task(self, &run.task(task).id) else { return error };
+                self.advisor(&state.run).on_refusal(task, refusal, state.liveness[task], &state.situation)
+            }
         };
-        let advice = self.advisor(run).on_refusal(task, refusal, liveness, situation);
         error.hint(format!("Task {} of run {}: {}", run.task(task).id, self.id, advice.why)).next(advice.next)
     }
 }

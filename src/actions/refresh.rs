@@ -7,7 +7,7 @@ use super::reader::RunReader;
 use super::run_state::{inspect, inspect_fully};
 use super::verify::Verified;
 use crate::error::Result;
-use crate::ledger::{Driver, Goal, Refusal, Step, Wait};
+use crate::ledger::{Driver, Goal};
 
 /// `report` hears of each verification.
 pub fn refresh(reader: &RunReader, mut report: impl FnMut(&Verified)) -> Result<Gate> {
@@ -18,8 +18,7 @@ pub fn refresh(reader: &RunReader, mut report: impl FnMut(&Verified)) -> Result<
     while refresh_once(reader, &executor, &mut driver, &mut report)? {}
 
     let state = inspect_fully(reader)?;
-    let gate_is_stale = (0..state.run.tasks.len()).any(|task| state.step(task) == Step::Wait(Wait::Gate));
-    if gate_is_stale && reader.project.runner.interrupted().is_none() {
+    if state.run.waits_for_gate(&state.situation) && reader.project.runner.interrupted().is_none() {
         return gate(reader, 1);
     }
     recorded_gate(reader)
@@ -49,14 +48,11 @@ fn refresh_once(
                 report(verified);
             }
         });
-        let Err(error) = driven else { continue };
-        match error.refusal() {
-            None => return Err(error),
-            // The verdict at the end says that the task is stale, but not that these are why it stays so.
-            Some(Refusal::MissingArtifacts(_) | Refusal::Unreadable { .. }) => {
-                reader.project.note(format_args!("{id}: {error}"));
-            }
-            Some(_) => {}
+        // After a refusal, the verdict at the end says what the task needs.
+        if let Err(error) = driven
+            && error.refusal().is_none()
+        {
+            return Err(error);
         }
     }
     Ok(moved)

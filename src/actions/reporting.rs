@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use super::facts::compare_scope;
 use super::input::statement;
 use super::private::finish_publishing;
 use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Doing, Result};
-use crate::ledger::{Blob, Comparison, Identity, Outcome, OutcomeReport, Phase, Place, Run, Stop};
+use crate::ledger::{Blob, Identity, Outcome, OutcomeReport, Phase, Place, Run, Stop};
 use crate::plan::TaskId;
 use crate::sys;
 use crate::workspace::Depth;
@@ -32,23 +31,15 @@ fn list_result(preparation: &mut Preparation, report: &OutcomeReport) -> Result<
 }
 
 pub fn collect(reader: &RunReader, task: &TaskId, identity: &Identity) -> Result<Arc<Run>> {
-    let (run, _) = Transaction::new(reader, task).prepare_and_apply(
-        |preparation| compare_with_receipt(preparation, identity),
-        |run, scope, context| run.collect(context.task, identity, scope.as_ref(), context.situation(), context.now),
-    )?;
+    let prepare = |preparation: &mut Preparation| {
+        preparation.run.identified(preparation.task, identity)?;
+        preparation.observe(Depth::Cached, SharedPaths::Leaving)?;
+        Ok(())
+    };
+    let (run, ()) = Transaction::new(reader, task).prepare_and_apply(prepare, |run, (), context| {
+        run.collect(context.task, identity, context.situation(), context.now)
+    })?;
     Ok(run)
-}
-
-fn compare_with_receipt(preparation: &mut Preparation, identity: &Identity) -> Result<Option<Comparison>> {
-    let Preparation { run, task, reader, .. } = *preparation;
-    let attempt = run.identified(task, identity)?;
-    preparation.observe(Depth::Cached, SharedPaths::Leaving)?;
-    let Some(receipt) = attempt.receipt() else { return Ok(None) };
-    if receipt.outcome != Outcome::Completed || !attempt.place.in_project() {
-        return Ok(None);
-    }
-    let scanner = &preparation.scanner;
-    compare_scope(reader, scanner, run.task(task), &receipt.result, receipt.original, Depth::Cached).map(Some)
 }
 
 pub fn cancel(reader: &RunReader, task: &TaskId, identity: &Identity, reason: &str) -> Result<Arc<Run>> {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::reader::{RunReader, position};
 use super::{facts, strays};
 use crate::error::Result;
-use crate::ledger::{Attempt, Facts, Liveness, Phase, Run, Situation, State, Step, Time};
-use crate::plan::{Digest, TaskId};
+use crate::ledger::{Attempt, Facts, Liveness, OtherFiles, Phase, Run, Situation, State, Step, Time};
+use crate::plan::TaskId;
 use crate::sys;
 use crate::workspace::Scanner;
 
@@ -48,7 +48,7 @@ pub fn inspect(reader: &RunReader) -> Result<RunState> {
 }
 
 /// Reads all that a verdict or advice for a person can depend on: the evidence, strays, and what the gate judged.
-pub(super) fn inspect_fully(reader: &RunReader) -> Result<RunState> {
+pub fn inspect_fully(reader: &RunReader) -> Result<RunState> {
     let (run, liveness) = load_with_liveness(reader)?;
     let scanner = reader.project.workspace.scanner();
     let everyone = run.plan.graph().order();
@@ -56,7 +56,7 @@ pub(super) fn inspect_fully(reader: &RunReader) -> Result<RunState> {
     add_strays_if_they_matter(reader, &run, &scanner, everyone, &mut found);
     if run.gate.is_some() {
         match facts::other_files(&run, &scanner) {
-            Ok(listing) => found.other_files = Some(Digest::of(listing.0)),
+            Ok(listing) => found.other_files = Some(OtherFiles::of(listing.as_ref())),
             // Without them the last gate counts as out of date.
             Err(error) => reader.project.note(format_args!("Could not compare the files with the last gate. {error}")),
         }
@@ -103,8 +103,12 @@ fn lineage_facts(reader: &RunReader, run: &Run, scanner: &Scanner, task: usize) 
 
 /// Asking git takes a while, so it is asked only if one of `tasks` could be verified next.
 fn add_strays_if_they_matter(reader: &RunReader, run: &Run, scanner: &Scanner, tasks: &[usize], found: &mut Facts) {
-    let could_be_verified = |phase: Phase| phase.is_complete() && !phase.is_active();
-    let matter = tasks.iter().any(|&task| run.minds_strays(task) && run.phase(task).is_some_and(could_be_verified));
+    let could_be_verified = |attempt: &Attempt| match attempt.phase() {
+        // A host's `done` verifies straight from here.
+        Phase::Working => attempt.process.is_none(),
+        phase => (phase.is_complete() || attempt.is_taken_over()) && !phase.is_active(),
+    };
+    let matter = tasks.iter().any(|&task| run.minds_strays(task) && run.attempt(task).is_some_and(could_be_verified));
     if matter && let Some(watch) = &run.watch {
         found.strays = Some(strays::search(reader, &run.id, watch, scanner).strays);
     }

@@ -34,6 +34,12 @@ pub struct TaskStatus {
     pub left_out: Vec<String>,
 }
 
+impl TaskStatus {
+    pub fn needs_person(&self) -> bool {
+        self.advice.next.as_ref().is_some_and(|next| next.for_person)
+    }
+}
+
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StatusReport {
@@ -180,8 +186,7 @@ fn gate_summary(state: &RunState) -> Option<GateSummary> {
     if !state.situation.gate_is_current() {
         return None;
     }
-    let verdict = state.run.overall_verdict(&state.situation);
-    Some(GateSummary { at: gate.at, verdict, failed: state.run.failed_at_gate() })
+    Some(GateSummary { at: gate.at, verdict: gate.verdict, failed: state.run.failed_at_gate() })
 }
 
 /// The end of what the task's failing check printed at the last gate.

@@ -298,7 +298,7 @@ impl Call<'_> {
     }
 
     fn print_inspection(&self, reader: &RunReader) -> Result<()> {
-        let state = actions::inspect(reader)?;
+        let state = actions::inspect_fully(reader)?;
         if !self.context.json {
             return self.context.print(&mirrored::run(&state.run, Some(&state)));
         }

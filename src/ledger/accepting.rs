@@ -1,7 +1,7 @@
 //! The last word on work: accepting it, approving it, or sending it back.
 
 use super::refusal::ensure;
-use super::{Acceptance, Approval, Attempt, Note, Refusal, Run, Situation, Time};
+use super::{Acceptance, Approval, Attempt, Note, Phase, Refusal, Run, Situation, Time};
 use crate::plan::Policy;
 
 impl Run {
@@ -103,8 +103,9 @@ impl Run {
         let phase = attempt.phase();
         let none_left = self.attempts_left(task) == 0;
         let has_passed = phase.is_complete() && attempt.passed_before();
+        let is_taken_over = attempt.is_taken_over() && phase != Phase::SentBack;
         let is_stuck = (none_left && !phase.awaits_checks()) || !attempt.needed_paths().is_empty();
-        ensure(!phase.is_active() && (has_passed || is_stuck), Refusal::NotRejectable)?;
+        ensure(!phase.is_active() && (has_passed || is_taken_over || is_stuck), Refusal::NotRejectable)?;
 
         self.attempt_mut(task).rejections.push(Note { at: now, text: note });
         let planned = self.task(task).max_attempts;

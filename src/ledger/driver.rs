@@ -87,7 +87,7 @@ impl Driver {
             Goal::Claim => action == Action::Accept && run.is_approved(task),
             Goal::Refresh if opens => false,
             Goal::Refresh if action == Action::Accept => self.accepts(run, task),
-            Goal::Refresh => attempt.is_some_and(|it| it.phase().is_complete() && it.verifications().next().is_some()),
+            Goal::Refresh => attempt.is_some_and(has_been_judged),
         }
     }
 
@@ -144,9 +144,14 @@ impl Driver {
     }
 }
 
-/// Work that a person has once accepted is theirs to repair.
+fn has_been_judged(attempt: &Attempt) -> bool {
+    let is_finished = attempt.phase().is_complete() || attempt.is_taken_over();
+    is_finished && attempt.verifications().next().is_some()
+}
+
+/// Work that a person has taken over is theirs to repair.
 fn failed_its_checks(attempt: &Attempt) -> bool {
     matches!(attempt.phase(), Phase::ChecksFailed | Phase::Failed)
         && attempt.verifications().next().is_some()
-        && !attempt.was_accepted()
+        && !attempt.is_taken_over()
 }

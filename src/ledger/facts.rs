@@ -5,7 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Blob, Footprint, Run, Strays, Watch};
+use serde::Serialize;
+
+use super::{Blob, Footprint, Listing, Refusal, Run, Strays, Watch};
 use crate::plan::{Digest, RelPath};
 
 #[derive(Clone, Debug, Default)]
@@ -14,14 +16,33 @@ pub struct Facts {
     pub tasks: BTreeMap<usize, TaskFacts>,
     /// `None` if strays were not looked for.
     pub strays: Option<Strays>,
-    /// One digest of the tracked files outside the scopes that `tasks` compares. `None` if they were not read.
-    pub other_files: Option<Digest>,
+    /// `None` if they were not read.
+    pub other_files: Option<OtherFiles>,
+}
+
+/// The files outside the scopes that [`Facts::tasks`] compares.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum OtherFiles {
+    /// One digest of those that git tracks.
+    Tracked(Digest),
+    /// Outside git, source cannot be told from what checks write, so a change to them goes unseen.
+    Unknown,
+}
+
+impl OtherFiles {
+    pub fn of(tracked: Option<&Listing>) -> Self {
+        tracked.map_or(Self::Unknown, |listing| Self::Tracked(Digest::of(&listing.0)))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct TaskFacts {
     /// Resources and check executables that differ from their pins.
     pub changed_resources: Vec<String>,
+    /// The paths that have changed since a completed worker left them, while its receipt waits.
+    pub changed_since_receipt: Option<Vec<String>>,
+    /// Why work that is [in the project for good](super::Attempt::has_landed) cannot be verified again as it is.
+    pub unverifiable: Option<Refusal>,
     /// This and the remaining fields are gathered only where there is evidence to compare with.
     pub scope: Option<Comparison>,
     pub shared: BTreeMap<RelPath, Comparison>,
@@ -37,14 +58,16 @@ pub struct Comparison {
 }
 
 impl Facts {
-    /// One digest of all that the gate judges: the plan, which tasks are accepted, and the files.
+    /// One digest of all that the gate judges: the plan, the passes that tasks are accepted on, and the files.
     /// It is `None` unless all of that was looked at.
     pub fn gate_subject(&self, run: &Run) -> Option<Digest> {
         let mut tasks = Vec::new();
         for task in 0..run.tasks.len() {
             let facts = self.tasks.get(&task)?;
             let listings: Vec<_> = facts.scope.iter().chain(facts.shared.values()).map(|it| &it.listing).collect();
-            tasks.push((run.is_accepted(task), &facts.changed_resources, listings));
+            // A verification clears what the gate had against the task, so that gate must never be current again.
+            let pass = if run.is_accepted(task) { run.verification(task).map(|pass| pass.id) } else { None };
+            tasks.push((pass, &facts.changed_resources, listings));
         }
         Some(Digest::of_json(&(run.plan_hash, self.other_files?, tasks)))
     }

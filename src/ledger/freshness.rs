@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use super::footprint::HoldKind;
 use super::refusal::ensure;
-use super::{Attempt, Facts, Footprint, Hold, Phase, Refusal, Run, Strays, TaskFacts, Tick, Verification, named};
+use super::{
+    Attempt, Facts, Footprint, Hold, OtherFiles, Phase, Refusal, Run, Strays, TaskFacts, Tick, Verification, named,
+};
 use crate::plan::{Digest, RelPath, RunId, TaskId};
 
 /// Why a pass no longer counts.
@@ -85,8 +87,11 @@ pub struct Situation {
     active: usize,
     changed_resources: Vec<Vec<String>>,
     stale: Vec<Option<Stale>>,
+    changed_since_receipt: BTreeMap<usize, Vec<String>>,
+    unverifiable: BTreeMap<usize, Refusal>,
     strays: Option<Strays>,
     gate_is_current: bool,
+    other_files: Option<OtherFiles>,
 }
 
 impl Situation {
@@ -107,9 +112,16 @@ impl Situation {
             };
             situation.changed_resources[task].clone_from(&found.changed_resources);
             situation.stale[task] = situation.judge(run, task, found);
+            if let Some(paths) = &found.changed_since_receipt {
+                situation.changed_since_receipt.insert(task, paths.clone());
+            }
+            if let Some(why) = &found.unverifiable {
+                situation.unverifiable.insert(task, why.clone());
+            }
         }
         situation.holds.truncate(real_holds);
         situation.strays.clone_from(&facts.strays);
+        situation.other_files = facts.other_files;
         if let Some(judged) = run.gate.as_ref().and_then(|gate| gate.subject) {
             situation.gate_is_current = facts.gate_subject(run) == Some(judged);
         }
@@ -137,14 +149,12 @@ impl Situation {
             active: (0..count).filter(|&task| run.phase(task).is_some_and(Phase::is_active)).count(),
             changed_resources: vec![Vec::new(); count],
             stale: vec![None; count],
+            changed_since_receipt: BTreeMap::new(),
+            unverifiable: BTreeMap::new(),
             strays: None,
             gate_is_current: false,
+            other_files: None,
         }
-    }
-
-    /// The same situation, once a gate has been recorded on it.
-    pub(super) fn with_current_gate(&self) -> Self {
-        Self { gate_is_current: true, ..self.clone() }
     }
 
     fn judge(&self, run: &Run, task: usize, found: &TaskFacts) -> Option<Stale> {
@@ -229,13 +239,27 @@ impl Situation {
         self.gate_is_current
     }
 
+    /// Whether a change to a source file outside the scopes would have been seen.
+    pub fn covers_other_files(&self) -> bool {
+        matches!(self.other_files, Some(OtherFiles::Tracked(_)))
+    }
+
+    pub(super) fn changed_since_receipt(&self, task: usize) -> Option<&Vec<String>> {
+        self.changed_since_receipt.get(&task)
+    }
+
+    /// Why the task's files, as they are, would be refused by a verification.
+    pub(super) fn unverifiable(&self, task: usize) -> Option<&Refusal> {
+        self.unverifiable.get(&task)
+    }
+
     /// What the search for strays found, if there was one.
     pub(super) fn strays(&self) -> Option<&Strays> {
         self.strays.as_ref()
     }
 
     /// The strays that are known to keep this task from being verified.
-    pub(super) fn strays_against(&self, run: &Run, task: usize) -> Option<Strays> {
+    pub fn strays_against(&self, run: &Run, task: usize) -> Option<Strays> {
         if run.minds_strays(task) { self.strays.as_ref()?.against(run.task(task), run) } else { None }
     }
 

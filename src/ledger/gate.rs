@@ -1,8 +1,11 @@
 //! The gate: every accepted task's checks, run again on the final tree, and what they were run on.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Run, Situation, Time, Verdict, named};
+use super::footprint::HoldKind;
+use super::{Blob, Facts, Footprint, Liveness, Run, Situation, Step, Time, Verdict, Wait, named};
 use crate::plan::{CheckId, Digest, TaskId};
 
 /// The last run of the gate. What it had against a task is in that task's record.
@@ -12,10 +15,12 @@ pub struct GateRecord {
     pub at: Time,
     /// The verdict at that time.
     pub verdict: Verdict,
-    /// [`Run::revisions`] at that time.
-    pub revisions: u64,
-    /// The [`Facts::gate_subject`](super::Facts::gate_subject) that it judged. Version 2 did not note it.
+    /// The [`Facts::gate_subject`] that it judged. A gate without one is never current:
+    /// either something changed while it ran, or version 2 ran it.
     pub subject: Option<Digest>,
+    /// What changed while it ran, in words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed: Option<String>,
 }
 
 /// Why the gate did not clear an accepted task. It stands until the task's checks pass again.
@@ -35,27 +40,57 @@ pub enum GateFinding {
     NotRun(String),
 }
 
-/// What one run of the gate saw.
+/// What one round of the gate's checks saw.
 #[derive(Clone)]
 pub struct GateResult {
-    /// Each task that was checked, the verification that it was accepted on, and what was wrong, if anything.
-    pub tasks: Vec<(TaskId, uuid::Uuid, Option<GateFinding>)>,
+    /// Each task that was checked, and what was wrong, if anything.
+    pub tasks: BTreeMap<TaskId, Option<GateFinding>>,
     /// The gate's subject before the checks, and after them.
     pub before: Digest,
     pub after: Digest,
     /// The files that differ between the two, as far as they are known.
-    pub changed: Vec<String>,
+    pub changed: BTreeSet<String>,
+    /// The files that were written meanwhile. Even with the same bytes now, a check may have read others.
+    pub written: BTreeSet<String>,
+}
+
+/// Whether someone is there to run the gate again if files change while it runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attendance {
+    Attended,
+    Unattended,
+}
+
+impl GateResult {
+    /// Whether the checks all saw one and the same project.
+    fn is_steady(&self) -> bool {
+        self.before == self.after && self.written.is_empty()
+    }
+
+    /// A file that is written in both rounds is the checks' own doing, as with a formatter or a generator.
+    /// It still counts as changed if its bytes differ.
+    pub fn excuse_files_written_in(&mut self, first_round: &Self) {
+        self.written.retain(|path| !first_round.written.contains(path));
+    }
+
+    /// Names what changed, and any other run that is at work on those files.
+    fn describe_change(&self, others: &[Footprint]) -> String {
+        let files: Vec<_> = self.changed.union(&self.written).collect();
+        if files.is_empty() {
+            return "the run's tasks or their files".to_owned();
+        }
+        let mut active = others.iter().flat_map(|other| &other.holds).filter(|hold| hold.kind == HoldKind::Active);
+        match active.find(|hold| files.iter().any(|file| hold.path.covers(file))) {
+            Some(hold) => format!("{}, where task {} of run {} was at work", named(&files), hold.task, hold.run),
+            None => named(&files),
+        }
+    }
 }
 
 impl Run {
     /// What the gate has against the task, while the task is accepted.
     pub fn gate_finding(&self, task: usize) -> Option<&GateFinding> {
         if self.is_accepted(task) { self.tasks[task].gate_finding.as_ref() } else { None }
-    }
-
-    /// The last gate, unless a task has changed since. This says nothing of the files.
-    pub fn gate_on_these_records(&self) -> Option<&GateRecord> {
-        self.gate.as_ref().filter(|gate| gate.revisions == self.revisions())
     }
 
     /// The accepted tasks whose checks failed when the gate last ran them.
@@ -70,35 +105,59 @@ impl Run {
         (0..self.tasks.len()).filter(checkable).collect()
     }
 
-    /// `situation` is the one after the checks.
-    pub fn record_gate(&mut self, result: &GateResult, situation: &Situation, now: Time) {
-        let steady = result.before == result.after;
+    /// Whether the gate has something against a task that only running it again can settle.
+    pub fn waits_for_gate(&self, situation: &Situation) -> bool {
+        let waits = |task| self.next_step(task, Liveness::Stopped, situation) == Step::Wait(Wait::Gate);
+        (0..self.tasks.len()).any(waits)
+    }
+
+    /// Whether a first round, which has been recorded, is followed by a second.
+    ///
+    /// Only a second round tells a check that rewrites a file from someone who changed it and changed it back.
+    /// A check may also bring a tracked file up to date, such as a lock file, the first time that it runs.
+    pub fn repeats_gate(&self, first_round: &GateResult, attendance: Attendance, situation: &Situation) -> bool {
+        if first_round.is_steady() || !self.waits_for_gate(situation) {
+            return false;
+        }
+        first_round.before == first_round.after || attendance == Attendance::Unattended
+    }
+
+    /// Whether the last gate is current, and got a result from every check that it was to run.
+    pub fn gate_is_conclusive(&self, situation: &Situation) -> bool {
+        let has_no_result = |task| matches!(self.gate_finding(task), Some(GateFinding::NotRun(_)));
+        situation.gate_is_current() && !(0..self.tasks.len()).any(has_no_result)
+    }
+
+    /// `facts` are those after the checks.
+    pub fn record_gate(&mut self, result: &GateResult, facts: &Facts, others: &[Footprint], now: Time) {
+        let changed = if result.is_steady() { None } else { Some(result.describe_change(others)) };
+        let mut subject = if result.is_steady() { Some(result.before) } else { None };
         // While other tasks are unfinished their files are expected to change, and the gate cannot pass anyway.
         let all_accepted = self.accepted_count() == self.tasks.len();
-        for (id, verification, finding) in &result.tasks {
-            let Some(task) = self.plan.graph().index_of(id) else { continue };
-            if self.verification(task).is_none_or(|current| current.id != *verification) {
-                // The task was verified again meanwhile, and that is the later word.
-                continue;
-            }
+        for task in 0..self.tasks.len() {
             let earlier = &self.tasks[task].gate_finding;
-            let finding = match finding {
-                // Having no result must not wipe out an earlier failure.
-                Some(GateFinding::NotRun(_)) if earlier.is_some() => continue,
-                Some(finding) => Some(finding.clone()),
-                None if steady => None,
-                None if all_accepted => Some(GateFinding::FilesChanged(describe_change(&result.changed))),
-                None => continue,
+            let finding = match (result.tasks.get(&self.task(task).id), &changed) {
+                // Having no result must not wipe out an earlier failure, nor confirm it for other files.
+                (Some(Some(GateFinding::NotRun(_))), _) if matches!(earlier, Some(GateFinding::Failed { .. })) => {
+                    if self.gate.as_ref().is_none_or(|last| last.subject != subject) {
+                        subject = None;
+                    }
+                    continue;
+                }
+                (Some(Some(finding)), _) => Some(finding.clone()),
+                (Some(None), None) => None,
+                (Some(None) | None, Some(files)) if all_accepted => Some(GateFinding::FilesChanged(files.clone())),
+                (Some(None), Some(_)) | (None, _) => continue,
             };
             if finding != *earlier {
                 self.record_mut(task).gate_finding = finding;
             }
         }
-        let verdict = self.overall_verdict(&situation.with_current_gate());
-        self.gate = Some(GateRecord { at: now, verdict, revisions: self.revisions(), subject: Some(result.after) });
-    }
-}
 
-fn describe_change(files: &[String]) -> String {
-    if files.is_empty() { "the run's tasks or their files".to_owned() } else { named(files) }
+        // The verdict depends on whether the record is current, so it is filled in last.
+        let record = GateRecord { at: now, verdict: Verdict::Unfinished, subject, changed };
+        self.gate = Some(record.clone());
+        let verdict = self.overall_verdict(&Situation::new(self, facts, others, None));
+        self.gate = Some(GateRecord { verdict, ..record });
+    }
 }

@@ -71,6 +71,8 @@ pub enum Refusal {
     Strays(Strays),
     #[error("Current attempt has no eligible passed verification.")]
     NoPass,
+    #[error("The work was accepted, but did not pass the last gate.")]
+    NotCleared,
     #[error("Checkpoint {0} requires a person's approval.")]
     Unapproved(CheckpointName),
     #[error("Delivery waits for human acceptance to pass.\n  {0}")]
@@ -114,7 +116,7 @@ impl Refusal {
             Self::WrongAttempt | Self::WrongBackend => "wrong-identity",
             Self::WrongOutcome(_) | Self::CompletedWithError | Self::OtherPlan => "bad-input",
             Self::Alive | Self::NotProvedStopped | Self::AmendsActive(_) => "still-active",
-            Self::FailureStands | Self::AlreadyFailed => "verification-failed",
+            Self::FailureStands | Self::AlreadyFailed | Self::NotCleared => "verification-failed",
             Self::AlreadyPassed => "already-passed",
             Self::MissingArtifacts(_) => "missing-artifact",
             Self::Unreadable { .. } => "unreadable-file",

@@ -3,7 +3,7 @@
 use uuid::Uuid;
 
 use super::refusal::ensure;
-use super::{Attempt, Backend, BackendKind, Blob, Comparison, Outcome, Phase, Place, Receipt, Refund, Refusal};
+use super::{Attempt, Backend, BackendKind, Blob, Outcome, Phase, Place, Receipt, Refund, Refusal};
 use super::{Report, Run, Situation, Time};
 
 /// Which attempt a caller means, and who the caller says owns it.
@@ -113,24 +113,29 @@ impl Run {
         Ok(())
     }
 
-    /// Collects a receipt that was filed earlier, unless the files have changed since.
-    /// `scope` is the scope as it is now. Private work needs none, since nobody else can have changed it.
+    /// A change since the worker ended puts only its success in doubt. A failure or a request is always taken.
+    pub(super) fn may_collect(&self, task: usize, situation: &Situation) -> Result<(), Refusal> {
+        let receipt = self.attempt(task).ok_or(Refusal::NotStarted)?.waiting_receipt()?;
+        if receipt.outcome != Outcome::Completed {
+            return Ok(());
+        }
+        situation.require_resources(task)?;
+        match situation.changed_since_receipt(task) {
+            Some(paths) => Err(Refusal::ChangedSinceReceipt(paths.clone())),
+            None => Ok(()),
+        }
+    }
+
+    /// Collects a receipt that was filed earlier.
     pub fn collect(
         &mut self,
         task: usize,
         identity: &Identity,
-        scope: Option<&Comparison>,
         situation: &Situation,
         now: Time,
     ) -> Result<(), Refusal> {
-        let receipt = self.identified(task, identity)?.waiting_receipt()?;
-        situation.require_resources(task)?;
-        if let Some(scope) = scope
-            && receipt.outcome == Outcome::Completed
-            && scope.listing != receipt.result
-        {
-            return Err(Refusal::ChangedSinceReceipt(scope.differences.clone()));
-        }
+        self.identified(task, identity)?;
+        self.may_collect(task, situation)?;
         self.collect_at_once(task, now)
     }
 

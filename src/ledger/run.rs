@@ -175,11 +175,6 @@ impl Run {
         (self.task(task).max_attempts + record.granted).saturating_sub(record.attempts_spent())
     }
 
-    /// Grows whenever any task changes, and never falls.
-    pub fn revisions(&self) -> u64 {
-        self.every_record().map(|record| record.revision).sum::<u64>() + self.edition() as u64
-    }
-
     /// What the rest of the ledger takes for granted of a run read from disk.
     pub fn is_coherent(&self) -> bool {
         let planned_ids = self.plan.tasks.iter().map(|task| &task.id);

@@ -1,7 +1,7 @@
 //! Attempts that did not end cleanly: cancelling, a person's reconciliation, and nexus's own proof.
 
 use super::refusal::ensure;
-use super::{Attempt, BackendKind, Blob, Cancellation, Identity, Liveness, Outcome, OutcomeReport, Phase};
+use super::{Attempt, BackendKind, Blob, Cancellation, Identity, Liveness, Outcome, OutcomeReport, Phase, Place};
 use super::{Reconciliation, Refund, Refusal, Run, Status, Time, Witness};
 
 impl Attempt {
@@ -11,6 +11,17 @@ impl Attempt {
         let checks_stopped = checks.all(|check| check.ending.proved_stopped);
         let nothing_unreported = self.unfinished().is_none() || liveness == Liveness::Stopped;
         self.worker_stopped() && checks_stopped && nothing_unreported
+    }
+
+    /// Whether the work was once accepted, or a person put it into the project.
+    /// Its files are theirs from then on, so no worker is sent to overwrite them until they send it back.
+    pub fn is_taken_over(&self) -> bool {
+        self.was_accepted() || self.place == Place::Applied
+    }
+
+    /// Whether the work is in the project's files, and has passed its checks there or been taken over.
+    pub fn has_landed(&self) -> bool {
+        self.place.in_project() && self.phase() != Phase::SentBack && (self.passed_before() || self.is_taken_over())
     }
 
     fn worker_stopped(&self) -> bool {
@@ -170,6 +181,6 @@ impl Run {
     /// Whether this refusal to verify is the doing of the task's worker, which another attempt might mend.
     pub fn is_to_blame(&self, task: usize, why: &Refusal) -> bool {
         let Some(attempt) = self.attempt(task) else { return false };
-        why.blames_work() && attempt.process.is_some() && attempt.phase().awaits_checks() && !attempt.was_accepted()
+        why.blames_work() && attempt.process.is_some() && attempt.phase().awaits_checks() && !attempt.is_taken_over()
     }
 }

@@ -72,6 +72,10 @@ pub enum Decision {
     Approve,
     /// Work that was once accepted, or that a person took over, fails its checks.
     Repair,
+    /// Work that is in the project cannot be verified again, for this reason, until its files are restored.
+    Restore(Refusal),
+    /// These files have changed since the worker left them, so its receipt no longer speaks for them.
+    AnswerForChanges(Vec<String>),
     /// Accepted work failed its checks at the gate.
     AnswerGate,
     /// The task is not idempotent, so someone must say that a retry is safe.
@@ -106,7 +110,7 @@ impl Run {
             Phase::Working | Phase::Unclear | Phase::Cancelling | Phase::Checking | Phase::ChecksCutShort => {
                 if stopped { Step::Act(Action::Settle) } else { Step::Ask(Decision::Reconcile) }
             }
-            Phase::Exited => match situation.require_resources(task) {
+            Phase::Exited => match self.may_collect(task, situation) {
                 Ok(()) => Step::Act(Action::Collect),
                 Err(refusal) => hindrance(refusal),
             },
@@ -118,6 +122,9 @@ impl Run {
             Phase::Publishing => Step::Act(Action::Publish),
             Phase::Unpublished => Step::Ask(unpublished(&attempt.place)),
             Phase::Passed => self.step_after_pass(task, situation),
+            Phase::Failed | Phase::Cancelled if attempt.is_taken_over() => {
+                self.checking_step(task, Step::Ask(Decision::Repair), situation)
+            }
             Phase::SentBack | Phase::Failed | Phase::Cancelled => self.opening_step(task, Action::Retry, situation),
         }
     }
@@ -128,8 +135,7 @@ impl Run {
         } else if !attempt.needed_paths().is_empty() {
             // Another attempt would need the same paths, and fail in the same way.
             Step::Ask(Decision::Widen(attempt.needed_paths().to_vec()))
-        } else if attempt.was_accepted() || attempt.place == Place::Applied {
-            // The files are in a person's hands by now, so no worker is sent to overwrite them.
+        } else if attempt.is_taken_over() {
             self.checking_step(task, Step::Ask(Decision::Repair), situation)
         } else {
             self.opening_step(task, Action::Retry, situation)
@@ -149,15 +155,15 @@ impl Run {
         }
         match self.may_accept(task, situation) {
             Ok(()) => Step::Act(Action::Accept),
-            Err(_) => Step::Ask(Decision::Approve),
+            Err(refusal) => hindrance(refusal),
         }
     }
 
     fn opening_step(&self, task: usize, action: Action, situation: &Situation) -> Step {
         match self.may_open(task, self.backend_kind(task), action == Action::Retry, situation) {
             Ok(()) => Step::Act(action),
-            Err(Refusal::RetryUnsafe) if self.attempts_left(task) > 0 => Step::Ask(Decision::Vouch),
-            Err(Refusal::RetryUnsafe | Refusal::NoAttemptsLeft) => Step::Ask(Decision::GrantAttempt),
+            // A retry that is safe would still need an attempt, and granting one vouches for it too.
+            Err(Refusal::RetryUnsafe) if self.attempts_left(task) == 0 => Step::Ask(Decision::GrantAttempt),
             Err(refusal) => hindrance(refusal),
         }
     }
@@ -166,6 +172,9 @@ impl Run {
     fn checking_step(&self, task: usize, step: Step, situation: &Situation) -> Step {
         if let Err(refusal) = self.may_verify(task, Liveness::Stopped, situation) {
             return hindrance(refusal);
+        }
+        if let Some(why) = situation.unverifiable(task) {
+            return Step::Ask(Decision::Restore(why.clone()));
         }
         match situation.strays_against(self, task) {
             Some(strays) => Step::Ask(Decision::AllowStrays(strays)),
@@ -190,7 +199,44 @@ fn hindrance(refusal: Refusal) -> Step {
         Refusal::Dependency(task) => Step::Wait(Wait::Dependency(task)),
         Refusal::Held(hold) => Step::Wait(Wait::Path(hold)),
         Refusal::Capacity => Step::Wait(Wait::Slot),
-        // No other refusal ends by itself, and reconciling leads to a retry.
-        _ => Step::Ask(Decision::Reconcile),
+        Refusal::NotCleared => Step::Wait(Wait::Gate),
+        Refusal::RetryUnsafe => Step::Ask(Decision::Vouch),
+        Refusal::NoAttemptsLeft => Step::Ask(Decision::GrantAttempt),
+        Refusal::Unapproved(_) | Refusal::Untried(_) => Step::Ask(Decision::Approve),
+        Refusal::Strays(strays) => Step::Ask(Decision::AllowStrays(strays)),
+        Refusal::Conflict(paths) => Step::Ask(Decision::Resolve(paths)),
+        Refusal::WriteFailed(error) => Step::Ask(Decision::MendWrite(error)),
+        Refusal::ChangedSinceReceipt(paths) => Step::Ask(Decision::AnswerForChanges(paths)),
+        Refusal::MissingArtifacts(_) | Refusal::Unreadable { .. } => Step::Ask(Decision::Restore(refusal)),
+        // Reconciling ends the attempt, which leads to a retry.
+        Refusal::NoRoundsLeft => Step::Ask(Decision::Reconcile),
+        // These answer a command that was given in the wrong phase or with wrong input, which no step is.
+        Refusal::NeedsLaunch
+        | Refusal::NeedsHost
+        | Refusal::AlreadyAccepted
+        | Refusal::AlreadyStarted
+        | Refusal::NotStarted
+        | Refusal::NotRetryable
+        | Refusal::WrongAttempt
+        | Refusal::WrongBackend
+        | Refusal::NotRecordable
+        | Refusal::WrongOutcome(_)
+        | Refusal::CompletedWithError
+        | Refusal::AlreadyCancelled
+        | Refusal::Alive
+        | Refusal::NotProvedStopped
+        | Refusal::FailureStands
+        | Refusal::NoReceipt
+        | Refusal::NotVerifiable
+        | Refusal::AlreadyPassed
+        | Refusal::AlreadyFailed
+        | Refusal::NoPass
+        | Refusal::UatOff
+        | Refusal::BadAnswer { .. }
+        | Refusal::NoCheckpoint
+        | Refusal::NotRejectable
+        | Refusal::NothingPrivate
+        | Refusal::AmendsActive(_)
+        | Refusal::OtherPlan => Step::Ask(Decision::Reconcile),
     }
 }

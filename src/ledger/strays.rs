@@ -102,6 +102,7 @@ pub struct Allowance {
 pub struct LeftFiles {
     pub tick: Tick,
     pub paths: Vec<RelPath>,
+    /// There are none where version 2 did not note them. The paths may then hold anything until some are noted.
     pub listings: Vec<Blob>,
 }
 
@@ -143,6 +144,7 @@ impl Run {
         let left = LeftFiles { tick: self.clock, paths: self.task(task).writable().cloned().collect(), listings };
         let record = self.record_mut(task);
         record.left.retain(|earlier| earlier.paths != left.paths || earlier.listings != left.listings);
+        record.left.retain(|earlier| !earlier.listings.is_empty());
         record.left.push(left);
     }
 
@@ -281,7 +283,8 @@ impl<'a> ExpectedChanges<'a> {
             let Some(listings) = left.listings.iter().map(|blob| read(run, blob)).collect::<Option<Vec<L>>>() else {
                 continue;
             };
-            if listings.iter().find_map(|listing| listing.as_ref().get(&file.path)) == file.entry {
+            if listings.is_empty() || listings.iter().find_map(|listing| listing.as_ref().get(&file.path)) == file.entry
+            {
                 return true;
             }
         }

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::refusal::ensure;
 use super::{Acceptance, Attempt, Basis, Blob, CheckReceipt, Liveness, Owner, Phase, Place, Refusal, Run, Situation};
-use super::{Stale, Status, Strays, Time, Verification, named};
+use super::{Outcome, Stale, Status, Strays, Time, Verification, named};
 use crate::plan::RelPath;
 
 /// The work as it was found just before its checks.
@@ -84,6 +84,7 @@ impl Run {
             // A verifier that was killed is simply replaced.
             Phase::Checking => ensure(liveness == Liveness::Stopped, Refusal::NotVerifiable)?,
             Phase::ChecksFailed => ensure(free, Refusal::AlreadyFailed)?,
+            Phase::Failed | Phase::Cancelled if attempt.is_taken_over() => {}
             Phase::Passed if situation.stale(task).is_some() => {}
             Phase::Passed if self.is_accepted(task) => return Err(Refusal::NotVerifiable),
             Phase::Passed | Phase::Publishing => return Err(Refusal::AlreadyPassed),
@@ -213,6 +214,8 @@ impl Run {
         let attempt = self.attempt_mut(task);
         attempt.abandon_verification(now);
         attempt.verification = Some(verification);
+        // Work that a person has taken over is judged as it stands, however its last checks ended.
+        attempt.execution = Outcome::Completed;
         if !attempt.place.in_project() {
             // Whatever kept it from being published is tried again after this pass.
             attempt.place = Place::Private;

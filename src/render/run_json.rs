@@ -11,7 +11,9 @@ use serde::{Serialize, Serializer};
 use super::json::{Each, Joined, object};
 use super::mirrored;
 use crate::actions::{Inventory, RunExport, RunState};
-use crate::ledger::{Attempt, Blob, Captured, CheckReceipt, Ending, Kind, Listing, Liveness, Place, Process, Receipt};
+use crate::ledger::{
+    Attempt, Blob, Captured, CheckReceipt, Ending, GateRecord, Kind, Listing, Liveness, Place, Process, Receipt,
+};
 use crate::ledger::{Reconciliation, Record, Report, Run, Stop, Verification};
 use crate::plan::{Digest, RelPath, Task, Variables};
 
@@ -66,13 +68,18 @@ impl<'a> RunJson<'a> {
         (self.export.text)(blob).lines().map(str::to_owned).collect()
     }
 
+    /// The run just after a change to it, which no gate has judged.
     pub fn run(&self) -> impl Serialize {
+        self.run_with(None)
+    }
+
+    fn run_with(&self, current_gate: Option<&GateRecord>) -> impl Serialize {
         let run = self.run;
         let amendments = run.amendments.iter().zip(&self.export.editions).map(|(amendment, plan)| {
             let removed = Each(amendment.removed.iter().map(|record| self.record(record)));
             object! { "at": amendment.at, "reason": &amendment.reason, "previousPlan": plan, "removedTasks": removed }
         });
-        let gate = run.gate_on_these_records().map(|gate| {
+        let gate = current_gate.map(|gate| {
             object! { "at": gate.at, "status": gate.verdict, "failed": run.failed_at_gate() }
         });
         object! {
@@ -97,7 +104,8 @@ impl<'a> RunJson<'a> {
         let observations = Each((0..self.run.tasks.len()).map(|task| self.observation(state, task)));
         let second =
             object! { "observations": observations, "lock": &inventory.lock, "recoveryLock": &inventory.recovery_lock };
-        Joined { first: self.run(), second }
+        let current_gate = if state.situation.gate_is_current() { self.run.gate.as_ref() } else { None };
+        Joined { first: self.run_with(current_gate), second }
     }
 
     fn observation(&self, state: &RunState, task: usize) -> impl Serialize + use<'a> {

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::ledger::{Attempt, Blob, GateFinding, LeftFiles, Record, Run, Tick, Time};
-use crate::plan::{Digest, TaskId};
+use crate::plan::{Digest, Task, TaskId};
 
 /// What a stray was called when git could not be asked.
 const UNKNOWN_STRAYS: (&str, &str) = ("unknown files (", ")");
@@ -21,6 +21,7 @@ pub(super) fn convert(text: &str) -> serde_json::Result<Run> {
         return Err(serde::de::Error::custom("the run is not an object"));
     }
     let failed_at_gate = Vec::<TaskId>::deserialize(&old["gate"]["failed"]).unwrap_or_default();
+    let revisions_at_gate = old["gate"]["revisions"].as_u64();
     reshape_run(&mut old);
 
     let mut run = Run::deserialize(old)?;
@@ -29,9 +30,17 @@ pub(super) fn convert(text: &str) -> serde_json::Result<Run> {
             note_left_files(&mut run, task);
             bind_to_shared_paths(&mut run, task);
         }
-        keep_gate_failures(&mut run, &failed_at_gate);
+        // Version 2 let a gate stand until any task changed.
+        if revisions_at_gate == Some(revisions(&run)) {
+            keep_gate_failures(&mut run, &failed_at_gate);
+        }
     }
     Ok(run)
+}
+
+/// The number by which version 2 told that a task had changed.
+fn revisions(run: &Run) -> u64 {
+    run.every_record().map(|record| record.revision).sum::<u64>() + run.edition() as u64
 }
 
 /// The objects in a list. Anything else is left for deserializing to report.
@@ -146,23 +155,27 @@ fn reshape_verification(verification: &mut Value) {
     verification["tick"] = tick_at(&verification[last_time]);
 }
 
-/// Version 2 let the paths of work that had ended hold anything. Now they may hold what it is known to have left.
+/// Version 2 let the paths of work that had ended hold anything. They still may, unless it is known what the work left.
 fn note_left_files(run: &mut Run, task: usize) {
     let Some(attempt) = run.attempt(task) else { return };
     if !run.tasks[task].has_unaccepted_work_in_place() {
         return;
     }
-    let Some(listings) = last_listings(attempt) else { return };
+    let listings = last_listings(attempt, run.task(task)).unwrap_or_default();
     let left = LeftFiles { tick: run.clock, paths: run.task(task).writable().cloned().collect(), listings };
     Arc::make_mut(&mut run.tasks[task]).left.push(left);
 }
 
-fn last_listings(attempt: &Attempt) -> Option<Vec<Blob>> {
+/// `None` unless the attempt has listings of all the task's paths in the project.
+fn last_listings(attempt: &Attempt, task: &Task) -> Option<Vec<Blob>> {
+    if !attempt.place.in_project() {
+        return None;
+    }
     if let Some(verification) = attempt.verifications().next_back() {
         return Some(verification.basis.shared.values().chain([&verification.basis.scope]).cloned().collect());
     }
     let scope = attempt.result.as_ref().or(attempt.receipt().map(|receipt| &receipt.result))?;
-    Some(vec![scope.clone()])
+    if task.shared.is_empty() { Some(vec![scope.clone()]) } else { None }
 }
 
 /// Approvals and answers named the work without its shared paths. Each is bound to those of the pass that it followed.
@@ -186,9 +199,6 @@ fn full_fingerprint(record: &Record, fingerprint: Digest, at: Time) -> Digest {
 
 /// Version 2 did not note what its gate had judged, so these tasks wait for the gate to be run again.
 fn keep_gate_failures(run: &mut Run, failed: &[TaskId]) {
-    if run.gate_on_these_records().is_none() {
-        return;
-    }
     for id in failed {
         let Some(task) = run.plan.graph().index_of(id) else { continue };
         let Some(first) = run.task(task).checks.first() else { continue };

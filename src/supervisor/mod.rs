@@ -74,8 +74,9 @@ pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
     if let Some(ended) = report_interruption(reader, emit) {
         return Ok(ended);
     }
+    // Some errors show only when an order is tried, such as a worker that cannot be started. No step tells of those.
     for task in gate.tasks.iter_mut().filter(|task| task.status != Verdict::Passed) {
-        if let Some(advice) = schedule.refusal_of(&task.task_id) {
+        if let Some(advice) = schedule.unforeseen_error_of(&task.task_id) {
             task.advice = advice.clone();
         }
     }

@@ -87,9 +87,9 @@ impl<'a> Schedule<'a> {
         self.setbacks.give_second_chances()
     }
 
-    /// Why the task's last order was refused, if it was.
-    pub fn refusal_of(&self, task: &TaskId) -> Option<&Advice> {
-        self.setbacks.refusal_of(task)
+    /// Why the task's last order failed, if its next step does not say so.
+    pub fn unforeseen_error_of(&self, task: &TaskId) -> Option<&Advice> {
+        self.setbacks.unforeseen_error_of(task)
     }
 
     /// `stopping` says that nexus has been interrupted.
@@ -282,8 +282,19 @@ impl<'a> Schedule<'a> {
             return Ok(());
         }
 
-        let advice = Advice::after(error);
-        self.setbacks.note_refusal(task, version, advice.clone());
+        // Where the task's step says what is in the way, `run` says it in the same words as `status`.
+        let status = actions::task_status(self.reader, task).ok().filter(|status| status.needs_person());
+        let advice = match (error.refusal(), status) {
+            (Some(_), Some(status)) => {
+                self.setbacks.note_refusal(task, version, None);
+                status.advice
+            }
+            (None, _) | (_, None) => {
+                let advice = Advice::after(error);
+                self.setbacks.note_refusal(task, version, Some(advice.clone()));
+                advice
+            }
+        };
         // Ctrl-C also ends the git that an order was waiting for, and that needs nobody.
         if self.reader.project.runner.interrupted().is_none() {
             self.tell(task, advice, matches!(error.refusal(), Some(Refusal::Strays(_))));

@@ -38,7 +38,8 @@ struct Refused {
     version: Version,
     /// How many orders had succeeded by then.
     successes: u64,
-    advice: Advice,
+    /// The error, unless the task's step tells of it.
+    unforeseen: Option<Advice>,
 }
 
 impl Setbacks {
@@ -56,16 +57,16 @@ impl Setbacks {
         *count < MOST_SURPRISES
     }
 
-    pub fn note_refusal(&mut self, task: &TaskId, version: Version, advice: Advice) {
-        self.refusals.insert(task.clone(), Refused { version, successes: self.successes, advice });
+    pub fn note_refusal(&mut self, task: &TaskId, version: Version, unforeseen: Option<Advice>) {
+        self.refusals.insert(task.clone(), Refused { version, successes: self.successes, unforeseen });
     }
 
     pub fn is_stuck(&self, run: &Run, task: usize) -> bool {
         self.refusals.get(&run.task(task).id).is_some_and(|refused| refused.version == Version::of(run, task))
     }
 
-    pub fn refusal_of(&self, task: &TaskId) -> Option<&Advice> {
-        Some(&self.refusals.get(task)?.advice)
+    pub fn unforeseen_error_of(&self, task: &TaskId) -> Option<&Advice> {
+        self.refusals.get(task)?.unforeseen.as_ref()
     }
 
     /// Lets the tasks that were refused before the latest success try once more. Says whether there were any.

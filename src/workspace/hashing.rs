@@ -52,6 +52,7 @@ impl FoundFile {
 impl Scanner<'_> {
     /// Lists `files` with their digests. A file that has gone since it was found is left out.
     pub(super) fn list(&self, files: &[FoundFile], cache_name: &str, depth: Depth) -> Result<Listing> {
+        self.note_stamps(files);
         let bytes: u64 = files.iter().map(|file| file.stamp.size).sum();
         // The files of a private tree have stamps of their own, which are never seen again.
         let worth_caching = !self.in_tree && (files.len() >= FEW_FILES || bytes >= MANY_BYTES);

@@ -13,6 +13,7 @@ mod scanner;
 mod seals;
 mod snapshot;
 mod source;
+mod stamps;
 #[cfg(all(test, unix))]
 mod tests;
 mod tree;
@@ -28,7 +29,7 @@ pub use git::{Git, TreeStatus};
 pub use hashing::Depth;
 pub use pinning::Pinning;
 pub use scanner::{Scanner, map_in_parallel};
-
+pub use stamps::Stamps;
 pub use tree::{Earlier, Launch, NewAttempt, PutBack, Tree, TreeMarker};
 
 use crate::error::{Doing, Error, Result};

@@ -11,6 +11,7 @@ use super::Workspace;
 use super::git::{TrackedFiles, top_path};
 use super::ignores::Rules;
 use super::pins::Memo;
+use super::stamps::Stamps;
 use crate::error::{Error, Result};
 use crate::ledger::Time;
 use crate::sys;
@@ -31,6 +32,8 @@ pub struct Scanner<'a> {
     repository_rules: FromGit<Rules>,
     tracked: FromGit<Arc<TrackedFiles>>,
     pub(super) memo: Memo,
+    /// The stamp of each file that has been listed, if those are wanted.
+    pub(super) stamps: Option<Mutex<Stamps>>,
 }
 
 /// What holds for everything directly inside a folder.
@@ -72,6 +75,7 @@ impl Workspace {
             repository_rules: FromGit(OnceLock::new()),
             tracked: FromGit(OnceLock::new()),
             memo: Memo::default(),
+            stamps: None,
         }
     }
 }

@@ -37,6 +37,7 @@ impl Scanner<'_> {
         let scope = Digest::of_json(&task.scope);
         let seal = seal_of(&walk.files, recorded, original);
         if depth == Depth::Cached && self.workspace.seals.get(&scope) == Some(seal) {
+            self.note_stamps(&walk.files);
             return Ok(None);
         }
 
@@ -86,17 +87,17 @@ impl Scanner<'_> {
     /// Every file that git tracks in the whole work tree and that `skip` leaves, as it is on disk now.
     ///
     /// Paths above the project begin with `../`. Deleted files and submodules are left out.
-    /// Outside git the listing is empty.
-    pub fn tracked_files(&self, skip: impl Fn(&str) -> bool) -> Result<Listing> {
+    /// Outside git nothing says which files are source, and this returns `None`.
+    pub fn tracked_files(&self, skip: impl Fn(&str) -> bool) -> Result<Option<Listing>> {
         let (Some(git), Some(tracked)) = (self.workspace.git(), self.tracked()?) else {
-            return Ok(Listing::default());
+            return Ok(None);
         };
         let paths: Vec<String> =
             tracked.paths().map(|path| git.project_path(&path)).filter(|path| !skip(path)).collect();
         let batches: Vec<&[String]> = paths.chunks(FILES_PER_BATCH).collect();
         let found = map_in_parallel(&batches, true, |batch| self.find_files(batch));
         let files: Vec<FoundFile> = found.into_iter().flatten().collect();
-        self.list(&files, TRACKED_CACHE, Depth::Cached)
+        self.list(&files, TRACKED_CACHE, Depth::Cached).map(Some)
     }
 
     /// Those of `paths` that are files now. As for git, a file behind a symbolic link is not there.

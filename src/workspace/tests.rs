@@ -87,14 +87,14 @@ fn tracked_files_are_listed_as_they_are_on_disk() {
     let (top, workspace) = monorepo();
     sh(top.path(), "mkdir module; cd module; git init -q; touch inner; commit; cd ..; commit");
     sh(top.path(), "printf new >root; rm apps/web/gone; touch untracked; mv lib real; ln -s real lib");
-    let listing = workspace.scanner().tracked_files(|path| path == "../webs").unwrap();
+    let listing = workspace.scanner().tracked_files(|path| path == "../webs").unwrap().unwrap();
     let files: Vec<_> = listing.entries().map(|(path, entry)| (path, entry.digest)).collect();
     assert_eq!(files, [("../../root", Digest::of("new")), ("own", Digest::of("old"))]);
 
     sh(top.path(), "echo broken >.git/index");
     assert!(workspace.scanner().tracked_files(|_| false).is_err());
     sh(top.path(), "rm -rf .git");
-    assert_eq!(open(workspace.root()).scanner().tracked_files(|_| false).unwrap().0, "");
+    assert_eq!(open(workspace.root()).scanner().tracked_files(|_| false).unwrap(), None);
 }
 
 #[test]

@@ -77,20 +77,24 @@ fn a_failure_that_a_person_has_answered_is_unfinished_work() {
 fn a_recorded_gate_lasts_until_a_task_or_the_plan_changes() {
     let mut rejected = needing(Step::Done, json!({}));
     rejected.gate("a").unwrap();
-    assert_eq!(rejected.runs[0].gate_on_these_records().unwrap().verdict, Verdict::Passed);
+    let is_current = |world: &World| world.ask("a", |_, _, situation| situation.gate_is_current());
+    assert!(is_current(&rejected));
     let mut amended = rejected.clone();
     rejected.reject("a").unwrap();
     amended.set("a", "maxAttempts", json!(3)).unwrap();
-    assert!(rejected.runs[0].gate_on_these_records().is_none() && amended.runs[0].gate_on_these_records().is_none());
+    assert!(!is_current(&rejected) && !is_current(&amended));
 }
 
 #[test]
 fn removing_a_task_cannot_bring_an_old_gate_back() {
     let mut world = chain();
     world.finish();
-    let before = world.runs[0].revisions();
+    world.gate("a").unwrap();
+    let whole_plan = world.sources[0].clone();
     world.amend(0, |plan| plan["tasks"] = json!([plan["tasks"][0]])).unwrap();
-    assert!(world.runs[0].revisions() > before);
+    world.amend(0, |plan| *plan = whole_plan).unwrap();
+    world.finish();
+    assert!(!world.ask("a", |_, _, situation| situation.gate_is_current()));
 }
 
 #[test]

@@ -105,10 +105,8 @@ impl World {
     }
 
     pub fn collect(&mut self, id: &str) -> Ruling {
-        let in_place = self.history(id).attempts.last().filter(|attempt| attempt.place.in_project());
-        let seen = in_place.and_then(Attempt::receipt).map(|it| self.disk.seen(&self.task(id).scope, &it.result));
         let identity = self.identity(id);
-        self.judge(id, false, |run, task, situation, now| run.collect(task, &identity, seen.as_ref(), situation, now))
+        self.judge(id, false, |run, task, situation, now| run.collect(task, &identity, situation, now))
     }
 
     pub fn examine(&mut self, id: &str) -> VerificationStart {

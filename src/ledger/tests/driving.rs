@@ -81,3 +81,36 @@ fn a_cancellation_binds_the_run_that_was_at_work_whatever_the_time_says() {
     assert_eq!(choice(&at_work, &world), None);
     assert_eq!(choice(&Driver::new(Goal::Run, &world.runs[0]), &world), Some(Action::Retry));
 }
+
+#[test]
+fn accepted_work_is_redone_only_once_a_person_sends_it_back() {
+    let timed_out = |world: &mut World| {
+        world.end_checks("a", Some(Stop::Timeout), false).unwrap();
+        world.settle("a").unwrap();
+    };
+    let cancelled = |world: &mut World| {
+        let identity = world.identity("a");
+        world.change("a", |run, task, now| run.cancel(task, &identity, "Enough.".into(), now)).unwrap();
+        world.kill("a", Liveness::Stopped);
+        world.settle("a").unwrap();
+    };
+    let released = |world: &mut World| {
+        world.kill("a", Liveness::Unproved);
+        world.release("a").unwrap();
+    };
+    for end in [timed_out, cancelled, released] {
+        let mut world = needing(Step::Done, json!({"execution": worker()}));
+        world.write("a/out", "a person's edit");
+        world.begin_checks("a").unwrap();
+        end(&mut world);
+        assert_eq!(world.step("a"), Step::Ask(Decision::Repair));
+
+        let mut sent_back = world.clone();
+        sent_back.reject("a").unwrap();
+        assert_eq!(sent_back.step("a"), Step::Act(Action::Retry));
+
+        assert_eq!(choice(&Driver::new(Goal::Refresh, &world.runs[0]), &world), Some(Action::Verify));
+        world.finish();
+        assert_eq!(world.history("a").attempts.len(), 1);
+    }
+}

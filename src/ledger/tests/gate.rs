@@ -51,13 +51,112 @@ fn a_gate_that_gave_no_result_does_not_wipe_out_a_failure() {
     let mut world = accepted_pair();
     world.write(BREAKER, "v1");
     world.gate("a").unwrap();
+    let mut interrupted = passing_round(&world, &[]);
+    interrupted.tasks.insert(id("a"), Some(GateFinding::NotRun("Interrupted.".into())));
+    record(&mut world, &interrupted);
+    assert_eq!(world.verdict("a"), Verdict::Failed);
+
+    // Nor does it confirm the failure for files that may have been mended.
+    world.write(BREAKER, "v0");
+    let interrupted = GateResult { tasks: interrupted.tasks, ..passing_round(&world, &[]) };
+    record(&mut world, &interrupted);
+    assert_eq!(world.verdict("a"), Verdict::Stale);
+}
+
+/// A round in which every check passes and no bytes differ in the end, though these files are written.
+fn passing_round(world: &World, written: &[&str]) -> GateResult {
     let run = &world.runs[0];
     let subject = world.facts(run).gate_subject(run).unwrap();
-    let tasks = vec![(id("a"), run.verification(0).unwrap().id, Some(GateFinding::NotRun("Interrupted.".into())))];
-    let result = GateResult { tasks, before: subject, after: subject, changed: Vec::new() };
-    let situation = world.situation(run, None);
-    world.runs[0].record_gate(&result, &situation, Time(0));
-    assert_eq!(world.verdict("a"), Verdict::Failed);
+    GateResult {
+        tasks: run.tasks.iter().map(|record| (record.id.clone(), None)).collect(),
+        before: subject,
+        after: subject,
+        changed: Default::default(),
+        written: strings(written).into_iter().collect(),
+    }
+}
+
+fn record(world: &mut World, result: &GateResult) {
+    let facts = world.facts(&world.runs[0]);
+    let others = world.others(&world.runs[0]);
+    world.runs[0].record_gate(result, &facts, &others, Time(0));
+}
+
+fn is_conclusive(world: &World) -> bool {
+    world.ask("a", |run, _, situation| run.gate_is_conclusive(situation))
+}
+
+#[test]
+fn a_failed_gate_does_not_become_a_pass_when_a_verification_clears_its_finding() {
+    let mut world = needing(Step::Done, json!({}));
+    let accepted_files = world.disk.files.clone();
+    world.write(BREAKER, "v1");
+    let failing_files = world.disk.files.clone();
+    world.gate("a").unwrap();
+    world.disk.files = accepted_files;
+    world.reject("a").unwrap();
+    world.reach("a", Step::Done);
+    world.disk.files = failing_files;
+    assert_eq!(world.step("a"), Step::Done);
+    assert!(!is_conclusive(&world));
+}
+
+#[test]
+fn a_gate_does_not_pass_work_that_was_verified_again_while_it_ran() {
+    let mut world = needing(Step::Done, json!({}));
+    let meanwhile = |world: &mut World| {
+        world.write("a/more", "edited");
+        world.reach("a", Step::Done);
+        world.write(BREAKER, "v1");
+    };
+    world.gate_during("a", meanwhile).unwrap();
+    assert_eq!(world.step("a"), Step::Wait(Wait::Gate));
+    assert!(!is_conclusive(&world));
+}
+
+#[test]
+fn a_gate_that_checked_nothing_does_not_pass() {
+    let mut world = needing(Step::Act(Action::Accept), json!({}));
+    world.gate_during("a", |world| world.accept("a").unwrap()).unwrap();
+    assert_eq!(verdict(&world), Verdict::Stale);
+}
+
+#[test]
+fn a_failure_is_stale_if_the_files_were_mended_while_the_gate_ran() {
+    let mut world = accepted_pair();
+    world.write(BREAKER, "v1");
+    world.gate_during("a", |world| world.write(BREAKER, "v0")).unwrap();
+    assert_eq!((verdict(&world), world.step("a")), (Verdict::Stale, Step::Wait(Wait::Gate)));
+    assert!(!is_conclusive(&world));
+}
+
+#[test]
+fn a_file_that_is_written_back_is_excused_only_if_both_rounds_write_it() {
+    for (second_writes, expected) in
+        [(&["lock"][..], Verdict::Passed), (&[], Verdict::Passed), (&["notes"], Verdict::Stale)]
+    {
+        let mut world = accepted_pair();
+        let first = passing_round(&world, &["lock"]);
+        record(&mut world, &first);
+        assert_eq!(verdict(&world), Verdict::Stale);
+        assert!(world.ask("a", |run, _, situation| run.repeats_gate(&first, Attendance::Attended, situation)));
+
+        let mut second = passing_round(&world, second_writes);
+        second.excuse_files_written_in(&first);
+        record(&mut world, &second);
+        assert_eq!(verdict(&world), expected);
+    }
+}
+
+#[test]
+fn a_gate_names_the_other_run_that_was_writing() {
+    let mut world = accepted_pair();
+    world.create(plan("two", vec![task("x", json!({}))]));
+    world.start("x").unwrap();
+    let round = passing_round(&world, &["x/out"]);
+    record(&mut world, &round);
+    let expected = GateFinding::FilesChanged("x/out, where task x of run two was at work".into());
+    assert_eq!(world.runs[0].gate_finding(0), Some(&expected));
 }
 
 #[test]

@@ -61,15 +61,15 @@ impl World {
         let broken = self.disk.files.get(BREAKER).is_some_and(|text| text == "v1");
         let failure =
             GateFinding::Failed { check: "test".parse().unwrap(), ending: "failed".into(), output: Blob::default() };
-        let mut tasks = Vec::new();
+        let mut tasks = BTreeMap::new();
         for task in run.tasks_for_gate(&self.situation(&run, None)) {
             let finding = if broken { Some(failure.clone()) } else { None };
-            tasks.push((run.task(task).id.clone(), run.verification(task).unwrap().id, finding));
+            tasks.insert(run.task(task).id.clone(), finding);
         }
 
         meanwhile(self);
         let steady = files_before == self.disk.files;
-        for (task, ..) in &tasks {
+        for task in tasks.keys() {
             if broken || (!steady && run.accepted_count() == run.tasks.len()) {
                 self.uncleared.insert(task.to_string());
             } else if steady {
@@ -77,10 +77,12 @@ impl World {
             }
         }
         let later = self.at(id).0;
-        let result =
-            GateResult { tasks, before, after: self.facts(later).gate_subject(later).unwrap(), changed: Vec::new() };
-        self.judge(id, false, |run, _, situation, now| {
-            run.record_gate(&result, situation, now);
+        let facts = self.facts(later);
+        let others = self.others(later);
+        let after = facts.gate_subject(later).unwrap();
+        let result = GateResult { tasks, before, after, changed: BTreeSet::new(), written: BTreeSet::new() };
+        self.change(id, |run, _, now| {
+            run.record_gate(&result, &facts, &others, now);
             Ok(())
         })
     }

@@ -28,16 +28,13 @@ impl World {
                 self.work(id, "good");
                 self.exit(id, 0)
             }
-            Step::Act(Action::Collect) => match self.collect(id) {
-                Err(Refusal::ChangedSinceReceipt(_)) => self.release(id),
-                collected => collected,
-            },
+            Step::Act(Action::Collect) => self.collect(id),
             Step::Act(Action::Settle) => self.settle(id),
-            Step::Ask(Decision::Reconcile | Decision::ConfirmCancel)
+            Step::Ask(Decision::Reconcile | Decision::ConfirmCancel | Decision::AnswerForChanges(_))
             | Step::Ask(Decision::Unblock)
             | Step::Ask(Decision::Vouch) => self.release(id),
             Step::Act(Action::Verify | Action::Repeat) | Step::Act(Action::VerifyAgain) => self.begin_checks(id),
-            Step::Ask(Decision::Repair) => {
+            Step::Ask(Decision::Repair | Decision::Restore(_)) => {
                 self.work(id, "good");
                 self.begin_checks(id)
             }

@@ -264,7 +264,7 @@ proptest! {
                     assert_eq!(copy.record(task, claim.clone(), None, None, now), refused);
                     assert_eq!(copy.reconcile(task, claim, true, Liveness::Stopped, None, now), refused);
                     assert_eq!(copy.file_receipt(task, old.id, receipt(exit(0), None)), refused);
-                    assert_eq!(copy.collect(task, &identity, None, &Situation::as_recorded(&run, &[]), now), refused);
+                    assert_eq!(copy.collect(task, &identity, &Situation::as_recorded(&run, &[]), now), refused);
                     assert!(copy.cancel(task, &identity, "Late.".into(), now).is_err());
                     for verification in old.verifications() {
                         assert_eq!(copy.end_verification(task, verification.id, 0, Findings::default(), now), refused);

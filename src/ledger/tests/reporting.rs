@@ -135,3 +135,14 @@ fn a_receipt_says_what_happened() {
     }
     assert!(!Ending { stop: Some(Stop::Timeout), ..exit(0) }.succeeded());
 }
+
+#[test]
+fn only_a_completed_receipt_is_held_up_by_a_changed_protected_file() {
+    for (code, is_collected) in [(0, false), (1, true), (BLOCKED, true)] {
+        let mut world = needing(Step::Wait(Wait::Process), json!({"execution": worker()}));
+        world.exit("a", code).unwrap();
+        world.write("verifier", "v1");
+        assert_eq!(world.step("a") == Step::Act(Action::Collect), is_collected);
+        assert_eq!(world.collect("a").is_ok(), is_collected);
+    }
+}

@@ -200,14 +200,22 @@ impl World {
                     .map(|(path, was)| (path.clone(), self.disk.seen(std::slice::from_ref(path), was)))
                     .collect(),
                 damaged: false,
+                changed_since_receipt: self.changed_since_receipt(run, task),
+                unverifiable: None,
             }
         };
         let other_files = self.disk.files.iter().filter(|(path, _)| !covered_by_evidence(run, path));
         Facts {
             tasks: (0..run.tasks.len()).map(|task| (task, sight(task))).collect(),
             strays: Some(self.strays(run)),
-            other_files: Some(Digest::of_json(&Vec::from_iter(other_files))),
+            other_files: Some(OtherFiles::Tracked(Digest::of_json(&Vec::from_iter(other_files)))),
         }
+    }
+
+    fn changed_since_receipt(&self, run: &Run, task: usize) -> Option<Vec<String>> {
+        let attempt = run.attempt(task).filter(|it| it.phase() == Phase::Exited && it.place.in_project())?;
+        let scope = self.disk.seen(&run.task(task).scope, &attempt.receipt()?.result);
+        if scope.differences.is_empty() { None } else { Some(scope.differences) }
     }
 
     pub fn others(&self, run: &Run) -> Vec<Footprint> {

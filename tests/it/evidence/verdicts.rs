@@ -91,6 +91,98 @@ fn the_gate_notices_a_file_that_changes_while_it_runs() {
 }
 
 #[test]
+fn the_gate_notices_a_file_that_is_changed_and_changed_back_while_it_runs() {
+    let hold = |name: &str| format!("touch ../{name}; while [ -e ../hold-{name} ]; do sleep 0.02; done");
+    let script = format!("{}; ! grep broken README; code=$?; {}; exit $code", hold("early"), hold("late"));
+    let project = accepted_pair(&script);
+    project.sh("echo broken >README; rm ../early ../late; touch ../hold-early ../hold-late");
+    let gate = project.spawn("gate r");
+    until("the check begins", || project.outside("early").exists());
+    project.sh("echo fine >README; rm ../hold-early");
+    until("the check has read the file", || project.outside("late").exists());
+    project.sh("echo broken >README; rm ../hold-late");
+    finished(gate).exits(1).says("a: failed");
+}
+
+#[test]
+fn a_check_may_rewrite_a_tracked_file_with_the_same_bytes() {
+    let project = accepted_pair("cp README ../copy; mv ../copy README");
+    project.nexus("gate r").ok().says("passing on the final tree");
+    assert_all_say(&project, "accepted", 0);
+}
+
+#[test]
+fn a_check_that_changes_a_tracked_file_every_time_is_named_as_a_possible_cause() {
+    let project = accepted_pair("test ! -e ../later || echo more >>README");
+    project.mark("later");
+    project.nexus("gate r").exits(3).says("Changed while the gate ran: README").says("If it is a check");
+    assert_eq!(project.nexus("gate r --json").json()["finalTree"], false);
+}
+
+#[test]
+fn outside_git_only_the_gate_itself_speaks_of_the_final_tree() {
+    let project = Scratch::new();
+    project.create([with(task("a"), json!({ "checks": check("test ! -e breaker") }))]);
+    project.deliver("a");
+    project.nexus("gate r").ok().says("passing on the final tree");
+    project.write("breaker", "");
+    project.nexus("gate r --recorded").ok().says("on the recorded evidence");
+    assert_eq!(project.nexus("status r --json").json()["next"], json!(null));
+    project.nexus("gate r").exits(1);
+    project.nexus("gate r --recorded").exits(1);
+}
+
+#[test]
+fn a_refusal_after_a_failed_gate_says_what_status_says() {
+    let project = accepted_pair("true");
+    project.write("settings", "broken\n");
+    project.nexus("gate r").exits(1).says("or mend it and run nexus gate r");
+    let done = format!("done r a --attempt {}", project.attempts("a")[0]["id"].as_str().unwrap());
+    for command in ["accept r a", "verify r a", &done] {
+        project.nexus(command).refused("exited with code 9 on the final tree");
+    }
+}
+
+#[test]
+fn inspect_shows_the_gate_only_while_it_is_current() {
+    let project = accepted_pair("true");
+    project.nexus("gate r").ok();
+    assert_eq!(project.inspect()["gate"]["status"], "passed");
+    project.write("work/a/result.txt", "edited");
+    assert_eq!(project.inspect()["gate"], json!(null));
+}
+
+#[test]
+fn a_deleted_artifact_is_for_a_person_to_restore() {
+    let project = accepted_pair("true");
+    project.sh("rm work/a/result.txt");
+    for command in ["status r", "refresh r"] {
+        project.nexus(command).says("artifact is missing").says("Next, for a person: nexus reject r a");
+    }
+    project.write("work/a/result.txt", "done anew");
+    project.nexus("refresh r").ok();
+}
+
+#[test]
+fn status_and_run_agree_on_files_that_changed_after_their_worker_ended() {
+    let project = Scratch::new();
+    project.create([crate::support::worker("a", crate::support::DONE)]);
+    project.nexus("launch r a").ok();
+    project.write("work/a/result.txt", "edited");
+    for command in ["status r", "run r"] {
+        project.nexus(command).says("Changed since its worker ended").says("Next, for a person: nexus release r a");
+    }
+}
+
+#[test]
+fn status_does_not_suggest_a_done_that_a_stray_would_refuse() {
+    let project = guarded_by_a_test();
+    project.claim("r", "a");
+    project.write("tests/t.sh", "exit 0\n");
+    project.nexus("status r a").says("have changed: tests/t.sh").says("Next, for a person: nexus done r a");
+}
+
+#[test]
 fn the_gate_notices_work_that_is_sent_back_while_it_runs() {
     let project = accepted_pair(HELD);
     gate_while(&project, || _ = project.nexus("reject r b --note Again.").ok()).exits(2).says("b: unfinished");
