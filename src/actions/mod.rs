@@ -64,7 +64,7 @@ pub use project::{Inventory, Project, Setup};
 pub use reader::{FailureText, RunReader};
 pub use refresh::refresh;
 pub use remove::remove;
-pub use reporting::{cancel, collect, reconcile, record, release, require_identity};
+pub use reporting::{cancel, collect, reconcile, record, release, release_claim, require_identity};
 pub use run_state::{RunState, inspect, inspect_fully, inspect_ledger};
 pub use status::{GateSummary, RunSummary, StatusReport, TaskStatus, overview, status, task_status};
 pub use transaction::rewrite;

@@ -7,7 +7,7 @@ use super::private::finish_publishing;
 use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Doing, Result};
-use crate::ledger::{Blob, Identity, Outcome, OutcomeReport, Phase, Place, Run, Stop};
+use crate::ledger::{Blob, Identity, Outcome, OutcomeReport, Phase, Place, Refusal, Run, Stop};
 use crate::plan::TaskId;
 use crate::sys;
 use crate::workspace::Depth;
@@ -88,6 +88,15 @@ pub fn release(reader: &RunReader, task: &TaskId, attempt: &str, reason: &str, r
         summary: statement("reason", Some(reason))?,
     };
     reconcile(reader, task, &report, retry_safe)
+}
+
+/// The same for a host's claim alone. A worker's attempt, such as one that is blocked, is for a person to release.
+pub fn release_claim(reader: &RunReader, task: &TaskId, attempt: &str, reason: &str) -> Result<Arc<Run>> {
+    let (run, index) = reader.load_task(task)?;
+    if reader.attempt_by_prefix(&run, index, attempt)?.process.is_some() {
+        return Err(reader.refuse(Refusal::NeedsLaunch, &run, index));
+    }
+    release(reader, task, attempt, reason, false)
 }
 
 /// Settles an attempt whose processes are proved stopped.

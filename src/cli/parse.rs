@@ -2,6 +2,7 @@
 
 use std::error::Error as _;
 use std::ffi::OsString;
+use std::num::{IntErrorKind, ParseIntError};
 
 use clap::error::{ContextKind, ErrorKind as Mistake};
 use clap::parser::ValueSource;
@@ -99,11 +100,25 @@ fn cause_of(error: &clap::Error, reached: &Reached) -> String {
         }
         Mistake::ValueValidation => match error.source().map(ToString::to_string) {
             // The sentence about a bad id is a documented one, and names the id itself.
-            Some(sentence) if sentence.contains(" ID must") => sentence,
+            Some(sentence) if sentence.contains(" ID must") => {
+                let word = context(ContextKind::InvalidValue);
+                if reached.words == ["run"] && word.ends_with(".json") {
+                    format!("{sentence}\n  To run a plan, use nexus run --plan {word}")
+                } else {
+                    sentence
+                }
+            }
+            Some(_) if is_zero(error) => format!("{} must be at least 1.", context(ContextKind::InvalidArg)),
             _ => in_claps_words(error),
         },
         _ => in_claps_words(error),
     }
+}
+
+/// Whether the value was refused only for being 0, which the standard library says in words about types.
+fn is_zero(error: &clap::Error) -> bool {
+    let cause = error.source().and_then(|source| source.downcast_ref::<ParseIntError>());
+    cause.is_some_and(|cause| *cause.kind() == IntErrorKind::Zero)
 }
 
 fn unknown_command(word: &str, reached: &Reached) -> String {

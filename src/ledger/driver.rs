@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Action, Attempt, BackendKind, Decision, Phase, Run, Step, Tick};
+use super::{Action, Attempt, BackendKind, Phase, Run, Step, Tick};
 use crate::plan::TaskId;
 
 /// Checks that keep changing each other's files would otherwise go round for ever.
@@ -53,15 +53,11 @@ impl Driver {
     /// The action that this command takes for a task whose next step is `step`, if it takes one.
     pub fn choose(&self, run: &Run, task: usize, step: &Step) -> Option<Action> {
         let tries = self.tries.get(&run.task(task).id).copied().unwrap_or_default();
-        let action =
-            match step {
-                Step::Act(action) => *action,
-                // A person may have seen to the files since the last command, and only the checks can tell.
-                Step::Ask(
-                    Decision::Repair | Decision::Resolve(_) | Decision::MendWrite(_) | Decision::AllowStrays(_),
-                ) if tries.verifications == 0 => Action::Verify,
-                Step::Done | Step::Wait(_) | Step::Ask(_) => return None,
-            };
+        let action = match step {
+            Step::Act(action) => *action,
+            Step::Ask(decision) if decision.may_be_mended_by_hand() && tries.verifications == 0 => Action::Verify,
+            Step::Done | Step::Wait(_) | Step::Ask(_) => return None,
+        };
         if self.winding_down && action != Action::Settle {
             return None;
         }

@@ -111,6 +111,13 @@ impl Run {
         (0..self.tasks.len()).any(waits)
     }
 
+    /// The last gate, unless its verdict is known to be about other files, or is a pass that may be.
+    pub fn standing_gate(&self, situation: &Situation) -> Option<&GateRecord> {
+        let gate = self.gate.as_ref()?;
+        let is_unsettled = gate.subject.is_none() && self.waits_for_gate(situation);
+        if situation.gate_is_current() || is_unsettled { Some(gate) } else { None }
+    }
+
     /// Whether a first round, which has been recorded, is followed by a second.
     ///
     /// Only a second round tells a check that rewrites a file from someone who changed it and changed it back.

@@ -85,6 +85,14 @@ pub enum Decision {
     Repin(Vec<String>),
 }
 
+impl Decision {
+    /// Whether a person may have answered it by seeing to the files, which only a verification can tell.
+    /// So each command that drives such a task verifies it once before it asks again.
+    pub(super) fn may_be_mended_by_hand(&self) -> bool {
+        matches!(self, Self::Repair | Self::Resolve(_) | Self::MendWrite(_) | Self::AllowStrays(_))
+    }
+}
+
 impl Step {
     /// Whether it is only another task, of this run or another, that keeps the task from going on.
     pub fn waits_for_another_task(&self) -> bool {

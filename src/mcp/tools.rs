@@ -217,7 +217,7 @@ impl Call for Release {
 
     fn perform(self, project: &Project) -> Result<Value> {
         let reader = project.run(self.run);
-        actions::release(&reader, &self.task, &self.attempt, &self.reason, false)?;
+        actions::release_claim(&reader, &self.task, &self.attempt, &self.reason)?;
         let status = actions::task_status(&reader, &self.task)?;
         Ok(with_next(&status, status.advice.next.as_ref()))
     }

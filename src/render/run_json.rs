@@ -73,13 +73,13 @@ impl<'a> RunJson<'a> {
         self.run_with(None)
     }
 
-    fn run_with(&self, current_gate: Option<&GateRecord>) -> impl Serialize {
+    fn run_with(&self, gate: Option<&GateRecord>) -> impl Serialize {
         let run = self.run;
         let amendments = run.amendments.iter().zip(&self.export.editions).map(|(amendment, plan)| {
             let removed = Each(amendment.removed.iter().map(|record| self.record(record)));
             object! { "at": amendment.at, "reason": &amendment.reason, "previousPlan": plan, "removedTasks": removed }
         });
-        let gate = current_gate.map(|gate| {
+        let gate = gate.map(|gate| {
             object! { "at": gate.at, "status": gate.verdict, "failed": run.failed_at_gate() }
         });
         object! {
@@ -104,8 +104,7 @@ impl<'a> RunJson<'a> {
         let observations = Each((0..self.run.tasks.len()).map(|task| self.observation(state, task)));
         let second =
             object! { "observations": observations, "lock": &inventory.lock, "recoveryLock": &inventory.recovery_lock };
-        let current_gate = if state.situation.gate_is_current() { self.run.gate.as_ref() } else { None };
-        Joined { first: self.run_with(current_gate), second }
+        Joined { first: self.run_with(self.run.standing_gate(&state.situation)), second }
     }
 
     fn observation(&self, state: &RunState, task: usize) -> impl Serialize + use<'a> {

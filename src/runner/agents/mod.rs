@@ -104,7 +104,7 @@ pub fn record_project_settings(plan: &Plan, folders: RunFolders) -> Result<()> {
     let mut seen = HashSet::new();
     for execution in plan.tasks.iter().filter_map(|task| task.execution.as_ref()) {
         if let Some(agent) = agent_of(execution.adapter)
-            && seen.insert((execution.adapter, &execution.cwd))
+            && seen.insert((execution.adapter, &execution.cwd, &execution.env, &execution.pass_env))
         {
             agent.record_project_settings(execution, folders)?;
         }

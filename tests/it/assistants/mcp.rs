@@ -158,3 +158,18 @@ fn what_is_meant_for_a_person_is_never_offered_as_a_tool_call() {
     }
     client.close();
 }
+
+#[test]
+fn a_blocked_worker_is_for_a_person_to_release() {
+    let project = Scratch::new();
+    let mut blocked = crate::support::worker("a", "exit 75");
+    blocked["execution"]["blockedExitCodes"] = json!([75]);
+    project.create([blocked]);
+    project.nexus("run r --no-isolate").exits(2);
+    let mut client = Client::of(&project);
+    let release = json!({ "run": "r", "task": "a", "attempt": project.attempt("a")["id"], "reason": "Go on" });
+    let reply = client.call("release", release);
+    assert_eq!(reply["code"], "wrong-backend-kind");
+    assert!(reply["next"]["person"].as_str().unwrap().starts_with("nexus release r a"), "{reply}");
+    client.close();
+}

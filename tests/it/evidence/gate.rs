@@ -93,3 +93,14 @@ fn rejecting_a_task_stales_its_dependents_and_refresh_does_not_undo_it() {
     project.nexus("accept r a").ok();
     project.nexus("refresh r").ok();
 }
+
+#[test]
+fn a_mistaken_argument_is_answered_in_plain_words() {
+    let project = Scratch::new();
+    project.nexus("gate r --jobs 0").refused("--jobs <N> must be at least 1.");
+    project.nexus("run plan.json").refused("use nexus run --plan plan.json");
+
+    project.create([task("a")]);
+    let release = format!("release r a --attempt {} --reason x", project.claim("r", "a"));
+    project.nexus(&release).ok().says("x. It can be retried.");
+}

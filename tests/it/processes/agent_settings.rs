@@ -172,3 +172,25 @@ fn config_refuses_secrets_and_what_nexus_itself_must_set() {
     }
     scratch.create([codex(&scratch, json!({ "config": { "model_providers.a.env_key": "A_KEY" } }))]);
 }
+
+#[test]
+fn claude_code_starts_only_if_the_plan_gives_the_provider_that_the_project_names() {
+    let scratch = Scratch::new();
+    let with_fields = |fields: Value| {
+        let mut task = replaying(&scratch, "a", "claude-success", 0);
+        task["execution"] = with(task["execution"].take(), fields);
+        task
+    };
+    let create = |fields| scratch.piped("create --plan -", &plan([with_fields(fields)]));
+    let gateway = json!({ "ANTHROPIC_BASE_URL": "https://gateway.invalid", "CLAUDE_CODE_USE_VERTEX": "0" });
+    scratch.write(".claude/settings.json", json!({ "env": gateway }).to_string());
+    create(json!({})).refused("set ANTHROPIC_BASE_URL, and");
+    create(json!({ "passEnv": ["ANTHROPIC_BASE_URL"] })).refused("set ANTHROPIC_BASE_URL, and");
+    create(json!({ "env": gateway })).ok();
+
+    scratch.write(".claude/settings.local.json", r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": 1}}"#);
+    scratch.nexus("launch r a").refused("set CLAUDE_CODE_USE_BEDROCK, and");
+    assert!(scratch.attempts("a").is_empty());
+    scratch.write(".claude/settings.local.json", "{}");
+    scratch.nexus("launch r a").ok();
+}

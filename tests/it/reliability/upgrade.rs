@@ -136,7 +136,10 @@ fn a_gate_that_failed_under_0_1_0_stands_until_it_is_run_again() {
         let status = assert_prints_as_before(&scratch, "status", "gated", &intended);
         assert_eq!(status["tasks"][0]["state"], "stale");
         assert_eq!(status["next"], "nexus gate gated");
-        scratch.nexus("gate gated --recorded").exits(3).says("Check alone failed at the last gate");
+        scratch
+            .nexus("gate gated --recorded")
+            .exits(3)
+            .says("Check alone failed at the last gate, and it is not known on");
 
         scratch.nexus("gate gated").exits(1).says("second is in the way");
         scratch.nexus("gate gated --recorded").exits(1);
@@ -159,6 +162,19 @@ fn work_that_0_1_0_began_can_be_finished() {
         scratch.nexus(&format!("release watched parked --attempt {parked} --reason Allowed.")).ok();
         scratch.write("go", "");
         scratch.nexus("run watched --no-isolate").ok().says("8 of 8 tasks accepted and current");
+    }
+}
+
+#[test]
+fn what_was_released_under_0_1_0_is_no_stray_for_other_tasks() {
+    for scratch in before_and_after_conversion() {
+        // A new file is a stray only once git tracks it.
+        scratch.sh("git add work/released; git -c user.name=test -c user.email=test@example.com commit -qm half");
+        finish(&scratch, "later").ok();
+
+        // Once it is known what the task has left, its paths may hold only that.
+        finish(&scratch, "released").ok();
+        assert!(load(&scratch.root, "watched").tasks[0].left.iter().all(|left| !left.listings.is_empty()));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Claude Code, run as `claude -p --output-format stream-json`.
 
+mod provider;
 mod recorded;
 mod restrictions;
 

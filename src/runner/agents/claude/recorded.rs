@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::provider;
 use super::restrictions::{Folder, Restrictions};
 use crate::error::{Doing, Result};
 use crate::plan::json::compact;
@@ -22,6 +23,7 @@ struct Level {
 /// Records the restrictions for this worker, unless the run has them already.
 pub fn record(execution: &Execution, folders: RunFolders) -> Result<()> {
     for level in levels(execution, folders) {
+        provider::require_given(execution, &level.real_path)?;
         if !level.record.exists() {
             level.recorded()?;
         }
@@ -33,6 +35,7 @@ pub fn record(execution: &Execution, folders: RunFolders) -> Result<()> {
 pub fn restrictions(execution: &Execution, folders: RunFolders, agent_cwd: &Path) -> Result<Restrictions> {
     let mut all = Restrictions::default();
     for level in levels(execution, folders).iter().rev() {
+        provider::require_given(execution, &level.real_path)?;
         let mut restrictions = level.recorded()?;
         // A worker that breaks the file must not stop the run, and the recorded rules still hold.
         if let Ok(present) = Restrictions::read(&level.real_path) {

@@ -44,10 +44,7 @@ pub struct Folder<'a> {
 impl Restrictions {
     /// A file that cannot be read is an error, because the agent would otherwise run without its rules.
     pub fn read(folder: &Path) -> Result<Self> {
-        let mut settings = Map::new();
-        for name in FILES {
-            merge(&mut settings, read_settings(&folder.join(name))?);
-        }
+        let mut settings = settings_of(folder)?;
         let mut kept = only_restrictions(&settings);
         if let Some(Value::Object(permissions)) = settings.get("permissions") {
             insert_unless_empty(&mut kept, "permissions", only_restrictions(permissions));
@@ -142,6 +139,15 @@ impl Restrictions {
         let (first, rest) = keys.split_once('/')?;
         self.0.get_mut(first)?.pointer_mut(&format!("/{rest}"))
     }
+}
+
+/// All the settings of one folder.
+pub fn settings_of(folder: &Path) -> Result<Map<String, Value>> {
+    let mut settings = Map::new();
+    for name in FILES {
+        merge(&mut settings, read_settings(&folder.join(name))?);
+    }
+    Ok(settings)
 }
 
 fn read_settings(file: &Path) -> Result<Map<String, Value>> {
