@@ -57,7 +57,7 @@ impl<'a> Advisor<'a> {
         match step {
             Step::Done => Advice::only("Accepted and current."),
             Step::Act(action) => self.on_action(task, *action, situation),
-            Step::Wait(wait) => self.on_wait(task, wait, situation),
+            Step::Wait(wait) => self.on_wait(task, wait),
             Step::Ask(decision) => {
                 let advice = self.on_decision(task, decision);
                 // Whatever the command is, it is a person who must decide to give it.
@@ -127,18 +127,11 @@ impl<'a> Advisor<'a> {
         }
     }
 
-    fn on_wait(&self, task: usize, wait: &Wait, situation: &Situation) -> Advice {
+    fn on_wait(&self, task: usize, wait: &Wait) -> Advice {
         match wait {
             Wait::Host => {
                 let host = self.run.attempt(task).map_or("", |attempt| &attempt.backend.id);
-                let Some(strays) = situation.strays_against(self.run, task) else {
-                    return self.advise(format!("Claimed by {host}."), self.done(task));
-                };
-                // A `done` that is refused records nothing, so this is all that shows of it.
-                let why = format!("Claimed by {host}. {strays}. {}", self.on_strays(task, &strays).why);
-                let done =
-                    Command::Done { task: self.id(task), attempt: self.short_attempt_id(task), allow_stray: true };
-                self.advise(why, done)
+                self.advise(format!("Claimed by {host}."), self.done(task))
             }
             Wait::Process => self.advise("Its worker or its checks are running.", Command::FollowLogs(self.id(task))),
             Wait::Dependency(other) => Advice::only(format!("Waits for {other} to be accepted.")),

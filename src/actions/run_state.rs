@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::reader::{RunReader, position};
 use super::{facts, strays};
 use crate::error::Result;
-use crate::ledger::{Attempt, Facts, Liveness, OtherFiles, Phase, Run, Situation, State, Step, Time};
+use crate::ledger::{Attempt, Facts, Liveness, OtherFiles, Run, Situation, State, Step, Time};
 use crate::plan::TaskId;
 use crate::sys;
 use crate::workspace::Scanner;
@@ -103,10 +103,9 @@ fn lineage_facts(reader: &RunReader, run: &Run, scanner: &Scanner, task: usize) 
 
 /// Asking git takes a while, so it is asked only if one of `tasks` could be verified next.
 fn add_strays_if_they_matter(reader: &RunReader, run: &Run, scanner: &Scanner, tasks: &[usize], found: &mut Facts) {
-    let could_be_verified = |attempt: &Attempt| match attempt.phase() {
-        // A host's `done` verifies straight from here.
-        Phase::Working => attempt.process.is_none(),
-        phase => (phase.is_complete() || attempt.is_taken_over()) && !phase.is_active(),
+    let could_be_verified = |attempt: &Attempt| {
+        let phase = attempt.phase();
+        (phase.is_complete() || attempt.is_taken_over()) && !phase.is_active()
     };
     let matter = tasks.iter().any(|&task| run.minds_strays(task) && run.attempt(task).is_some_and(could_be_verified));
     if matter && let Some(watch) = &run.watch {

@@ -259,7 +259,7 @@ impl Situation {
     }
 
     /// The strays that are known to keep this task from being verified.
-    pub fn strays_against(&self, run: &Run, task: usize) -> Option<Strays> {
+    pub(super) fn strays_against(&self, run: &Run, task: usize) -> Option<Strays> {
         if run.minds_strays(task) { self.strays.as_ref()?.against(run.task(task), run) } else { None }
     }
 

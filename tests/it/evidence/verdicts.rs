@@ -175,11 +175,14 @@ fn status_and_run_agree_on_files_that_changed_after_their_worker_ended() {
 }
 
 #[test]
-fn status_does_not_suggest_a_done_that_a_stray_would_refuse() {
+fn status_shows_a_done_that_was_refused_for_a_stray_as_blocked() {
     let project = guarded_by_a_test();
-    project.claim("r", "a");
+    let done = format!("done r a --attempt {}", project.claim("r", "a"));
+    project.write("work/a/result.txt", "done");
     project.write("tests/t.sh", "exit 0\n");
-    project.nexus("status r a").says("have changed: tests/t.sh").says("Next, for a person: nexus done r a");
+    assert_ne!(project.nexus("status r a --json").json()["forPerson"], true);
+    project.nexus(&done).refused("have changed: tests/t.sh");
+    assert_eq!(project.nexus("status r a --json").json()["state"], "blocked");
 }
 
 #[test]
