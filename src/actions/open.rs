@@ -10,8 +10,8 @@ use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Error, Result};
 use crate::ledger::{Backend, Opening, Owner, Run};
-use crate::plan::{STATE_FOLDER, TaskId};
-use crate::workspace::{Change, Depth, NewAttempt};
+use crate::plan::TaskId;
+use crate::workspace::{CLAIMED_TREES, Change, Depth, NewAttempt};
 
 /// The attempt that a caller asks for.
 pub(super) struct Request {
@@ -103,7 +103,7 @@ pub(super) fn earlier_change(reader: &RunReader, run: &Run, task: usize) -> Resu
 /// The tree lies inside the project's folder, because that is where assistants may write by default.
 fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid) -> Result<()> {
     let task = run.task(index);
-    let folder = Path::new(STATE_FOLDER).join("trees").join(format!("{}-{:.8}", task.id, id.to_string()));
+    let folder = Path::new(CLAIMED_TREES).join(format!("{}-{:.8}", task.id, id.to_string()));
     let earlier = earlier_change(reader, run, index)?;
     reader
         .project

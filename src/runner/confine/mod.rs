@@ -3,6 +3,7 @@
 //! `places` lists what may be written and `rules` turns that into one answer for every path.
 //! `mounts`, `landlock` and `sandbox_exec` each enforce those rules by one mechanism.
 
+mod gradle;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
@@ -63,7 +64,7 @@ impl Sandbox {
         }
         let mut rules = WriteRules::for_job(self, job)?;
         let agent = agents::agent_of(job.adapter);
-        let mut temporary = None;
+        let mut temporary = Vec::new();
         if !self.can_create_in(&places::temporary_folder(job), &rules) {
             let folder = TemporaryFolder(new_temporary_folder()?.keep().canonicalize()?);
             rules.allow(folder.0.clone());
@@ -73,8 +74,9 @@ impl Sandbox {
                 job.pass_env.retain(|passed| passed != name);
                 job.env.insert((*name).to_owned(), folder.0.display().to_string());
             }
-            temporary = Some(folder);
+            temporary.push(folder);
         }
+        temporary.push(gradle::give_own_registry(job)?);
         let mut confinement = self.confinement;
         if let Some(own) = agent.and_then(Agent::own_sandbox) {
             if confinement == Confinement::Namespaces {
@@ -115,12 +117,12 @@ pub(super) struct Restriction {
     confinement: Confinement,
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     rules: WriteRules,
-    _temporary: Option<TemporaryFolder>,
+    _temporary: Vec<TemporaryFolder>,
 }
 
 impl Restriction {
     pub fn none() -> Self {
-        Self { confinement: Confinement::None, rules: WriteRules::default(), _temporary: None }
+        Self { confinement: Confinement::None, rules: WriteRules::default(), _temporary: Vec::new() }
     }
 
     /// Restricts the calling thread for good, and with it every process that the thread starts.
@@ -138,7 +140,7 @@ impl Restriction {
     }
 }
 
-/// Serves one job for which the usual temporary folder is not writable, and is removed after it.
+/// Serves one job, and is removed after it.
 struct TemporaryFolder(PathBuf);
 
 impl Drop for TemporaryFolder {

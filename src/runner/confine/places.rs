@@ -64,8 +64,9 @@ impl Place {
 const USER_CACHE: &str = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
 const PNPM_HOME: &str = if cfg!(target_os = "macos") { "Library/pnpm" } else { ".local/share/pnpm" };
 const CARGO: &[&str] = &["registry/", "git/", ".package-cache", ".package-cache-mutate"];
+/// `daemon/` is left out, so that a job which discards its own registry of daemons cannot use the user's instead.
 const GRADLE: &[&str] =
-    &["caches/", "daemon/", "wrapper/", "native/", "jdks/", "workers/", "notifications/", "kotlin-profile/", ".tmp/"];
+    &["caches/", "wrapper/", "native/", "jdks/", "workers/", "notifications/", "kotlin-profile/", ".tmp/"];
 
 pub(super) const TOOL_CACHES: &[Place] = &[
     Place { program: None, ..Place::whole("", &["XDG_CACHE_HOME"], ".cache") },

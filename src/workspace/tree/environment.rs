@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::Tree;
 use crate::error::{Doing, Result};
+use crate::plan::json::compact;
 use crate::plan::{Invocation, Task, Variables};
 use crate::workspace::Workspace;
-use crate::workspace::source::names_in;
 
 /// Cargo's variables for a build folder. One outside the project would be shared by workers, checks and the project.
 const CARGO_FOLDERS: [&str; 3] = ["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"];
@@ -70,7 +70,6 @@ impl<G> Tree<'_, G> {
             }
         }
         let Some(relocation) = &self.relocation else { return Ok(()) };
-        let editable = self.editable_installs(&launch);
         *launch.program = relocation.in_path(launch.program);
         *launch.cwd = relocation.in_path(launch.cwd);
         if let Some(prompt) = &mut launch.prompt {
@@ -86,59 +85,28 @@ impl<G> Tree<'_, G> {
                 launch.set(&name, relocation.in_text(&value));
             }
         }
-        if !editable.is_empty() {
-            let mut folders = Vec::from_iter(launch.get("PYTHONPATH").iter().flat_map(std::env::split_paths));
-            folders.extend(editable.iter().map(|folder| relocation.in_path(folder)));
-            if let Ok(joined) = std::env::join_paths(folders) {
-                launch.set("PYTHONPATH", joined.to_string_lossy().into_owned());
-            }
+        self.redirect_imports(&mut launch)
+    }
+
+    /// A virtualenv outside the project may import from it, and cannot be repaired. Nor can it be found, when a
+    /// script or `poetry run` chooses it. So every Python is given a module that corrects its paths as it starts.
+    fn redirect_imports(&self, launch: &mut Launch) -> Result<()> {
+        let folder = self.slot.python_path();
+        fs::create_dir_all(&folder).doing("create", &folder)?;
+        // Python reads a JSON list of strings as it is.
+        let paths = compact(&[self.workspace.top().to_string_lossy(), self.slot.top().to_string_lossy()]);
+        let module = folder.join("sitecustomize.py");
+        fs::write(&module, include_str!("sitecustomize.py").replace("__PATHS__", &paths)).doing("write", &module)?;
+
+        let mut folders = vec![folder];
+        if let Some(given) = launch.get("PYTHONPATH")
+            && !given.is_empty()
+        {
+            folders.extend(std::env::split_paths(&given));
+        }
+        if let Ok(joined) = std::env::join_paths(folders) {
+            launch.set("PYTHONPATH", joined.to_string_lossy().into_owned());
         }
         Ok(())
     }
-
-    /// The project's folders that a Python outside the project imports from. Its files cannot be repaired,
-    /// but `PYTHONPATH` comes before them.
-    fn editable_installs(&self, launch: &Launch) -> Vec<PathBuf> {
-        let top = self.workspace.top();
-        let mut bins = Vec::from_iter(launch.program.parent().map(Path::to_owned));
-        bins.extend(launch.get("PATH").iter().flat_map(std::env::split_paths));
-        let mut folders = Vec::new();
-        for prefix in bins.iter().filter(|bin| !bin.starts_with(top)).filter_map(|bin| bin.parent()) {
-            for packages in site_packages(prefix) {
-                for name in names_in(&packages).unwrap_or_default() {
-                    folders.extend(import_folders(&packages.join(&name), &name));
-                }
-            }
-        }
-        folders.retain(|folder| folder.starts_with(top));
-        folders.dedup();
-        folders
-    }
-}
-
-/// Those of the virtualenv or conda environment at `prefix`.
-fn site_packages(prefix: &Path) -> Vec<PathBuf> {
-    if !prefix.join("pyvenv.cfg").exists() && !prefix.join("conda-meta").exists() {
-        return Vec::new();
-    }
-    let versions =
-        names_in(&prefix.join("lib")).unwrap_or_default().into_iter().filter(|name| name.starts_with("python"));
-    let mut folders = Vec::from_iter(versions.map(|name| prefix.join("lib").join(name).join("site-packages")));
-    folders.push(prefix.join("Lib/site-packages"));
-    folders
-}
-
-/// The folders that a file in `site-packages` makes importable.
-fn import_folders(file: &Path, name: &str) -> Vec<PathBuf> {
-    let text = || fs::read_to_string(file).unwrap_or_default();
-    if name.ends_with(".pth") {
-        return text().lines().map(PathBuf::from).collect();
-    }
-    if !name.starts_with("__editable__") || !name.ends_with("_finder.py") {
-        return Vec::new();
-    }
-    // setuptools writes `MAPPING = {'package': '/path/to/package'}`.
-    let text = text();
-    let mapping = text.lines().find(|line| line.starts_with("MAPPING")).unwrap_or_default();
-    mapping.split('\'').filter_map(|quoted| Path::new(quoted).parent()).map(Path::to_owned).collect()
 }

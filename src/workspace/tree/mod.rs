@@ -33,6 +33,9 @@ use crate::plan::{RunId, STATE_FOLDER, Task};
 use crate::sys::{self, Confinement, TreeAccess, flock};
 use prepare::{Contents, Preparation};
 
+/// Where the trees that hosts claim are kept, from the project.
+pub const CLAIMED_TREES: &str = ".bmad-plus/nexus/trees";
+
 /// A private tree in use. Dropping it ends the guard, and then gives the tree back to the pool.
 /// A worker's tree stays reserved until its [`Work`] is finished.
 pub struct Tree<'a, G> {

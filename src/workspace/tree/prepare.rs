@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::mirror::{Mirror, Mirrored};
 use super::slot::{Holder, Marker};
-use super::{Earlier, NewAttempt, PutBack, Relocation, Slot, Tree, edit, environment, git, overlay};
+use super::{CLAIMED_TREES, Earlier, NewAttempt, PutBack, Relocation, Slot, Tree, edit, environment, git, overlay};
 use crate::error::{Doing, Result};
 use crate::plan::{STATE_FOLDER, Task, enclosing};
 use crate::sys::{self, Confinement, Stamp, TreeAccess, flock};
@@ -189,6 +189,10 @@ impl<'w> Preparation<'w, '_> {
         if relocation.is_none() {
             access.bind = true;
             access.visible.push(workspace.root.join(STATE_FOLDER));
+            // jest and ESLint would find the unfinished work in those trees. Only a folder that exists can be hidden.
+            let claimed = workspace.root.join(CLAIMED_TREES);
+            let _ = fs::create_dir(&claimed);
+            access.hidden.push(claimed);
             access.aliases.extend(borrowed.iter().map(|path| (workspace.top().join(path), original.join(path))));
         }
         Ok(Filled { access, relocation, listed_at, marker, base })
@@ -222,8 +226,7 @@ impl<'w> Preparation<'w, '_> {
         let copy = |folder: &str| match layout {
             Layout::Overlaid => edited.contains(folder) || !candidates.accepts(folder),
             Layout::Bound => true,
-            // CMake writes the source's path all through its build folder, so a copy would build the project.
-            Layout::OwnPath => !below(top, folder).join("CMakeCache.txt").exists(),
+            Layout::OwnPath => !is_beyond_repair(&below(top, folder)),
         };
         self.workspace.list_source(&named, Some(&copy))
     }
@@ -241,6 +244,11 @@ impl<'w> Preparation<'w, '_> {
         base.unreadable.extend(mirrored.unreadable.iter().cloned());
         Ok(base)
     }
+}
+
+/// CMake and Gradle write the source's path all through these ignored folders, so a copy would build the project.
+fn is_beyond_repair(folder: &Path) -> bool {
+    folder.ends_with(".gradle/configuration-cache") || folder.join("CMakeCache.txt").exists()
 }
 
 /// Waits until the file system's clock has passed `newest`, so that any later write changes a file's stamp.

@@ -107,11 +107,21 @@ impl Slot {
         self.folder.join("original")
     }
 
-    /// The tree's own `CARGO_TARGET_DIR`. It lies beside the slots, which are hidden from the programs in them.
+    /// The tree's own `CARGO_TARGET_DIR`.
     pub(super) fn cargo_target(&self) -> PathBuf {
+        self.folder_for("cargo")
+    }
+
+    /// What is put first on the tree's `PYTHONPATH`.
+    pub(super) fn python_path(&self) -> PathBuf {
+        self.folder_for("python")
+    }
+
+    /// It lies beside the slots, which are hidden from the programs in them.
+    fn folder_for(&self, tool: &str) -> PathBuf {
         match (self.folder.ancestors().nth(2), self.folder.file_name()) {
-            (Some(pool), Some(name)) if self.pooled => pool.join("cargo").join(name),
-            _ => self.folder.join("cargo"),
+            (Some(pool), Some(name)) if self.pooled => pool.join(tool).join(name),
+            _ => self.folder.join(tool),
         }
     }
 
@@ -198,6 +208,7 @@ impl Slot {
         for name in names_in(&self.folder)?.iter().filter(|name| *name != "lock") {
             super::mirror::remove_any(&below(&self.folder, name))?;
         }
+        sys::remove_tree(&self.python_path())?;
         sys::remove_tree(&self.cargo_target())
     }
 }

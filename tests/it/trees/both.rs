@@ -6,6 +6,7 @@ mod confinement;
 mod conflicts;
 mod exactness;
 mod fallback;
+mod gradle;
 mod ignored;
 mod keeping;
 mod retrying;

@@ -102,3 +102,14 @@ fn released_work_goes_to_the_next_claimant_and_is_not_removed_unasked() {
     scratch.nexus(&second.done).ok();
     assert_eq!(scratch.read("work/a/notes.txt"), "half\n");
 }
+
+#[test]
+fn checks_that_crawl_the_project_meet_no_claimed_tree() {
+    let scratch = repository();
+    let crawl = check("[ \"$(find . -name notes.txt)\" = ./work/a/notes.txt ]");
+    scratch.create([with(task("a"), json!({ "checks": crawl })), task("b")]);
+    Claim::take(&scratch, "b");
+    let claim = Claim::take(&scratch, "a");
+    claim.write("work/a/result.txt", "done");
+    claim.nexus(&scratch, &claim.done).ok().says("a: accepted");
+}

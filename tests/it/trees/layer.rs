@@ -184,8 +184,6 @@ fn a_tree_is_shown_more_plainly_where_overlays_are_refused() {
 #[test]
 fn a_program_and_its_prompt_are_pointed_at_the_tree() {
     let scratch = repository();
-    scratch.sh("mkdir -p ../venv/lib/python3/site-packages; touch ../venv/pyvenv.cfg");
-    fs::write(scratch.outside("venv/lib/python3/site-packages/a.pth"), scratch.path("src").to_str().unwrap()).unwrap();
     let workspace = workspace(&scratch);
     let tree = workspace.checks_tree(&task(), &[], &Change::default(), Confinement::None, |_| Ok(())).unwrap();
     let [in_project, in_tree] = [&scratch.root, &tree.directory()].map(|root| root.join("src").display().to_string());
@@ -203,7 +201,10 @@ fn a_program_and_its_prompt_are_pointed_at_the_tree() {
     };
     tree.redirect(launch).unwrap();
     assert_eq!(cwd, tree.directory());
-    assert_eq!([&args[0], &env["PYTHONPATH"]], [&in_tree; 2]);
+    assert_eq!(args, [in_tree.as_str()]);
+    // `.ci/projects` shows that Python obeys this module.
+    let module = fs::read_to_string(Path::new(&env["PYTHONPATH"]).join("sitecustomize.py")).unwrap();
+    assert!(module.contains(&format!("PROJECT, TREE = {}", serde_json::json!([scratch.root, cwd]))), "{module}");
     assert_eq!(prompt, format!("Write {in_tree}/a.").into_bytes());
 }
 
