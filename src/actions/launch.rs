@@ -137,7 +137,6 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
         brief(reader, run, index, number, if attempt.private { Workplace::OwnTree } else { Workplace::Project });
     project.runner.mask_secrets_of(&run.plan);
     let mut job = Job::worker(worker, program, project.workspace.root(), task.deadline_ms);
-    job.add_project_settings(worker, RunFolders { project: project.workspace.root(), leases: &reader.lease_folder() })?;
     job.stdin = standard_input(&preparation.scanner, task, worker, &brief)?;
 
     let lease = reader.lease(&task.id, attempt.id).hold()?.ok_or(Refusal::Alive)?;
@@ -155,7 +154,10 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     } else {
         Site::project(reader)?
     };
-    Ok(ReadyToLaunch { opening, task: task.clone(), job: site.redirect(job)?, site, lease })
+    let mut job = site.redirect(job)?;
+    // These come last because they name both the tree and the project, whose files the agent can still read.
+    job.add_project_settings(worker, RunFolders { project: project.workspace.root(), leases: &reader.lease_folder() })?;
+    Ok(ReadyToLaunch { opening, task: task.clone(), job, site, lease })
 }
 
 fn changed(name: &str) -> Refusal {

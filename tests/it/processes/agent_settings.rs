@@ -194,3 +194,21 @@ fn claude_code_starts_only_if_the_plan_gives_the_provider_that_the_project_names
     scratch.write(".claude/settings.local.json", "{}");
     scratch.nexus("launch r a").ok();
 }
+
+#[test]
+fn in_a_tree_at_its_own_path_the_rules_cover_both_the_tree_and_the_project() {
+    let mut scratch = Scratch::new();
+    scratch.variables.push(("NEXUS_CONFINEMENT", "none"));
+    scratch.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(.env)", "Read(/keys)"]}}"#);
+    scratch.create([replaying(&scratch, "a", "claude-success", 0)]);
+    scratch.nexus("run r --isolate");
+
+    let argv = scratch.marked("argv").replace(scratch.root.to_str().unwrap(), "ROOT");
+    let rules = Vec::from_iter(argv.lines().filter_map(|line| line.strip_prefix("--disallowedTools=")));
+    let [".env", "/ROOT/**/.env", in_tree, "/ROOT/keys"] =
+        Vec::from_iter(rules.iter().map(|rule| rule.trim_start_matches("Read(").trim_end_matches(')')))[..]
+    else {
+        panic!("{argv}")
+    };
+    assert!(in_tree.ends_with("/tree/project/keys"), "{argv}");
+}
