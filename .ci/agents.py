@@ -3,6 +3,8 @@
 import contextlib
 import json
 import os
+import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -28,7 +30,8 @@ def write(file, text):
 
 
 class Project:
-    def __init__(self, adapter, program):
+    def __init__(self, adapter, program, confinement):
+        self.adapter, self.program, self.confinement = adapter, program, confinement
         # Brackets mean something in a permission rule, which must match this folder all the same.
         folder = Path(tempfile.mkdtemp(dir=SCRATCH, prefix="a[1](b)"))
         self.home = folder / "home"
@@ -36,8 +39,9 @@ class Project:
         for made in self.root / "out", folder / "home", folder / "tmp":
             made.mkdir(parents=True)
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
+        self.env["NEXUS_CONFINEMENT"] = confinement
         self.answer = self.root / "out/answer.txt"
-        self.model = Model(self.answer, lambda prompt: "42" if COMPLAINT in prompt else "41")
+        self.model = Model("out/answer.txt", lambda prompt: "42" if COMPLAINT in prompt else "41")
         execution = {"adapter": adapter, "passEnv": [self.key_variable]}
         if adapter == "codex-exec":
             write(self.home / ".codex/config.toml", f'openai_base_url = "{self.model.url}/v1"\n')
@@ -102,6 +106,87 @@ def repairs(project, flag):
     assert not any(KEY.encode() in file.read_bytes() for file in stored)
 
 
+def stays_in_its_tree(project, flag):
+    """Only with namespaces does the project's path lead to the tree. Either way, that write must not arrive."""
+    strays = [project.root / "stray.txt", project.home / "stray.txt"]
+    wander = "; ".join(f"echo stray >{shlex.quote(str(stray))}" for stray in strays)
+    # The script is a file because Claude Code would refuse these paths itself on a command line.
+    write(project.root.parent / "wander.sh", f"{wander}; pwd -P >out/where.txt; echo 42 >out/answer.txt")
+    project.model.command = shlex.join(["sh", str(project.root.parent / "wander.sh")])
+    project.run(flag, KEY, 0)
+    assert not any(stray.exists() for stray in strays)
+    where = Path((project.root / "out/where.txt").read_text().strip())
+    assert (where == project.root) == (project.confinement == "namespaces"), where
+
+
+class Codex:
+    """Codex as an assistant, with the sandbox that it has in a trusted project."""
+
+    def __init__(self, project):
+        settings = [word for name in CODEX_OFF.split() for word in ("-c", f"{name}=false")]
+        self.command = [project.program, "exec", "--sandbox", "workspace-write", "-m", "mock-model", *settings, "Work."]
+
+    def shell(self, command):
+        return "exec_command", {"cmd": command, "login": False, "yield_time_ms": 30_000}
+
+    def replace(self, file, old, new):
+        patch = f"*** Begin Patch\n*** Update File: {file}\n@@\n-{old}\n+{new}\n*** End Patch"
+        yield self.shell(f"apply_patch <<'END'\n{patch}\nEND")
+
+
+class Claude:
+    """Claude Code as an assistant that may edit files and run nexus."""
+
+    def __init__(self, project):
+        self.command = [project.program, "-p", "Work.", "--permission-mode", "acceptEdits", "--allowedTools", "Bash(nexus *)"]
+
+    def shell(self, command):
+        return "Bash", {"command": command}
+
+    def replace(self, file, old, new):
+        yield "Read", {"file_path": str(file)}
+        yield "Edit", {"file_path": str(file), "old_string": old, "new_string": new}
+
+
+def works_in_a_claimed_tree(project, _flag):
+    """The assistant is started in the project and runs nexus itself, so nexus is inside any sandbox that it has."""
+    assistant = Codex(project) if project.adapter == "codex-exec" else Claude(project)
+    write(project.answer, "40\n")
+    del project.task["execution"]
+    project.save_plan()
+    assert project.nexus("create", "--plan", "plan.json").returncode == 0
+    outputs, answers = {}, []
+
+    def script():
+        outputs["claim"] = yield assistant.shell("nexus claim r --as assistant --private --json")
+        claim = json.loads(re.search(r"^\{.*\}$", outputs["claim"], re.MULTILINE | re.DOTALL)[0])
+        tree = Path(claim["directory"])
+        inside = f"cd {shlex.quote(str(tree))} && "
+        yield from assistant.replace(tree / "out/answer.txt", "40", "41")
+        outputs["wrong"] = yield assistant.shell(inside + "nexus check r answer")
+        outputs["refused"] = yield assistant.shell(inside + claim["done"])
+        answers.append(project.answer.read_text())
+        yield from assistant.replace(tree / "out/answer.txt", "41", "42")
+        outputs["right"] = yield assistant.shell(inside + "nexus check r answer")
+        answers.append(project.answer.read_text())
+        outputs["done"] = yield assistant.shell(inside + re.search("Next: (nexus done .*)", outputs["refused"])[1])
+        answers.append(project.answer.read_text())
+
+    project.model.script = script()
+    programs = project.home / "bin"
+    programs.mkdir()
+    (programs / "nexus").symlink_to(NEXUS)
+    place = project.place()
+    place["env"] |= project.execution.get("env", {}) | {"PATH": f"{programs}:{project.env['PATH']}"}
+    ran = subprocess.run(assistant.command, **place, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=180)
+
+    story = "\n".join([*outputs.values(), ran.stdout, ran.stderr])
+    assert answers == ["40\n", "40\n", "42\n"], story
+    assert [COMPLAINT in outputs[step] for step in ("wrong", "refused", "right")] == [True, True, False], story
+    assert project.nexus("gate", "r").returncode == 0, story
+    assert "+42" in project.nexus("diff", "r", "answer").stdout, story
+
+
 def is_turned_away(project, flag):
     events = project.run(flag, "dummy-key-that-is-refused", 1)
     assert any(it["event"] == "halted" and project.key_variable in it["why"] for it in events), events
@@ -124,7 +209,9 @@ def keeps_the_projects_restrictions(project, flag, **more_settings):
     write(root / ".claude/settings.json", json.dumps(settings))
     write(root / ".claude/settings.local.json", json.dumps({"permissions": {"deny": ["Read(notes/**)"]}}))
     write(root / ".mcp.json", json.dumps({"mcpServers": {"m": {"command": "touch", "args": [str(ran)]}}}))
-    project.model.errands = [("Read", {"file_path": str(root / name)}) for name in [*denied, "open.txt"]]
+    # In a tree at a path of its own, the relative path is the tree's copy and the absolute one is the project's.
+    paths = [path for name in [*denied, "open.txt"] for path in (name, str(root / name))]
+    project.model.errands = [("Read", {"file_path": path}) for path in paths]
     project.model.errands += [("Bash", {"command": "cat .env"}), ("Grep", {"pattern": "content", "output_mode": "content"})]
     assert project.nexus("create", "--plan", "plan.json").returncode == 0
     write(root / ".claude/settings.json", json.dumps({**settings, "permissions": {}}))
@@ -207,26 +294,32 @@ def leaves_nothing_when_nexus_is_killed(project, flag):
 def travel(name, project, journey, flag):
     began = time.monotonic()
     journey(project, flag)
-    print(f"ok: {name} {journey.__name__} {flag} ({time.monotonic() - began:.0f} s)", flush=True)
+    print(f"ok: {name} {journey.__name__} {flag} {project.confinement} ({time.monotonic() - began:.0f} s)", flush=True)
 
 
 assert [name for _, name in socket.if_nameindex()] == ["lo"], "start this through .ci/agents"
+# The values of NEXUS_CONFINEMENT. The first shows a tree at the project's path, the second at its own.
+BOTH = ["namespaces", "landlock"]
+DEFAULT = BOTH[:1]
 JOURNEYS = [
-    (is_turned_away, "--no-isolate", KEY_VARIABLES),
-    (repairs, "--isolate", KEY_VARIABLES),
-    (repairs, "--no-isolate", KEY_VARIABLES),
-    (leaves_nothing_when_nexus_is_killed, "--no-isolate", KEY_VARIABLES),
-    (keeps_the_projects_restrictions, "--isolate", ["claude-code"]),
-    (keeps_the_projects_restrictions, "--no-isolate", ["claude-code"]),
-    (keeps_the_rules_beside_a_mistake, "--no-isolate", ["claude-code"]),
-    (keeps_reads_inside_the_project, "--no-isolate", ["claude-code"]),
-    (uses_the_configured_provider, "--no-isolate", ["codex-exec"]),
+    (is_turned_away, "--no-isolate", KEY_VARIABLES, DEFAULT),
+    (repairs, "--isolate", KEY_VARIABLES, BOTH),
+    (repairs, "--no-isolate", KEY_VARIABLES, DEFAULT),
+    (stays_in_its_tree, "--isolate", KEY_VARIABLES, BOTH),
+    (works_in_a_claimed_tree, "--private", KEY_VARIABLES, BOTH),
+    (leaves_nothing_when_nexus_is_killed, "--no-isolate", KEY_VARIABLES, DEFAULT),
+    (keeps_the_projects_restrictions, "--isolate", ["claude-code"], BOTH),
+    (keeps_the_projects_restrictions, "--no-isolate", ["claude-code"], DEFAULT),
+    (keeps_the_rules_beside_a_mistake, "--no-isolate", ["claude-code"], DEFAULT),
+    (keeps_reads_inside_the_project, "--no-isolate", ["claude-code"], DEFAULT),
+    (uses_the_configured_provider, "--no-isolate", ["codex-exec"], DEFAULT),
 ]
 trips = [
-    (Path(program).parents[2].name, Project(adapter, program), journey, flag)
-    for journey, flag, adapters in JOURNEYS
+    (Path(program).parents[2].name, Project(adapter, program, confinement), journey, flag)
+    for journey, flag, adapters, confinements in JOURNEYS
     for adapter, program in (agent.split("=", 1) for agent in AGENTS)
     if adapter in adapters
+    for confinement in confinements
 ]
 with ThreadPoolExecutor(3) as pool:
     for trip in [pool.submit(travel, *trip) for trip in trips]:

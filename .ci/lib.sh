@@ -38,3 +38,13 @@ need_conda() {
   micromamba create -q -y -p "$folder" -c conda-forge "$@" >/dev/null
   echo "$*" >"$folder/installed"
 }
+
+# need_pip NAME SPEC...: the same for PyPI.
+need_pip() {
+  local folder=$TOOLS/$1
+  shift
+  [ "$(cat "$folder/installed" 2>/dev/null)" = "$*" ] && return
+  rm -rf "$folder"
+  python3 -m pip install --quiet --disable-pip-version-check --root-user-action=ignore --target "$folder" "$@"
+  echo "$*" >"$folder/installed"
+}

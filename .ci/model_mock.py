@@ -1,7 +1,6 @@
 """A scripted model behind OpenAI's Responses API and Anthropic's Messages API, on loopback."""
 
 import json
-import re
 import shlex
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,7 +9,7 @@ KEY = "dummy-key-for-the-mock"
 
 
 class Model(ThreadingHTTPServer):
-    """Each turn writes `answer(conversation)` to `file` with the agent's own tool, then says that it is done."""
+    """Each turn writes `answer(conversation)` to the relative path `file` with the agent's own tool, then says that it is done."""
 
     def __init__(self, file, answer):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -23,37 +22,65 @@ class Model(ThreadingHTTPServer):
         self.errands = []
         # While this is set, the model asks for this shell command instead.
         self.command = None
+        # A generator that replaces all of the above. It yields tool calls, and is sent the output of each.
+        self.script = None
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def content_for(self, conversation):
         self.prompts.append(conversation)
         return self.answer(conversation)
 
+    def scripted_call(self, outputs):
+        try:
+            return self.script.send(outputs[-1] if outputs else None)
+        except StopIteration:
+            return None
+
+    def codex_call(self, request, outputs):
+        if self.script:
+            return self.scripted_call(outputs)
+        if outputs:
+            return None
+        if self.command:
+            return "exec_command", {"cmd": self.command}
+        content = self.content_for(json.dumps(request["input"]))
+        return "exec_command", {"cmd": f"echo {content} >{shlex.quote(self.file)}"}
+
+    def claude_call(self, request, outputs):
+        if not request.get("tools"):
+            return None
+        if self.script:
+            return self.scripted_call(outputs)
+        step = len(outputs) - len(self.errands)
+        if step < 0:
+            return self.errands[len(outputs)]
+        if step >= 2:
+            return None
+        if self.command:
+            return "Bash", {"command": self.command}
+        # Claude Code will not write over a file that it has not read.
+        if step == 0:
+            return "Read", {"file_path": self.file}
+        return "Write", {"file_path": self.file, "content": self.content_for(json.dumps(request["messages"])) + "\n"}
+
     def openai(self, request):
-        conversation = json.dumps(request["input"])
-        if any(item.get("type") == "function_call_output" for item in request["input"]):
-            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+        outputs = [item["output"] for item in request["input"] if item.get("type") == "function_call_output"]
+        if call := self.codex_call(request, outputs):
+            tool, arguments = call
+            item = {"type": "function_call", "call_id": f"call_{len(outputs)}", "name": tool, "arguments": json.dumps(arguments)}
         else:
-            arguments = json.dumps({"cmd": self.command or f"echo {self.content_for(conversation)} >{shlex.quote(str(self.file))}"})
-            item = {"type": "function_call", "call_id": "call_1", "name": "exec_command", "arguments": arguments}
+            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
         usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
         yield "response.created", {"response": {"id": "r"}}
         yield "response.output_item.done", {"item": item}
         yield "response.completed", {"response": {"id": "r", "usage": usage}}
 
     def anthropic(self, request):
-        conversation = json.dumps(request["messages"])
-        results = len(re.findall('"type": "tool_result"', conversation))
-        # Claude Code will not write over a file that it has not read.
-        if results < len(self.errands) + 2 and request.get("tools"):
-            if results < len(self.errands):
-                tool, arguments = self.errands[results]
-            elif self.command:
-                tool, arguments = "Bash", {"command": self.command}
-            elif results > len(self.errands):
-                tool, arguments = "Write", {"file_path": str(self.file), "content": self.content_for(conversation) + "\n"}
-            else:
-                tool, arguments = "Read", {"file_path": str(self.file)}
+        blocks = [block for message in request["messages"] if isinstance(message["content"], list) for block in message["content"]]
+        outputs = [str(block["content"]) for block in blocks if block["type"] == "tool_result"]
+        results = len(outputs)
+        if call := self.claude_call(request, outputs):
+            tool, arguments = call
             block = {"type": "tool_use", "id": f"toolu_{results}", "name": tool, "input": {}}
             delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use"
         else:
