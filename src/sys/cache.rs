@@ -31,7 +31,12 @@ pub fn write(path: &Path, mut bytes: Vec<u8>) {
 
 /// What [`write_keyed`] wrote, if it was written for this `key`.
 pub fn read_keyed(path: &Path, key: &Digest) -> Option<Vec<u8>> {
-    Some(read(path).strip_prefix(&key.0)?.to_vec())
+    let mut bytes = read(path);
+    if !bytes.starts_with(&key.0) {
+        return None;
+    }
+    bytes.drain(..key.0.len());
+    Some(bytes)
 }
 
 /// Writes an answer that holds only while the things that `key` is a digest of stay the same.

@@ -15,8 +15,8 @@ use super::store::{Content, StoreWriter, damaged};
 use super::{Change, Conflict, Hashes, Plan, Version};
 use crate::error::{Doing, Result};
 use crate::ledger::{Entry, Kind};
-use crate::plan::{Digest, enclosing};
-use crate::sys;
+use crate::plan::{Digest, STATE_FOLDER, enclosing};
+use crate::sys::{self, cache};
 use crate::workspace::git::pathspec;
 use crate::workspace::source::{Class, ListedFile, TreeListing, below};
 use crate::workspace::{Git, Workspace};
@@ -71,9 +71,13 @@ impl Workspace {
     pub(super) fn commit(&self, id: Option<String>, only: Option<&HashSet<String>>) -> Result<Commit> {
         let Some(id) = id else { return Ok(Commit::default()) };
         let git = self.git.as_ref().ok_or_else(|| damaged(format_args!("commit {id}")))?;
-        let mut question = Vec::from(["ls-tree", "-r", "-z", &id, "--"].map(OsString::from));
-        question.extend(only.into_iter().flatten().map(|path| pathspec("literal", path)));
-        let listed = git.ask(question)?;
+        let listed = match only {
+            Some(paths) => {
+                let question = ["ls-tree", "-r", "-z", &id, "--"].map(OsString::from);
+                git.ask(question.into_iter().chain(paths.iter().map(|path| pathspec("literal", path))))?
+            }
+            None => self.list_whole_commit(git, &id)?,
+        };
         let mut commit = Commit { id: Some(id), files: HashMap::with_capacity(listed.len() / 64), submodules: vec![] };
         for record in listed.split(|&byte| byte == 0) {
             let Some(tab) = memchr::memchr(b'\t', record) else { continue };
@@ -93,6 +97,22 @@ impl Workspace {
             }
         }
         Ok(commit)
+    }
+
+    /// A commit never changes, and every private attempt needs its files twice, so the last answer is kept.
+    fn list_whole_commit(&self, git: &Git, id: &str) -> Result<Vec<u8>> {
+        let state = self.root.join(STATE_FOLDER);
+        let file = state.join("cache/commit");
+        let key = Digest::of(id);
+        if let Some(listed) = cache::read_keyed(&file, &key) {
+            return Ok(listed);
+        }
+        let listed = git.ask(["ls-tree", "-r", "-z", id])?;
+        // Work is also collected after `git clean`, when a new file here would no longer be ignored.
+        if state.join(".gitignore").exists() {
+            cache::write_keyed(&file, &key, &listed);
+        }
+        Ok(listed)
     }
 }
 

@@ -73,7 +73,7 @@ fn hash_all<'l>(
     let mut unknown = Vec::new();
     for listed in listing.files() {
         match known.get_untouched(&listed.path, listed.stamp) {
-            Some(KnownFile { hashes: Some(hashes), .. }) => files.push(HashedFile { listed, hashes: *hashes }),
+            Some(KnownFile { hashes: Some(hashes), .. }) => files.push(HashedFile { listed, hashes }),
             // It was copied as an ignored file and is untouched. Only the ignore rules have changed.
             Some(KnownFile { hashes: None, .. }) => {}
             None => unknown.push(listed),

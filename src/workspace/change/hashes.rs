@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -11,6 +12,8 @@ use sha2::{Digest as _, Sha256};
 use crate::ledger::Kind;
 use crate::plan::Digest;
 use crate::sys::{self, Stamp, cache};
+
+const USUAL_RECORD_BYTES: usize = 150;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Hashes {
@@ -60,17 +63,34 @@ pub struct KnownFile {
 }
 
 /// By path. It is a cache: without it, files are read or copied again.
-#[derive(Default, PartialEq)]
-pub struct KnownFiles(pub HashMap<String, KnownFile>);
+///
+/// A record is decoded only when it is asked for, since a tree has very many and each is needed once.
+#[derive(Default)]
+pub struct KnownFiles {
+    bytes: Vec<u8>,
+    /// Where each record begins, by the hash of its path.
+    starts: HashMap<u64, usize>,
+    hasher: RandomState,
+}
 
 impl KnownFiles {
-    pub fn get(&self, path: &str, stamp: Stamp) -> Option<&KnownFile> {
-        self.0.get(path).filter(|known| known.stamp == stamp)
+    pub fn count(&self) -> usize {
+        self.starts.len()
+    }
+
+    fn find(&self, path: &str) -> Option<KnownFile> {
+        let start = *self.starts.get(&self.hasher.hash_one(path.as_bytes()))?;
+        let (recorded_path, known) = decode(&mut &self.bytes[start..])?;
+        if recorded_path == path.as_bytes() { Some(known) } else { None }
+    }
+
+    pub fn get(&self, path: &str, stamp: Stamp) -> Option<KnownFile> {
+        self.find(path).filter(|known| known.stamp == stamp)
     }
 
     /// Like [`get`](Self::get), but blind to a power cut, which may empty a new file without changing its times.
-    pub fn get_untouched(&self, path: &str, stamp: Stamp) -> Option<&KnownFile> {
-        let known = self.0.get(path)?;
+    pub fn get_untouched(&self, path: &str, stamp: Stamp) -> Option<KnownFile> {
+        let known = self.find(path)?;
         // Without inode numbers there are no change times either, and a stamp proves too little for source.
         if stamp.inode == 0 {
             return if known.hashes.is_none() && known.stamp == stamp { Some(known) } else { None };
@@ -81,12 +101,15 @@ impl KnownFiles {
 
     pub fn load(file: &Path) -> Self {
         let bytes = cache::read(file);
+        let hasher = RandomState::new();
+        let mut starts = HashMap::with_capacity(bytes.len() / USUAL_RECORD_BYTES);
         let mut rest = bytes.as_slice();
-        let mut known = HashMap::with_capacity(bytes.len() / 128);
-        while let Some((path, file)) = decode(&mut rest) {
-            known.insert(path, file);
+        let mut start = 0;
+        while let Some((path, _)) = decode(&mut rest) {
+            starts.insert(hasher.hash_one(path), start);
+            start = bytes.len() - rest.len();
         }
-        Self(known)
+        Self { bytes, starts, hasher }
     }
 
     pub fn save<'a>(file: &Path, known: impl Iterator<Item = (&'a str, &'a KnownFile)>) {
@@ -108,9 +131,9 @@ impl KnownFiles {
     }
 }
 
-fn decode(bytes: &mut &[u8]) -> Option<(String, KnownFile)> {
+fn decode<'a>(bytes: &mut &'a [u8]) -> Option<(&'a [u8], KnownFile)> {
     let length = u32::from_le_bytes(take(bytes)?);
-    let path = str::from_utf8(bytes.split_off(..length as usize)?).ok()?;
+    let path = bytes.split_off(..length as usize)?;
     let mut file = KnownFile { stamp: take_stamp(bytes)?, original: None, hashes: None };
     let [has_original, has_hashes] = take(bytes)?;
     if has_original == 1 {
@@ -119,7 +142,7 @@ fn decode(bytes: &mut &[u8]) -> Option<(String, KnownFile)> {
     if has_hashes == 1 {
         file.hashes = Some(Hashes { digest: Digest(take(bytes)?), blob: take(bytes)? });
     }
-    Some((path.to_owned(), file))
+    Some((path, file))
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {

@@ -104,7 +104,7 @@ impl Workspace {
     }
 
     /// Stores what these files of the project hold now, so that checks can be shown that again later.
-    /// Whatever cannot be stored is simply not there then.
+    /// Whatever cannot be stored, or is lost in a power cut, is simply not there then.
     pub fn keep_contents<'p>(&self, paths: impl IntoIterator<Item = &'p String>) {
         let mut contents = Vec::new();
         for path in paths {
@@ -116,12 +116,12 @@ impl Workspace {
             }
         }
         if !contents.is_empty() {
-            let _ = self.store().writer().and_then(|writer| writer.put(&contents));
+            let _ = self.store().unsynced_writer().and_then(|writer| writer.put(&contents));
         }
     }
 
     pub fn has_content(&self, digest: &Digest) -> bool {
-        self.store().object(digest).is_some()
+        self.store().intact_object(digest, "").is_ok()
     }
 
     /// The stored bytes of a version in some change.

@@ -3,16 +3,18 @@
 use std::fs;
 use std::sync::Arc;
 
-use super::{Git, records};
+use super::Git;
 use crate::error::Result;
 use crate::plan::Digest;
 use crate::sys::{self, Stamp, cache};
 
 const CACHE_NAME: &str = "tracked";
+/// Before each name, git prints a letter for the state of its entry, and a space.
+const TAG_BYTES: usize = 2;
 
 /// The files in git's index, named from the top of the work tree.
 pub struct TrackedFiles {
-    /// The names as git prints them: in byte order, each ended by a NUL.
+    /// The names as git prints them: in byte order, each after a tag and ended by a NUL.
     names: Vec<u8>,
     /// Where each name begins in `names`.
     starts: Vec<usize>,
@@ -20,8 +22,8 @@ pub struct TrackedFiles {
 
 impl TrackedFiles {
     fn new(names: Vec<u8>) -> Self {
-        let mut starts = vec![0];
-        starts.extend(memchr::memchr_iter(0, &names).map(|end| end + 1));
+        let mut starts = vec![TAG_BYTES];
+        starts.extend(memchr::memchr_iter(0, &names).map(|end| end + 1 + TAG_BYTES));
         // No name follows the last NUL.
         starts.pop();
         Self { names, starts }
@@ -36,7 +38,18 @@ impl TrackedFiles {
     }
 
     pub fn paths(&self) -> impl Iterator<Item = String> {
-        records(&self.names)
+        self.starts.iter().map(|&start| self.path_at(start))
+    }
+
+    /// The files marked assume-unchanged or skip-worktree, of which `git status` says nothing.
+    pub(super) fn hidden_from_status(&self) -> impl Iterator<Item = String> {
+        let hidden = self.starts.iter().filter(|&&start| matches!(self.names[start - TAG_BYTES], b'S' | b'a'..=b'z'));
+        hidden.map(|&start| self.path_at(start))
+    }
+
+    fn path_at(&self, start: usize) -> String {
+        let rest = &self.names[start..];
+        sys::escape(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
     }
 }
 
@@ -78,7 +91,8 @@ impl Git {
     }
 
     fn list_index(&self) -> Result<TrackedFiles> {
-        Ok(TrackedFiles::new(self.ask(["ls-files", "-z"])?))
+        // Without the setting, the tags of a sparse checkout would depend on its files as well as on the index.
+        Ok(TrackedFiles::new(self.ask(["-c", "sparse.expectFilesOutsideOfPatterns=true", "ls-files", "-v", "-z"])?))
     }
 
     /// The stamp of the index file, if any later write is sure to change it.
@@ -88,6 +102,7 @@ impl Git {
     }
 }
 
+/// Release 0.1.0 kept names without tags in the same file, so the key also says which form they have.
 fn cache_key(index: Stamp) -> Digest {
-    Digest::of(index.to_bytes().as_flattened())
+    Digest::of([b"tagged", index.to_bytes().as_flattened()].concat())
 }

@@ -21,14 +21,15 @@ pub struct TreeStatus {
 impl Git {
     pub fn status(&self) -> Result<TreeStatus> {
         thread::scope(|scope| {
-            let hidden = scope.spawn(|| self.hidden_from_status());
+            let tracked = scope.spawn(|| self.tracked());
             let above = scope.spawn(|| self.status_above_project());
             let inside = self.run_status("--untracked-files=all", pathspec("literal", &sys::child(&self.prefix, ".")));
 
             let mut status = TreeStatus::default();
             self.parse_status(&inside?, &mut status)?;
             self.parse_status(&above.join().expect("asking git does not panic")?, &mut status)?;
-            status.dirty.extend(hidden.join().expect("asking git does not panic")?);
+            let tracked = tracked.join().expect("asking git does not panic")?;
+            status.dirty.extend(tracked.hidden_from_status().map(|path| self.project_path(&path)));
             Ok(status)
         })
     }
@@ -72,16 +73,5 @@ impl Git {
             }
         }
         Ok(())
-    }
-
-    /// The files marked assume-unchanged or skip-worktree, of which `git status` says nothing.
-    fn hidden_from_status(&self) -> Result<Vec<String>> {
-        let mut hidden = Vec::new();
-        for record in self.ask(["ls-files", "-v", "-z"])?.split(|&byte| byte == 0) {
-            if let [b'S' | b'a'..=b'z', b' ', path @ ..] = record {
-                hidden.push(self.project_path(&sys::escape(path)));
-            }
-        }
-        Ok(hidden)
     }
 }

@@ -42,27 +42,37 @@ pub(super) struct Mirror<'a> {
 /// What the tree has now.
 #[derive(Default)]
 pub(super) struct Mirrored<'a> {
-    files: Vec<(&'a ListedFile, KnownFile)>,
+    folders: Vec<MirroredFolder<'a>>,
     /// The links that stand in for sockets.
     sockets: Vec<(&'a str, KnownFile)>,
     /// The project's files that could not be copied.
     pub unreadable: Vec<String>,
+}
+
+struct MirroredFolder<'a> {
+    files: Vec<(&'a ListedFile, KnownFile)>,
+    unreadable: Vec<String>,
     copied_any: bool,
 }
 
 impl<'a> Mirrored<'a> {
+    fn files(&self) -> impl Iterator<Item = &(&'a ListedFile, KnownFile)> {
+        self.folders.iter().flat_map(|folder| &folder.files)
+    }
+
     pub fn known(&self) -> impl Iterator<Item = (&str, &KnownFile)> {
-        let files = self.files.iter().map(|(listed, known)| (listed.path.as_str(), known));
+        let files = self.files().map(|(listed, known)| (listed.path.as_str(), known));
         files.chain(self.sockets.iter().map(|(path, known)| (*path, known)))
     }
 
     pub fn differs_from(&self, known: &KnownFiles) -> bool {
-        self.copied_any || !self.sockets.is_empty() || self.files.len() != known.0.len()
+        let copied_any = self.folders.iter().any(|folder| folder.copied_any);
+        copied_any || !self.sockets.is_empty() || self.files().count() != known.count()
     }
 
     /// The source and the named ignored files, with the hashes of the bytes that were really copied.
     pub fn hashed(&self) -> Vec<HashedFile<'a>> {
-        self.files.iter().filter_map(|(listed, known)| Some(HashedFile { listed, hashes: known.hashes? })).collect()
+        self.files().filter_map(|(listed, known)| Some(HashedFile { listed, hashes: known.hashes? })).collect()
     }
 
     pub fn newest_change(&self) -> i64 {
@@ -90,10 +100,9 @@ impl<'a> Mirror<'a> {
         let is_large = folders.iter().map(|folder| folder.files.len()).sum::<usize>() >= 200;
         let updates = map_in_parallel(&folders, is_large, |folder| self.update_folder(folder, &subfolders));
         for update in updates {
-            let update = update?;
-            mirrored.files.extend(update.files);
-            mirrored.unreadable.extend(update.unreadable);
-            mirrored.copied_any |= update.copied_any;
+            let mut update = update?;
+            mirrored.unreadable.append(&mut update.unreadable);
+            mirrored.folders.push(update);
         }
 
         for path in self.mount_points {
@@ -129,9 +138,10 @@ impl<'a> Mirror<'a> {
         sys::set_mode(&place, mode | OPEN_FOLDER)
     }
 
-    fn update_folder(&self, folder: &'a ListedFolder, subfolders: &HashSet<&str>) -> Result<Mirrored<'a>> {
+    fn update_folder(&self, folder: &'a ListedFolder, subfolders: &HashSet<&str>) -> Result<MirroredFolder<'a>> {
         let place = below(self.to, &folder.path);
-        let mut update = Mirrored::default();
+        let files = Vec::with_capacity(folder.files.len());
+        let mut update = MirroredFolder { files, unreadable: Vec::new(), copied_any: false };
         let mut wanted: HashMap<&str, &ListedFile> =
             folder.files.iter().map(|file| (file.path.as_str(), file)).collect();
         for entry in fs::read_dir(&place).doing("list", &place)? {
@@ -140,10 +150,10 @@ impl<'a> Mirror<'a> {
             if let Some(&file) = wanted.get(path.as_str())
                 && let Ok(found) = entry.metadata()
                 && let Some(known) = self.known.get(&path, Stamp::of(&found))
-                && self.is_current(file, known)
+                && self.is_current(file, &known)
             {
                 wanted.remove(path.as_str());
-                update.files.push((file, *known));
+                update.files.push((file, known));
             } else if !subfolders.contains(path.as_str()) {
                 remove_any(&entry.path()).doing("remove", entry.path())?;
             }
