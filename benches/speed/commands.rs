@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use serde_json::{Value, json};
 
-use crate::measure::{Subject, alternate, compare, heading, row};
+use crate::measure::{Cost, Subject, alternate, compare, heading, row};
 use crate::project::{Bench, Shape, script_for, with_worker};
 
 #[derive(Clone, Copy)]
@@ -77,7 +77,8 @@ impl Timer<'_> {
         let node = self.bench.other("node -e 0");
         let [text_time, json_time, node_time, own_time] =
             alternate(self.rounds, [Some(&text), Some(&json), node.as_ref(), own]);
-        let less = own.map_or(0.0, |_| own_time);
+        // Nobody waits for the guard, so its program is not in our processor time to begin with.
+        let less = Cost { elapsed: if own.is_some() { own_time.elapsed } else { 0.0 }, processor: 0.0 };
         let name =
             line.split(' ').take_while(|word| !word.starts_with("--") || ["--recorded", "--format"].contains(word));
         let name =

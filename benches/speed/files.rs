@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::measure::{alternate, compare, heading, row};
+use crate::measure::{Cost, alternate, compare, heading, row};
 use crate::project::Bench;
 
 /// Takes the task `big` as far as a passed verification.
@@ -107,7 +107,7 @@ pub fn huge() {
     row(
         "accept",
         ours,
-        2e9 / rate.unwrap_or(f64::NAN),
+        Cost { elapsed: 2e9 / rate.unwrap_or(f64::NAN), ..Cost::UNKNOWN },
         &accept.peak_mib(),
         "2 GB at the rate of openssl speed, all cores",
     );

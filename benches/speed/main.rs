@@ -9,8 +9,9 @@ mod mcp;
 mod measure;
 mod project;
 mod running;
+mod trees;
 
-const SECTIONS: [(&str, fn()); 10] = [
+const SECTIONS: [(&str, fn()); 11] = [
     ("commands", commands::small_and_chain),
     ("shapes", commands::other_shapes),
     ("scale", commands::ten_times),
@@ -20,7 +21,8 @@ const SECTIONS: [(&str, fn()); 10] = [
     ("files", files::many),
     ("hashing", files::huge),
     ("run", running::supervisor),
-    ("views", running::views),
+    ("trees", trees::readiness),
+    ("claims", trees::claims),
 ];
 
 fn main() {

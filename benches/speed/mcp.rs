@@ -7,8 +7,13 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use crate::commands::{CHAIN, Scene};
-use crate::measure::{alternate, heading, median, row};
+use crate::measure::{Cost, alternate, heading, least_of, row};
 use crate::project::nexus;
+
+/// The server's processor time is not known while it runs.
+fn elapsed_since(began: Instant) -> Cost {
+    Cost { elapsed: began.elapsed().as_secs_f64() * 1000.0, ..Cost::UNKNOWN }
+}
 
 pub fn tools() {
     for tasks in [1, 200] {
@@ -31,16 +36,17 @@ pub fn tools() {
             "initialize",
             json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": { "name": "bench", "version": "1" } }),
         );
-        row("start and initialize", began.elapsed().as_secs_f64() * 1000.0, node, "-", "node -e 0");
+        row("start and initialize", elapsed_since(began), node, "-", "node -e 0");
 
         let mut time = |tool: &str, arguments: Value, reset: &dyn Fn()| {
-            let call = |_| {
+            let call = || {
                 reset();
                 let began = Instant::now();
                 ask("tools/call", json!({ "name": tool, "arguments": arguments }));
-                began.elapsed().as_secs_f64() * 1000.0
+                [elapsed_since(began)]
             };
-            row(tool, median((0..11).map(call).collect()), node, "-", "node -e 0");
+            let [cost] = least_of(11, call);
+            row(tool, cost, node, "-", "node -e 0");
         };
         time("status", json!({ "run": "r" }), &|| {});
         time("claim", json!({ "run": "r", "as": "bench" }), &bench.checkpoint());

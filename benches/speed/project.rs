@@ -108,6 +108,10 @@ impl Bench {
         Project::open(&self.root, setup).unwrap()
     }
 
+    pub fn open_synced(&self) -> Project {
+        Project::open(&self.root, Setup { nexus: nexus(), ..Setup::new(|_| {}).unwrap() }).unwrap()
+    }
+
     /// Creates a run, and takes its first `accepted` tasks to acceptance.
     pub fn create(&self, id: &str, tasks: &[Value], accepted: usize) {
         let plan = json!({ "id": id, "maxParallel": 32, "tasks": tasks }).to_string();
@@ -160,7 +164,7 @@ impl Bench {
     }
 
     pub fn remove_state(&self) {
-        self.sh("rm -rf .bmad-plus/nexus/runs/r.* .bmad-plus/nexus/live .git/nexus; sync");
+        self.sh("rm -rf .bmad-plus/nexus/runs/r.* .bmad-plus/nexus/live .bmad-plus/nexus/in-place .git/nexus; sync");
     }
 
     /// The id and the backend of the task's current attempt.

@@ -1,10 +1,10 @@
-//! `nexus run`: its overhead beside ninja, its cost while it waits, and what a private view adds.
+//! `nexus run`: its overhead beside ninja, and its cost while it waits.
 
 use std::fmt::Write;
 
 use serde_json::Value;
 
-use crate::measure::{alternate, compare, heading, row};
+use crate::measure::{compare, heading};
 use crate::project::{Bench, Shape, with_worker};
 
 fn workers(bench: &Bench, count: usize, shape: Shape, script: &str) -> Vec<Value> {
@@ -40,7 +40,7 @@ pub fn supervisor() {
         ("200 in a chain", 200, Shape::Chain, false, "--no-isolate"),
         ("200 in a dense diamond", 200, Shape::Diamond, false, "--no-isolate"),
         ("200 side by side, in git", 200, Shape::Wide, true, "--no-isolate"),
-        ("200 side by side, in private views", 200, Shape::Wide, false, ""),
+        ("200 side by side, in private trees", 200, Shape::Wide, false, ""),
         ("2,000 side by side", 2000, Shape::Wide, false, "--no-isolate"),
     ];
     for (name, count, shape, in_git, flag) in cases {
@@ -73,31 +73,4 @@ pub fn supervisor() {
         run.usage("%U %S")
             .inspect(|seconds| println!("  processor time, all processes: {:.2} s", seconds[0] + seconds[1]));
     }
-}
-
-/// Ten attempts with views less ten without, so that what a run pays once counts for little.
-pub fn views() {
-    const ATTEMPTS: usize = 10;
-    heading("A private view: 100-file scopes in a project of 100,000 files");
-    let (repository, plain) = (Bench::new(), Bench::new());
-    for bench in [&repository, &plain] {
-        (0..ATTEMPTS).for_each(|task| bench.fill(&format!("work/t{task}"), 99, 4096));
-        bench.create("r", &workers(bench, ATTEMPTS, Shape::Wide, "echo $$ > {}"), 0);
-    }
-    repository.fill("other", 99_000, 256);
-    repository.commit();
-    let (in_repository, in_plain) = (|| repository.remove_state(), || plain.remove_state());
-    let isolated = repository.nexus("run --plan ../plan.json --jobs 1 --isolate").after(&in_repository);
-    // Outside git, because work in place there would pay for the stray rule instead.
-    let in_place = plain.nexus("run --plan ../plan.json --jobs 1 --no-isolate").after(&in_plain);
-    let tidy = || repository.sh("rm -rf ../tree; git worktree prune; sync");
-    let worktree = repository.other("git worktree add -q --detach ../tree").map(|add| add.after(&tidy));
-    let [with, without, git] = alternate(3, [Some(&isolated), Some(&in_place), worktree.as_ref()]);
-    row(
-        "both views and publishing, per attempt",
-        (with - without) / ATTEMPTS as f64,
-        git,
-        &isolated.peak_mib(),
-        "git worktree add",
-    );
 }
