@@ -44,6 +44,8 @@ pub enum Command {
     },
     FollowLogs(TaskId),
     Gate,
+    GateAllowingStrays,
+
     Refresh,
     Reject {
         task: TaskId,
@@ -110,6 +112,7 @@ impl Command {
             }
             Self::FollowLogs(task) => Words::new("logs", task).flag("follow", true),
             Self::Gate => Words::new("gate", None),
+            Self::GateAllowingStrays => Words::new("gate", None).flag("allow-stray", true),
             Self::Refresh => Words::new("refresh", None),
             Self::Reject { task, note } => Words::new("reject", task).option("note", note),
             Self::Release { task, attempt, retry_safe } => Words::new("release", task)

@@ -194,6 +194,10 @@ impl<'a> Advisor<'a> {
                     format!("Changed since its worker ended: {}. Undo that, or give up the attempt.", named(paths));
                 self.advise(why, self.release(task))
             }
+            Decision::AnswerGate if matches!(self.run.gate_finding(task), Some(GateFinding::NeedsStrays(_))) => {
+                let why = format!("{} Restore them and run the gate again, or allow them.", self.why_not_cleared(task));
+                self.advise(why, Command::GateAllowingStrays)
+            }
             Decision::AnswerGate => {
                 let why = match self.run.gate_finding(task) {
                     Some(GateFinding::Failed { check, ending, .. }) => {
@@ -242,6 +246,7 @@ impl<'a> Advisor<'a> {
                 }
             }
             Some(GateFinding::FilesChanged(files)) => format!("Changed while the gate ran: {files}. {ABOUT_WRITERS}"),
+            Some(GateFinding::NeedsStrays(strays)) => format!("{strays}. The gate did not pass without that."),
             Some(GateFinding::NotRun(why)) => format!("The gate could not judge it. {why}"),
             None => "The gate has not judged it.".into(),
         }

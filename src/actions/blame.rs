@@ -66,13 +66,13 @@ impl TreeRecipe<'_> {
     /// After the checks have failed in this recipe's tree, what would have made them pass.
     pub fn find_cause(&self, reader: &RunReader, run: &Run, task: &Task, lease: &Lease) -> Option<Cause> {
         if let Some(earlier) = &self.strays
-            && self.passes(reader, run, task, lease, Variation { with_strays: true, ..Variation::default() })
+            && self.passes(reader, run, task, Some(lease), Variation { with_strays: true, ..Variation::default() })
         {
             return Some(Cause::Strays(earlier.strays.clone()));
         }
         let edits = run.plan.grantable(self.work.files.keys());
         if !edits.is_empty()
-            && self.passes(reader, run, task, lease, Variation { with_edits: &edits, ..Variation::default() })
+            && self.passes(reader, run, task, Some(lease), Variation { with_edits: &edits, ..Variation::default() })
         {
             return Some(Cause::EditsLeftOut(edits));
         }
@@ -80,11 +80,18 @@ impl TreeRecipe<'_> {
     }
 
     /// If the tree cannot be made, nothing is learnt, and the failure stands as it is.
-    fn passes(&self, reader: &RunReader, run: &Run, task: &Task, lease: &Lease, variation: Variation) -> bool {
+    pub fn passes(
+        &self,
+        reader: &RunReader,
+        run: &Run,
+        task: &Task,
+        lease: Option<&Lease>,
+        variation: Variation,
+    ) -> bool {
         let try_checks = || -> Result<bool> {
             let mut site = self.make(reader, task, variation)?;
             let checks = CheckList::new(reader.project, &run.plan, &reader.project.workspace.scanner(), task)?;
-            let receipts = checks.redirected(&site)?.run(task, &mut site, Some(lease));
+            let receipts = checks.redirected(&site)?.run(task, &mut site, lease);
             Ok(receipts.iter().all(|receipt| receipt.ending.succeeded()))
         };
         try_checks().unwrap_or_else(|error| {

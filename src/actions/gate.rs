@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::advice::Advice;
 use super::check::{CheckReport, TaskChecks, check_project};
 use super::facts;
+use super::gate_strays;
 use super::private::{finish_claimed_work, finish_publishing};
 use super::reader::RunReader;
 use super::run_state::{RunState, complete_inspection, inspect_fully};
@@ -123,6 +124,13 @@ fn run_round(reader: &RunReader, jobs: usize, first_round: Option<&GateResult>) 
     for checked in checks.iter().flat_map(|report| &report.tasks) {
         tasks.insert(checked.task_id.clone(), finding(checked, &mut blobs));
     }
+    let would_pass = tasks.len() == before.run.tasks.len() && tasks.values().all(Option::is_none);
+    if would_pass {
+        for (task, finding) in gate_strays::findings(reader, &before.run, jobs)? {
+            tasks.insert(task, Some(finding));
+        }
+    }
+
     loop {
         let after = Subject::read(reader)?;
         let mut result = GateResult {

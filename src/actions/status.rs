@@ -193,7 +193,7 @@ fn gate_summary(state: &RunState) -> Option<GateSummary> {
 pub(super) fn gate_output(reader: &RunReader, run: &Run, task: usize) -> Option<String> {
     match run.gate_finding(task)? {
         GateFinding::Failed { output, .. } => Some(reader.text(output)),
-        GateFinding::FilesChanged(_) | GateFinding::NotRun(_) => None,
+        GateFinding::FilesChanged(_) | GateFinding::NeedsStrays(_) | GateFinding::NotRun(_) => None,
     }
 }
 

@@ -45,6 +45,9 @@ pub enum Command {
         /// Run no checks: judge by the recorded evidence, the last gate's included
         #[arg(long)]
         recorded: bool,
+        /// Allow the tracked files that changed outside every scope while the work was done, and record that
+        #[arg(long, conflicts_with = "recorded")]
+        allow_stray: bool,
         #[command(flatten)]
         common: Common,
     },
@@ -69,7 +72,7 @@ pub struct Common {
 pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     match command {
         Command::Check { ids, plan, shard, common } => check(ids, plan, shard, &common, context),
-        Command::Gate { run, recorded, common } => gate(run, recorded, &common, context),
+        Command::Gate { run, recorded, allow_stray, common } => gate(run, recorded, allow_stray, &common, context),
         Command::Refresh { run } => refresh(run, context),
     }
 }
@@ -109,9 +112,12 @@ fn parse_id<T: FromStr<Err = String>>(text: &str) -> Result<T> {
     text.parse().map_err(Error::usage)
 }
 
-fn gate(run: RunId, recorded: bool, common: &Common, context: &Context) -> Result<Exit> {
+fn gate(run: RunId, recorded: bool, allow_stray: bool, common: &Common, context: &Context) -> Result<Exit> {
     let project = context.project()?;
     let reader = project.run(run);
+    if allow_stray {
+        actions::allow_strays_at_gate(&reader)?;
+    }
     let gate = if recorded { actions::recorded_gate(&reader)? } else { actions::gate(&reader, common.jobs.get())? };
     if let Some(file) = &common.junit {
         write_file(file, &junit::gate(&gate))?;

@@ -36,6 +36,8 @@ pub enum GateFinding {
     },
     /// The checks passed, but this changed while they ran.
     FilesChanged(String),
+    /// The checks passed, but not without these strays, which are put into words.
+    NeedsStrays(String),
     /// The checks gave no result, for this reason.
     NotRun(String),
 }

@@ -76,7 +76,7 @@ pub enum Decision {
     Restore(Refusal),
     /// These files have changed since the worker left them, so its receipt no longer speaks for them.
     AnswerForChanges(Vec<String>),
-    /// Accepted work failed its checks at the gate.
+    /// Accepted work failed its checks at the gate, or passed them only thanks to strays.
     AnswerGate,
     /// The task is not idempotent, so someone must say that a retry is safe.
     Vouch,
@@ -157,7 +157,9 @@ impl Run {
         if self.is_accepted(task) {
             return match self.gate_finding(task) {
                 None => Step::Done,
-                Some(GateFinding::Failed { .. }) if situation.gate_is_current() => Step::Ask(Decision::AnswerGate),
+                Some(GateFinding::Failed { .. } | GateFinding::NeedsStrays(_)) if situation.gate_is_current() => {
+                    Step::Ask(Decision::AnswerGate)
+                }
                 Some(_) => Step::Wait(Wait::Gate),
             };
         }

@@ -96,7 +96,7 @@ impl Run {
             Some(GateFinding::Failed { .. }) if situation.gate_is_current() => Verdict::Failed,
             // A change may be the repair, or may have nothing to do with the failure. Only the gate can tell.
             Some(GateFinding::Failed { .. } | GateFinding::FilesChanged(_)) => Verdict::Stale,
-            Some(GateFinding::NotRun(_)) => Verdict::Unfinished,
+            Some(GateFinding::NotRun(_) | GateFinding::NeedsStrays(_)) => Verdict::Unfinished,
         }
     }
 }

@@ -59,6 +59,7 @@ fn step(suggestion: &Suggestion) -> Value {
         | Command::Apply { .. }
         | Command::Approve(_)
         | Command::Gate
+        | Command::GateAllowingStrays
         | Command::Refresh
         | Command::Reject { .. }
         | Command::Run

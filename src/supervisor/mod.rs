@@ -70,6 +70,9 @@ pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
     }
 
     emit(Event::GateStarted);
+    if options.allow_stray {
+        actions::allow_strays_at_gate(reader)?;
+    }
     let mut gate = actions::closing_gate(reader, jobs)?;
     if let Some(ended) = report_interruption(reader, emit) {
         return Ok(ended);

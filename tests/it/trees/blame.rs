@@ -26,6 +26,7 @@ fn a_persons_edit_that_does_not_decide_the_checks_blocks_nobody_and_is_noted() {
     assert!(scratch.nexus(&done).ok().stderr.contains("README.md"));
     scratch.nexus("status r a").says("Judged without others' changes to README.md");
     assert_eq!(scratch.read("README.md"), "mine\n");
+    scratch.nexus("gate r").ok();
 }
 
 #[test]
@@ -98,4 +99,26 @@ fn private_work_is_not_passed_by_a_hosts_stray() {
     scratch.run_around("echo eased > README.md");
     assert_ne!(scratch.task("a")["integration"], "accepted");
     assert!(scratch.lacks("work/a/result.txt"));
+}
+
+#[test]
+fn a_stray_that_hides_the_breaking_of_accepted_work_holds_up_the_gate() {
+    let scratch = repository();
+    scratch.write("tests/b.sh", "! grep -rq broken work\n");
+    scratch.sh("git add tests; git -c user.name=t -c user.email=t@example.invalid commit -qm tests");
+    scratch.create([judged_by("a", "true"), judged_by("b", ". tests/b.sh")]);
+    scratch.deliver("b");
+    let done = work_on_a(&scratch);
+    scratch.write("work/a/result.txt", "broken");
+    scratch.write("tests/b.sh", "true\n");
+    scratch.nexus(&done).ok();
+
+    for gate in ["gate r", "gate r --recorded", "refresh r"] {
+        scratch.nexus(gate).exits(2).says("tests/b.sh").says("for a person: nexus gate r --allow-stray");
+    }
+    scratch.sh("git stash -q");
+    scratch.nexus("gate r").exits(1);
+    scratch.sh("git stash pop -q");
+    scratch.nexus("gate r --allow-stray").ok();
+    scratch.nexus("gate r").ok();
 }
