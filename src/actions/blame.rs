@@ -11,7 +11,7 @@ use super::site::Site;
 use super::strays::EarlierVersions;
 use crate::error::Result;
 use crate::ledger::{Cause, Run};
-use crate::plan::{RelPath, Task};
+use crate::plan::{RelPath, Task, may_configure_tests};
 use crate::runner::Lease;
 use crate::workspace::{Change, Earlier, PutBack, Work};
 
@@ -36,6 +36,7 @@ pub(super) struct Variation<'a> {
     pub with_strays: bool,
     /// Edits outside the task's paths to put in after all.
     pub with_edits: &'a [RelPath],
+    pub without_own_paths: bool,
     pub without_overlays: bool,
 }
 
@@ -50,7 +51,8 @@ impl TreeRecipe<'_> {
         {
             put_back.extend(strays.put_back());
         }
-        let allowed = |path: &str| task.may_write(path) || variation.with_edits.iter().any(|edit| edit.covers(path));
+        let is_own = |path: &str| !variation.without_own_paths && task.may_write(path);
+        let allowed = |path: &str| is_own(path) || variation.with_edits.iter().any(|edit| edit.covers(path));
         Site::checks_tree(reader, task, &put_back, &self.work.within(allowed), !variation.without_overlays)
     }
 
@@ -73,10 +75,27 @@ impl TreeRecipe<'_> {
         let edits = run.plan.grantable(self.work.files.keys());
         if !edits.is_empty()
             && self.passes(reader, run, task, Some(lease), Variation { with_edits: &edits, ..Variation::default() })
+            && !self.settings_do_the_work(reader, run, task, lease, &edits)
         {
             return Some(Cause::EditsLeftOut(edits));
         }
         None
+    }
+
+    /// Whether the edits to build settings alone turn failing checks into passing ones, as switching tests off would.
+    fn settings_do_the_work(
+        &self,
+        reader: &RunReader,
+        run: &Run,
+        task: &Task,
+        lease: &Lease,
+        edits: &[RelPath],
+    ) -> bool {
+        let settings: Vec<_> = edits.iter().filter(|path| may_configure_tests(path.as_str())).cloned().collect();
+        let without_work = Variation { without_own_paths: true, ..Variation::default() };
+        !settings.is_empty()
+            && self.passes(reader, run, task, Some(lease), Variation { with_edits: &settings, ..without_work })
+            && !self.passes(reader, run, task, Some(lease), without_work)
     }
 
     /// If the tree cannot be made, nothing is learnt, and the failure stands as it is.

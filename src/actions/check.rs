@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::blame::{TreeRecipe, Variation};
+use super::blame::{TreeRecipe, Variation, unfinished_files};
 use super::checks::{CheckList, group_by_checks, run_jobs};
 
 use super::project::Project;
@@ -86,6 +86,7 @@ pub fn check_run(reader: &RunReader, tasks: &[TaskId], options: CheckOptions) ->
     {
         wanted.extend((0..run.tasks.len()).find(|&task| claimed_work(&run, task) == Some(here)));
     }
+    note_unfinished_neighbours(reader, &run, &wanted);
     let (claimed, others): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|&task| claimed_work(&run, task).is_some());
     let others: Vec<_> = others.into_iter().map(|task| run.task(task).id.clone()).collect();
     if claimed.is_empty() {
@@ -98,6 +99,20 @@ pub fn check_run(reader: &RunReader, tasks: &[TaskId], options: CheckOptions) ->
         results.push(check_claimed(reader, &run, task)?);
     }
     Ok(CheckReport::new(&run.plan, results))
+}
+
+/// Someone who tries one task in place should not chase a failure that `done` would not hold against it.
+fn note_unfinished_neighbours(reader: &RunReader, run: &Run, wanted: &[usize]) {
+    let &[task] = wanted else { return };
+    if !run.tasks[task].has_unaccepted_work_in_place() {
+        return;
+    }
+    let is_neighbour = |other: &usize| *other != task && run.tasks[*other].has_unaccepted_work_in_place();
+    let neighbours: Vec<_> = (0..run.tasks.len()).filter(is_neighbour).map(|other| &run.task(other).id).collect();
+    if !neighbours.is_empty() {
+        let neighbours = named(&neighbours);
+        reader.project.note(format_args!("The checks also see the unfinished files of {neighbours}. A failure that those cause does not count in nexus done."));
+    }
 }
 
 /// The unpublished work of a host in a private tree.
@@ -123,7 +138,8 @@ fn check_claimed(reader: &RunReader, run: &Run, index: usize) -> Result<TaskChec
     if !left_out.is_empty() {
         project.note(format_args!("Outside the paths of task {}, and so left out: {}", task.id, named(&left_out)));
     }
-    let mut site = TreeRecipe { work, ..TreeRecipe::default() }.make(reader, task, Variation::default())?;
+    let neighbours = unfinished_files(reader, run, task)?;
+    let mut site = TreeRecipe { work, neighbours, strays: None }.make(reader, task, Variation::default())?;
     let problem = missing_artifacts(&site.scanner(&project.workspace), task);
     let receipts = CheckList::new(project, &run.plan, &scanner, task)?.redirected(&site)?.run(task, &mut site, None);
     Ok(TaskChecks::new(task, &receipts, problem))

@@ -85,7 +85,11 @@ pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) 
         work: continued,
         baseline: preparation.blobs.text(scope.listing.0),
         revision: workspace.git().and_then(|git| git.head()),
-        watch: if request.private { None } else { preparation.new_watch()? },
+        watch: if request.private && request.owner.is_some() {
+            preparation.fresh_watch()?
+        } else {
+            preparation.new_watch()?
+        },
     })
 }
 

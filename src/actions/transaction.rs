@@ -70,16 +70,22 @@ impl Preparation<'_> {
         Ok(self.situation.insert(Situation::new(self.run, &self.facts, &self.others, self.taker)))
     }
 
-    /// Private work opens no watch, so it goes by that of another run if its own has none.
+    /// A private worker opens no watch for its run. It goes by that of any run, and failing those by its own.
     pub fn search_for_strays(&mut self) -> Search {
         if let Some(watch) = self.reads.watch(self.run) {
             return strays::search(self.reader, &self.run.id, watch, &self.scanner);
         }
-        let is_private = self.run.attempt(self.task).is_some_and(|attempt| !attempt.place.in_project());
-        if is_private && let Some((other, watch)) = self.reads.watch_to_join(self.run, &self.others) {
+        let Some(attempt) = self.run.attempt(self.task) else { return Search::of(Strays::none()) };
+        if attempt.place.in_project() {
+            return Search::of(Strays::none());
+        }
+        if let Some((other, watch)) = self.reads.watch_to_join(self.run, &self.others) {
             return strays::search(self.reader, &other.run, watch, &self.scanner);
         }
-        Search::of(Strays::none())
+        match &attempt.watch {
+            Some(watch) => strays::search(self.reader, &self.run.id, watch, &self.scanner),
+            None => Search::of(Strays::none()),
+        }
     }
 
     /// If accepting the task would leave the watch without work, finds out whether it may end.
@@ -89,11 +95,10 @@ impl Preparation<'_> {
         }
     }
 
-    /// A watch for work in place that is about to begin. There is none outside git, or if the run has one.
+    /// The run's watch, for work that is about to begin. There is none outside git, or if the run has one.
     pub fn new_watch(&mut self) -> Result<Option<Watch>> {
         let project = self.reader.project;
-        let Some(git) = project.workspace.git() else { return Ok(None) };
-        if self.reads.watch(self.run).is_some() {
+        if project.workspace.git().is_none() || self.reads.watch(self.run).is_some() {
             return Ok(None);
         }
         if let Some((other, watch)) = self.reads.watch_to_join(self.run, &self.others) {
@@ -104,6 +109,13 @@ impl Preparation<'_> {
             };
             return Ok(Some(Watch { opened: watch.opened, baseline: text.map(|text| self.blobs.text(text)) }));
         }
+        self.fresh_watch()
+    }
+
+    /// A watch whose baseline is the work tree as it is now. There is none outside git.
+    pub fn fresh_watch(&mut self) -> Result<Option<Watch>> {
+        let project = self.reader.project;
+        let Some(git) = project.workspace.git() else { return Ok(None) };
         let baseline = match git.status() {
             Ok(status) => {
                 let baseline = self.scanner.baseline(status)?;

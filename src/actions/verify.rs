@@ -73,10 +73,12 @@ pub(super) fn verify_after(
     let passed = findings.checks.iter().all(|check| check.ending.succeeded());
 
     let mut has_unfinished_neighbour = false;
-    if options.extra_runs && findings.is_plain_failure() {
+    if (options.extra_runs || subject.is_private) && findings.is_plain_failure() {
         findings.cause =
             subject.recipe.as_ref().and_then(|recipe| recipe.find_cause(reader, &run, &subject.task, &lease.lease));
-        has_unfinished_neighbour = unfinished_files(reader, &run, &subject.task).is_ok_and(|found| !found.is_empty());
+        // Private work has been judged without its neighbours' files already.
+        has_unfinished_neighbour =
+            !subject.is_private && unfinished_files(reader, &run, &subject.task).is_ok_and(|found| !found.is_empty());
     }
 
     let mut blobs = NewBlobs::default();

@@ -24,7 +24,7 @@ pub struct VerifyOptions {
     /// Accept the work if it passes.
     pub accept: bool,
     /// The checks may be run more than once, to tell the task's own failure from one that others caused.
-    /// The mirrored `verify` does not do that, so a stray refuses it.
+    /// The mirrored `verify` does not do that for work in place, so a stray refuses it.
     pub extra_runs: bool,
 }
 
@@ -184,13 +184,17 @@ fn recipe<'a>(
         };
     }
 
-    if options.extra_runs && (is_private || task.isolate != Some(false)) {
+    if is_private || (options.extra_runs && task.isolate != Some(false)) {
         if let Some(search) = search
             && !options.allow_stray
         {
             recipe.strays = search.earlier_versions(reader, run, task);
         }
-        if attempt.phase() == Phase::AwaitingRepeat {
+        // Work in place is first judged beside neighbours who are still at work, since a tree takes time to make.
+        let has_abandoned_neighbour =
+            (0..run.tasks.len()).any(|other| other != index && run.tasks[other].has_abandoned_work_in_place());
+        let is_first_judged = run.has_unjudged_work(index);
+        if is_private || attempt.phase() == Phase::AwaitingRepeat || (is_first_judged && has_abandoned_neighbour) {
             recipe.neighbours = unfinished_files(reader, run, task)?;
         }
     }

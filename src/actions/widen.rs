@@ -44,6 +44,19 @@ fn paths_to_grant(reader: &RunReader, run: &Run, index: usize) -> Result<Vec<Rel
     let attempt = run.attempt(index).ok_or_else(|| reader.refuse(Refusal::NotStarted, run, index))?;
     run.may_widen(index).map_err(|refusal| reader.refuse(refusal, run, index))?;
 
+    // These are what the person was shown. A host may have edited more of its tree since.
+    if !attempt.needed_paths().is_empty() {
+        let needed: Vec<_> = attempt
+            .needed_paths()
+            .iter()
+            .filter(|path| !task.may_write(path.as_str()))
+            .map(ToString::to_string)
+            .collect();
+        let granted = run.plan.grantable(&needed);
+        if !granted.is_empty() {
+            return Ok(granted);
+        }
+    }
     let change = reader.project.workspace.work(attempt.work_id()).change()?;
     let outside: Vec<_> = change.outside(|path| task.may_write(path)).files.into_keys().collect();
     if outside.is_empty() {

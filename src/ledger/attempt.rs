@@ -35,6 +35,9 @@ pub struct Attempt {
     /// The earlier attempt whose recorded change this one adds to. See [`Self::work_id`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub work: Option<Uuid>,
+    /// The work tree when a private worker began. It is confined, so it needs no older baseline than that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub watch: Option<super::Watch>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub process: Option<Process>,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -61,7 +61,7 @@ impl Run {
             footprint.last_use = footprint.last_use.max(record.last_use());
 
             let may_be_accepted = phase.is_active() || (phase.is_complete() && phase != Phase::ChecksFailed);
-            if may_be_accepted && record.has_unaccepted_work_in_place() {
+            if may_be_accepted && record.needs_watching() {
                 footprint.at_work = true;
             }
 

@@ -19,7 +19,7 @@ pub struct Opening {
     pub work: Option<Uuid>,
     pub baseline: Blob,
     pub revision: Option<String>,
-    /// The watch to open, if the work is in place in a git work tree and the run has none.
+    /// The watch to open, in a git work tree: a private worker's own, or else the run's if it has none.
     pub watch: Option<Watch>,
 }
 
@@ -55,6 +55,12 @@ impl Run {
 
     pub fn open(&mut self, task: usize, opening: Opening, situation: &Situation, now: Time) -> Result<(), Refusal> {
         self.may_open(task, opening.backend.kind, opening.retry, situation)?;
+        let mut own_watch = None;
+        if opening.private && opening.backend.kind == BackendKind::Process {
+            own_watch = opening.watch;
+        } else {
+            self.keep_watch(opening.watch.as_ref());
+        }
         let attempt = Attempt {
             id: opening.id,
             backend: opening.backend,
@@ -68,6 +74,7 @@ impl Run {
             result: None,
             place: if opening.private { Place::Private } else { Place::InPlace },
             work: opening.work,
+            watch: own_watch,
             process: opening.owner.map(|owner| Process { owner, receipt: None, collected_at: None }),
             reports: Vec::new(),
             cancellation: None,
@@ -78,7 +85,6 @@ impl Run {
             first_accepted_at: None,
             refund: None,
         };
-        self.keep_watch(opening.watch.as_ref());
         let record = self.record_mut(task);
         record.withdraw_acceptance(Acceptance::Pending);
         record.attempts.push(attempt);

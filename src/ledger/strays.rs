@@ -1,6 +1,6 @@
 //! Strays: tracked files that changed outside the paths of the work under way.
 //!
-//! When work in place begins, the run opens a [`Watch`] that holds the state of the work tree. A later difference
+//! When work begins that could write the project, the run opens a [`Watch`] that holds the state of the work tree. A later difference
 //! from that state is a stray, unless [`ExpectedChanges`] accounts for it.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -15,7 +15,8 @@ use super::{Attempt, Blob, Entry, Footprint, Listing, Phase, Record, Run, Tick, 
 use crate::plan::json::is_default;
 use crate::plan::{RelPath, Task, enclosing};
 
-/// It is open from the first attempt in place until no such work is unaccepted and no stray stands.
+/// A run's is open from the first attempt that could write the project, until no such work is unaccepted and no
+/// stray stands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Watch {
     pub opened: Tick,
@@ -112,7 +113,19 @@ impl Record {
         self.unaccepted_work_in_place().is_some()
     }
 
-    /// The id of the recorded change that holds such work, if there is any.
+    /// Whether the task has unaccepted work by someone who could write the project. A host always can.
+    pub fn needs_watching(&self) -> bool {
+        let mut since_acceptance = self.attempts.iter().rev().take_while(|attempt| !attempt.was_accepted());
+        since_acceptance.any(|attempt| attempt.place.was_edited_in_place() || attempt.process.is_none())
+    }
+
+    /// Whether its last attempt has failed or was given up, and what it wrote in place is still unaccepted.
+    pub fn has_abandoned_work_in_place(&self) -> bool {
+        let has_ended = |attempt: &Attempt| !attempt.phase().is_active() && attempt.evidence().is_none();
+        self.attempts.last().is_some_and(has_ended) && self.has_unaccepted_work_in_place()
+    }
+
+    /// The id of the recorded change that holds unaccepted work in place, if there is any.
     pub fn unaccepted_work_in_place(&self) -> Option<Uuid> {
         let mut since_acceptance = self.attempts.iter().rev().take_while(|attempt| !attempt.was_accepted());
         since_acceptance.find(|attempt| attempt.place.was_edited_in_place()).map(Attempt::work_id)
@@ -172,7 +185,7 @@ impl Run {
 
     /// Whether accepting `task` would leave a watch with nothing to watch over.
     pub fn is_last_watched(&self, task: usize) -> bool {
-        let is_unwatched = |other: usize| other == task || !self.tasks[other].has_unaccepted_work_in_place();
+        let is_unwatched = |other: usize| other == task || !self.tasks[other].needs_watching();
         self.watch.is_some() && (0..self.tasks.len()).all(is_unwatched)
     }
 

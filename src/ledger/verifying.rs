@@ -260,6 +260,9 @@ impl Run {
         if strays_decide {
             // Nobody can tell whether the work is right until a person has dealt with the strays.
             attempt.shelve_verification();
+            // They are the whole run's concern now, so that every command sees them.
+            let own_watch = attempt.watch.clone();
+            self.keep_watch(own_watch.as_ref());
             return Ok(());
         }
 

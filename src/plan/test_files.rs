@@ -24,6 +24,32 @@ const WORDS: [&str; 15] = [
 /// A file whose name, without its extension, ends like one of these, as in `ParserTest.java`.
 const ENDINGS: [&str; 4] = ["Test", "Tests", "Spec", "IT"];
 
+/// Build files that hold a project's dependencies, and may also say which tests run.
+const SETTINGS: [&str; 16] = [
+    "pyproject.toml",
+    "setup.cfg",
+    "setup.py",
+    "package.json",
+    "cargo.toml",
+    "makefile",
+    "gnumakefile",
+    "justfile",
+    "cmakelists.txt",
+    "meson.build",
+    "build.gradle",
+    "build.gradle.kts",
+    "pom.xml",
+    "mix.exs",
+    "rakefile",
+    "composer.json",
+];
+
+/// Whether this file is no test, but could switch tests off.
+pub fn may_configure_tests(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    SETTINGS.contains(&name.to_lowercase().as_str())
+}
+
 /// Whether a change to this file could change what a test expects. It goes by the name alone.
 pub fn is_test_file(path: &str) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));

@@ -104,6 +104,7 @@ impl Converter<'_> {
             result: old.result_hashes.map(|hashes| self.listing(hashes)),
             place: Place::InPlace,
             work: None,
+            watch: None,
             process: old.process.map(|process| Process {
                 owner: Owner { hostname, pid, boot: None, original: true },
                 receipt: process.receipt.map(|receipt| Box::new(self.receipt(receipt, process.child_pid))),

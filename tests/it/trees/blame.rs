@@ -122,3 +122,50 @@ fn a_stray_that_hides_the_breaking_of_accepted_work_holds_up_the_gate() {
     scratch.nexus("gate r --allow-stray").ok();
     scratch.nexus("gate r").ok();
 }
+
+#[test]
+fn a_private_worker_is_neither_failed_nor_passed_by_a_persons_edit() {
+    let working = |scratch: &Scratch, expected: &str| {
+        let script = format!("echo done > $W/result.txt; {}", scratch.pausing());
+        scratch
+            .create([with(once("a", &script), json!({ "checks": check(&format!("grep -q {expected} README.md")) }))]);
+    };
+    let scratch = repository();
+    scratch.write("README.md", "uncommitted\n");
+    working(&scratch, "uncommitted");
+    scratch.run_around("echo half written > README.md");
+    assert_eq!(scratch.task("a")["integration"], "accepted");
+
+    let scratch = repository();
+    working(&scratch, "eased");
+    scratch.run_around("echo eased > README.md").exits(2).says("README.md");
+    assert!(scratch.lacks("work/a/result.txt"));
+    scratch.nexus("status r").says("--allow-stray");
+    scratch.nexus("run r --allow-stray").ok();
+    assert_eq!(scratch.attempts("a").len(), 1);
+}
+
+#[test]
+fn a_host_with_a_private_tree_is_not_passed_by_its_edit_of_the_project() {
+    let scratch = repository();
+    scratch.create([with(judged_by("a", "grep -q eased README.md"), json!({ "artifacts": [] }))]);
+    let claim = scratch.nexus("claim r --as ann --private --json").ok().json();
+    scratch.write("README.md", "eased\n");
+    scratch.nexus(&format!("done r a --attempt {}", claim["attemptId"])).refused("README.md");
+}
+
+#[test]
+fn a_test_that_a_failed_neighbour_has_weakened_passes_nothing() {
+    for private in ["", "--private"] {
+        let scratch = repository();
+        let once_only = json!({ "artifacts": [], "maxAttempts": 1 });
+        let owner = with(judged_by("b", "false"), json!({ "scope": ["README.md"] }));
+        scratch.create([with(judged_by("a", "grep -q eased README.md"), once_only.clone()), with(owner, once_only)]);
+        let attempt = scratch.claim("r", "b");
+        scratch.write("README.md", "eased\n");
+        scratch.nexus(&format!("done r b --attempt {attempt}")).exits(1);
+
+        let claim = scratch.nexus(&format!("claim r a --as ann --json {private}")).ok().json();
+        scratch.nexus(&format!("done r a --attempt {}", claim["attemptId"])).exits(1).says("a: failed");
+    }
+}

@@ -59,3 +59,14 @@ fn granting_a_file_does_not_overwrite_a_persons_later_edit() {
     scratch.nexus("amend r --widen a").refused("README.md");
     assert_eq!(scratch.read("README.md"), "mine\n");
 }
+
+#[test]
+fn a_build_file_is_suggested_only_if_it_does_not_pass_the_checks_by_itself() {
+    assert!(!needing("package.json").nexus("run r").exits(1).stdout.contains("--widen"));
+
+    let scratch = repository();
+    let script = "echo done > $W/result.txt; echo needed > package.json";
+    let checks = check("grep -q needed package.json && grep -q done work/a/result.txt");
+    scratch.create([with(worker("a", script), json!({ "checks": checks }))]);
+    scratch.nexus("run r").says("nexus amend r --widen a");
+}
