@@ -1,11 +1,13 @@
 //! Where a worker or a task's checks run: in the project, or confined in a private tree.
 
+use std::path::PathBuf;
+
 use super::reader::RunReader;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ledger::{Blob, Ending};
 use crate::plan::{Adapter, Task};
 use crate::runner::{GuardHandle, Job, JobResult, refused_write};
-use crate::sys::{Confinement, TreeAccess};
+use crate::sys::{self, Confinement, TreeAccess};
 use crate::workspace::{Change, Depth, Launch, NewAttempt, PutBack, Scanner, Tree, Workspace};
 
 pub(super) enum Site<'a> {
@@ -20,6 +22,7 @@ impl<'a> Site<'a> {
 
     pub fn worker_tree(reader: &RunReader<'a>, attempt: &NewAttempt) -> Result<Self> {
         let confinement = reader.project.runner.confinement();
+        require_writable_paths(attempt.task, confinement)?;
         let tree =
             reader.project.workspace.worker_tree(attempt, confinement, |access| enter(reader, attempt.task, access))?;
         Ok(Self::Tree { tree: Box::new(tree), confined: confinement != Confinement::None })
@@ -35,6 +38,7 @@ impl<'a> Site<'a> {
         overlays: bool,
     ) -> Result<Self> {
         let confinement = reader.project.runner.confinement();
+        require_writable_paths(task, confinement)?;
         // The workspace takes this only as the way to lay the tree out. The guard is confined regardless.
         let layout = if overlays { confinement } else { Confinement::None };
         let tree = reader
@@ -92,9 +96,31 @@ impl<'a> Site<'a> {
 }
 
 fn enter<'a>(reader: &RunReader<'a>, task: &Task, access: &TreeAccess) -> Result<GuardHandle<'a>> {
-    let home = std::env::home_dir();
-    let writable = task.writable_outside.iter().filter_map(|path| path.resolve(home.as_deref())).collect();
+    let writable = writable_paths(task);
     reader.project.runner.tree_guard(&TreeAccess { writable, ..access.clone() }, &reader.lease_folder())
+}
+
+fn writable_paths(task: &Task) -> Vec<PathBuf> {
+    let home = std::env::home_dir();
+    task.writable_outside.iter().filter_map(|path| path.resolve(home.as_deref())).collect()
+}
+
+/// Only a path that exists can be opened to a confined program, and nexus cannot know what a missing file should hold.
+fn require_writable_paths(task: &Task, confinement: Confinement) -> Result<()> {
+    if confinement == Confinement::None {
+        return Ok(());
+    }
+    for path in writable_paths(task) {
+        if !path.exists() && !sys::is_spelt_as_folder(&path) {
+            // `run` shows no hints, so the remedy is part of the message.
+            return Err(Error::input(format!(
+                "Task {} lists {} as writable, but that does not exist. Create it, or end it with / to have a folder made.",
+                task.id,
+                path.display()
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// What a failed program says that it could not write.

@@ -10,6 +10,7 @@ use super::places::{self, Place};
 use crate::error::in_words;
 use crate::runner::Job;
 use crate::runner::agents::{self, Agent};
+use crate::sys;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Rule {
@@ -103,7 +104,7 @@ impl WriteRules {
         if self.is_closed(path) {
             return Ok(());
         }
-        if !path.exists() {
+        if sys::is_spelt_as_folder(path) {
             fs::create_dir_all(path)?;
         }
         let path = path.canonicalize()?;

@@ -216,7 +216,7 @@ fn a_refused_write_is_recognised_and_writable_permits_it() {
         let refused = refused_write(&output(&machine.guard().run(machine.job(script)).ending));
         assert_eq!(refused.unwrap().path, Some(machine.folder.join("home/data/file")));
 
-        machine.access.writable = ["home/data", "home/missing", "project"].map(|it| machine.folder.join(it)).into();
+        machine.access.writable = ["home/data", "home/missing/", "project"].map(|it| machine.folder.join(it)).into();
         machine.runs(&format!("{script}; touch ~/missing/file"));
         machine.refuses(&["touch $O/project/new"]);
     });

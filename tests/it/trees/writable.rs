@@ -25,3 +25,18 @@ fn a_refused_write_names_the_field_that_allows_it() {
         assert!(scratch.outside("home/notes/log").exists());
     }
 }
+
+#[test]
+fn a_missing_path_is_made_only_if_it_ends_in_a_slash() {
+    let scratch = repository();
+    let mut task = once("a", "echo x > $HOME/.foorc && echo x > $HOME/made/file && echo done > $W/result.txt");
+    task["execution"]["passEnv"] = json!(["HOME"]);
+    scratch.create([with(task, json!({ "writable": ["~/.foorc", "~/made/"] }))]);
+    scratch.nexus("run r").exits(2).says(".foorc as writable, but that does not exist").says("end it with /");
+    assert!(!scratch.outside("home/.foorc").exists());
+    assert!(scratch.attempts("a").is_empty());
+
+    scratch.sh("touch $HOME/.foorc");
+    scratch.nexus("run r").ok();
+    assert_eq!(scratch.sh("cat $HOME/.foorc $HOME/made/file").stdout, "x\nx\n");
+}
