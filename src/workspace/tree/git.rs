@@ -35,8 +35,13 @@ pub(super) fn create_own(project: &Path, original: &Path, tree: &Path, folder: &
     let Some(from) = found.filter(|folders| folders.common.join("objects").is_dir()) else { return Ok(None) };
     let objects = from.common.join("objects");
     let inside = objects.strip_prefix(project).ok().map(Path::to_owned);
-    let reachable = inside.as_ref().map_or(objects, |inside| original.join(inside));
     let to = below(tree, folder).join(".git");
+    // A tree inside the project is moved with it, so it names the project by a path from its own objects.
+    let way_to_project = match to.join("objects").strip_prefix(project) {
+        Ok(own_objects) => PathBuf::from("../".repeat(own_objects.components().count())),
+        Err(_) => original.to_owned(),
+    };
+    let reachable = inside.as_ref().map_or(objects, |inside| way_to_project.join(inside));
     create(&from, &reachable, &to).doing("create", &to)?;
     Ok(inside)
 }
