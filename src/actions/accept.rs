@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::input::statement;
-use super::private::{finish_publishing, finish_work};
+use super::private::{finish_publishing, finish_work, save_claimed_work};
 use super::project::Project;
 use super::reader::{RunReader, position};
 use super::transaction::{FirstTransition, Preparation, SharedPaths, Transaction};
@@ -93,5 +93,6 @@ pub fn approve(reader: &RunReader, task: &TaskId, note: Option<&str>) -> Result<
 pub fn reject(reader: &RunReader, task: &TaskId, note: &str) -> Result<Arc<Run>> {
     let note = statement("note", Some(note))?;
     finish_publishing(reader)?;
+    save_claimed_work(reader, task);
     Transaction::new(reader, task).apply(|run, context| run.reject(context.task, note.clone(), context.now))
 }

@@ -341,7 +341,7 @@ impl<'a> Advisor<'a> {
         match self.run.backend_kind(task) {
             BackendKind::Host => {
                 // Only a private attempt goes on from private work.
-                let private = self.run.attempt(task).is_some_and(|attempt| !attempt.place.in_project());
+                let private = self.run.attempt(task).is_some_and(|attempt| !attempt.place.was_edited_in_place());
                 Command::Claim { task: Some(self.id(task)), name: None, private }
             }
             BackendKind::Process => Command::Run,
@@ -356,6 +356,10 @@ impl<'a> Advisor<'a> {
 
     fn done(&self, task: usize) -> Command {
         Command::Done { task: self.id(task), attempt: self.short_attempt_id(task), allow_stray: false }
+    }
+
+    pub(super) fn suggest_release(&self, task: usize) -> Suggestion {
+        self.suggest(self.release(task))
     }
 
     fn release(&self, task: usize) -> Command {

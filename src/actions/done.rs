@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::executor::Executor;
 use super::input::statement;
+use super::private::{later_edits, rescue_if_gone, save_claimed_work};
 use super::reader::{FailureText, RunReader};
 use super::run_state::{RunState, inspect_for_action, inspect_ledger};
 use super::status::left_out;
@@ -23,6 +24,7 @@ use crate::workspace::Depth;
 
 /// How often a call looks whether an earlier one is still running the checks.
 const POLL: Duration = Duration::from_millis(25);
+const MOST_LATER_EDITS: usize = 10;
 const MOST_NEW_FILES: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -45,6 +47,9 @@ pub struct Done {
     pub new_files: Vec<String>,
     /// The first few edits in a private tree that lie outside the task's paths, and so were not judged.
     pub left_out: Vec<String>,
+    /// The first few edits that were made in that tree after the published work was handed in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub later_edits: Vec<String>,
     /// The attempt that was opened for the repair.
     pub next_attempt_id: Option<Uuid>,
     /// Why the work cannot simply go on.
@@ -61,11 +66,21 @@ pub fn done(
     summary: Option<&str>,
     allow_stray: bool,
 ) -> Result<Done> {
+    rescue_if_gone(reader);
+    let outcome = hand_in(reader, task, attempt, summary, allow_stray);
+    if outcome.is_err() {
+        save_claimed_work(reader, task);
+    }
+    let again =
+        |allow_stray| reader.suggest(Command::Done { task: task.clone(), attempt: attempt.into(), allow_stray });
     // The usual advice would lead to `verify`, which refuses unrecorded work, or to someone else's attempt.
-    hand_in(reader, task, attempt, summary, allow_stray).map_err(|error| match error.refusal() {
-        Some(Refusal::Strays(_)) => {
-            error.next(reader.suggest(Command::Done { task: task.clone(), attempt: attempt.into(), allow_stray: true }))
+    outcome.map_err(|error| match error.refusal() {
+        Some(Refusal::NoPass | Refusal::Alive) if reader.project.runner.interrupted().is_some() => {
+            Error::unavailable(format!("Interrupted before the checks of task {task} had ended."))
+                .hint("The work is kept, and no attempt was spent.")
+                .next(again(allow_stray))
         }
+        Some(Refusal::Strays(_)) => error.next(again(true)),
         Some(Refusal::WrongAttempt) => error
             .hint("The id is wrong, or a later attempt has replaced yours.")
             .next(reader.suggest(Command::Status(Some(task.clone())))),
@@ -84,6 +99,7 @@ fn hand_in(reader: &RunReader, task: &TaskId, prefix: &str, summary: Option<&str
     let mut driver = Driver::new(Goal::Done, &run);
 
     if is_current(&run, index, attempt) && matches!(attempt.phase(), Phase::Working | Phase::Blocked) {
+        require_tree(reader, &run, index, attempt)?;
         driver.count(task, Action::Verify);
         // The report and the start of the checks are one commit, so a refusal records nothing.
         let mut blobs = NewBlobs::default();
@@ -106,6 +122,17 @@ fn hand_in(reader: &RunReader, task: &TaskId, prefix: &str, summary: Option<&str
         }
     }
     finish(reader, &executor, &mut driver, task, attempt)
+}
+
+/// What was last stored of a deleted tree may lack the host's latest edits, so it is not judged in their place.
+fn require_tree(reader: &RunReader, run: &Run, index: usize, attempt: &Attempt) -> Result<()> {
+    let work = reader.project.workspace.work(attempt.work_id());
+    if attempt.place.in_project() || work.is_open() || work.is_finished() {
+        return Ok(());
+    }
+    Err(Error::unavailable(format!("The private tree of task {} is gone.", run.task(index).id))
+        .hint("Release the attempt, and claim again. The new tree will have the edits that nexus had stored.")
+        .next(reader.advisor(run).suggest_release(index)))
 }
 
 fn is_current(run: &Run, task: usize, attempt: &Attempt) -> bool {
@@ -185,6 +212,7 @@ fn outcome(reader: &RunReader, state: &RunState, index: usize, handed_in: &Attem
         _ => return Err(refuse(Refusal::WrongAttempt)),
     };
 
+    let later_edits = later_edits(reader, attempt)?.files.into_keys().take(MOST_LATER_EDITS).collect();
     let step = state.step(index);
     let status = if !is_for_checks_to_judge(attempt.phase()) {
         return Err(refuse(Refusal::NotRecordable));
@@ -193,7 +221,7 @@ fn outcome(reader: &RunReader, state: &RunState, index: usize, handed_in: &Attem
     } else if step == Step::Ask(Decision::Approve) {
         DoneOutcome::AwaitingApproval
     } else if step == Step::Done {
-        return Ok(accepted(reader, run, index, attempt.id));
+        return Ok(Done { later_edits, ..accepted(reader, run, index, attempt.id) });
     } else if step == Step::Wait(Wait::Gate) {
         return Err(refuse(Refusal::NotCleared));
     } else if let Step::Ask(Decision::Restore(refusal)) = step {
@@ -202,7 +230,7 @@ fn outcome(reader: &RunReader, state: &RunState, index: usize, handed_in: &Attem
         return Err(refuse(why_stuck(state, index)));
     };
     let advice = reader.advisor(run).on_step(index, &step, &state.situation);
-    Ok(Done { why: Some(advice.why), next: advice.next, ..reply(status) })
+    Ok(Done { later_edits, why: Some(advice.why), next: advice.next, ..reply(status) })
 }
 
 /// What keeps finished work from its verdict.
@@ -247,6 +275,7 @@ fn reply(reader: &RunReader, run: &Run, index: usize, attempt_id: Uuid, status: 
         failure,
         new_files,
         left_out: left_out(reader, run, index),
+        later_edits: Vec::new(),
         next_attempt_id: None,
         why: None,
         next: None,

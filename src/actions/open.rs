@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::private::finish_publishing;
+use super::private::{finish_publishing, later_edits};
 use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Error, Result};
-use crate::ledger::{Backend, Opening, Owner, Run};
+use crate::ledger::{Backend, Opening, Owner, Place, Run};
 use crate::plan::TaskId;
 use crate::workspace::{CLAIMED_TREES, Change, Depth, NewAttempt};
 
@@ -97,11 +97,15 @@ pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) 
 pub(super) fn earlier_change(reader: &RunReader, run: &Run, task: usize) -> Result<Option<Change>> {
     let Some(last) = run.attempt(task) else { return Ok(None) };
     let work = reader.project.workspace.work(last.work_id());
-    if last.place.in_project() || !work.exists() {
+    if last.place.was_edited_in_place() || !work.exists() {
         return Ok(None);
     }
+    let mut unpublished = work.finish()?;
+    if last.place == Place::Published {
+        unpublished = later_edits(reader, last)?;
+    }
     let scope = &run.task(task).scope;
-    Ok(Some(work.finish()?.within(|path| scope.iter().any(|own| own.covers(path)))))
+    Ok(Some(unpublished.within(|path| scope.iter().any(|own| own.covers(path)))))
 }
 
 /// The tree lies inside the project's folder, because that is where assistants may write by default.

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::ledger::{Attempt, BackendKind, Liveness, Phase, Place, Publication, Refusal, Run};
 use crate::plan::{Task, TaskId};
 use crate::state::NewBlobs;
-use crate::workspace::{Change, Depth, FileDiff, Overwrite, Published, Rescued, Work};
+use crate::workspace::{Change, Depth, FileDiff, Overwrite, Published, ReplacedFile, Rescued, Work};
 
 const KEEP_IDLE_TREES: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -22,6 +22,12 @@ pub struct Diff {
     pub ignored: usize,
     /// Those of `files` that lie outside the task's paths, and so are not published.
     pub left_out: Vec<String>,
+    /// What the host changed in its tree after it had handed in the published work. It is not in `files`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub later_edits: Vec<String>,
+    /// Where the store has the contents of those edits.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub later_contents: Vec<ReplacedFile>,
 }
 
 /// Fails, saying why, where private trees cannot be had.
@@ -39,7 +45,16 @@ pub(super) fn work_ids(run: &Run) -> Vec<Uuid> {
 
 /// Clears away work that `run` does not record, and says where it has put any that mattered.
 pub fn sweep_private_work(reader: &RunReader, run: Option<&Run>) {
+    for error in rescue_unrecorded(reader, run) {
+        reader.project.note(error);
+    }
+    reader.project.workspace.clear_idle_trees(KEEP_IDLE_TREES);
+}
+
+/// Gives an error for each piece of work that could not be written out.
+pub(super) fn rescue_unrecorded(reader: &RunReader, run: Option<&Run>) -> Vec<Error> {
     let project = reader.project;
+    let mut errors = Vec::new();
     for found in project.workspace.rescue_unrecorded(&reader.id, &run.map(work_ids).unwrap_or_default()) {
         match found {
             Ok(Rescued { task, folder }) => {
@@ -48,17 +63,43 @@ pub fn sweep_private_work(reader: &RunReader, run: Option<&Run>) {
                     "Task {task} has private work that no ledger records. Its files are in {folder}"
                 ));
             }
-            Err(error) => project.note(error),
+            Err(error) => errors.push(error),
         }
     }
-    project.workspace.clear_idle_trees(KEEP_IDLE_TREES);
+    errors
 }
 
 /// Whoever asks for the work of a run that is gone is told where it is.
-fn rescue_if_gone(reader: &RunReader) {
+pub fn rescue_if_gone(reader: &RunReader) {
     if !reader.project.store.exists(&reader.id) {
         sweep_private_work(reader, None);
     }
+}
+
+fn has_claimed_tree(attempt: &Attempt) -> bool {
+    attempt.backend.kind == BackendKind::Host && attempt.place != Place::InPlace
+}
+
+/// Stores what a host has written in its tree so far, because the tree can be deleted at any time.
+/// A run or task that cannot be loaded is for the caller's own action to report.
+pub(super) fn save_claimed_work(reader: &RunReader, task: &TaskId) {
+    let Ok((run, index)) = reader.load_task(task) else { return };
+    let Some(attempt) = run.attempt(index) else { return };
+    let work = reader.project.workspace.work(attempt.work_id());
+    if has_claimed_tree(attempt)
+        && work.is_open()
+        && let Err(error) = work.change()
+    {
+        reader.project.note(format_args!("The change of task {task} could not be recorded. {error}"));
+    }
+}
+
+/// What a host changed in its tree after it had handed in work that is now published.
+pub(super) fn later_edits(reader: &RunReader, attempt: &Attempt) -> Result<Change> {
+    if attempt.place != Place::Published {
+        return Ok(Change::default());
+    }
+    reader.project.workspace.work(attempt.work_id()).later_edits()
 }
 
 /// Makes the change of an accepted task final, which also deletes a tree that a host had claimed for it.
@@ -68,12 +109,18 @@ pub(super) fn finish_work(reader: &RunReader, run: &Run, task: usize) {
     let project = reader.project;
     let work = project.workspace.work(attempt.work_id());
     let stands_in_it = project.current_work() == Some(attempt.work_id());
-    if run.is_accepted(task)
-        && !stands_in_it
-        && work.exists()
-        && let Err(error) = work.finish()
-    {
-        project.note(format_args!("The change of task {} could not be recorded. {error}", run.task(task).id));
+    if !run.is_accepted(task) || stands_in_it || !work.exists() {
+        return;
+    }
+    let id = &run.task(task).id;
+    let had_tree = has_claimed_tree(attempt) && work.is_open();
+    if let Err(error) = work.finish() {
+        project.note(format_args!("The change of task {id} could not be recorded. {error}"));
+    } else if had_tree && later_edits(reader, attempt).is_ok_and(|edits| !edits.is_empty()) {
+        let diff = project.command(format_args!("diff {} {id}", run.id));
+        project.note(format_args!(
+            "The tree of task {id} was edited after its work was handed in. {diff} says where those edits are kept."
+        ));
     }
 }
 
@@ -169,14 +216,16 @@ pub fn diff(reader: &RunReader, id: &TaskId) -> Result<Diff> {
     if attempt.place == Place::InPlace && attempt.was_accepted() && !work.is_finished() {
         return Err(reader.refuse(Refusal::NothingPrivate, &run, index));
     }
-    let mut change = work.change()?;
+    let mut change = if attempt.place == Place::Published { work.submitted()? } else { work.change()? };
     if attempt.place == Place::InPlace {
         // In the project itself, a change outside the task's paths may be anyone's.
         change = change.within(|path| task.may_write(path));
     }
     let left_out = change.outside(|path| task.may_write(path)).files.into_keys().collect();
     let (files, ignored) = work.diff(&change)?;
-    Ok(Diff { files, ignored, left_out })
+    let later = later_edits(reader, attempt)?;
+    let later_contents = work.kept_files(&later);
+    Ok(Diff { files, ignored, left_out, later_edits: later.files.into_keys().collect(), later_contents })
 }
 
 pub fn apply(reader: &RunReader, task: &TaskId, force: bool) -> Result<Arc<Run>> {
@@ -196,6 +245,8 @@ pub fn apply(reader: &RunReader, task: &TaskId, force: bool) -> Result<Arc<Run>>
             return Err(Refusal::Conflict(conflicts).into());
         }
         work.finish()?;
+        // All that the tree had is now handed in, so none of it counts as a later edit.
+        work.submit()?;
         Ok((liveness, watch, lease))
     };
     let (run, _) =

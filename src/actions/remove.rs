@@ -1,13 +1,14 @@
 //! `remove`: delete a run, its evidence and its private copies.
 
-use super::private::{finish_publishing, sweep_private_work, work_ids};
+use super::private::{finish_publishing, rescue_unrecorded, work_ids};
 use super::reader::RunReader;
 use super::transaction::lock;
 use crate::command::Command;
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Phase, Place, Record, Run, named};
+use crate::ledger::{Attempt, Phase, Place, Record, Run, named};
 use crate::state::Patience;
 use crate::sys;
+use crate::workspace::{Change, Work};
 
 /// `discard` gives up work that never reached the project.
 pub fn remove(reader: &RunReader, discard: bool) -> Result<()> {
@@ -17,7 +18,8 @@ pub fn remove(reader: &RunReader, discard: bool) -> Result<()> {
     if !discard {
         require_published(reader, &run)?;
         require_no_only_copies(reader, &run)?;
-        sweep_private_work(reader, Some(&run));
+        require_no_leftovers(reader, &run)?;
+        require_rescued(reader, &run)?;
     }
 
     let writer = lock(reader, Patience::Usual)?;
@@ -72,12 +74,62 @@ fn holds_private_work(reader: &RunReader, record: &Record) -> Result<bool> {
 fn require_no_only_copies(reader: &RunReader, run: &Run) -> Result<()> {
     let mut files = Vec::new();
     for work in reader.project.workspace.works_of(&run.id, &work_ids(run)) {
-        files.extend(work.only_copies()?.iter().map(|file| format!("{} as {}", file.path, file.kept.display())));
+        files.extend(work.only_copies()?);
     }
     if files.is_empty() {
         return Ok(());
     }
-    let discard = reader.project.command(format_args!("remove {} --discard", run.id));
     let error = Error::unavailable(format!("Run {} holds the only copy of your {}", run.id, named(&files)));
-    Err(error.hint(format!("Copy what you want to keep, and then use {discard}")))
+    Err(error.hint(copy_then_discard(reader)))
+}
+
+/// Even an accepted task may have written files that never reached the project.
+fn require_no_leftovers(reader: &RunReader, run: &Run) -> Result<()> {
+    let mut files = Vec::new();
+    for record in run.every_record() {
+        for (number, attempt) in record.attempts.iter().enumerate() {
+            let next = record.attempts.get(number + 1);
+            let work = reader.project.workspace.work(attempt.work_id());
+            let goes_on_in_same_tree = next.is_some_and(|next| next.work_id() == attempt.work_id());
+            if attempt.place == Place::InPlace || goes_on_in_same_tree || !work.exists() {
+                continue;
+            }
+            let mut outside = work.edits_outside()?;
+            if let Some(task) = run.plan.graph().index_of(&record.id) {
+                // An amendment may have granted some of them since.
+                outside = outside.outside(|path| run.task(task).may_write(path));
+            }
+            let mut leftovers = unpublished_at_end(&work, attempt, next)?;
+            leftovers.files.extend(outside.files);
+            files.extend(work.kept_files(&work.missing_from_project(&leftovers)));
+        }
+    }
+    if files.is_empty() {
+        return Ok(());
+    }
+    let error = Error::unavailable(format!("Run {} holds edits that were never published: {}", run.id, named(&files)));
+    Err(error.hint(copy_then_discard(reader)))
+}
+
+/// What a private attempt neither published nor passed on to the `next` one.
+fn unpublished_at_end(work: &Work, attempt: &Attempt, next: Option<&Attempt>) -> Result<Change> {
+    if next.is_some_and(|next| next.place != Place::InPlace) {
+        Ok(Change::default())
+    } else if attempt.place.in_project() {
+        work.later_edits()
+    } else {
+        work.change()
+    }
+}
+
+/// Work that an earlier run of this name left behind goes with this one, so it must be written out first.
+fn require_rescued(reader: &RunReader, run: &Run) -> Result<()> {
+    let Some(error) = rescue_unrecorded(reader, Some(run)).into_iter().next() else { return Ok(()) };
+    let discard = reader.project.command(format_args!("remove {} --discard", run.id));
+    Err(error.hint(format!("Work that no ledger records could not be rescued. Give it up with {discard}")))
+}
+
+fn copy_then_discard(reader: &RunReader) -> String {
+    let discard = reader.project.command(format_args!("remove {} --discard", reader.id));
+    format!("Copy what you want to keep, and then use {discard}")
 }

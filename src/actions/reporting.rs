@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::input::statement;
-use super::private::finish_publishing;
+use super::private::{finish_publishing, save_claimed_work};
 use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Doing, Result};
@@ -13,6 +13,7 @@ use crate::sys;
 use crate::workspace::Depth;
 
 pub fn record(reader: &RunReader, task: &TaskId, report: &OutcomeReport, exit_code: Option<i32>) -> Result<Arc<Run>> {
+    save_claimed_work(reader, task);
     let (run, _) = Transaction::new(reader, task).prepare_and_apply(
         |preparation| list_result(preparation, report),
         |run, result, context| run.record(context.task, report.clone(), exit_code, result.clone(), context.now),
@@ -44,6 +45,7 @@ pub fn collect(reader: &RunReader, task: &TaskId, identity: &Identity) -> Result
 
 pub fn cancel(reader: &RunReader, task: &TaskId, identity: &Identity, reason: &str) -> Result<Arc<Run>> {
     finish_publishing(reader)?;
+    save_claimed_work(reader, task);
     let cancelled = Transaction::new(reader, task)
         .apply(|run, context| run.cancel(context.task, identity, reason.to_owned(), context.now));
 
@@ -68,6 +70,7 @@ pub fn require_identity(reader: &RunReader, task: &TaskId, identity: &Identity) 
 
 pub fn reconcile(reader: &RunReader, task: &TaskId, report: &OutcomeReport, retry_safe: bool) -> Result<Arc<Run>> {
     finish_publishing(reader)?;
+    save_claimed_work(reader, task);
     let prepare = |preparation: &mut Preparation| {
         let liveness = reader.liveness(preparation.run, preparation.task);
         Ok((liveness, list_result(preparation, report)?))

@@ -126,7 +126,7 @@ pub(super) fn status_of_task(reader: &RunReader, state: &RunState, task: usize) 
 }
 
 /// The first few edits of the task's latest private work that lie outside the paths that it has now.
-pub(super) fn left_out(reader: &RunReader, run: &Run, task: usize) -> Vec<String> {
+pub fn left_out(reader: &RunReader, run: &Run, task: usize) -> Vec<String> {
     // A repair that has just been opened has not been looked at yet, and goes on from the attempt before.
     let Some(attempt) = run.attempt(task) else { return Vec::new() };
     let mut same_work = run.tasks[task].attempts.iter().rev().filter(|other| other.work_id() == attempt.work_id());

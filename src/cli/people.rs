@@ -195,6 +195,12 @@ fn show_diff(project: &Project, target: Target, context: &Context) -> Result<()>
     if !diff.left_out.is_empty() {
         project.note(format!("Outside the task's scope, so kept but not published: {}", named(&diff.left_out)));
     }
+    if !diff.later_edits.is_empty() {
+        project.note(render::findings::later_edits(&diff.later_edits).trim());
+    }
+    for file in &diff.later_contents {
+        project.note(format!("The later {} is kept as {}", file.path, file.kept.display()));
+    }
     if diff.ignored > 0 {
         project.note(format!("Not shown: {}.", counted(diff.ignored, "ignored file")));
     }

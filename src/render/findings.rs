@@ -18,6 +18,14 @@ pub fn left_out(paths: &[String]) -> String {
     format!("  Outside its scope, so kept but not published: {}\n", safe::line(&named(paths)))
 }
 
+/// The text is empty if there are no paths.
+pub fn later_edits(paths: &[String]) -> String {
+    if paths.is_empty() {
+        return String::new();
+    }
+    format!("  Edited after the work was handed in, so neither checked nor published: {}\n", safe::line(&named(paths)))
+}
+
 /// The same as [`left_out`], on a line that stands alone.
 pub fn unpublished_edits(task: &TaskId, paths: &[String]) -> String {
     format!("{task}: edits outside its scope were kept but not published: {}\n", safe::line(&named(paths)))

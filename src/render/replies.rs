@@ -48,6 +48,7 @@ pub fn done(done: &Done) -> String {
     }
     text += &findings::new_files(&done.new_files);
     text += &findings::left_out(&done.left_out);
+    text += &findings::later_edits(&done.later_edits);
     if done.next_attempt_id.is_some() {
         text += "A new attempt is open. Repair the work first.\n";
     }

@@ -40,6 +40,7 @@ pub enum Ended {
 }
 
 pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
+    actions::rescue_if_gone(reader);
     // A run that does not exist is reported before any folder is made for it.
     reader.load()?;
     let _turn = take_turn(reader, emit)?;
@@ -109,9 +110,8 @@ fn report_interruption(reader: &RunReader, emit: Emit) -> Option<Ended> {
 fn summarize(reader: &RunReader, gate: Gate, began: Time) -> Result<Summary> {
     let run = reader.load()?;
     let mut dropped = BTreeMap::new();
-    for record in &run.tasks {
-        let Some(receipt) = record.attempts.last().and_then(|attempt| attempt.receipt()) else { continue };
-        let paths = reader.lines(&receipt.dropped);
+    for (task, record) in run.tasks.iter().enumerate() {
+        let paths = actions::left_out(reader, &run, task);
         if !paths.is_empty() {
             dropped.insert(record.id.clone(), paths);
         }

@@ -23,7 +23,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use change::{Change, ConflictKind, FileDiff, Overwrite, Published, Rescued, Work};
+pub use change::{Change, ConflictKind, FileDiff, Overwrite, Published, ReplacedFile, Rescued, Work};
 pub use config::{AutopilotSettings, Config};
 pub use git::{Git, TreeStatus};
 pub use hashing::Depth;

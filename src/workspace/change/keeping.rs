@@ -5,10 +5,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::record::is_outside_project;
-use super::work::{BASE, CHANGE, DELIVERY, Delivery, SUBMITTED};
+use super::work::{BASE, CHANGE, Delivery, SUBMITTED};
 use super::{Attempt, Base, Change, Work};
 use crate::error::{Doing, Result};
 use crate::plan::{Digest, RunId, STATE_FOLDER, TaskId};
@@ -16,8 +17,20 @@ use crate::sys;
 use crate::workspace::Workspace;
 use crate::workspace::source::below;
 
-/// An attempt is begun here before the ledger records it, so a younger one may be about to be recorded.
+/// An attempt is begun here before the ledger records it. So one that is younger than this is not cleared away,
+/// even if it has changed nothing.
 const TIME_TO_RECORD: Duration = Duration::from_secs(3600);
+
+/// A [`LastRescue`].
+const RESCUED: &str = "rescued.json";
+
+/// A host may go on editing its tree after a rescue, so the same work can need another.
+#[derive(Default, Serialize, Deserialize)]
+struct LastRescue {
+    /// Counted from 1.
+    number: u32,
+    change: Change,
+}
 
 /// Work that has been written out as plain files.
 #[derive(Debug)]
@@ -55,7 +68,10 @@ impl Workspace {
     /// Deletes all of a run's work, whether published or not, and frees its space.
     pub fn remove_work(&self, run: &RunId, recorded: &[Uuid]) -> Result<()> {
         for work in self.works_of(run, recorded) {
-            work.discard()?;
+            // The worker of a deleted ledger may still be running. Its work is rescued once it has stopped.
+            if recorded.contains(&work.id) || !work.is_in_use() {
+                work.discard()?;
+            }
         }
         self.collect_garbage()?;
         let has_other_runs = self
@@ -70,7 +86,7 @@ impl Workspace {
     }
 
     /// Deals with the run's attempts that its ledger lacks: a kill came first, or the ledger was deleted with
-    /// `git clean -fdx` or its whole work tree. No command can reach such work, so it is written out, once.
+    /// `git clean -fdx` or its whole work tree. No command can reach such work, so it is written out.
     pub fn rescue_unrecorded(&self, run: &RunId, recorded: &[Uuid]) -> Vec<Result<Rescued>> {
         let mut ids = BTreeSet::from_iter(self.old_attempts(run));
         for (id, attempt) in self.attempts_named(run) {
@@ -114,39 +130,55 @@ impl Work<'_> {
         Ok(())
     }
 
+    /// Whether a nexus process is preparing its tree, or running a worker there.
+    fn is_in_use(&self) -> bool {
+        let slot = self.recorded_attempt().and_then(|attempt| self.slot(&attempt));
+        slot.is_some_and(|slot| slot.is_locked())
+    }
+
     fn rescue(&self) -> Result<Option<Rescued>> {
-        if self.is_unusable_old_work() {
+        if self.is_unusable_old_work() || self.is_in_use() {
             return Ok(None);
         }
         let attempt = self.attempt()?;
-        // Delivered work stays until its run is removed, for the sake of the bytes that it replaced.
-        if self.delivery()?.is_some() {
-            return Ok(None);
-        }
-        let age = sys::nanoseconds(SystemTime::now()) - attempt.began;
-        let is_new = age < TIME_TO_RECORD.as_nanos() as i64;
-        let may_be_at_work = match self.slot(&attempt) {
-            Some(slot) => slot.is_locked() || (is_new && !slot.pooled),
-            None => is_new && !self.is_finished(),
+        let is_published = self.delivery()? == Some(Delivery::Published);
+        let change = if !attempt.private {
+            Change::default()
+        } else if is_published {
+            self.missing_from_project(&self.leftovers()?)
+        } else if self.slot(&attempt).is_some_and(|slot| slot.pooled) {
+            self.finish()?
+        } else {
+            // A host may still be at work in its tree, so that is only read.
+            self.change()?
         };
-        if may_be_at_work {
-            return Ok(None);
-        }
-        let has_work = attempt.private && (self.slot(&attempt).is_some() || self.is_finished());
-        let change = if has_work { self.finish()? } else { Change::default() };
         if change.is_empty() {
-            // A project that has been moved may still have it in its ledger.
-            if self.workspace.is_home_of(&attempt) {
+            // Published work stays until its run is removed, for the sake of the bytes that it replaced.
+            if !is_published && self.is_abandoned(&attempt) {
                 self.discard()?;
             }
             return Ok(None);
         }
+
+        let last: LastRescue = self.store.load(self.id, RESCUED)?.unwrap_or_default();
+        if last.change.files == change.files {
+            return Ok(None);
+        }
+        let number = last.number + 1;
         let writer = self.store.writer()?;
-        let name = format!("{}.{}.{:.8}", attempt.run, attempt.task, self.id.to_string());
+        let name = format!("{}.{}.{:.8}.{number}", attempt.run, attempt.task, self.id.to_string());
         let folder = writer.root.join("rescued").join(name);
         self.write_out(&change, &folder)?;
-        writer.save(self.id, DELIVERY, &Delivery::Rescued)?;
+        writer.save(self.id, RESCUED, &LastRescue { number, change })?;
         Ok(Some(Rescued { task: attempt.task, folder }))
+    }
+
+    /// Whether no ledger can still come to record this attempt.
+    fn is_abandoned(&self, attempt: &Attempt) -> bool {
+        let age = sys::nanoseconds(SystemTime::now()) - attempt.began;
+        let is_over = self.is_finished() || age >= TIME_TO_RECORD.as_nanos() as i64;
+        // A project that has been moved may still have it in its ledger.
+        is_over && self.workspace.is_home_of(attempt)
     }
 
     /// Writes the new files below `folder`, durably, and lists the deleted ones beside it.

@@ -10,6 +10,7 @@ mod hashes;
 mod import;
 mod in_place;
 mod keeping;
+mod leftovers;
 mod plan;
 mod publish;
 mod record;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::store::{Content, StoreWriter};
-use super::work::{ATTEMPT, CHANGE};
+use super::work::{ATTEMPT, CHANGE, SUBMITTED};
 use super::{Attempt, Change, Plan, Version, Work};
 use crate::error::Result;
 use crate::plan::Digest;
@@ -23,12 +23,18 @@ pub(super) struct Replaced {
     pub version: Version,
 }
 
-/// A file that the project had before publishing.
+/// A file that the project had before publishing, or that publishing left out.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ReplacedFile {
     pub path: String,
     /// The file in the store that has its bytes. For a link, those are its target.
     pub kept: PathBuf,
+}
+
+impl std::fmt::Display for ReplacedFile {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} as {}", self.path, self.kept.display())
+    }
 }
 
 impl Work<'_> {
@@ -112,14 +118,16 @@ impl Work<'_> {
         let mut digests = HashSet::new();
         for id in self.store.attempts() {
             let Ok(Some(attempt)) = self.store.load::<Attempt>(id, ATTEMPT) else { continue };
-            let Ok(Some(change)) = self.store.load::<Change>(id, CHANGE) else { continue };
+            // A host may have edited its tree since it handed in the version that was published.
+            let changes = [CHANGE, SUBMITTED].map(|name| self.store.load::<Change>(id, name).ok().flatten());
+            let files = Vec::from_iter(changes.iter().flatten().flat_map(|change| &change.files));
             // In place, an edit outside the task's paths may well be a person's.
-            for (_, file) in change.files.iter().filter(|(path, _)| attempt.private || attempt.may_write(path)) {
+            for (_, file) in files.iter().filter(|(path, _)| attempt.private || attempt.may_write(path)) {
                 // A worker that only moved a person's file, or changed its mode, did not write it.
                 let after = file.after.map(|version| version.entry.digest);
                 digests.extend(after.map(|digest| (id, digest)));
             }
-            for before in change.files.values().filter_map(|file| file.before) {
+            for before in files.iter().filter_map(|(_, file)| file.before) {
                 digests.remove(&(id, before.entry.digest));
             }
         }

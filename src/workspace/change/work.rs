@@ -62,7 +62,6 @@ pub struct TreePlace {
 #[serde(rename_all = "lowercase")]
 pub(super) enum Delivery {
     Published,
-    Rescued,
 }
 
 impl Attempt {
@@ -303,9 +302,11 @@ impl<'a> Work<'a> {
 
     fn refresh(&self, writer: &StoreWriter, attempt: &Attempt) -> Result<Change> {
         let Some(base) = self.store.load::<Base>(self.id, BASE)? else { return self.saved_change() };
-        // If someone has deleted the tree, that is no deletion by the worker, so the last record stands.
-        let Some(slot) = self.slot(attempt) else { return self.saved_change() };
-        let change = self.collect_in_tree(writer, attempt, &base, &slot)?;
+        let change = match self.slot(attempt) {
+            Some(slot) => self.collect_in_tree(writer, attempt, &base, &slot)?,
+            // If someone has deleted the tree, that is no deletion by the worker, so the last record stands.
+            None => self.store.load(self.id, CHANGE)?.unwrap_or_default(),
+        };
         writer.save(self.id, CHANGE, &change)?;
         Ok(change)
     }

@@ -28,7 +28,8 @@ fn work_that_fails_without_its_outside_edits_stops_at_once_and_can_be_granted_th
     scratch.nexus("amend r --widen a").ok().says("accepted");
     assert_eq!(scratch.attempts("a").len(), 1);
     assert_eq!(scratch.read("README.md"), "needed\n");
-    scratch.nexus("gate r").ok();
+    assert!(!scratch.nexus("run r").ok().stdout.contains("not published"));
+    scratch.nexus("remove r").ok();
 }
 
 #[test]
