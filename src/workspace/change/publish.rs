@@ -24,6 +24,8 @@ use crate::workspace::source::{OPEN_FOLDER, STAGED_PREFIX, below, is_folder, nam
 
 /// The ending of a staged file's name while it is still being written.
 const PARTIAL: &str = ".partial";
+/// The ending of a new folder's name until it has its mode.
+const PARTIAL_FOLDER: &str = ".folder";
 
 /// Whether to replace files that someone else has changed.
 #[derive(Clone, Copy, PartialEq)]
@@ -133,13 +135,8 @@ impl Publisher<'_> {
             }
         }
         for path in &plan.new_folders {
-            match self.disk.create_folder(&self.at(path)) {
-                Ok(()) => {
-                    self.copy_owner(path, &self.at(path));
-                    if let Some(mode) = plan.folder_modes.get(path) {
-                        self.set_folder_mode(path, mode | OPEN_FOLDER)?;
-                    }
-                }
+            match self.create_folder(path, plan.folder_modes.get(path).copied()) {
+                Ok(()) => {}
                 Err(_) if is_folder(&self.at(path)) => {}
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                     return conflict(path, ConflictKind::InTheWay);
@@ -153,6 +150,20 @@ impl Publisher<'_> {
             }
         }
         Ok(None)
+    }
+
+    /// The folder gets its name only once it has its mode. After a kill, any other mode would pass for a person's.
+    fn create_folder(&self, path: &str, mode: Option<u32>) -> io::Result<()> {
+        let staged = self.nearest_folder(path).join(format!("{}{PARTIAL_FOLDER}", self.staged_name(path)));
+        self.disk.create_folder(&staged)?;
+        self.copy_owner(path, &staged);
+        let present = sys::mode(&fs::symlink_metadata(&staged)?);
+        let wanted = mode.map_or(present, |mode| present & !0o777 | mode | OPEN_FOLDER);
+        if wanted != present {
+            self.disk.set_mode(&staged, wanted)?;
+            self.disk.sync_folder(&staged)?;
+        }
+        self.disk.rename_to_new(&staged, &self.at(path))
     }
 
     fn at(&self, path: &str) -> PathBuf {
@@ -216,10 +227,9 @@ impl Publisher<'_> {
 
     /// Gives `file` the owner of what it replaces, or else of the folder that it goes into.
     fn copy_owner(&self, path: &str, file: &Path) {
-        let replaced = fs::symlink_metadata(self.at(path));
-        match replaced {
-            Ok(replaced) if file != self.at(path) => sys::copy_owner(&replaced, file),
-            _ => _ = fs::metadata(self.nearest_folder(path)).map(|folder| sys::copy_owner(&folder, file)),
+        match fs::symlink_metadata(self.at(path)) {
+            Ok(replaced) => sys::copy_owner(&replaced, file),
+            Err(_) => _ = fs::metadata(self.nearest_folder(path)).map(|folder| sys::copy_owner(&folder, file)),
         }
     }
 
@@ -258,20 +268,30 @@ impl Publisher<'_> {
                 self.disk.exchange(staged, &place)?;
                 return Ok(Some(ConflictKind::Edited));
             }
+        }
+        self.renew(path);
+        if write.present.is_some() {
             self.disk.remove_file(staged)?;
         }
-        if write.modified.is_none() && !write.version.is_link() {
-            // Something may have been built from the old content since this file was staged.
+        Ok(None)
+    }
+
+    /// Gives a source file the present time, because something may have been built while the path had other content.
+    fn renew(&self, path: &str) {
+        let is_ignored = self.change.files.get(path).is_some_and(|file| file.ignored.is_some());
+        let place = self.at(path);
+        let is_reached_directly = Some(self.nearest_folder(path).as_path()) == place.parent();
+        if !is_ignored && is_reached_directly && fs::symlink_metadata(&place).is_ok_and(|found| found.is_file()) {
             let _ = sys::set_modified(&place, sys::nanoseconds(SystemTime::now()));
         }
-        Ok(None)
     }
 
     /// Deals with the staged files that a kill or a conflict has left. One may be a person's, taken out by an exchange.
     fn clear_staged_files(&self) -> Result<()> {
         let replaced = self.work.replaced()?;
         let paths = self.change.files.keys().chain(replaced.iter().map(|file| &file.path));
-        let folders: BTreeSet<&str> = paths.clone().flat_map(|path| enclosing(path).skip(1)).chain([""]).collect();
+        let with_folders = paths.clone().chain(self.change.folders.keys());
+        let folders: BTreeSet<&str> = with_folders.flat_map(|path| enclosing(path).skip(1)).chain([""]).collect();
         let prefix = self.staged_prefix();
         let mut paths_by_name = None;
         for folder in folders {
@@ -279,6 +299,10 @@ impl Publisher<'_> {
                 let file = self.at(folder).join(name);
                 if name.ends_with(PARTIAL) {
                     self.disk.remove_file(&file).doing("remove", &file)?;
+                    continue;
+                }
+                if name.ends_with(PARTIAL_FOLDER) {
+                    self.disk.remove_folder(&file).doing("remove", &file)?;
                     continue;
                 }
                 let paths_by_name: &HashMap<_, _> = paths_by_name
@@ -301,13 +325,23 @@ impl Publisher<'_> {
         if is_the_workers(&staged) && !is_the_base {
             return self.disk.remove_file(file).doing("remove", file);
         }
+        // An exchange that is made of several renames may have left nothing at the path.
+        let is_set_aside = file.to_string_lossy().ends_with(sys::SET_ASIDE);
+        if is_the_base && !is_set_aside {
+            // It was rightly taken out. Putting it back would undo whatever a person has done at the path since.
+            self.renew(path);
+            return self.keep_and_remove(file, path);
+        }
         // It came out of the project, and nobody has judged it. Putting it back lets the next plan do so.
         match Found::at(self.root, path).doing("read", path)? {
             Found::Nothing if self.at(path).parent() == file.parent() => {
-                self.disk.rename_to_new(file, &self.at(path)).doing("restore", path)
+                self.disk.rename_to_new(file, &self.at(path)).doing("restore", path)?;
+                self.renew(path);
+                Ok(())
             }
             Found::File(present) if is_the_workers(&present) => {
                 self.disk.exchange(file, &self.at(path)).doing("restore", path)?;
+                self.renew(path);
                 match version_at(file).doing("read", file)? {
                     Some(out) if is_the_workers(&out) => self.disk.remove_file(file).doing("remove", file),
                     _ => self.keep_and_remove(file, path),

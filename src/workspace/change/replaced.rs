@@ -69,10 +69,15 @@ impl Work<'_> {
         files: Vec<(String, PathBuf, Version)>,
     ) -> Result<Vec<Replaced>> {
         let mut kept = Vec::new();
+        if files.is_empty() {
+            return Ok(kept);
+        }
         let mut unstored = Vec::new();
         let mut contents = Vec::new();
         for (path, place, version) in files {
-            if writer.store.intact_object(&version.entry.digest, &path).is_ok() {
+            // A copy that only work in place has made was never synced, so it does not count.
+            let digest = &version.entry.digest;
+            if writer.store.object(digest).is_some() && writer.store.intact_object(digest, &path).is_ok() {
                 kept.push(Replaced { path, version });
             } else {
                 contents.push(Content::at(place.clone(), version.is_link()).unwrap_or(Content::File(place)));

@@ -176,6 +176,9 @@ impl<'a> Store<'a> {
             self.disk.set_mode(root, 0o700)?;
             self.create_folders(&root.join(OBJECTS))?;
             self.create_folders(&root.join(ATTEMPTS))?;
+            // A command that was killed may have made any of these folders without syncing it.
+            self.disk.sync_folder(root)?;
+            self.disk.sync_folder(root.parent().unwrap_or(root))?;
         }
         File::options().read(true).write(true).create(true).truncate(false).open(lock)
     }
@@ -289,8 +292,9 @@ impl StoreWriter<'_> {
                 for (file, object) in &new {
                     disk.rename(file, object)?;
                 }
-                disk.sync_folder(&objects)?;
             }
+            // The caller leaves out what the store has already, which a killed command may not have synced.
+            disk.sync_folder(&objects)?;
             Ok::<_, io::Error>(digests)
         };
         let placed = place_all();
@@ -350,6 +354,8 @@ impl StoreWriter<'_> {
                 let bytes = fs::read(folder.join(name)).doing("read", folder.join(name))?;
                 disk.replace(&self.folder(attempt)?.join(name), &bytes)?;
             }
+            // A command that was killed may have made the attempt's new folder without syncing it.
+            disk.sync_parent(&self.folder(attempt)?)?;
             disk.remove_tree(&folder).doing("remove", &folder)?;
         }
         // A record that came back after a power cut would hide every later one.

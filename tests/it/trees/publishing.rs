@@ -123,6 +123,22 @@ fn an_error_is_reported_as_one_and_publishing_again_finishes_after_an_error_or_a
 }
 
 #[test]
+fn what_a_person_does_to_a_published_file_after_a_kill_stands() {
+    let case = Case::new();
+    let (_, operations) = case.publish(|_| Ok(()));
+    for at in 0..operations {
+        for (action, proof) in [("chmod 600 src/a", "ls -l src/a | grep -e -rw-------"), ("rm src/a", "[ ! -e src/a ]")]
+        {
+            case.reset();
+            case.publish(move |step| if step == at { kill() } else { Ok(()) });
+            case.scratch.sh(action);
+            let _ = case.publish_calmly();
+            case.scratch.sh(&format!("{proof} || {{ echo '{action} at {at} was undone'; exit 1; }}"));
+        }
+    }
+}
+
+#[test]
 fn a_save_at_any_moment_stays_in_the_project_even_if_publishing_is_killed_just_after() {
     let case = Case::new();
     let (_, operations) = case.publish(|_| Ok(()));
