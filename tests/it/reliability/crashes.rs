@@ -169,11 +169,13 @@ impl Journey {
     }
 }
 
-fn project(root: &Path, disk: Arc<dyn Disk>) -> Project {
-    Project::open(root, Setup { nexus: nexus_path(), disk, ..Setup::new(|_| {}).unwrap() }).unwrap()
+pub fn project(root: &Path, disk: Arc<dyn Disk>) -> Project {
+    let mut project = Project::open(root, Setup { nexus: nexus_path(), disk, ..Setup::new(|_| {}).unwrap() }).unwrap();
+    project.workspace = project.workspace.with_trees_in(root.with_file_name("trees"));
+    project
 }
 
-fn leave_lock(project: &Path) {
+pub fn leave_lock(project: &Path) {
     let _ = fs::hard_link(project.join(STATE).join("writer.kernel"), project.join(STATE).join("writer.lock"));
 }
 

@@ -10,7 +10,7 @@ use nexus::internals::plan::Digest;
 use nexus::internals::sys::{Disk, RealDisk};
 
 use super::STATE;
-use super::power::{Image, Platter};
+use super::power::{Image, Node, Platter};
 use super::stored::StoredRun;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +35,9 @@ struct Version {
     needs: Vec<(PathBuf, Digest)>,
 }
 
+/// A further promise. It says what is wrong with an outcome of a power cut, if anything is.
+pub type Promise = Arc<dyn Fn(&Image) -> Result<(), String> + Send + Sync>;
+
 #[derive(Clone, Default)]
 pub struct Books {
     platter: Platter,
@@ -45,6 +48,9 @@ pub struct Books {
     older_version: Option<(PathBuf, Digest)>,
     /// What to do to which operation, counted from 0.
     pub fault: Option<(usize, Fault)>,
+    pub promise: Option<Promise>,
+    /// To save time, cut the power only just before a sync, which is when the most is in doubt.
+    pub cuts_only_before_syncs: bool,
     pub operations: Vec<String>,
     /// Every outcome of a power cut so far.
     pub images: BTreeSet<Image>,
@@ -58,7 +64,10 @@ impl Books {
         let mut books = Self { platter: Platter::holding(image), run_file, ..Self::default() };
         if let Some(bytes) = books.run_file() {
             let version = books.parse(&bytes).file["schemaVersion"].take();
-            books.older_version = Some((books.run_file.with_extension(format!("json.v{version}")), Digest::of(bytes)));
+            if version != 3 {
+                let kept_as = books.run_file.with_extension(format!("json.v{version}"));
+                books.older_version = Some((kept_as, Digest::of(bytes)));
+            }
         }
         books.audit();
         books
@@ -102,13 +111,16 @@ impl Books {
             self.allowed.push(self.version());
         }
         for image in self.platter.after_a_cut() {
-            let read = |path: &Path| image.get(path).cloned().flatten();
-            let loss = match self.allowed.iter().find(|version| version.bytes == read(&self.run_file)) {
+            let read = |path: &Path| image.get(path).and_then(Node::bytes);
+            let mut loss = match self.allowed.iter().find(|version| version.bytes == read(&self.run_file)) {
                 None => Some("the run file is torn, or older than was acknowledged".to_owned()),
                 Some(version) => (version.needs.iter())
                     .find(|(path, digest)| read(path).map(Digest::of) != Some(*digest))
                     .map(|(path, _)| format!("{} is missing or torn", path.display())),
             };
+            if loss.is_none() && !self.images.contains(&image) {
+                loss = self.promise.as_ref().and_then(|promise| promise(&image).err());
+            }
             self.loss = self.loss.take().or(loss.map(|loss| format!("{loss}, after {:#?}", self.operations)));
             self.images.insert(image);
         }
@@ -128,6 +140,9 @@ impl ModelDisk {
 
     fn begin(&self, verb: &str, path: &Path) -> Option<Fault> {
         let mut books = self.books.lock().unwrap();
+        if books.cuts_only_before_syncs && verb.starts_with("sync") {
+            books.audit();
+        }
         let number = books.operations.len();
         books.operations.push(format!("{verb} {}", self.within(path).display()));
         books.fault.take_if(|(at, _)| *at == number).map(|(_, fault)| fault)
@@ -136,7 +151,9 @@ impl ModelDisk {
     fn enter(&self, change: impl FnOnce(&mut Platter)) {
         let mut books = self.books.lock().unwrap();
         change(&mut books.platter);
-        books.audit();
+        if !books.cuts_only_before_syncs {
+            books.audit();
+        }
     }
 
     fn strike(&self, fault: Option<Fault>) -> io::Result<()> {
@@ -148,6 +165,14 @@ impl ModelDisk {
             }
             Some(Fault::Omit) | None => Ok(()),
         }
+    }
+
+    fn enter_new(&self, path: &Path) {
+        self.enter(|platter| platter.create(self.within(path), Node::at(path)));
+    }
+
+    fn create(&self, path: &Path, real: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        self.operate(("create", path), real, |platter, within| platter.create(within, Node::at(path)))
     }
 
     fn operate(
@@ -165,19 +190,19 @@ impl ModelDisk {
 
 impl Disk for ModelDisk {
     fn create_folder(&self, path: &Path) -> io::Result<()> {
-        self.operate(("create", path), || RealDisk.create_folder(path), Platter::create_folder)
+        self.create(path, || RealDisk.create_folder(path))
     }
 
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<File> {
         let fault = self.begin("write", path);
         let bytes = if fault.is_some() { &bytes[..bytes.len() / 2] } else { bytes };
         let file = RealDisk.write(path, bytes)?;
-        self.enter(|platter| platter.write(self.within(path), bytes));
+        self.enter_new(path);
         self.strike(fault).map(|()| file)
     }
 
     fn sync_file(&self, path: &Path, _: &File) -> io::Result<()> {
-        self.operate(("sync", path), || Ok(()), Platter::sync_file)
+        self.operate(("sync", path), || Ok(()), Platter::sync)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -197,6 +222,57 @@ impl Disk for ModelDisk {
     }
 
     fn sync_folder(&self, path: &Path) -> io::Result<()> {
-        self.operate(("sync", path), || fs::metadata(path).map(drop), Platter::sync_folder)
+        self.operate(("sync", path), || fs::metadata(path).map(drop), Platter::sync)
+    }
+
+    fn copy_file(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let fault = self.begin("copy to", to);
+        RealDisk.copy_file(from, to)?;
+        if fault.is_some() {
+            File::options().write(true).open(to)?.set_len(fs::metadata(to)?.len() / 2)?;
+        }
+        self.enter_new(to);
+        self.strike(fault)
+    }
+
+    fn create_link(&self, target: &Path, path: &Path) -> io::Result<()> {
+        self.create(path, || RealDisk.create_link(target, path))
+    }
+
+    fn set_mode(&self, path: &Path, mode: u32) -> io::Result<()> {
+        self.operate(
+            ("set the mode of", path),
+            || RealDisk.set_mode(path, mode),
+            |platter, path| platter.set_mode(path, mode),
+        )
+    }
+
+    fn exchange(&self, first: &Path, second: &Path) -> io::Result<()> {
+        self.operate(
+            ("exchange", second),
+            || RealDisk.exchange(first, second),
+            |platter, second| platter.exchange(self.within(first), second),
+        )
+    }
+
+    fn rename_to_new(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.operate(
+            ("rename to", to),
+            || RealDisk.rename_to_new(from, to),
+            |platter, to| platter.rename(self.within(from), to),
+        )
+    }
+
+    fn remove_folder(&self, path: &Path) -> io::Result<()> {
+        self.operate(("remove", path), || RealDisk.remove_folder(path), Platter::remove)
+    }
+
+    fn sync_files(&self, paths: &[PathBuf], near: &Path) -> io::Result<()> {
+        let sync_each = |platter: &mut Platter, _: &Path| {
+            for path in paths {
+                platter.sync(self.within(path));
+            }
+        };
+        self.operate(("sync files near", near), || Ok(()), sync_each)
     }
 }

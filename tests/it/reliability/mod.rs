@@ -9,6 +9,7 @@ mod limits;
 mod links;
 mod pieces;
 mod power;
+mod publishing;
 mod secrets;
 mod stored;
 mod text;
@@ -82,6 +83,10 @@ impl Disk for Unsynced {
     }
 
     fn sync_folder(&self, _: &Path) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync_files(&self, _: &[PathBuf], _: &Path) -> io::Result<()> {
         Ok(())
     }
 }

@@ -1,42 +1,89 @@
 //! What a power cut may keep. Nothing is assumed of the order in which a file system writes:
 //! each name may have any value that it has had since its folder was synced, whatever became
-//! of the others, and a file that was not synced may be whole, cut short or empty.
+//! of the others, and a file that was not synced may be whole, cut short or empty, with any mode that it has had.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-/// The files and folders (`None`) of a project's state, by their path in the project.
-pub type Image = BTreeMap<PathBuf, Option<Arc<[u8]>>>;
-
-pub fn image_of(project: &Path) -> Image {
-    let top = project.join(".bmad-plus");
-    let entry = |path: PathBuf| (path.strip_prefix(project).unwrap().to_owned(), fs::read(&path).ok().map(Arc::from));
-    top.exists().then(|| top.clone()).into_iter().chain(super::tree(&top)).map(entry).collect()
+/// What a name leads to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Node {
+    Folder { mode: u32 },
+    File { bytes: Arc<[u8]>, mode: u32 },
+    Link { target: PathBuf },
 }
 
-pub fn restore(project: &Path, image: &Image) {
-    nexus::internals::sys::remove_tree(&project.join(".bmad-plus")).unwrap();
-    for (path, content) in image {
-        match content {
-            Some(bytes) => fs::write(project.join(path), bytes).unwrap(),
-            None => fs::create_dir(project.join(path)).unwrap(),
+impl Node {
+    pub fn at(path: &Path) -> Self {
+        let metadata = fs::symlink_metadata(path).unwrap();
+        let mode = metadata.permissions().mode() & 0o777;
+        if metadata.is_dir() {
+            Self::Folder { mode }
+        } else if metadata.is_symlink() {
+            Self::Link { target: fs::read_link(path).unwrap() }
+        } else {
+            Self::File { bytes: fs::read(path).unwrap().into(), mode }
+        }
+    }
+
+    pub fn bytes(&self) -> Option<Arc<[u8]>> {
+        if let Self::File { bytes, .. } = self { Some(bytes.clone()) } else { None }
+    }
+
+    fn create(&self, path: &Path) {
+        match self {
+            Self::Folder { .. } => fs::create_dir(path).unwrap(),
+            Self::File { bytes, .. } => fs::write(path, bytes).unwrap(),
+            Self::Link { target } => symlink(target, path).unwrap(),
+        }
+        if let Self::Folder { mode } | Self::File { mode, .. } = self {
+            fs::set_permissions(path, Permissions::from_mode(*mode)).unwrap();
         }
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Entry {
-    Absent,
-    Folder,
-    File(usize),
+/// Files, folders and links, by their path in the project.
+pub type Image = BTreeMap<PathBuf, Node>;
+
+const LEDGER: &str = ".bmad-plus";
+
+pub fn image_of(project: &Path) -> Image {
+    image_of_folders(project, &[LEDGER])
 }
+
+pub fn image_of_folders(project: &Path, folders: &[&str]) -> Image {
+    let mut image = Image::new();
+    for top in folders.iter().map(|folder| project.join(folder)).filter(|top| top.exists()) {
+        for path in super::tree(&top).into_iter().chain([top]) {
+            image.insert(path.strip_prefix(project).unwrap().to_owned(), Node::at(&path));
+        }
+    }
+    image
+}
+
+pub fn restore(project: &Path, image: &Image) {
+    restore_folders(project, &[LEDGER], image);
+}
+
+pub fn restore_folders(project: &Path, folders: &[&str], image: &Image) {
+    for folder in folders {
+        nexus::internals::sys::remove_tree(&project.join(folder)).unwrap();
+    }
+    for (path, node) in image {
+        node.create(&project.join(path));
+    }
+}
+
+/// A position in [`Platter::inodes`]. `None` is a name that leads nowhere.
+type Entry = Option<usize>;
 
 #[derive(Clone, Default)]
 pub struct Platter {
-    /// What each file may hold. The last is what was written.
-    files: Vec<Vec<Arc<[u8]>>>,
+    /// What each file, folder or link may be. The last is what programs see.
+    inodes: Vec<Vec<Node>>,
     /// What each name may stand for. The last is what programs see.
     names: BTreeMap<PathBuf, Vec<Entry>>,
 }
@@ -44,71 +91,99 @@ pub struct Platter {
 impl Platter {
     pub fn holding(image: Image) -> Self {
         let mut platter = Self::default();
-        for (path, content) in image {
-            let entry = content.map_or(Entry::Folder, |bytes| platter.new_file(vec![bytes]));
+        for (path, node) in image {
+            let entry = platter.new_inode(vec![node]);
             platter.names.insert(path, vec![entry]);
         }
         platter
     }
 
-    fn new_file(&mut self, contents: Vec<Arc<[u8]>>) -> Entry {
-        self.files.push(contents);
-        Entry::File(self.files.len() - 1)
+    fn new_inode(&mut self, states: Vec<Node>) -> Entry {
+        self.inodes.push(states);
+        Some(self.inodes.len() - 1)
     }
 
     fn seen(&self, path: &Path) -> Entry {
-        self.names.get(path).map_or(Entry::Absent, |values| values[values.len() - 1])
+        *self.names.get(path)?.last()?
     }
 
     fn set(&mut self, path: &Path, entry: Entry) {
-        self.names.entry(path.to_owned()).or_insert(vec![Entry::Absent]).push(entry);
+        self.names.entry(path.to_owned()).or_insert(vec![None]).push(entry);
     }
 
     pub fn read(&self, path: &Path) -> Option<Arc<[u8]>> {
-        if let Entry::File(file) = self.seen(path) { self.files[file].last().cloned() } else { None }
+        self.inodes[self.seen(path)?].last()?.bytes()
     }
 
-    pub fn create_folder(&mut self, path: &Path) {
-        self.set(path, Entry::Folder);
+    /// A link cannot be synced, so its target is taken to last as its name does.
+    pub fn create(&mut self, path: &Path, node: Node) {
+        let mut states = Vec::new();
+        if let Node::File { bytes, mode } = &node {
+            states.extend([0, bytes.len() / 2].map(|length| Node::File { bytes: bytes[..length].into(), mode: *mode }));
+        }
+        states.push(node);
+        let entry = self.new_inode(states);
+        self.set(path, entry);
     }
 
-    pub fn write(&mut self, path: &Path, bytes: &[u8]) {
-        let file = self.new_file([0, bytes.len() / 2, bytes.len()].map(|length| bytes[..length].into()).into());
-        self.set(path, file);
+    pub fn set_mode(&mut self, path: &Path, new_mode: u32) {
+        let inode = self.seen(path).expect("only what exists has a mode");
+        let states = &mut self.inodes[inode];
+        for mut state in states.clone() {
+            if let Node::Folder { mode } | Node::File { mode, .. } = &mut state {
+                *mode = new_mode;
+            }
+            states.retain(|other| *other != state);
+            states.push(state);
+        }
     }
 
     pub fn rename(&mut self, from: &Path, to: &Path) {
         self.set(to, self.seen(from));
-        self.set(from, Entry::Absent);
+        self.set(from, None);
+    }
+
+    pub fn exchange(&mut self, first: &Path, second: &Path) {
+        let was_first = self.seen(first);
+        self.set(first, self.seen(second));
+        self.set(second, was_first);
     }
 
     pub fn remove(&mut self, path: &Path) {
         let within: Vec<_> = self.names.keys().filter(|name| name.starts_with(path)).cloned().collect();
-        within.iter().for_each(|name| self.set(name, Entry::Absent));
+        for name in within {
+            self.set(&name, None);
+        }
     }
 
-    pub fn sync_file(&mut self, path: &Path) {
-        let Entry::File(file) = self.seen(path) else { panic!("{path:?} is not a file") };
-        keep_last(&mut self.files[file]);
-    }
-
-    pub fn sync_folder(&mut self, path: &Path) {
-        self.names.iter_mut().filter(|(name, _)| name.parent() == Some(path)).for_each(|(_, values)| keep_last(values));
+    /// Settles a file's bytes and mode, or a folder's mode and the names in it.
+    pub fn sync(&mut self, path: &Path) {
+        if let Some(inode) = self.seen(path) {
+            keep_last(&mut self.inodes[inode]);
+        }
+        for (name, values) in &mut self.names {
+            if name.parent() == Some(path) {
+                keep_last(values);
+            }
+        }
+        self.names.retain(|_, values| values[..] != [None]);
     }
 
     /// What a power cut could leave now: every combination if there are few, and otherwise
     /// all lost, all kept, and each departure of a single name from those two.
     pub fn after_a_cut(&self) -> BTreeSet<Image> {
-        let contents = |entry: &Entry| match *entry {
-            Entry::Absent => vec![None],
-            Entry::Folder => vec![Some(None)],
-            Entry::File(file) => self.files[file].iter().map(|bytes| Some(Some(bytes.clone()))).collect(),
+        let states = |entry: &Entry| match *entry {
+            None => vec![None],
+            Some(inode) => self.inodes[inode].iter().map(Some).collect(),
         };
         let mut options: Vec<Vec<_>> =
-            self.names.values().map(|values| values.iter().flat_map(contents).collect()).collect();
-        // Nothing reads the temporary file, so it is enough to have one left over.
-        let temporary = self.names.keys().zip(&mut options).filter(|(name, _)| name.ends_with(".incoming"));
-        temporary.for_each(|(_, values)| keep_last(values));
+            self.names.values().map(|values| values.iter().flat_map(states).collect()).collect();
+        // Nothing reads a temporary file, so it is enough to have one left over.
+        for (name, values) in self.names.keys().zip(&mut options) {
+            if is_temporary(name) {
+                keep_last(values);
+            }
+        }
 
         let counts: Vec<_> = options.iter().map(Vec::len).collect();
         let varied = |base: Vec<usize>, name: usize| {
@@ -123,13 +198,24 @@ impl Platter {
         let image = |choice: Vec<usize>| {
             let mut image = Image::new();
             for ((name, values), chosen) in self.names.keys().zip(&options).zip(choice) {
-                let reachable = name.parent().is_some_and(|up| up == Path::new("") || image.contains_key(up));
-                image.extend(values[chosen].clone().filter(|_| reachable).map(|content| (name.clone(), content)));
+                let folder = name.parent().unwrap();
+                let is_in_a_folder = matches!(image.get(folder), Some(Node::Folder { .. }));
+                if let Some(node) = values[chosen]
+                    && (is_in_a_folder || folder == Path::new("") || folder == Path::new(".git"))
+                {
+                    image.insert(name.clone(), node.clone());
+                }
             }
             image
         };
         choices.into_iter().map(image).collect()
     }
+}
+
+fn is_temporary(path: &Path) -> bool {
+    let name = path.file_name().unwrap().to_string_lossy();
+    let is_incoming_object = name.starts_with('.') && path.parent().unwrap().ends_with("objects");
+    name.starts_with(".incoming") || name.ends_with(".partial") || is_incoming_object
 }
 
 fn keep_last<T>(values: &mut Vec<T>) {
