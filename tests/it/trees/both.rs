@@ -10,6 +10,7 @@ mod gradle;
 mod ignored;
 mod keeping;
 mod retrying;
+mod seeded;
 mod widening;
 mod writable;
 
