@@ -68,7 +68,7 @@ pub use refresh::refresh;
 pub use remove::remove;
 pub use reporting::{cancel, collect, reconcile, record, release, release_claim, require_identity};
 pub use run_state::{RunState, inspect, inspect_fully, inspect_ledger};
-pub use status::{GateSummary, RunSummary, StatusReport, TaskStatus, left_out, overview, status, task_status};
+pub use status::{GateSummary, RunSummary, StatusReport, TaskStatus, all_left_out, overview, status, task_status};
 pub use transaction::rewrite;
 pub use verify::{Verified, verify};
 pub use verify_setup::VerifyOptions;

@@ -125,13 +125,20 @@ pub(super) fn status_of_task(reader: &RunReader, state: &RunState, task: usize) 
     }
 }
 
-/// The first few edits of the task's latest private work that lie outside the paths that it has now.
-pub fn left_out(reader: &RunReader, run: &Run, task: usize) -> Vec<String> {
+/// The first few of [`all_left_out`].
+pub(super) fn left_out(reader: &RunReader, run: &Run, task: usize) -> Vec<String> {
+    let mut paths = all_left_out(reader, run, task);
+    paths.truncate(MOST_LEFT_OUT);
+    paths
+}
+
+/// The edits of the task's latest private work that lie outside the paths that it has now.
+pub fn all_left_out(reader: &RunReader, run: &Run, task: usize) -> Vec<String> {
     // A repair that has just been opened has not been looked at yet, and goes on from the attempt before.
     let Some(attempt) = run.attempt(task) else { return Vec::new() };
     let mut same_work = run.tasks[task].attempts.iter().rev().filter(|other| other.work_id() == attempt.work_id());
     let Some(paths) = same_work.find_map(|attempt| attempt.left_out()) else { return Vec::new() };
-    reader.lines(paths).into_iter().filter(|path| !run.task(task).may_write(path)).take(MOST_LEFT_OUT).collect()
+    reader.lines(paths).into_iter().filter(|path| !run.task(task).may_write(path)).collect()
 }
 
 pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> StatusReport {

@@ -111,7 +111,7 @@ fn summarize(reader: &RunReader, gate: Gate, began: Time) -> Result<Summary> {
     let run = reader.load()?;
     let mut dropped = BTreeMap::new();
     for (task, record) in run.tasks.iter().enumerate() {
-        let paths = actions::left_out(reader, &run, task);
+        let paths = actions::all_left_out(reader, &run, task);
         if !paths.is_empty() {
             dropped.insert(record.id.clone(), paths);
         }
