@@ -194,6 +194,10 @@ impl<'a> Advisor<'a> {
                     format!("Changed since its worker ended: {}. Undo that, or give up the attempt.", named(paths));
                 self.advise(why, self.release(task))
             }
+            Decision::AnswerGate if matches!(self.run.gate_finding(task), Some(GateFinding::NeedsStrays(_))) => {
+                let why = format!("{} Restore them and run the gate again, or allow them.", self.why_not_cleared(task));
+                self.advise(why, Command::GateAllowingStrays)
+            }
             Decision::AnswerGate => {
                 let why = match self.run.gate_finding(task) {
                     Some(GateFinding::Failed { check, ending, .. }) => {
@@ -242,6 +246,7 @@ impl<'a> Advisor<'a> {
                 }
             }
             Some(GateFinding::FilesChanged(files)) => format!("Changed while the gate ran: {files}. {ABOUT_WRITERS}"),
+            Some(GateFinding::NeedsStrays(strays)) => format!("{strays}. The gate did not pass without that."),
             Some(GateFinding::NotRun(why)) => format!("The gate could not judge it. {why}"),
             None => "The gate has not judged it.".into(),
         }
@@ -336,7 +341,7 @@ impl<'a> Advisor<'a> {
         match self.run.backend_kind(task) {
             BackendKind::Host => {
                 // Only a private attempt goes on from private work.
-                let private = self.run.attempt(task).is_some_and(|attempt| !attempt.place.in_project());
+                let private = self.run.attempt(task).is_some_and(|attempt| !attempt.place.was_edited_in_place());
                 Command::Claim { task: Some(self.id(task)), name: None, private }
             }
             BackendKind::Process => Command::Run,
@@ -351,6 +356,10 @@ impl<'a> Advisor<'a> {
 
     fn done(&self, task: usize) -> Command {
         Command::Done { task: self.id(task), attempt: self.short_attempt_id(task), allow_stray: false }
+    }
+
+    pub(super) fn suggest_release(&self, task: usize) -> Suggestion {
+        self.suggest(self.release(task))
     }
 
     fn release(&self, task: usize) -> Command {

@@ -28,7 +28,8 @@ fn work_that_fails_without_its_outside_edits_stops_at_once_and_can_be_granted_th
     scratch.nexus("amend r --widen a").ok().says("accepted");
     assert_eq!(scratch.attempts("a").len(), 1);
     assert_eq!(scratch.read("README.md"), "needed\n");
-    scratch.nexus("gate r").ok();
+    assert!(!scratch.nexus("run r").ok().stdout.contains("not published"));
+    scratch.nexus("remove r").ok();
 }
 
 #[test]
@@ -58,4 +59,15 @@ fn granting_a_file_does_not_overwrite_a_persons_later_edit() {
     scratch.write("README.md", "mine\n");
     scratch.nexus("amend r --widen a").refused("README.md");
     assert_eq!(scratch.read("README.md"), "mine\n");
+}
+
+#[test]
+fn a_build_file_is_suggested_only_if_it_does_not_pass_the_checks_by_itself() {
+    assert!(!needing("package.json").nexus("run r").exits(1).stdout.contains("--widen"));
+
+    let scratch = repository();
+    let script = "echo done > $W/result.txt; echo needed > package.json";
+    let checks = check("grep -q needed package.json && grep -q done work/a/result.txt");
+    scratch.create([with(worker("a", script), json!({ "checks": checks }))]);
+    scratch.nexus("run r").says("nexus amend r --widen a");
 }
