@@ -40,9 +40,9 @@ pub struct Rescued {
 }
 
 impl Workspace {
-    /// The size of the contents in the store. It takes one look at each, and reads none.
+    /// The size of the contents in the store.
     pub fn stored_bytes(&self) -> u64 {
-        self.store().bytes()
+        self.store().bytes(&self.root.join(STATE_FOLDER).join("cache/stored-bytes"))
     }
 
     /// Deletes the contents that no attempt needs. A record that cannot be read stops it, with nothing deleted.

@@ -26,7 +26,7 @@ use uuid::Uuid;
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::plan::json::compact;
 use crate::plan::{Digest, STATE_FOLDER};
-use crate::sys::{self, Disk, flock};
+use crate::sys::{self, Disk, Stamp, cache, flock};
 use crate::workspace::source::names_in;
 use crate::workspace::{Workspace, map_in_parallel};
 
@@ -137,10 +137,25 @@ impl<'a> Store<'a> {
         sys::if_present(fs::remove_file(&file)).map(drop).doing("remove", &file)
     }
 
-    /// The size of the stored contents.
-    pub fn bytes(&self) -> u64 {
-        let objects = self.all_roots().filter_map(|root| fs::read_dir(root.join(OBJECTS)).ok()).flatten();
-        objects.filter_map(|object| object.ok()?.metadata().ok()).map(|metadata| metadata.len()).sum()
+    /// The size of the stored contents. Every `status` asks, so a long count is kept until a content comes or goes.
+    pub fn bytes(&self, cache_file: &Path) -> u64 {
+        const MANY_OBJECTS: usize = 100;
+        let began = sys::now();
+        let folders = Vec::from_iter(self.all_roots().map(|root| root.join(OBJECTS)));
+        let stamps = Vec::from_iter(folders.iter().flat_map(fs::metadata).map(|found| Stamp::of(&found)));
+        let key = Digest::of_json(&stamps);
+        if let Some(kept) = cache::read_keyed(cache_file, &key)
+            && let Ok(kept) = kept.try_into()
+        {
+            return u64::from_le_bytes(kept);
+        }
+        let objects = folders.iter().flat_map(fs::read_dir).flatten();
+        let sizes = Vec::from_iter(objects.filter_map(|object| Some(object.ok()?.metadata().ok()?.len())));
+        let total: u64 = sizes.iter().sum();
+        if sizes.len() > MANY_OBJECTS && stamps.iter().all(|stamp| stamp.is_settled(began)) {
+            cache::write_keyed(cache_file, &key, &total.to_le_bytes());
+        }
+        total
     }
 
     /// Any number of writers may be at work. No content is deleted while one is.
