@@ -111,6 +111,10 @@ impl TreeRecipe<'_> {
             let mut site = self.make(reader, task, variation)?;
             let checks = CheckList::new(reader.project, &run.plan, &reader.project.workspace.scanner(), task)?;
             let receipts = checks.redirected(&site)?.run(task, &mut site, lease);
+            if site.saw_foreign_build() && !variation.without_overlays {
+                drop(site);
+                return Ok(self.passes(reader, run, task, lease, Variation { without_overlays: true, ..variation }));
+            }
             Ok(receipts.iter().all(|receipt| receipt.ending.succeeded()))
         };
         try_checks().unwrap_or_else(|error| {

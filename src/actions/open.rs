@@ -11,6 +11,7 @@ use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Error, Result};
 use crate::ledger::{Backend, Opening, Owner, Place, Run};
 use crate::plan::TaskId;
+use crate::runner::rules_missing_for_copies;
 use crate::workspace::{CLAIMED_TREES, Change, Depth, NewAttempt};
 
 /// The attempt that a caller asks for.
@@ -110,6 +111,14 @@ pub(super) fn earlier_change(reader: &RunReader, run: &Run, task: usize) -> Resu
 
 /// The tree lies inside the project's folder, because that is where assistants may write by default.
 fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid) -> Result<()> {
+    let missing = rules_missing_for_copies(reader.project.workspace.root(), CLAIMED_TREES)?;
+    if !missing.is_empty() {
+        let rules = missing.join(", ");
+        return Err(Error::input(
+            "A private tree would hold copies of files that .claude/settings.json keeps from being read.",
+        )
+        .hint(format!("Claim without --private, or have a person add these deny rules: {rules}")));
+    }
     let task = run.task(index);
     let folder = Path::new(CLAIMED_TREES).join(format!("{}-{:.8}", task.id, id.to_string()));
     let earlier = earlier_change(reader, run, index)?;

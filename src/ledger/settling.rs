@@ -13,10 +13,10 @@ impl Attempt {
         self.worker_stopped() && checks_stopped && nothing_unreported
     }
 
-    /// Whether the work was once accepted, or a person put it into the project.
+    /// Whether the work was once accepted, or was put into the project from a private tree.
     /// Its files are theirs from then on, so no worker is sent to overwrite them until they send it back.
     pub fn is_taken_over(&self) -> bool {
-        self.was_accepted() || self.place == Place::Applied
+        self.was_accepted() || matches!(self.place, Place::Published | Place::Applied)
     }
 
     /// Whether the work is in the project's files, and has passed its checks there or been taken over.

@@ -28,7 +28,7 @@ mod pool;
 mod tree;
 mod watch;
 
-pub use agents::{RunFolders, key_variable, read_stream, record_project_settings};
+pub use agents::{RunFolders, key_variable, read_stream, record_project_settings, rules_missing_for_copies};
 pub use capture::tail;
 pub use confine::refused_write;
 pub use environment::standard_environment;

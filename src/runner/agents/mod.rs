@@ -7,6 +7,7 @@ mod claude;
 mod codex;
 mod stream;
 
+pub use claude::rules_missing_for_copies;
 pub(super) use stream::EventStream;
 pub use stream::read_stream;
 

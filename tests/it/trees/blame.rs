@@ -169,3 +169,14 @@ fn a_test_that_a_failed_neighbour_has_weakened_passes_nothing() {
         scratch.nexus(&format!("done r a --attempt {}", claim["attemptId"])).exits(1).says("a: failed");
     }
 }
+
+#[test]
+fn a_persons_edit_of_published_work_spends_no_attempt() {
+    let scratch = repository();
+    let fields = json!({ "checkpoint": "review", "maxAttempts": 2 });
+    scratch.create([with(once("a", "echo done > $W/result.txt"), fields)]);
+    scratch.nexus("run r").exits(2);
+    scratch.write("work/a/result.txt", "mine");
+    scratch.nexus("run r").exits(1);
+    assert_eq!((scratch.attempts("a").len(), scratch.read("work/a/result.txt")), (1, "mine".into()));
+}

@@ -285,3 +285,20 @@ fn git_works_in_a_claimed_tree_after_the_project_has_moved() {
     scratch.root.set_file_name("moved");
     assert_eq!(scratch.sh(&format!("git -C {tree} show HEAD:README.md")).stdout, "committed\n");
 }
+
+#[test]
+fn no_copy_is_made_of_files_that_an_assistant_could_then_read_against_its_rules() {
+    let scratch = repository();
+    scratch.create([task("a")]);
+    let deny = |rules: &[&str]| {
+        scratch.write(".claude/settings.json", json!({ "permissions": { "deny": rules } }).to_string());
+    };
+    let for_copies = "Read(/.bmad-plus/nexus/trees/*/config/keys/**)";
+    let absolute = format!("Read(/{}/config/keys/**)", scratch.root.display());
+    for rule in ["Read(/config/keys/**)", "Read(./config/keys/**)", &absolute] {
+        deny(&[rule]);
+        scratch.nexus("claim r a --as ann --private").refused(for_copies);
+    }
+    deny(&["Read(/config/keys/**)", for_copies, "Read(./.env)", "Read(**/*.pem)", "Read(~/.ssh/**)"]);
+    Claim::take(&scratch, "a");
+}

@@ -4,6 +4,8 @@ mod provider;
 mod recorded;
 mod restrictions;
 
+pub use restrictions::rules_missing_for_copies;
+
 use std::collections::HashMap;
 
 use serde::Deserialize;

@@ -208,11 +208,43 @@ fn anchor_rule(rule: &str, roots: &[&Path], agent_cwd: &Path) -> Vec<String> {
         return roots.iter().map(|root| under(root, pattern)).collect();
     }
     let pattern = pattern.trim_start_matches("./");
-    let at_any_depth = !pattern.trim_end_matches("/**").trim_end_matches('/').contains('/');
-    let pattern = if at_any_depth { format!("**/{pattern}") } else { pattern.to_owned() };
+    let pattern = if is_bare_name(pattern) { format!("**/{pattern}") } else { pattern.to_owned() };
     let mut rules = vec![rule.to_owned()];
     rules.extend(roots.iter().filter(|root| **root != agent_cwd).map(|root| under(root, &pattern)));
     rules
+}
+
+/// Such a pattern matches at any depth.
+fn is_bare_name(pattern: &str) -> bool {
+    !pattern.trim_end_matches("/**").trim_end_matches('/').contains('/')
+}
+
+/// The rules that the project lacks, for what it denies reading to be denied in a copy of it at `copies/NAME` too.
+pub fn rules_missing_for_copies(project: &Path, copies: &str) -> Result<Vec<String>> {
+    let restrictions = Restrictions::read(project)?;
+    let rules: Vec<_> = RULE_LISTS.iter().flat_map(|list| restrictions.rules(list)).collect();
+    let absolute_prefix = format!("{}/", pattern_for(project));
+    let mut missing = Vec::new();
+    for &rule in &rules {
+        let Some(pattern) = rule.strip_prefix("Read(").and_then(|rest| rest.strip_suffix(')')) else { continue };
+        let in_project = if let Some(rest) = pattern.strip_prefix(&absolute_prefix) {
+            rest
+        } else if pattern.starts_with("//") || pattern.starts_with(['~', '!']) {
+            continue;
+        } else if let Some(rest) = pattern.strip_prefix('/') {
+            rest
+        } else if is_bare_name(pattern.trim_start_matches("./")) {
+            continue;
+        } else {
+            pattern.trim_start_matches("./")
+        };
+        let for_copies = format!("Read(/{copies}/*/{in_project})");
+        let covers_copies = in_project.starts_with("**/") || in_project.starts_with(copies);
+        if !covers_copies && !rules.contains(&for_copies.as_str()) {
+            missing.push(for_copies);
+        }
+    }
+    Ok(missing)
 }
 
 /// An absolute pattern for a folder, such as `//home/ann`. Claude Code writes `C:\` as `//c`.
