@@ -156,6 +156,7 @@ impl Bench {
             for (bytes, file) in &saved {
                 // A piece is named by its content, so one that is still there is right.
                 if file.ends_with("r.json") || !file.exists() {
+                    fs::create_dir_all(file.parent().unwrap()).unwrap();
                     // Synced, or the timed command's own sync would pay for this write.
                     fs::write(file, bytes).and_then(|()| File::open(file)?.sync_all()).unwrap();
                 }
