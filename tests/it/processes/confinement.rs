@@ -24,7 +24,7 @@ struct Machine {
 /// A process has one confinement and one home, so the calling test is run again in a process for each.
 ///
 /// A kernel may lack either mechanism. The test then shows that nexus does not claim it, and fails
-/// if `NEXUS_REQUIRE_CONFINEMENT` is set.
+/// if `NEXUS_REQUIRE_VIEWS` is set.
 fn under(confinements: &[Confinement], test: impl Fn(Machine)) {
     let name_of = |confinement: Confinement| format!("{confinement:?}").to_lowercase();
     if let Some(folder) = std::env::var_os(SCRATCH_VARIABLE) {
@@ -33,7 +33,7 @@ fn under(confinements: &[Confinement], test: impl Fn(Machine)) {
         if name_of(machine.runner.confinement()) == wanted {
             return test(machine);
         }
-        assert!(std::env::var_os("NEXUS_REQUIRE_CONFINEMENT").is_none(), "this machine lacks {wanted}");
+        assert!(std::env::var_os("NEXUS_REQUIRE_VIEWS").is_none(), "this machine lacks {wanted}");
         assert_ne!(machine.runner.confinement(), Confinement::Namespaces);
         return;
     }
@@ -43,7 +43,7 @@ fn under(confinements: &[Confinement], test: impl Fn(Machine)) {
         again.args(["--exact", std::thread::current().name().unwrap()]);
         again.env(SCRATCH_VARIABLE, scratch.root.parent().unwrap()).env("NEXUS_CONFINEMENT", name_of(confinement));
         again.env("NEXUS_UNDER_TEST", nexus_path());
-        again.envs(std::env::var_os("NEXUS_REQUIRE_CONFINEMENT").map(|value| ("NEXUS_REQUIRE_CONFINEMENT", value)));
+        again.envs(std::env::var_os("NEXUS_REQUIRE_VIEWS").map(|value| ("NEXUS_REQUIRE_VIEWS", value)));
         Ran::from(again.output().unwrap()).ok().says("1 passed");
     }
 }

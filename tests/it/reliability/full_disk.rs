@@ -82,7 +82,7 @@ impl Drop for SmallDisk {
 fn deliver_on_a_disk_short_of(scarce: Scarce) {
     let Some(disk) = SmallDisk::mount() else {
         let why = "no user namespace to mount a tmpfs in";
-        assert!(std::env::var_os("NEXUS_REQUIRE_CONFINEMENT").is_none(), "{why}");
+        assert!(std::env::var_os("NEXUS_REQUIRE_VIEWS").is_none(), "{why}");
         return eprintln!("skipped: {why}");
     };
     // Blocks must run out before inodes do.

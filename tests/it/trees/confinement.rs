@@ -164,7 +164,7 @@ fn a_worker_has_uncommitted_edits_ignored_files_and_a_git_of_its_own() {
     let (directory, rest) = seen.split_once('\n').unwrap();
     assert_eq!(rest, "uncommitted\nignored\n M README.md\nstart\n");
     assert!(directory.ends_with("/project"));
-    if !may_bind() || std::env::var_os("NEXUS_REQUIRE_CONFINEMENT").is_some() {
+    if !may_bind() || std::env::var_os("NEXUS_REQUIRE_VIEWS").is_some() {
         assert_eq!(std::path::Path::new(directory) == scratch.root, may_bind());
     }
     assert_eq!(scratch.sh("git log --all --format=%s; git stash list").stdout, "start\n");
