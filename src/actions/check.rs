@@ -134,7 +134,7 @@ fn check_claimed(reader: &RunReader, run: &Run, index: usize) -> Result<TaskChec
         return Ok(TaskChecks::new(task, &[], Some(Refusal::Stale(Stale::Resources(changed)).to_string())));
     }
     let work = project.workspace.work(claimed_work(run, index).ok_or(Refusal::NothingPrivate)?).change()?;
-    let left_out: Vec<_> = work.outside(|path| task.may_write(path)).files.into_keys().collect();
+    let left_out = work.edits_outside(task);
     if !left_out.is_empty() {
         project.note(format_args!("Outside the paths of task {}, and so left out: {}", task.id, named(&left_out)));
     }

@@ -101,7 +101,7 @@ fn run_worker(
     if attempt.private && ending.proved_stopped {
         match project.workspace.work(attempt.id).finish() {
             Ok(change) => {
-                left_out.extend(change.outside(|path| task.may_write(path)).files.into_keys());
+                left_out.extend(change.edits_outside(task));
                 left_out.extend(change.unrecorded);
             }
             Err(error) => project.note(error),

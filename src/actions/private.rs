@@ -221,7 +221,7 @@ pub fn diff(reader: &RunReader, id: &TaskId) -> Result<Diff> {
         // In the project itself, a change outside the task's paths may be anyone's.
         change = change.within(|path| task.may_write(path));
     }
-    let left_out = change.outside(|path| task.may_write(path)).files.into_keys().collect();
+    let left_out = change.edits_outside(task);
     let (files, ignored) = work.diff(&change)?;
     let later = later_edits(reader, attempt)?;
     let later_contents = work.kept_files(&later);

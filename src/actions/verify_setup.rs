@@ -122,8 +122,7 @@ pub(super) fn prepare<'a>(
         StrayPolicy::Refuse
     };
     let set_aside = recipe.as_ref().map(TreeRecipe::set_aside).unwrap_or_default();
-    let left_out: Vec<_> =
-        recipe.iter().flat_map(|it| it.work.outside(|path| task.may_write(path)).files.into_keys()).collect();
+    let left_out: Vec<_> = recipe.iter().flat_map(|it| it.work.edits_outside(task)).collect();
     let unreadable: Vec<_> = files.listings().flat_map(Listing::unreadable).collect();
     let blobs = &mut preparation.blobs;
     let head = search.as_ref().and_then(|search| search.head.clone());

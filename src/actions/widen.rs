@@ -58,7 +58,7 @@ fn paths_to_grant(reader: &RunReader, run: &Run, index: usize) -> Result<Vec<Rel
         }
     }
     let change = reader.project.workspace.work(attempt.work_id()).change()?;
-    let outside: Vec<_> = change.outside(|path| task.may_write(path)).files.into_keys().collect();
+    let outside = change.edits_outside(task);
     if outside.is_empty() {
         return Err(Error::input(format!("Task {} has changed nothing outside its paths.", task.id)));
     }

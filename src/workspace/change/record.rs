@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Entry, Kind};
+use crate::plan::Task;
 use crate::plan::enclosing;
 use crate::plan::json::is_default;
 
@@ -120,6 +121,11 @@ impl Change {
         let mut files = self.files.clone();
         files.retain(|path, _| is_outside_project(path) || !allowed(path));
         Self::of_files(files)
+    }
+
+    /// The changed files that `task` may not write. They are kept, but neither judged nor published.
+    pub fn edits_outside(&self, task: &Task) -> Vec<String> {
+        self.outside(|path| task.may_write(path)).files.into_keys().collect()
     }
 
     /// The same change, with every path renamed.

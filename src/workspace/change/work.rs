@@ -239,14 +239,6 @@ impl<'a> Work<'a> {
         Ok(change)
     }
 
-    /// Replaces a finished attempt's change, as a merge does. `contents` has the bytes of its new versions.
-    pub fn replace_change(&self, change: &Change, contents: Vec<Vec<u8>>) -> Result<()> {
-        self.finish()?;
-        let writer = self.store.writer()?;
-        writer.put(&Vec::from_iter(contents.into_iter().map(Content::Bytes)))?;
-        writer.save(self.id, CHANGE, change)
-    }
-
     /// Where the worker of an unfinished private attempt has the project.
     pub fn directory(&self) -> Result<Option<PathBuf>> {
         let attempt = self.attempt()?;
