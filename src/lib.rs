@@ -26,6 +26,8 @@ mod ledger;
 
 mod plan;
 
+mod ecosystem;
+
 pub use cli::main;
 pub use runner::{GUARD_ARGUMENT, serve as serve_as_guard};
 

@@ -9,9 +9,10 @@ use super::checks::CheckList;
 use super::reader::RunReader;
 use super::site::Site;
 use super::strays::EarlierVersions;
+use crate::ecosystem::may_configure_tests;
 use crate::error::Result;
 use crate::ledger::{Cause, Run};
-use crate::plan::{RelPath, Task, may_configure_tests};
+use crate::plan::{RelPath, Task};
 use crate::runner::Lease;
 use crate::workspace::{Change, Earlier, PutBack, Work};
 

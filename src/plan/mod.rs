@@ -14,7 +14,6 @@ mod read;
 mod source;
 mod suggest;
 mod task;
-mod test_files;
 #[cfg(test)]
 mod tests;
 mod widening;
@@ -36,7 +35,6 @@ pub use read::{Files, read};
 pub use source::schema;
 pub use suggest::{closest, did_you_mean, is_misspelling};
 pub use task::{Checkpoint, Policy, Task, UatMode};
-pub use test_files::{is_test_file, may_configure_tests};
 pub use writable::OutsidePath;
 
 const MAX_TASKS: usize = 2000;

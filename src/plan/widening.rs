@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::{Plan, Problems, RelPath, Task, enclosing, is_test_file, layout};
+use super::{Plan, Problems, RelPath, Task, enclosing, layout};
+use crate::ecosystem::is_test_file;
 
 impl Plan {
     /// Those of `paths` that a person could be asked to add to the task's scope.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::generated::{file_arguments, generated_check};
 use super::project::Project;
 use crate::error::{Doing, Result};
-use crate::plan;
+use crate::{ecosystem, plan};
 
 pub const PLAN: &str = "nexus-plan.json";
 pub const SCHEMA: &str = "nexus-plan.schema.json";
@@ -48,7 +48,7 @@ pub fn init(project: &Project, check: Option<Vec<String>>) -> Result<Started> {
     if check.is_some() && root.join(PLAN).exists() {
         project.note(format_args!("--check was not used, because {PLAN} exists. Edit its checks, or delete it first."));
     }
-    let check = check.or_else(|| detect::test_command(root));
+    let check = check.or_else(|| ecosystem::test_command(&detect::OnDisk(root)));
     let plan = starter_plan(project, check.as_deref().unwrap_or(&NO_TESTS.map(String::from)));
     let files = [
         (PLAN, format!("{plan:#}\n")),

@@ -1,0 +1,220 @@
+//! The facts about each ecosystem.
+
+pub(super) struct Ecosystem {
+    /// The first whose signs all show is the project's test command.
+    pub test_commands: &'static [TestCommand],
+    /// The first whose files all exist rebuilds the project's dependencies.
+    pub installers: &'static [Installer],
+    /// The names of files that a tool generates from the manifests.
+    pub lock_files: &'static [&'static str],
+    /// The names of folders that dependencies are installed into.
+    pub dependency_folders: &'static [&'static str],
+}
+
+pub(super) struct TestCommand {
+    pub signs: &'static [Sign],
+    pub command: &'static str,
+}
+
+/// Something that can be seen at a project's root.
+pub(super) enum Sign {
+    File(&'static str),
+    AnyFile(&'static [&'static str]),
+    /// `package.json` has a `test` script of the project's own.
+    TestScript,
+    /// `Makefile` has a `test` target.
+    TestTarget,
+    /// The tests are written for Python's own runner, and none of these files asks for pytest.
+    UnittestUnless(&'static [&'static str]),
+}
+
+/// Brings installed dependencies and the lock file in line with the manifests, and upgrades nothing.
+pub(super) struct Installer {
+    pub files: &'static [&'static str],
+    pub commands: &'static [&'static str],
+    /// The files that it reads. `**/NAME` is a file of that name in any folder.
+    pub inputs: &'static [&'static str],
+}
+
+/// In a project of several languages, the earlier one gives the test command.
+pub(super) const ECOSYSTEMS: [Ecosystem; 9] =
+    [RUST, GO, GRADLE_WRAPPER, MAVEN, GRADLE, ELIXIR, JAVASCRIPT, PYTHON, OTHERS];
+
+const NOTHING: Ecosystem = Ecosystem { test_commands: &[], installers: &[], lock_files: &[], dependency_folders: &[] };
+
+const RUST: Ecosystem = Ecosystem {
+    test_commands: &[TestCommand { signs: &[Sign::File("Cargo.toml")], command: "cargo test" }],
+    installers: &[Installer {
+        files: &["Cargo.toml", "Cargo.lock"],
+        commands: &["cargo fetch"],
+        inputs: &["**/Cargo.toml", "Cargo.lock"],
+    }],
+    lock_files: &["Cargo.lock"],
+    dependency_folders: &["vendor"],
+};
+
+const GO: Ecosystem = Ecosystem {
+    test_commands: &[TestCommand { signs: &[Sign::File("go.mod")], command: "go test ./..." }],
+    installers: &[Installer { files: &["go.mod"], commands: &["go mod tidy"], inputs: &["go.mod", "go.sum"] }],
+    lock_files: &["go.sum", "go.work.sum"],
+    dependency_folders: &["vendor"],
+};
+
+// A wrapper says more than a build file does: some projects keep both `pom.xml` and `build.gradle`.
+const GRADLE_WRAPPER: Ecosystem = Ecosystem {
+    test_commands: &[TestCommand { signs: &[Sign::File("gradlew")], command: "./gradlew test" }],
+    ..NOTHING
+};
+
+// Maven and Gradle fetch what a build needs as part of it, so they have no installer.
+const MAVEN: Ecosystem = Ecosystem {
+    test_commands: &[
+        TestCommand { signs: &[Sign::File("mvnw")], command: "./mvnw test" },
+        TestCommand { signs: &[Sign::File("pom.xml")], command: "mvn test" },
+    ],
+    ..NOTHING
+};
+
+const GRADLE: Ecosystem = Ecosystem {
+    test_commands: &[TestCommand {
+        signs: &[Sign::AnyFile(&["build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"])],
+        command: "gradle test",
+    }],
+    lock_files: &["gradle.lockfile"],
+    ..NOTHING
+};
+
+const ELIXIR: Ecosystem = Ecosystem {
+    test_commands: &[TestCommand { signs: &[Sign::File("mix.exs")], command: "mix test" }],
+    lock_files: &["mix.lock"],
+    dependency_folders: &["deps"],
+    ..NOTHING
+};
+
+const JAVASCRIPT: Ecosystem = Ecosystem {
+    test_commands: &[
+        TestCommand { signs: &[Sign::TestScript, Sign::File("pnpm-lock.yaml")], command: "pnpm test" },
+        TestCommand { signs: &[Sign::TestScript, Sign::File("yarn.lock")], command: "yarn test" },
+        TestCommand { signs: &[Sign::TestScript, Sign::AnyFile(&["bun.lock", "bun.lockb"])], command: "bun run test" },
+        TestCommand { signs: &[Sign::TestScript], command: "npm test" },
+    ],
+    installers: &[
+        // Where `CI` is set, pnpm and later versions of Yarn refuse to change a lock file unless told to.
+        Installer {
+            files: &["package.json", "pnpm-lock.yaml"],
+            commands: &["pnpm install --no-frozen-lockfile"],
+            inputs: &["**/package.json", "pnpm-workspace.yaml", "pnpm-lock.yaml"],
+        },
+        Installer {
+            files: &["package.json", "yarn.lock", ".yarnrc.yml"],
+            commands: &["yarn install --no-immutable"],
+            inputs: &["**/package.json", "yarn.lock"],
+        },
+        Installer {
+            files: &["package.json", "yarn.lock"],
+            commands: &["yarn install"],
+            inputs: &["**/package.json", "yarn.lock"],
+        },
+        Installer {
+            files: &["package.json", "bun.lock"],
+            commands: &["bun install"],
+            inputs: &["**/package.json", "bun.lock"],
+        },
+        Installer {
+            files: &["package.json", "bun.lockb"],
+            commands: &["bun install"],
+            inputs: &["**/package.json", "bun.lockb"],
+        },
+        Installer {
+            files: &["package.json", "npm-shrinkwrap.json"],
+            commands: &["npm install --no-audit --no-fund"],
+            inputs: &["**/package.json", "npm-shrinkwrap.json"],
+        },
+        Installer {
+            files: &["package.json", "package-lock.json"],
+            commands: &["npm install --no-audit --no-fund"],
+            inputs: &["**/package.json", "package-lock.json"],
+        },
+        // A project that keeps no lock file is not given one.
+        Installer {
+            files: &["package.json"],
+            commands: &["npm install --no-audit --no-fund --no-package-lock"],
+            inputs: &["**/package.json"],
+        },
+    ],
+    lock_files: &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"],
+    dependency_folders: &["node_modules", "bower_components", ".yarn"],
+};
+
+const PYTHON_PROJECT: Sign = Sign::AnyFile(&["pyproject.toml", "pytest.ini", "setup.py", "tox.ini", "conftest.py"]);
+
+const PYTHON: Ecosystem = Ecosystem {
+    test_commands: &[
+        TestCommand {
+            signs: &[Sign::UnittestUnless(&[
+                "pyproject.toml",
+                "pytest.ini",
+                "setup.py",
+                "tox.ini",
+                "requirements.txt",
+                "requirements-dev.txt",
+            ])],
+            command: "python3 -m unittest discover -s tests",
+        },
+        TestCommand { signs: &[PYTHON_PROJECT, Sign::File(".venv/bin/python")], command: ".venv/bin/python -m pytest" },
+        TestCommand {
+            signs: &[PYTHON_PROJECT, Sign::File(".venv/Scripts/python.exe")],
+            command: ".venv/Scripts/python.exe -m pytest",
+        },
+        TestCommand { signs: &[PYTHON_PROJECT, Sign::File("uv.lock")], command: "uv run pytest" },
+        TestCommand { signs: &[PYTHON_PROJECT, Sign::File("poetry.lock")], command: "poetry run pytest" },
+        TestCommand { signs: &[PYTHON_PROJECT], command: "python3 -m pytest" },
+    ],
+    installers: &[
+        // Without `--inexact`, uv would remove the extras and the tools that a person has installed.
+        Installer {
+            files: &["pyproject.toml", "uv.lock"],
+            commands: &["uv sync --inexact"],
+            inputs: &["**/pyproject.toml", "uv.lock"],
+        },
+        // `poetry install` refuses a stale lock file. Since Poetry 2, `poetry lock` keeps the locked versions.
+        Installer {
+            files: &["pyproject.toml", "poetry.lock"],
+            commands: &["poetry lock", "poetry install"],
+            inputs: &["pyproject.toml", "poetry.lock"],
+        },
+        // Without a virtualenv in the project, pip would install into the person's own Python.
+        Installer {
+            files: &[".venv/bin/pip", "requirements.txt", "requirements-dev.txt"],
+            commands: &[".venv/bin/python -m pip install -r requirements.txt -r requirements-dev.txt"],
+            inputs: &["requirements.txt", "requirements-dev.txt"],
+        },
+        Installer {
+            files: &[".venv/bin/pip", "requirements.txt"],
+            commands: &[".venv/bin/python -m pip install -r requirements.txt"],
+            inputs: &["requirements.txt"],
+        },
+        Installer {
+            files: &[".venv/Scripts/pip.exe", "requirements.txt"],
+            commands: &[".venv\\Scripts\\python.exe -m pip install -r requirements.txt"],
+            inputs: &["requirements.txt"],
+        },
+    ],
+    lock_files: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml"],
+    dependency_folders: &[".venv", "venv", "site-packages", "__pypackages__"],
+};
+
+/// Make, and the files of Ruby, PHP, Swift, Dart and .NET.
+const OTHERS: Ecosystem = Ecosystem {
+    test_commands: &[TestCommand { signs: &[Sign::TestTarget], command: "make test" }],
+    lock_files: &[
+        "Gemfile.lock",
+        "composer.lock",
+        "Package.resolved",
+        "Podfile.lock",
+        "pubspec.lock",
+        "packages.lock.json",
+    ],
+    dependency_folders: &["vendor", "Pods"],
+    ..NOTHING
+};

@@ -1,0 +1,16 @@
+//! What nexus knows about each language's tools: how a project is set up and tested. Pure: no I/O.
+//!
+//! The facts are one table, in `known.rs`. The other modules apply them.
+
+mod commands;
+mod known;
+mod names;
+
+#[allow(unused_imports)]
+pub use commands::{ProjectFiles, Setup, is_dependency_folder, is_lock_file, setup_for, test_command};
+pub use names::{is_test_file, may_configure_tests};
+
+/// The last part of a path that is written with `/`.
+fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_folder, name)| name)
+}
