@@ -87,7 +87,7 @@ pub mod internals {
     }
 
     pub mod workspace {
-        pub use crate::workspace::{Change, ConflictKind, Overwrite, Published, Workspace};
+        pub use crate::workspace::{Change, Conflict, ConflictKind, Merged, Overwrite, Published, Workspace};
         pub use crate::workspace::{Earlier, Launch, NewAttempt, PutBack, TreeMarker};
     }
 }

@@ -7,6 +7,7 @@ mod git;
 mod hash_cache;
 mod hashing;
 mod ignores;
+mod merge;
 mod pinning;
 mod pins;
 mod scanner;
@@ -23,7 +24,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use change::{Change, ConflictKind, FileDiff, Overwrite, Published, ReplacedFile, Rescued, Work};
+pub use change::{Change, Conflict, ConflictKind, FileDiff, Merged, Overwrite, Published, ReplacedFile, Rescued, Work};
 pub use config::{AutopilotSettings, Config};
 pub use git::{Git, TreeStatus};
 pub use hashing::Depth;
