@@ -9,6 +9,16 @@ pub(super) struct Ecosystem {
     pub lock_files: &'static [&'static str],
     /// The names of folders that dependencies are installed into.
     pub dependency_folders: &'static [&'static str],
+    pub reports: Option<Reports>,
+}
+
+/// The JUnit files that a build tool writes without being asked.
+pub(super) struct Reports {
+    pub programs: &'static [&'static str],
+    /// A folder with one of these files is a module.
+    pub build_files: &'static [&'static str],
+    /// Where the files go, in each module.
+    pub folders: &'static [&'static str],
 }
 
 pub(super) struct TestCommand {
@@ -40,7 +50,8 @@ pub(super) struct Installer {
 pub(super) const ECOSYSTEMS: [Ecosystem; 9] =
     [RUST, GO, GRADLE_WRAPPER, MAVEN, GRADLE, ELIXIR, JAVASCRIPT, PYTHON, OTHERS];
 
-const NOTHING: Ecosystem = Ecosystem { test_commands: &[], installers: &[], lock_files: &[], dependency_folders: &[] };
+const NOTHING: Ecosystem =
+    Ecosystem { test_commands: &[], installers: &[], lock_files: &[], dependency_folders: &[], reports: None };
 
 const RUST: Ecosystem = Ecosystem {
     test_commands: &[TestCommand { signs: &[Sign::File("Cargo.toml")], command: "cargo test" }],
@@ -51,13 +62,16 @@ const RUST: Ecosystem = Ecosystem {
     }],
     lock_files: &["Cargo.lock"],
     dependency_folders: &["vendor"],
+    ..NOTHING
 };
 
 const GO: Ecosystem = Ecosystem {
-    test_commands: &[TestCommand { signs: &[Sign::File("go.mod")], command: "go test ./..." }],
+    // Without `-v`, Go reports only whole packages, and a test that no longer runs cannot be missed.
+    test_commands: &[TestCommand { signs: &[Sign::File("go.mod")], command: "go test -v ./..." }],
     installers: &[Installer { files: &["go.mod"], commands: &["go mod tidy"], inputs: &["go.mod", "go.sum"] }],
     lock_files: &["go.sum", "go.work.sum"],
     dependency_folders: &["vendor"],
+    ..NOTHING
 };
 
 // A wrapper says more than a build file does: some projects keep both `pom.xml` and `build.gradle`.
@@ -72,6 +86,11 @@ const MAVEN: Ecosystem = Ecosystem {
         TestCommand { signs: &[Sign::File("mvnw")], command: "./mvnw test" },
         TestCommand { signs: &[Sign::File("pom.xml")], command: "mvn test" },
     ],
+    reports: Some(Reports {
+        programs: &["mvn", "mvnw"],
+        build_files: &["pom.xml"],
+        folders: &["target/surefire-reports", "target/failsafe-reports"],
+    }),
     ..NOTHING
 };
 
@@ -81,6 +100,11 @@ const GRADLE: Ecosystem = Ecosystem {
         command: "gradle test",
     }],
     lock_files: &["gradle.lockfile"],
+    reports: Some(Reports {
+        programs: &["gradle", "gradlew"],
+        build_files: &["build.gradle", "build.gradle.kts"],
+        folders: &["build/test-results"],
+    }),
     ..NOTHING
 };
 
@@ -144,6 +168,7 @@ const JAVASCRIPT: Ecosystem = Ecosystem {
     ],
     lock_files: &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"],
     dependency_folders: &["node_modules", "bower_components", ".yarn"],
+    ..NOTHING
 };
 
 const PYTHON_PROJECT: Sign = Sign::AnyFile(&["pyproject.toml", "pytest.ini", "setup.py", "tox.ini", "conftest.py"]);
@@ -202,6 +227,7 @@ const PYTHON: Ecosystem = Ecosystem {
     ],
     lock_files: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml"],
     dependency_folders: &[".venv", "venv", "site-packages", "__pypackages__"],
+    ..NOTHING
 };
 
 /// Make, and the files of Ruby, PHP, Swift, Dart and .NET.

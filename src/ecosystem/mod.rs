@@ -3,11 +3,15 @@
 //! The facts are one table, in `known.rs`. The other modules apply them.
 
 mod commands;
+#[allow(dead_code)]
+mod counts;
 mod known;
 mod names;
 
 #[allow(unused_imports)]
 pub use commands::{ProjectFiles, Setup, is_dependency_folder, is_lock_file, setup_for, test_command};
+#[allow(unused_imports)]
+pub use counts::{TestCounter, TestCounts, TestRunner, is_default_report, report_folders};
 pub use names::{is_test_file, may_configure_tests};
 
 /// The last part of a path that is written with `/`.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Outcome, Time};
+use crate::ecosystem::TestCounts;
 use crate::plan::Digest;
 use crate::plan::json::is_default;
 
@@ -30,6 +31,9 @@ pub struct Ending {
     pub stdout: Captured,
     #[serde(skip_serializing_if = "is_default")]
     pub stderr: Captured,
+    /// What a check's test runner reported, in the whole of its output.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tests: Option<TestCounts>,
     /// It failed in confinement, and its output says that it could not write this.
     #[serde(skip_serializing_if = "is_default")]
     pub refused_write: Option<String>,

@@ -35,6 +35,8 @@ pub struct Job {
     pub stop_at_output_limit: bool,
     /// Says how standard output is read: as an agent's event stream, or not at all.
     pub adapter: Adapter,
+    /// Whether its output is read for the summaries of test runners.
+    pub counts_tests: bool,
     pub lease: Option<Lease>,
 }
 
@@ -59,12 +61,13 @@ impl Job {
             output_limit: CHECK_OUTPUT_BYTES,
             stop_at_output_limit: false,
             adapter: Adapter::Command,
+            counts_tests: false,
             lease: None,
         }
     }
 
     pub fn check(check: &Check, program: PathBuf, project: &Path) -> Self {
-        Self::new(check.invocation(), program, project, check.timeout_ms)
+        Self { counts_tests: true, ..Self::new(check.invocation(), program, project, check.timeout_ms) }
     }
 
     /// Follow this with [`Self::add_project_settings`].

@@ -1,4 +1,4 @@
-//! Reading what a program prints. It is masked, captured, and for an agent read as events.
+//! Reading what a program prints. It is masked and captured. An agent's is read as events, and a check's for tests.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
@@ -11,6 +11,7 @@ use super::capture::{Capture, push_bounded};
 use super::mask::Mask;
 use super::watch::Event;
 use super::{Job, JobResult};
+use crate::ecosystem::TestCounter;
 
 const READ_BYTES: usize = 64 << 10;
 /// The live log skips whatever a program prints beyond this between two of its writes.
@@ -26,6 +27,7 @@ struct Collected {
     stdout: Capture,
     stderr: Capture,
     agent: Option<EventStream>,
+    tests: Option<TestCounter>,
     /// What has not yet been copied to the live log.
     unlogged: VecDeque<u8>,
     /// The number of bytes beyond which the program is to be stopped. It is `None` once that has been reported.
@@ -45,6 +47,7 @@ impl Output {
             stdout: Capture::new(job.output_limit as usize),
             stderr: Capture::new(job.output_limit as usize),
             agent: EventStream::of(job.adapter),
+            tests: if job.counts_tests { Some(TestCounter::default()) } else { None },
             unlogged: VecDeque::new(),
             stop_beyond: if job.stop_at_output_limit { Some(job.output_limit.into()) } else { None },
         };
@@ -84,6 +87,9 @@ impl Output {
         let (stdout, stderr) = Capture::finish_both(&mut collected.stdout, &mut collected.stderr);
         result.ending.stdout = stdout;
         result.ending.stderr = stderr;
+        if let Some(counter) = collected.tests.take() {
+            result.ending.tests = counter.finish(&|name| self.mask.text(name));
+        }
         if let Some(stream) = collected.agent.take() {
             result.agent = Some(stream.finish(&self.mask));
         }
@@ -99,6 +105,13 @@ impl Collected {
             agent.push(bytes);
             if agent.is_futile() {
                 let _ = events.send(Event::Futile);
+            }
+        }
+        // Tests are counted before masking, since a secret may be a word of the summary, such as "test".
+        if let Some(counter) = &mut self.tests {
+            match pipe {
+                Pipe::Stdout => counter.push_stdout(bytes),
+                Pipe::Stderr => counter.push_stderr(bytes),
             }
         }
         let capture = match pipe {

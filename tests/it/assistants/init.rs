@@ -12,7 +12,7 @@ fn the_starter_plan_has_the_projects_own_test_command() {
     let no_script = r#"{"scripts": {"test": "echo \"Error: no test specified\" && exit 1"}}"#;
     let projects: [(&[(&str, &str)], &str); 9] = [
         (&[("Cargo.toml", "")], "cargo test"),
-        (&[("go.mod", "")], "go test ./..."),
+        (&[("go.mod", "")], "go test -v ./..."),
         (&[("package.json", script)], "npm test"),
         (&[("package.json", script), ("pnpm-lock.yaml", "")], "pnpm test"),
         (&[("package.json", no_script), ("Makefile", "all:\r\ntest: all\r\n")], "make test"),

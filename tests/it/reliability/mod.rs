@@ -12,6 +12,7 @@ mod power;
 mod publishing;
 mod secrets;
 mod stored;
+mod test_counts;
 mod text;
 mod upgrade;
 
