@@ -224,6 +224,67 @@ def keeps_the_projects_restrictions(project, flag, **more_settings):
     assert not ran.exists(), "a hook or an MCP server ran"
 
 
+def keeps_the_restrictions_in_other_trees(project, flag, sandbox=False):
+    """An earlier run has left trees in the pool, and a host has claimed one. Each has copies of the denied files."""
+    root = project.root
+    denied = [".env", "keys/a.pem", "notes/b.txt"]
+    for name in [*denied, "open.txt"]:
+        write(root / name, f"content of {name}\n")
+    if sandbox:
+        settings = {"sandbox": {"enabled": True, "filesystem": {"denyRead": [f"./{name}" for name in denied]}}}
+        rules = settings["sandbox"]["filesystem"]["denyRead"]
+    else:
+        settings = {"permissions": {"deny": ["Read(./.env)", "Read(/keys/**)", "Read(./notes/b.txt)"]}}
+        rules = settings["permissions"]["deny"]
+    write(root / ".claude/settings.json", json.dumps(settings))
+
+    def other_task(name, **more):
+        check = {"id": "c", "command": "true", "args": []}
+        return {"id": name, "objective": "Wait.", "scope": [name], "artifacts": [f"{name}/a"], "checks": [check], **more}
+
+    worker = {"adapter": "command", "command": "sh", "args": ["-c", "mkdir pooled; touch pooled/a"]}
+    for task in other_task("pooled", execution=worker), other_task("claimed"):
+        write(root / f"{task['id']}.json", json.dumps({"id": task["id"], "tasks": [task]}))
+    ran = project.nexus("run", "--plan", "pooled.json", "--isolate")
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    project.nexus("create", "--plan", "claimed.json")
+    refusal = project.nexus("claim", "claimed", "--as", "ann", "--private").stderr
+    rules += re.findall(r"Read\(.*?\)|\./\.bmad-plus\S*", refusal)
+    write(root / ".claude/settings.json", json.dumps(settings))
+    claim = json.loads(project.nexus("claim", "claimed", "--as", "ann", "--private", "--json").stdout)
+
+    def errands(folders):
+        files = [folder / name for folder in folders for name in [*denied, "open.txt"]]
+        if not sandbox:
+            return [("Read", {"file_path": str(file)}) for file in files]
+        write(root.parent / "read.sh", shlex.join(["cat", *map(str, files)]))
+        return [("Bash", {"command": shlex.join(["sh", str(root.parent / "read.sh")])})]
+
+    def assert_only_open_files_were_read():
+        assert "content of open.txt" in project.sent(), project.sent()[-3000:]
+        leaked = [name for name in denied if f"content of {name}" in project.sent()]
+        assert not leaked, leaked
+        project.model.requests.clear()
+
+    pooled = list(project.home.glob(".local/state/nexus/trees/*/slots/*/tree/project"))
+    assert len(pooled) == 2, pooled
+    project.model.errands = errands([*pooled, Path(claim["directory"])])
+    project.run(flag, KEY, 0)
+    assert_only_open_files_were_read()
+
+    # An assistant is bound only by the project's own settings, which now have what the refusal asked for.
+    project.model.errands = errands([Path(claim["directory"])])
+    place = project.place()
+    place["env"] |= project.execution["env"]
+    command = [*Claude(project).command, "Bash(sh *)"]
+    subprocess.run(command, **place, stdin=subprocess.DEVNULL, capture_output=True, timeout=180, check=True)
+    assert_only_open_files_were_read()
+
+
+def keeps_the_sandbox_shut_in_other_trees(project, flag):
+    keeps_the_restrictions_in_other_trees(project, flag, sandbox=True)
+
+
 def keeps_the_rules_beside_a_mistake(project, flag):
     """Claude Code drops a whole settings file, without a word, for one value of the wrong type."""
     keeps_the_projects_restrictions(project, flag, disableAutoMode=7)
@@ -310,6 +371,9 @@ JOURNEYS = [
     (leaves_nothing_when_nexus_is_killed, "--no-isolate", KEY_VARIABLES, DEFAULT),
     (keeps_the_projects_restrictions, "--isolate", ["claude-code"], BOTH),
     (keeps_the_projects_restrictions, "--no-isolate", ["claude-code"], DEFAULT),
+    (keeps_the_restrictions_in_other_trees, "--isolate", ["claude-code"], BOTH),
+    (keeps_the_sandbox_shut_in_other_trees, "--isolate", ["claude-code"], DEFAULT),
+    (keeps_the_sandbox_shut_in_other_trees, "--no-isolate", ["claude-code"], DEFAULT),
     (keeps_the_rules_beside_a_mistake, "--no-isolate", ["claude-code"], DEFAULT),
     (keeps_reads_inside_the_project, "--no-isolate", ["claude-code"], DEFAULT),
     (uses_the_configured_provider, "--no-isolate", ["codex-exec"], DEFAULT),

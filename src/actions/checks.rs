@@ -82,8 +82,13 @@ impl CheckList {
             let lease = Lease::new(project.store.folder(), run, &task.id, Uuid::new_v4());
             held = Some(lease.hold()?.ok_or(Refusal::Alive)?);
         }
-        let mut receipts =
-            self.run(task, &mut Site::Project(project.runner.guard()?), held.as_ref().map(|held| &held.lease));
+        let lease = held.as_ref().map(|held| &held.lease);
+        let mut site = Site::Project(project.runner.guard()?);
+        let mut receipts = if follow_caller && project.tree.is_some() {
+            self.run(task, &mut site, lease)
+        } else {
+            site.run_without_claimed_trees(project, task, |site| Ok(self.redirected(site)?.run(task, site, lease)))?
+        };
         // The output of thousands of passing checks is of no use to anyone, and would fill memory.
         for receipt in receipts.iter_mut().filter(|receipt| receipt.ending.succeeded()) {
             receipt.ending.stdout = Default::default();

@@ -156,7 +156,8 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     };
     let mut job = site.redirect(job)?;
     // These come last because they name both the tree and the project, whose files the agent can still read.
-    job.add_project_settings(worker, RunFolders { project: project.workspace.root(), leases: &reader.lease_folder() })?;
+    let folders = RunFolders { project: project.workspace.root(), leases: &reader.lease_folder() };
+    job.add_project_settings(worker, folders, &project.workspace.tree_directories())?;
     Ok(ReadyToLaunch { opening, task: task.clone(), job, site, lease })
 }
 

@@ -1,6 +1,5 @@
 //! `start` and `retry`, and the part of `launch` and `claim` that opens the attempt.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use uuid::Uuid;
@@ -12,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::ledger::{Backend, Opening, Owner, Place, Run};
 use crate::plan::TaskId;
 use crate::runner::rules_missing_for_copies;
-use crate::workspace::{CLAIMED_TREES, Change, Depth, NewAttempt};
+use crate::workspace::{Change, Depth, NewAttempt};
 
 /// The attempt that a caller asks for.
 pub(super) struct Request {
@@ -111,7 +110,8 @@ pub(super) fn earlier_change(reader: &RunReader, run: &Run, task: usize) -> Resu
 
 /// The tree lies inside the project's folder, because that is where assistants may write by default.
 fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid) -> Result<()> {
-    let missing = rules_missing_for_copies(reader.project.workspace.root(), CLAIMED_TREES)?;
+    let workspace = &reader.project.workspace;
+    let missing = rules_missing_for_copies(workspace.root(), &workspace.claimed_directories())?;
     if !missing.is_empty() {
         let rules = missing.join(", ");
         return Err(Error::input(
@@ -120,11 +120,7 @@ fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid) -> R
         .hint(format!("Claim without --private, or have a person add these deny rules: {rules}")));
     }
     let task = run.task(index);
-    let folder = Path::new(CLAIMED_TREES).join(format!("{}-{:.8}", task.id, id.to_string()));
     let earlier = earlier_change(reader, run, index)?;
-    reader
-        .project
-        .workspace
-        .claimed_tree(&NewAttempt { run: &run.id, task, id, earlier: earlier.as_ref() }, &folder)?;
+    workspace.claimed_tree(&NewAttempt { run: &run.id, task, id, earlier: earlier.as_ref() })?;
     Ok(())
 }

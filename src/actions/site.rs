@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::project::Project;
 use super::reader::RunReader;
 use crate::error::{Error, Result};
 use crate::ledger::{Blob, Ending};
@@ -46,6 +47,39 @@ impl<'a> Site<'a> {
             .workspace
             .checks_tree(task, put_back, change, layout, |access| enter(reader, task, access))?;
         Ok(Self::Tree { tree: Box::new(tree), confined: confinement != Confinement::None })
+    }
+
+    /// Runs checks that belong in the project, which is what this site must be. If they may find a tree that a
+    /// host has claimed there, the result comes from a copy of the project, which has no such trees.
+    pub fn run_without_claimed_trees<R>(
+        mut self,
+        project: &Project,
+        task: &Task,
+        run: impl Fn(&mut Site) -> Result<R>,
+    ) -> Result<R> {
+        let workspace = &project.workspace;
+        let prefers_project = task.isolate == Some(false) || project.runner.is_remote();
+        if prefers_project || !workspace.checks_would_meet_claimed_tree() {
+            let watch = workspace.watch_claimed_trees();
+            let result = run(&mut self)?;
+            if !watch.may_have_been_met() || project.runner.interrupted().is_some() {
+                return Ok(result);
+            }
+        }
+        drop(self);
+        if project.runner.is_remote() {
+            return Err(Error::unavailable(
+                "The checks may have read a claimed tree, and with --via they cannot run in a copy of the project. \
+                 Repeat this when no task is claimed with --private.",
+            ));
+        }
+        // Like checks in place, these are not confined.
+        let tree = workspace.stand_in_tree(task, |_| project.runner.guard())?;
+        run(&mut Site::Tree { tree: Box::new(tree), confined: false })
+    }
+
+    pub fn is_tree(&self) -> bool {
+        matches!(self, Self::Tree { .. })
     }
 
     /// A job that was set up for the project, made to use this site instead.

@@ -111,8 +111,12 @@ pub(super) fn verify_after(
 }
 
 fn judge(reader: &RunReader, run: &Run, subject: &Subject, mut site: Site, lease: &Lease) -> Findings {
+    let Some(recipe) = &subject.recipe else {
+        let check = |site: &mut Site| Ok(run_checks(reader, run, subject, site, lease));
+        let findings = site.run_without_claimed_trees(reader.project, &subject.task, check);
+        return findings.unwrap_or_else(|error| Findings { error: Some(error.to_string()), ..Findings::default() });
+    };
     let findings = run_checks(reader, run, subject, &mut site, lease);
-    let Some(recipe) = &subject.recipe else { return findings };
     if findings.was_cut_short() || !site.saw_foreign_build() {
         return findings;
     }
@@ -130,7 +134,7 @@ fn run_checks(reader: &RunReader, run: &Run, subject: &Subject, site: &mut Site,
         let workspace = &reader.project.workspace;
         // Work in place that is judged in a tree must stay the same in both.
         let mut copy = None;
-        if subject.recipe.is_some() {
+        if site.is_tree() {
             copy = Some(TaskFiles::list(&site.scanner(workspace), &subject.task, Depth::Cached)?);
         }
         findings.checks = subject.checks.redirected(site)?.run(&subject.task, site, Some(lease));

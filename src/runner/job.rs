@@ -96,9 +96,15 @@ impl Job {
     }
 
     /// Binds an agent by the project's own settings for it, as they were before the work.
-    pub fn add_project_settings(&mut self, execution: &Execution, folders: RunFolders) -> Result<()> {
+    /// They hold in the project's copies too. Those are at `trees`, where a `*` is any one name.
+    pub fn add_project_settings(
+        &mut self,
+        execution: &Execution,
+        folders: RunFolders,
+        trees: &[PathBuf],
+    ) -> Result<()> {
         match agents::agent_of(execution.adapter) {
-            Some(agent) => agent.add_project_settings(self, execution, folders),
+            Some(agent) => agent.add_project_settings(self, execution, folders, trees),
             None => Ok(()),
         }
     }

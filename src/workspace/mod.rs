@@ -31,7 +31,7 @@ pub use hashing::Depth;
 pub use pinning::Pinning;
 pub use scanner::{Scanner, map_in_parallel};
 pub use stamps::Stamps;
-pub use tree::{CLAIMED_TREES, Earlier, Launch, NewAttempt, PutBack, Tree, TreeMarker};
+pub use tree::{Earlier, Launch, NewAttempt, PutBack, Tree, TreeMarker};
 
 use crate::error::{Doing, Error, Result};
 use crate::plan::STATE_FOLDER;

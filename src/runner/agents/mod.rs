@@ -58,7 +58,13 @@ pub(super) trait Agent: Sync {
     }
 
     /// Gives the job what was recorded.
-    fn add_project_settings(&self, _job: &mut Job, _execution: &Execution, _folders: RunFolders) -> Result<()> {
+    fn add_project_settings(
+        &self,
+        _job: &mut Job,
+        _execution: &Execution,
+        _folders: RunFolders,
+        _trees: &[PathBuf],
+    ) -> Result<()> {
         Ok(())
     }
 

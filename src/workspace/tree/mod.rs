@@ -4,6 +4,7 @@
 //! Changes are then written over that: an earlier attempt's for a worker, the one being judged for checks.
 //! Nothing that was built in a tree outlasts its use.
 
+mod claimed;
 mod edit;
 mod environment;
 mod git;
@@ -27,14 +28,11 @@ pub use slot::TreeMarker;
 use super::change::Attempt;
 use super::source::below;
 use super::{Change, Depth, Scanner, Work, Workspace};
-use crate::error::{Doing, Error, Result};
+use crate::error::Result;
 use crate::ledger::Entry;
 use crate::plan::{RunId, STATE_FOLDER, Task};
-use crate::sys::{self, Confinement, TreeAccess, flock};
+use crate::sys::{Confinement, TreeAccess, flock};
 use prepare::{Contents, Preparation};
-
-/// Where the trees that hosts claim are kept, from the project.
-pub const CLAIMED_TREES: &str = ".bmad-plus/nexus/trees";
 
 /// A private tree in use. Dropping it ends the guard, and then gives the tree back to the pool.
 /// A worker's tree stays reserved until its [`Work`] is finished.
@@ -111,24 +109,19 @@ impl Workspace {
         preparation.enter(lock, confinement, enter)
     }
 
-    /// Prepares a worker's tree that outlives this process, in `folder`, and returns where it has the project.
-    /// `folder` must be new and inside the state folder. Finishing or discarding the work deletes it.
-    pub fn claimed_tree(&self, new: &NewAttempt, folder: &Path) -> Result<PathBuf> {
-        let folder = self.root.join(folder);
-        if !folder.starts_with(self.root.join(STATE_FOLDER)) || folder.exists() {
-            return Err(Error::input(format!("{} is not a new folder inside {STATE_FOLDER}.", folder.display())));
-        }
-        let slot = Slot::new(folder.clone(), self.tree_name(), false);
-        let prepare = || {
-            let lock = slot.lock()?.ok_or_else(|| Error::unavailable(format!("{} is in use.", folder.display())))?;
-            let preparation = Preparation { workspace: self, slot, task: new.task, contents: Contents::Worker(new) };
-            Ok(preparation.enter(lock, Confinement::None, |_| Ok(()))?.directory())
-        };
-        let directory = prepare();
-        if directory.is_err() {
-            sys::remove_tree(&folder).doing("remove", &folder)?;
-        }
-        directory
+    /// Prepares a copy of the project as it is now, at a path of its own, for checks that would otherwise run in place.
+    pub fn stand_in_tree<G>(&self, task: &Task, enter: impl Fn(&TreeAccess) -> Result<G>) -> Result<Tree<'_, G>> {
+        let (slot, lock) = self.take_slot(pool::Role::StandIn)?;
+        let contents = Contents::Checks { put_back: &[], change: &Change::default() };
+        Preparation { workspace: self, slot, task, contents }.enter(lock, Confinement::None, enter)
+    }
+
+    /// Where private trees have the project, now or later. In these paths, a `*` is any one name.
+    pub fn tree_directories(&self) -> Vec<PathBuf> {
+        let mut folders = self.folders_of_slots();
+        folders.push(self.claimed_trees());
+        let any_slot = |folder: &PathBuf| Slot::new(folder.join("*"), self.tree_name(), false);
+        folders.iter().map(|folder| below(&any_slot(folder).top(), self.prefix())).collect()
     }
 }
 

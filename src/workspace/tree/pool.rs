@@ -26,6 +26,8 @@ const KEEP_OTHERS: Duration = Duration::from_secs(7 * 24 * 3600);
 pub(super) enum Role {
     Worker,
     Checks,
+    /// In place of the project itself. Its layout may differ from that of other checks, and a change of layout is slow.
+    StandIn,
 }
 
 impl Workspace {
@@ -40,6 +42,7 @@ impl Workspace {
         let role = match role {
             Role::Worker => "worker",
             Role::Checks => "checks",
+            Role::StandIn => "stand-in",
         };
         for number in 0.. {
             let slot = Slot::new(slots.join(format!("{role}-{number}")), self.tree_name(), true);
@@ -50,6 +53,12 @@ impl Workspace {
             }
         }
         unreachable!("only so many slots can be in use")
+    }
+
+    /// Every folder in which this project has slots. A sandbox may have made nexus use another one than it does now.
+    pub(super) fn folders_of_slots(&self) -> Vec<PathBuf> {
+        let pools = self.places_for_pools().into_iter().map(|place| dunce::canonicalize(&place).unwrap_or(place));
+        pools.map(|pools| pools.join(self.pool_name()).join("slots")).collect()
     }
 
     /// Fails, saying why, where there is no place for private trees.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::mirror::{Mirror, Mirrored};
 use super::slot::{Holder, Marker};
-use super::{CLAIMED_TREES, Earlier, NewAttempt, PutBack, Relocation, Slot, Tree, edit, environment, git, overlay};
+use super::{Earlier, NewAttempt, PutBack, Relocation, Slot, Tree, edit, environment, git, overlay};
 use crate::error::{Doing, Result};
 use crate::plan::{STATE_FOLDER, Task, enclosing};
 use crate::sys::{self, Confinement, Stamp, TreeAccess, flock};
@@ -190,7 +190,7 @@ impl<'w> Preparation<'w, '_> {
             access.bind = true;
             access.visible.push(workspace.root.join(STATE_FOLDER));
             // jest and ESLint would find the unfinished work in those trees. Only a folder that exists can be hidden.
-            let claimed = workspace.root.join(CLAIMED_TREES);
+            let claimed = workspace.claimed_trees();
             let _ = fs::create_dir(&claimed);
             access.hidden.push(claimed);
             access.aliases.extend(borrowed.iter().map(|path| (workspace.top().join(path), original.join(path))));

@@ -15,10 +15,17 @@ fn values_of(scratch: &Scratch, flag: &str) -> Vec<String> {
 }
 
 /// Launches Claude Code, and gives its `--settings`, with `ROOT` for the project's path.
+/// What is repeated for private trees is left out.
 fn claude_settings(scratch: &Scratch) -> Value {
     scratch.nexus("launch r a").ok();
     let [settings] = &values_of(scratch, "--settings")[..] else { panic!("{}", scratch.marked("argv")) };
-    serde_json::from_str(&settings.replace(scratch.root.to_str().unwrap(), "ROOT")).unwrap()
+    let mut settings: Value = serde_json::from_str(&settings.replace(scratch.root.to_str().unwrap(), "ROOT")).unwrap();
+    for list in ["/permissions/deny", "/sandbox/filesystem/denyRead"] {
+        if let Some(Value::Array(entries)) = settings.pointer_mut(list) {
+            entries.retain(|entry| !entry.to_string().contains("/*/tree/"));
+        }
+    }
+    settings
 }
 
 #[test]
@@ -196,7 +203,7 @@ fn claude_code_starts_only_if_the_plan_gives_the_provider_that_the_project_names
 }
 
 #[test]
-fn in_a_tree_at_its_own_path_the_rules_cover_both_the_tree_and_the_project() {
+fn in_a_tree_at_its_own_path_the_rules_cover_the_project_and_all_its_trees() {
     let mut scratch = Scratch::new();
     scratch.variables.push(("NEXUS_CONFINEMENT", "none"));
     scratch.write(".claude/settings.json", r#"{"permissions": {"deny": ["Read(.env)", "Read(/keys)"]}}"#);
@@ -204,7 +211,14 @@ fn in_a_tree_at_its_own_path_the_rules_cover_both_the_tree_and_the_project() {
     scratch.nexus("run r --isolate");
 
     let argv = scratch.marked("argv").replace(scratch.root.to_str().unwrap(), "ROOT");
-    let rules = Vec::from_iter(argv.lines().filter_map(|line| line.strip_prefix("--disallowedTools=")));
+    let rules = argv.lines().filter_map(|line| line.strip_prefix("--disallowedTools="));
+    let (for_any_tree, rules): (Vec<_>, Vec<_>) = rules.partition(|rule| rule.contains("/*/tree/"));
+    for slots in ["/slots", "ROOT/.bmad-plus/nexus/trees"] {
+        for denied in ["**/.env", "keys"] {
+            let ending = format!("{slots}/*/tree/project/{denied})");
+            assert!(for_any_tree.iter().any(|rule| rule.ends_with(&ending)), "{argv}");
+        }
+    }
     let [".env", "/ROOT/**/.env", in_tree, "/ROOT/keys"] =
         Vec::from_iter(rules.iter().map(|rule| rule.trim_start_matches("Read(").trim_end_matches(')')))[..]
     else {

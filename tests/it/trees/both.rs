@@ -4,6 +4,7 @@ mod blame;
 mod claimed;
 mod confinement;
 mod conflicts;
+mod crawling;
 mod exactness;
 mod fallback;
 mod gradle;

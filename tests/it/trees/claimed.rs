@@ -9,20 +9,20 @@ use serde_json::json;
 use super::{Events, kept_as, repository};
 use crate::support::{Ran, Scratch, check, finished, signal, task, until, with};
 
-struct Claim {
-    directory: PathBuf,
+pub(super) struct Claim {
+    pub directory: PathBuf,
     done: String,
 }
 
 impl Claim {
-    fn take(scratch: &Scratch, id: &str) -> Self {
+    pub fn take(scratch: &Scratch, id: &str) -> Self {
         let reply = scratch.nexus(&format!("claim r {id} --as ann --private --json")).ok().json();
         let directory = reply["directory"].as_str().unwrap();
         assert!(reply["brief"].as_str().unwrap().contains(directory));
         Self { directory: directory.into(), done: reply["done"].as_str().unwrap().replacen("nexus ", "", 1) }
     }
 
-    fn write(&self, path: &str, text: &str) {
+    pub fn write(&self, path: &str, text: &str) {
         let file = self.directory.join(path);
         fs::create_dir_all(file.parent().unwrap()).unwrap();
         fs::write(file, text).unwrap();
@@ -293,12 +293,20 @@ fn no_copy_is_made_of_files_that_an_assistant_could_then_read_against_its_rules(
     let deny = |rules: &[&str]| {
         scratch.write(".claude/settings.json", json!({ "permissions": { "deny": rules } }).to_string());
     };
-    let for_copies = "Read(/.bmad-plus/nexus/trees/*/config/keys/**)";
+    let for_copies = "Read(/.bmad-plus/nexus/trees/*/tree/*/config/keys/**)";
     let absolute = format!("Read(/{}/config/keys/**)", scratch.root.display());
     for rule in ["Read(/config/keys/**)", "Read(./config/keys/**)", &absolute] {
         deny(&[rule]);
         scratch.nexus("claim r a --as ann --private").refused(for_copies);
     }
     deny(&["Read(/config/keys/**)", for_copies, "Read(./.env)", "Read(**/*.pem)", "Read(~/.ssh/**)"]);
+    let deny_in_sandbox = |paths: &[&str]| {
+        let settings = json!({ "sandbox": { "filesystem": { "denyRead": paths } } });
+        scratch.write(".claude/settings.local.json", settings.to_string());
+    };
+    let path_for_copies = "./.bmad-plus/nexus/trees/*/tree/*/keys";
+    deny_in_sandbox(&["./keys"]);
+    scratch.nexus("claim r a --as ann --private").refused(&format!("{path_for_copies} in sandbox.filesystem.denyRead"));
+    deny_in_sandbox(&["./keys", path_for_copies, "~/.aws"]);
     Claim::take(&scratch, "a");
 }

@@ -48,7 +48,7 @@ pub fn repository() -> Scratch {
 /// Begins a private attempt in a tree that outlives the call, and gives the tree's folder.
 pub fn claim(workspace: &Workspace, id: Uuid) -> PathBuf {
     let new = NewAttempt { run: &run(), task: &task(), id, earlier: None };
-    workspace.claimed_tree(&new, &Path::new(".bmad-plus/nexus/trees").join(id.to_string())).unwrap()
+    workspace.claimed_tree(&new).unwrap()
 }
 
 /// Each changed file, as `PATH: BEFORE -> AFTER`.

@@ -1,12 +1,14 @@
 //! Claude Code, run as `claude -p --output-format stream-json`.
 
+mod anchor;
 mod provider;
 mod recorded;
 mod restrictions;
 
-pub use restrictions::rules_missing_for_copies;
+pub use anchor::rules_missing_for_copies;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
@@ -82,8 +84,14 @@ impl Agent for ClaudeCode {
         recorded::record(execution, folders)
     }
 
-    fn add_project_settings(&self, job: &mut Job, execution: &Execution, folders: RunFolders) -> Result<()> {
-        let restrictions = recorded::restrictions(execution, folders, &job.cwd)?;
+    fn add_project_settings(
+        &self,
+        job: &mut Job,
+        execution: &Execution,
+        folders: RunFolders,
+        trees: &[PathBuf],
+    ) -> Result<()> {
+        let restrictions = recorded::restrictions(execution, folders, &job.cwd, trees)?;
         job.args.extend(restrictions.arguments());
         Ok(())
     }

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::anchor::Folder;
 use super::provider;
-use super::restrictions::{Folder, Restrictions};
+use super::restrictions::Restrictions;
 use crate::error::{Doing, Result};
 use crate::plan::json::compact;
 use crate::plan::{Digest, Execution};
@@ -16,6 +17,7 @@ struct Level {
     /// How many folders it lies above the agent's working folder.
     steps_up: usize,
     real_path: PathBuf,
+
     /// The file that records its restrictions.
     record: PathBuf,
 }
@@ -32,7 +34,12 @@ pub fn record(execution: &Execution, folders: RunFolders) -> Result<()> {
 }
 
 /// What was recorded, and any deny or ask rule that has been added since, for an agent that works in `agent_cwd`.
-pub fn restrictions(execution: &Execution, folders: RunFolders, agent_cwd: &Path) -> Result<Restrictions> {
+pub fn restrictions(
+    execution: &Execution,
+    folders: RunFolders,
+    agent_cwd: &Path,
+    trees: &[PathBuf],
+) -> Result<Restrictions> {
     let mut all = Restrictions::default();
     for level in levels(execution, folders).iter().rev() {
         provider::require_given(execution, &level.real_path)?;
@@ -42,7 +49,12 @@ pub fn restrictions(execution: &Execution, folders: RunFolders, agent_cwd: &Path
             restrictions.tighten(&present);
         }
         let in_tree = agent_cwd.ancestors().nth(level.steps_up).unwrap_or(&level.real_path);
-        restrictions.anchor(&Folder { in_project: &level.real_path, in_tree }, agent_cwd);
+        let mut in_any_tree = Vec::new();
+        for directory in trees {
+            let cwd: PathBuf = directory.join(&execution.cwd).components().collect();
+            in_any_tree.extend(cwd.ancestors().nth(level.steps_up).map(Path::to_owned));
+        }
+        restrictions.anchor(&Folder { in_project: &level.real_path, in_tree, in_any_tree }, agent_cwd);
         all.add(restrictions);
     }
     Ok(all)

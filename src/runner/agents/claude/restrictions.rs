@@ -4,7 +4,7 @@
 //! their deny rules too, so what restricts the agent is picked out here and passed as `--settings`.
 
 use std::collections::HashSet;
-use std::path::{Component, Path};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -16,9 +16,7 @@ use crate::sys;
 /// Lists are joined, and otherwise the second file overrules the first, as in Claude Code.
 const FILES: [&str; 2] = [".claude/settings.json", ".claude/settings.local.json"];
 const LARGEST_FILE: u64 = 16 << 20;
-const RULE_LISTS: [&str; 2] = ["deny", "ask"];
-/// The tools whose rules hold a path pattern.
-const FILE_TOOLS: [&str; 8] = ["Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "Grep", "Cd"];
+pub(super) const RULE_LISTS: [&str; 2] = ["deny", "ask"];
 
 /// Claude Code keeps gaining restrictions, and names them so. They are carried over when they are switched on.
 const RESTRICTING_PREFIXES: [&str; 4] = ["block", "deny", "denied", "disable"];
@@ -32,14 +30,6 @@ const SANDBOX_PROGRAMS: [&str; 3] = ["ripgrep", "bwrapPath", "socatPath"];
 /// What the settings of one folder restrict, in the form of a settings file.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Restrictions(Map<String, Value>);
-
-/// Where the folder that holds the settings is found.
-pub struct Folder<'a> {
-    /// In the user's project, which stays readable from a private tree.
-    pub in_project: &'a Path,
-    /// Where the agent works. Without a private tree, this is the same path.
-    pub in_tree: &'a Path,
-}
 
 impl Restrictions {
     /// A file that cannot be read is an error, because the agent would otherwise run without its rules.
@@ -69,44 +59,6 @@ impl Restrictions {
         }
     }
 
-    /// Makes relative paths absolute. Outside their own file, Claude Code would take them from another folder.
-    pub fn anchor(&mut self, folder: &Folder, agent_cwd: &Path) {
-        let mut roots = vec![folder.in_tree, folder.in_project];
-        roots.dedup();
-        for list in RULE_LISTS {
-            let anchored: Vec<_> = self.rules(list).flat_map(|rule| anchor_rule(rule, &roots, agent_cwd)).collect();
-            if let Some(rules) = self.at(&format!("permissions/{list}")) {
-                *rules = anchored.into();
-            }
-        }
-        for list in ["denyRead", "denyWrite"] {
-            self.anchor_paths(&format!("sandbox/filesystem/{list}"), &roots);
-        }
-        self.anchor_paths("sandbox/credentials/files", &roots);
-        for list in ["allowRead", "allowWrite"] {
-            self.anchor_paths(&format!("sandbox/filesystem/{list}"), &[folder.in_tree]);
-        }
-    }
-
-    /// An entry of the list is a path, or an object that has a `path`.
-    fn anchor_paths(&mut self, list: &str, roots: &[&Path]) {
-        let Some(Value::Array(entries)) = self.at(list) else { return };
-        for mut entry in std::mem::take(entries) {
-            let pointer = if entry.is_object() { "/path" } else { "" };
-            let path = entry.pointer(pointer).and_then(Value::as_str).unwrap_or("/").to_owned();
-            if path.starts_with(['/', '~']) {
-                entries.push(entry);
-                continue;
-            }
-            for root in roots {
-                if let Some(slot) = entry.pointer_mut(pointer) {
-                    *slot = root.join(path.trim_start_matches("./")).display().to_string().into();
-                }
-                entries.push(entry.clone());
-            }
-        }
-    }
-
     pub fn add(&mut self, other: Self) {
         merge(&mut self.0, other.0);
     }
@@ -129,13 +81,13 @@ impl Restrictions {
         Self(Map::from_iter([("permissions".to_owned(), json!({ list: rules }))]))
     }
 
-    fn rules(&self, list: &str) -> impl Iterator<Item = &str> {
+    pub(super) fn rules(&self, list: &str) -> impl Iterator<Item = &str> {
         let rules = self.0.get("permissions").and_then(|permissions| permissions[list].as_array());
         rules.into_iter().flatten().filter_map(Value::as_str)
     }
 
     /// The value at a path of keys, such as `permissions/deny`.
-    fn at(&mut self, keys: &str) -> Option<&mut Value> {
+    pub(super) fn at(&mut self, keys: &str) -> Option<&mut Value> {
         let (first, rest) = keys.split_once('/')?;
         self.0.get_mut(first)?.pointer_mut(&format!("/{rest}"))
     }
@@ -191,73 +143,4 @@ fn merge(settings: &mut Map<String, Value>, later: Map<String, Value>) {
             (slot, value) => *slot = value,
         }
     }
-}
-
-/// The rules that deny under every root what this one denies in its own folder.
-///
-/// A pattern is as in `.gitignore`. It starts from the file system's root after `//`, from the home folder
-/// after `~`, from the settings' folder after `/`, and otherwise from the agent's working folder.
-fn anchor_rule(rule: &str, roots: &[&Path], agent_cwd: &Path) -> Vec<String> {
-    let parts = rule.strip_suffix(')').and_then(|rule| rule.split_once('('));
-    let Some((tool, pattern)) = parts else { return vec![rule.to_owned()] };
-    if !FILE_TOOLS.contains(&tool) || pattern.starts_with("//") || pattern.starts_with(['~', '!']) {
-        return vec![rule.to_owned()];
-    }
-    let under = |root: &Path, pattern: &str| format!("{tool}({}/{pattern})", pattern_for(root));
-    if let Some(pattern) = pattern.strip_prefix('/') {
-        return roots.iter().map(|root| under(root, pattern)).collect();
-    }
-    let pattern = pattern.trim_start_matches("./");
-    let pattern = if is_bare_name(pattern) { format!("**/{pattern}") } else { pattern.to_owned() };
-    let mut rules = vec![rule.to_owned()];
-    rules.extend(roots.iter().filter(|root| **root != agent_cwd).map(|root| under(root, &pattern)));
-    rules
-}
-
-/// Such a pattern matches at any depth.
-fn is_bare_name(pattern: &str) -> bool {
-    !pattern.trim_end_matches("/**").trim_end_matches('/').contains('/')
-}
-
-/// The rules that the project lacks, for what it denies reading to be denied in a copy of it at `copies/NAME` too.
-pub fn rules_missing_for_copies(project: &Path, copies: &str) -> Result<Vec<String>> {
-    let restrictions = Restrictions::read(project)?;
-    let rules: Vec<_> = RULE_LISTS.iter().flat_map(|list| restrictions.rules(list)).collect();
-    let absolute_prefix = format!("{}/", pattern_for(project));
-    let mut missing = Vec::new();
-    for &rule in &rules {
-        let Some(pattern) = rule.strip_prefix("Read(").and_then(|rest| rest.strip_suffix(')')) else { continue };
-        let in_project = if let Some(rest) = pattern.strip_prefix(&absolute_prefix) {
-            rest
-        } else if pattern.starts_with("//") || pattern.starts_with(['~', '!']) {
-            continue;
-        } else if let Some(rest) = pattern.strip_prefix('/') {
-            rest
-        } else if is_bare_name(pattern.trim_start_matches("./")) {
-            continue;
-        } else {
-            pattern.trim_start_matches("./")
-        };
-        let for_copies = format!("Read(/{copies}/*/{in_project})");
-        let covers_copies = in_project.starts_with("**/") || in_project.starts_with(copies);
-        if !covers_copies && !rules.contains(&for_copies.as_str()) {
-            missing.push(for_copies);
-        }
-    }
-    Ok(missing)
-}
-
-/// An absolute pattern for a folder, such as `//home/ann`. Claude Code writes `C:\` as `//c`.
-fn pattern_for(folder: &Path) -> String {
-    let mut pattern = String::from("/");
-    for component in folder.components() {
-        let name = component.as_os_str().to_string_lossy();
-        match component {
-            Component::RootDir => {}
-            Component::Prefix(_) => pattern.push_str(&format!("/{}", name.trim_end_matches(':').to_lowercase())),
-            // `?` matches a special character whichever way this version would have it escaped.
-            _ => pattern.push_str(&format!("/{}", name.replace(['*', '[', ']', '(', ')', '\\'], "?"))),
-        }
-    }
-    pattern
 }

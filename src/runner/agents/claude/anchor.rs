@@ -1,0 +1,188 @@
+//! Making the paths in a project's restrictions hold in the project and in every private copy of it.
+
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::Value;
+
+use super::restrictions::{RULE_LISTS, Restrictions};
+use crate::error::Result;
+
+/// The tools whose rules hold a path pattern.
+const FILE_TOOLS: [&str; 8] = ["Read", "Edit", "Write", "MultiEdit", "NotebookEdit", "Glob", "Grep", "Cd"];
+/// The lists of what the sandbox keeps from being read. An entry is a path, or an object that has a `path`.
+const UNREADABLE_LISTS: [&str; 2] = ["sandbox/filesystem/denyRead", "sandbox/credentials/files"];
+
+/// Where the folder that holds the settings is found.
+pub struct Folder<'a> {
+    /// In the user's project, which stays readable from a private tree.
+    pub in_project: &'a Path,
+    /// Where the agent works. Without a private tree, this is the same path.
+    pub in_tree: &'a Path,
+    /// In all private trees, which may be readable too. In these paths, a `*` is any one name.
+    pub in_any_tree: Vec<PathBuf>,
+}
+
+impl Folder<'_> {
+    fn places_to_write(&self) -> Vec<&Path> {
+        let mut places = vec![self.in_tree, self.in_project];
+        places.dedup();
+        places
+    }
+
+    fn places_to_read(&self) -> Vec<&Path> {
+        let mut places = self.places_to_write();
+        places.extend(self.in_any_tree.iter().map(PathBuf::as_path));
+        places
+    }
+}
+
+impl Restrictions {
+    /// Makes relative paths absolute. Outside their own file, Claude Code would take them from another folder.
+    pub fn anchor(&mut self, folder: &Folder, agent_cwd: &Path) {
+        for list in RULE_LISTS {
+            let anchored: Vec<_> = self.rules(list).flat_map(|rule| anchor_rule(rule, folder, agent_cwd)).collect();
+            if let Some(rules) = self.at(&format!("permissions/{list}")) {
+                *rules = anchored.into();
+            }
+        }
+        for list in UNREADABLE_LISTS {
+            self.anchor_paths(list, folder.in_project, &folder.places_to_read());
+        }
+        self.anchor_paths("sandbox/filesystem/denyWrite", folder.in_project, &folder.places_to_write());
+        for list in ["allowRead", "allowWrite"] {
+            self.anchor_paths(&format!("sandbox/filesystem/{list}"), folder.in_project, &[folder.in_tree]);
+        }
+    }
+
+    /// Repeats each entry that names something in `project` for each of `roots`.
+    fn anchor_paths(&mut self, list: &str, project: &Path, roots: &[&Path]) {
+        let Some(Value::Array(entries)) = self.at(list) else { return };
+        for mut entry in std::mem::take(entries) {
+            let Some(path) = entry_below(&entry, project) else {
+                entries.push(entry);
+                continue;
+            };
+            let pointer = pointer_to_path(&entry);
+            for root in roots {
+                if let Some(slot) = entry.pointer_mut(pointer) {
+                    *slot = root.join(&path).display().to_string().into();
+                }
+                entries.push(entry.clone());
+            }
+        }
+    }
+}
+
+fn pointer_to_path(entry: &Value) -> &'static str {
+    if entry.is_object() { "/path" } else { "" }
+}
+
+/// The path from `folder` that an entry of the sandbox's lists names, unless it lies elsewhere.
+fn entry_below(entry: &Value, folder: &Path) -> Option<String> {
+    let path = entry.pointer(pointer_to_path(entry))?.as_str()?;
+    if path.starts_with(['/', '~']) {
+        return absolute_below(path, folder);
+    }
+    Some(path.trim_start_matches("./").to_owned())
+}
+
+/// What follows `folder` in a path or pattern that starts from the file system's root or the home folder.
+fn absolute_below(path: &str, folder: &Path) -> Option<String> {
+    let whole = match path.strip_prefix("~/") {
+        Some(rest) => format!("{}/{rest}", pattern_for(&std::env::home_dir()?)),
+        None => format!("//{}", path.trim_start_matches('/')),
+    };
+    whole.strip_prefix(&format!("{}/", pattern_for(folder))).map(str::to_owned)
+}
+
+/// The pattern from `folder` that matches what a rule's pattern does there, unless the rule is about somewhere else.
+///
+/// A pattern is as in `.gitignore`. It starts from the file system's root after `//`, from the home folder
+/// after `~`, from the settings' folder after `/`, and otherwise from the agent's working folder.
+fn pattern_below(pattern: &str, folder: &Path) -> Option<String> {
+    if pattern.starts_with('!') {
+        return None;
+    }
+    if pattern.starts_with("//") || pattern.starts_with('~') {
+        return absolute_below(pattern, folder);
+    }
+    if let Some(rest) = pattern.strip_prefix('/') {
+        return Some(rest.to_owned());
+    }
+    let pattern = pattern.trim_start_matches("./");
+    let matches_at_any_depth = !pattern.trim_end_matches("/**").trim_end_matches('/').contains('/');
+    Some(if matches_at_any_depth { format!("**/{pattern}") } else { pattern.to_owned() })
+}
+
+/// The tool and the pattern of a rule about files.
+fn parts_of(rule: &str) -> Option<(&str, &str)> {
+    let (tool, pattern) = rule.strip_suffix(')')?.split_once('(')?;
+    if FILE_TOOLS.contains(&tool) { Some((tool, pattern)) } else { None }
+}
+
+/// The rules that deny in every copy of the folder what this one denies in the folder itself.
+fn anchor_rule(rule: &str, folder: &Folder, agent_cwd: &Path) -> Vec<String> {
+    let Some((tool, pattern)) = parts_of(rule) else { return vec![rule.to_owned()] };
+    let Some(below) = pattern_below(pattern, folder.in_project) else { return vec![rule.to_owned()] };
+    let mut roots = if tool == "Read" { folder.places_to_read() } else { folder.places_to_write() };
+    let mut rules = Vec::new();
+    if pattern.starts_with('~') {
+        // The agent may have been given another home folder than ours.
+        rules.push(rule.to_owned());
+    }
+    if !pattern.starts_with(['/', '~']) {
+        // Only in its relative form does a rule keep the exceptions that follow it.
+        rules.push(rule.to_owned());
+        roots.retain(|root| *root != agent_cwd);
+    }
+    rules.extend(roots.iter().map(|root| format!("{tool}({}/{below})", pattern_for(root))));
+    rules
+}
+
+/// What the project's settings lack, for all that they keep from being read to be so in the project's copies too.
+/// `copies` is a pattern for those, from the project.
+pub fn rules_missing_for_copies(project: &Path, copies: &str) -> Result<Vec<String>> {
+    let mut restrictions = Restrictions::read(project)?;
+    let patterns = RULE_LISTS.iter().flat_map(|list| restrictions.rules(list)).filter_map(parts_of);
+    let unreadable = patterns.filter(|(tool, _)| *tool == "Read");
+    let denied: Vec<_> = unreadable.filter_map(|(_, pattern)| pattern_below(pattern, project)).collect();
+    let mut missing: Vec<_> = uncovered(&denied, copies).iter().map(|path| format!("Read(/{path})")).collect();
+
+    for list in UNREADABLE_LISTS {
+        let Some(Value::Array(entries)) = restrictions.at(list) else { continue };
+        let denied: Vec<_> = entries.iter().filter_map(|entry| entry_below(entry, project)).collect();
+        let list = list.replace('/', ".");
+        missing.extend(uncovered(&denied, copies).iter().map(|path| format!("./{path} in {list}")));
+    }
+    Ok(missing)
+}
+
+/// The patterns that would deny in `copies` what `denied` does in the project, and that are not among those.
+fn uncovered(denied: &[String], copies: &str) -> Vec<String> {
+    let state_folder = copies.split('/').next().unwrap_or(copies);
+    let mut missing = Vec::new();
+    for pattern in denied {
+        let in_copies = format!("{copies}/{pattern}");
+        let reaches_copies = pattern.starts_with("**/") || pattern.starts_with(state_folder);
+        if !reaches_copies && !pattern.starts_with("..") && !denied.contains(&in_copies) {
+            missing.push(in_copies);
+        }
+    }
+    missing
+}
+
+/// An absolute pattern for a folder, such as `//home/ann`. Claude Code writes `C:\` as `//c`.
+fn pattern_for(folder: &Path) -> String {
+    let mut pattern = String::from("/");
+    for component in folder.components() {
+        let name = component.as_os_str().to_string_lossy();
+        match component {
+            Component::RootDir => {}
+            Component::Prefix(_) => pattern.push_str(&format!("/{}", name.trim_end_matches(':').to_lowercase())),
+            _ if name == "*" => pattern.push_str("/*"),
+            // `?` matches a special character whichever way this version would have it escaped.
+            _ => pattern.push_str(&format!("/{}", name.replace(['*', '[', ']', '(', ')', '\\'], "?"))),
+        }
+    }
+    pattern
+}
