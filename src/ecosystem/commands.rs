@@ -4,7 +4,7 @@
 use serde_json::Value;
 
 use super::file_name;
-use super::known::{ECOSYSTEMS, Installer, Sign};
+use super::known::{ECOSYSTEMS, Installer, NO_TEST_SCRIPT, Sign};
 
 /// A project's files, by their paths from its root.
 pub trait ProjectFiles {
@@ -88,8 +88,7 @@ impl Sign {
 
 fn has_test_script(package_json: &str) -> bool {
     let package: Value = serde_json::from_str(package_json).unwrap_or_default();
-    // `npm init` writes a script that only says that there is none.
-    package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"))
+    package["scripts"]["test"].as_str().is_some_and(|script| !script.contains(NO_TEST_SCRIPT))
 }
 
 #[cfg(test)]

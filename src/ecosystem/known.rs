@@ -10,6 +10,37 @@ pub(super) struct Ecosystem {
     /// The names of folders that dependencies are installed into.
     pub dependency_folders: &'static [&'static str],
     pub reports: Option<Reports>,
+    /// Tests, fixtures, snapshots and runners' configuration, written as in `.gitignore`.
+    pub tests: &'static [&'static str],
+    /// A folder named `test` holds tests at any depth, except for these files, such as Django's `django/test`.
+    pub code_in_test_folders: &'static [&'static str],
+    pub mixed: &'static [Mixed],
+    /// The names of programs that could switch tests off, in ways that cannot be picked out of them.
+    pub build_scripts: &'static [&'static str],
+}
+
+/// Files that may hold tests or their settings among other things.
+pub(super) struct Mixed {
+    /// Each is the last parts of a path, or a file's name with one `*` in it.
+    pub names: &'static [&'static str],
+    pub format: Format,
+}
+
+pub(super) enum Format {
+    Rust,
+    CargoToml,
+    PackageJson,
+    Pom,
+    /// A makefile or a justfile.
+    Make,
+    /// The dotted keys of the test settings. A `*` stands for any table.
+    Toml(&'static [&'static str]),
+    /// The test settings, each a whole `[section]` or a name in any section.
+    Ini(&'static [&'static str]),
+    /// How the statements that are test settings begin, without white space.
+    Braces(&'static [&'static str]),
+    /// Product code has such names too. The whole file is a test if it has one of these words.
+    TestIfItHas(&'static [&'static str]),
 }
 
 /// The JUnit files that a build tool writes without being asked.
@@ -50,8 +81,28 @@ pub(super) struct Installer {
 pub(super) const ECOSYSTEMS: [Ecosystem; 9] =
     [RUST, GO, GRADLE_WRAPPER, MAVEN, GRADLE, ELIXIR, JAVASCRIPT, PYTHON, OTHERS];
 
-const NOTHING: Ecosystem =
-    Ecosystem { test_commands: &[], installers: &[], lock_files: &[], dependency_folders: &[], reports: None };
+const NOTHING: Ecosystem = Ecosystem {
+    test_commands: &[],
+    installers: &[],
+    lock_files: &[],
+    dependency_folders: &[],
+    reports: None,
+    tests: &[],
+    code_in_test_folders: &[],
+    mixed: &[],
+    build_scripts: &[],
+};
+
+pub(super) const CARGO_TEST_SETTINGS: &[&str] = &[
+    "test",
+    "package.autotests",
+    "lib.test",
+    "lib.doctest",
+    "lib.harness",
+    "bin.*.test",
+    "bin.*.harness",
+    "profile.test",
+];
 
 const RUST: Ecosystem = Ecosystem {
     test_commands: &[TestCommand { signs: &[Sign::File("Cargo.toml")], command: "cargo test" }],
@@ -62,6 +113,16 @@ const RUST: Ecosystem = Ecosystem {
     }],
     lock_files: &["Cargo.lock"],
     dependency_folders: &["vendor"],
+    tests: &["tests.rs", "nextest.toml", "**/proptest-regressions/**"],
+    code_in_test_folders: &["**/src/**/test/**/*.rs"],
+    mixed: &[
+        Mixed { names: &["*.rs"], format: Format::Rust },
+        Mixed { names: &["Cargo.toml"], format: Format::CargoToml },
+        Mixed {
+            names: &[".cargo/config.toml", ".cargo/config"],
+            format: Format::Toml(&["target.*.runner", "profile.test", "alias.nextest"]),
+        },
+    ],
     ..NOTHING
 };
 
@@ -71,6 +132,8 @@ const GO: Ecosystem = Ecosystem {
     installers: &[Installer { files: &["go.mod"], commands: &["go mod tidy"], inputs: &["go.mod", "go.sum"] }],
     lock_files: &["go.sum", "go.work.sum"],
     dependency_folders: &["vendor"],
+    tests: &["*_test.go", "**/testdata/**"],
+    code_in_test_folders: &["**/test/**/*.go"],
     ..NOTHING
 };
 
@@ -79,6 +142,21 @@ const GRADLE_WRAPPER: Ecosystem = Ecosystem {
     test_commands: &[TestCommand { signs: &[Sign::File("gradlew")], command: "./gradlew test" }],
     ..NOTHING
 };
+
+pub(super) const MAVEN_TEST_PLUGINS: &[&str] = &["maven-surefire-plugin", "maven-failsafe-plugin"];
+pub(super) const MAVEN_TEST_PROPERTIES: &[&str] = &[
+    "skipTests",
+    "skipITs",
+    "test",
+    "groups",
+    "excludedGroups",
+    "maven.test.skip",
+    "maven.test.skip.exec",
+    "maven.test.failure.ignore",
+    "surefire.includes",
+    "surefire.excludes",
+    "testSourceDirectory",
+];
 
 // Maven and Gradle fetch what a build needs as part of it, so they have no installer.
 const MAVEN: Ecosystem = Ecosystem {
@@ -91,6 +169,15 @@ const MAVEN: Ecosystem = Ecosystem {
         build_files: &["pom.xml"],
         folders: &["target/surefire-reports", "target/failsafe-reports"],
     }),
+    tests: &["**/src/it/**"],
+    code_in_test_folders: &["**/src/main/**/test/**"],
+    mixed: &[
+        Mixed { names: &["pom.xml"], format: Format::Pom },
+        Mixed {
+            names: &[".mvn/maven.config"],
+            format: Format::TestIfItHas(&["-DskipTests", "-Dmaven.test.", "-Dtest=", "--fail-never"]),
+        },
+    ],
     ..NOTHING
 };
 
@@ -105,6 +192,22 @@ const GRADLE: Ecosystem = Ecosystem {
         build_files: &["build.gradle", "build.gradle.kts"],
         folders: &["build/test-results"],
     }),
+    tests: &["**/src/*Test/{java,kotlin,groovy,resources}/**", "**/src/testFixtures/**"],
+    mixed: &[Mixed {
+        names: &["*.gradle", "*.gradle.kts"],
+        format: Format::Braces(&[
+            "test{",
+            "test.",
+            "tasks.test",
+            "tasks.named(\"test\"",
+            "tasks.named<Test>",
+            "tasks.getByName(\"test\"",
+            "tasks.getByName<Test>",
+            "tasks.withType(Test)",
+            "tasks.withType<Test>",
+            "gradle.startParameter.excludedTaskNames",
+        ]),
+    }],
     ..NOTHING
 };
 
@@ -112,8 +215,14 @@ const ELIXIR: Ecosystem = Ecosystem {
     test_commands: &[TestCommand { signs: &[Sign::File("mix.exs")], command: "mix test" }],
     lock_files: &["mix.lock"],
     dependency_folders: &["deps"],
+    build_scripts: &["mix.exs"],
     ..NOTHING
 };
+
+/// Each is a command, and the key in `package.json` that configures it.
+pub(super) const JAVASCRIPT_RUNNERS: &[&str] = &["jest", "vitest", "mocha", "ava", "tap", "jasmine", "c8", "nyc"];
+/// `npm init` writes a test script that only says this.
+pub(super) const NO_TEST_SCRIPT: &str = "no test specified";
 
 const JAVASCRIPT: Ecosystem = Ecosystem {
     test_commands: &[
@@ -168,6 +277,25 @@ const JAVASCRIPT: Ecosystem = Ecosystem {
     ],
     lock_files: &["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb"],
     dependency_folders: &["node_modules", "bower_components", ".yarn"],
+    tests: &[
+        "*.{test,spec,test-d}.{js,jsx,cjs,mjs,ts,tsx,cts,mts}",
+        "/test.{js,cjs,mjs,ts}",
+        "/spec/**/*.{js,mjs,ts}",
+        "/cypress/**",
+        "**/{__tests__,__mocks__,__snapshots__,__fixtures__}/**",
+        "{jest,vitest,playwright,cypress,ava}.{config,setup,workspace}.*",
+        "{.mocharc,karma.conf,setupTests}.*",
+    ],
+    mixed: &[
+        Mixed { names: &["package.json"], format: Format::PackageJson },
+        Mixed { names: &["vite.config.*"], format: Format::Braces(&["test:{"]) },
+        Mixed { names: &[".npmrc"], format: Format::Ini(&["script-shell", "node-options", "if-present"]) },
+        Mixed { names: &["bunfig.toml"], format: Format::Toml(&["test"]) },
+        Mixed {
+            names: &["test.js", "test.mjs", "test.cjs", "test.ts", "test-*.js", "*-test.js", "*_test.js", "*_test.ts"],
+            format: Format::TestIfItHas(&["node:test", "describe(", "expect(", "assert.", "assert("]),
+        },
+    ],
     ..NOTHING
 };
 
@@ -227,10 +355,42 @@ const PYTHON: Ecosystem = Ecosystem {
     ],
     lock_files: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml"],
     dependency_folders: &[".venv", "venv", "site-packages", "__pypackages__"],
+    tests: &[
+        "conftest.py",
+        "/{test,tests,test_*,*_test}.py",
+        "{pytest,.pytest}.{ini,toml}",
+        "noxfile.py",
+        // Python would load these in place of the runner, or before it.
+        "/{pytest,unittest,sitecustomize}.py",
+        "/{pytest,unittest}/__main__.py",
+        "/{pytest,unittest}/__init__.py",
+    ],
+    code_in_test_folders: &["**/test/**/*.py"],
+    mixed: &[
+        Mixed {
+            names: &["pyproject.toml"],
+            format: Format::Toml(&[
+                "tool.pytest",
+                "tool.coverage.report.fail_under",
+                "tool.poe.tasks.test",
+                "tool.pdm.scripts.test",
+                "tool.hatch.envs.*.scripts.test",
+                "tool.tox.env_run_base.commands",
+            ]),
+        },
+        Mixed { names: &["setup.cfg"], format: Format::Ini(&["[tool:pytest]", "fail_under"]) },
+        Mixed { names: &["tox.ini"], format: Format::Ini(&["[pytest]", "commands", "ignore_outcome"]) },
+        Mixed {
+            names: &["test_*.py", "*_test.py"],
+            format: Format::TestIfItHas(&["def test", "class Test", "TestCase", "import pytest"]),
+        },
+        Mixed { names: &["test.py", "tests.py"], format: Format::TestIfItHas(&["TestCase)", "import pytest"]) },
+    ],
+    build_scripts: &["setup.py"],
     ..NOTHING
 };
 
-/// Make, and the files of Ruby, PHP, Swift, Dart and .NET.
+/// What all languages share, Make, and the files of C, Ruby, PHP, Swift, Dart and .NET.
 const OTHERS: Ecosystem = Ecosystem {
     test_commands: &[TestCommand { signs: &[Sign::TestTarget], command: "make test" }],
     lock_files: &[
@@ -242,5 +402,20 @@ const OTHERS: Ecosystem = Ecosystem {
         "packages.lock.json",
     ],
     dependency_folders: &["vendor", "Pods"],
+    tests: &[
+        "/{test,e2e,fixtures}/**",
+        "**/{tests,Tests,*.Tests,test_data,test-data}/**",
+        "*.{snap,bats}",
+        "{test,tests,run_tests,run-tests,runtests,test_*,*_test}.sh",
+        "*_{test,spec}.{c,cc,cpp,rb,exs,dart}",
+        "/spec/**/*.rb",
+        ".rspec",
+        "phpunit.xml*",
+        // These overrule every pattern before them: a list of dependencies is code, and so is a page of a manual.
+        "!requirements*.txt",
+        "!/{doc,docs}/**/*.{md,mdx,rst}",
+    ],
+    mixed: &[Mixed { names: &["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile"], format: Format::Make }],
+    build_scripts: &["CMakeLists.txt", "meson.build", "Rakefile", "composer.json"],
     ..NOTHING
 };

@@ -6,13 +6,15 @@ mod commands;
 #[allow(dead_code)]
 mod counts;
 mod known;
-mod names;
+#[allow(dead_code)]
+mod test_files;
 
 #[allow(unused_imports)]
 pub use commands::{ProjectFiles, Setup, is_dependency_folder, is_lock_file, setup_for, test_command};
 #[allow(unused_imports)]
 pub use counts::{TestCounter, TestCounts, TestRunner, is_default_report, report_folders};
-pub use names::{is_test_file, may_configure_tests};
+#[allow(unused_imports)]
+pub use test_files::{Content, Role, Split, TestFiles, Version, is_test_file, may_configure_tests};
 
 /// The last part of a path that is written with `/`.
 fn file_name(path: &str) -> &str {
