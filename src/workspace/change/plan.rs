@@ -31,6 +31,8 @@ pub enum ConflictKind {
     Added,
     Deleted,
     ChangedMode,
+    /// They moved the file or its folder, and the change cannot follow.
+    Renamed,
     /// Their file is where the change needs a folder, or in a folder that it replaces with a file.
     InTheWay,
 }

@@ -231,6 +231,7 @@ impl<'a> Work<'a> {
                 let writer = self.store.writer()?;
                 let _turn = self.lock(&writer, "collect.lock")?;
                 let change = self.refresh(&writer, &attempt)?;
+                self.keep_base(&writer);
                 writer.clear(self.id, BASE)?;
                 change
             }

@@ -7,10 +7,22 @@ use gix_imara_diff::{Algorithm, Diff, InternedInput, Interner};
 
 use super::Sides;
 
+/// Sliding one edit may scan the whole sequence. Where that would add up to more, edits stay where they were found.
+const MOST_SLIDING_STEPS: usize = 500_000_000;
+
 #[derive(Clone, Copy, PartialEq)]
-pub enum Side {
+pub(super) enum Side {
     First,
     Second,
+}
+
+impl<T> Sides<T> {
+    pub(super) fn of(self, side: Side) -> T {
+        match side {
+            Side::First => self.first,
+            Side::Second => self.second,
+        }
+    }
 }
 
 /// One side's replacement of a run of the base.
@@ -23,12 +35,30 @@ pub struct Edit {
 /// A stretch of the base, and what each side has in its place.
 pub struct Region {
     pub ranges: Sides<Range<usize>>,
-    /// In the order of the base. An insertion comes before a replacement that begins at the same place.
-    #[allow(dead_code)]
+    /// There are none if neither side changed it.
     pub edits: Vec<Edit>,
 }
 
+impl Edit {
+    pub fn is_insertion(&self) -> bool {
+        self.old.is_empty()
+    }
+
+    pub fn is_deletion(&self) -> bool {
+        self.new.is_empty()
+    }
+}
+
 impl Region {
+    /// Cuts the region again, so that edits which merely touch are apart. Insertions at one place stay together.
+    pub fn split(mut self) -> Vec<Region> {
+        self.edits.sort_by_key(|edit| (edit.old.start, edit.old.end));
+        let start = self.ranges.as_ref().map(|range| range.start);
+        group(self.edits, start, self.ranges.base.end, |stretch, edit| {
+            edit.old.start < stretch.end || edit.old == *stretch
+        })
+    }
+
     pub fn of<'a, T>(&self, sides: Sides<&'a [T]>) -> Sides<&'a [T]> {
         let ranges = self.ranges.clone();
         Sides {
@@ -93,7 +123,9 @@ fn diff<T: Hash + Eq>(old: &[T], new: &[T], side: Side) -> Vec<Edit> {
     input.update_before(old.iter());
     input.update_after(new.iter());
     let mut diff = Diff::compute(Algorithm::Myers, &input);
-    diff.postprocess_no_heuristic(&input);
+    if diff.hunks().count().saturating_mul(old.len().max(new.len())) <= MOST_SLIDING_STEPS {
+        diff.postprocess_no_heuristic(&input);
+    }
     let widen = |range: Range<u32>| range.start as usize..range.end as usize;
     diff.hunks().map(|hunk| Edit { side, old: widen(hunk.before), new: widen(hunk.after) }).collect()
 }

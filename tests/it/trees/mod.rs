@@ -6,6 +6,7 @@ mod bound;
 mod import;
 mod in_place;
 mod layer;
+mod merging;
 #[allow(clippy::duplicate_mod)]
 #[path = "both.rs"]
 mod own_path;

@@ -1,6 +1,7 @@
 //! The project as it will be once the changes ahead in the queue are published.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 use std::path::Path;
 
 use crate::error::{Doing, Result};
@@ -39,36 +40,45 @@ impl Project<'_> {
         paths.into_iter().zip(versions).map(|(path, version)| Ok((path.clone(), version?))).collect()
     }
 
-    /// Whether a file that `change` does not delete is at `folder` or on the way to it.
-    pub fn blocks_folder(&self, folder: &str, change: &Change) -> Result<bool> {
-        for path in enclosing(folder) {
-            let is_ahead = self.ahead.iter().any(|change| change.files.contains_key(path));
-            if (is_ahead || !is_folder(&below(self.root, path))) && self.keeps(path, change)? {
-                return Ok(true);
+    /// The new files of `change` that a file or a folder is in the way of.
+    pub fn blocked_files(&self, change: &Change) -> Result<Vec<String>> {
+        let mut blocked = Vec::new();
+        for (path, _) in change.files.iter().filter(|(_, file)| file.before.is_none()) {
+            if self.blocks_folder(sys::parent(path), change)? || self.has_files_below(path, change)? {
+                blocked.push(path.clone());
             }
         }
-        Ok(false)
+        Ok(blocked)
     }
 
-    /// Whether a file that `change` does not delete lies below `path`.
-    pub fn has_files_below(&self, path: &str, change: &Change) -> Result<bool> {
-        let prefix = format!("{path}/");
-        let mut inside = BTreeSet::new();
-        for ahead in self.ahead {
-            let from_here = ahead.files.range(prefix.clone()..).map(|(path, _)| path);
-            inside.extend(from_here.take_while(|path| path.starts_with(&prefix)).cloned());
-        }
-        let mut unvisited = vec![path.to_owned()];
-        while let Some(next) = unvisited.pop() {
-            let place = below(self.root, &next);
-            if is_folder(&place) {
-                let names = names_in(&place).doing("list", &next)?;
-                unvisited.extend(names.iter().map(|name| sys::child(&next, name)));
-            } else if next != path {
-                inside.insert(next);
+    /// Takes out of `change` the new folders that a file is in the way of.
+    pub fn without_blocked_folders(&self, mut change: Change) -> Result<Change> {
+        let new = change.folders.iter().filter(|(_, folder)| folder.before.is_none());
+        for path in Vec::from_iter(new.map(|(path, _)| path.clone())) {
+            if self.blocks_folder(&path, &change)? {
+                change.folders.remove(&path);
             }
         }
-        for path in &inside {
+        Ok(change)
+    }
+
+    /// The folders that `change` adds files to, and did not make, but that now have none. They may have been moved.
+    pub fn emptied_folders<'c>(&self, change: &'c Change) -> Result<BTreeSet<&'c str>> {
+        let is_old = |folder: &&str| change.folders.get(*folder).is_none_or(|folder| folder.before.is_some());
+        let added = change.files.iter().filter(|(_, file)| file.before.is_none() && file.ignored.is_none());
+        let folders: BTreeSet<&str> = added.filter_map(|(path, _)| enclosing(path).skip(1).find(is_old)).collect();
+        let mut emptied = BTreeSet::new();
+        for folder in folders {
+            if !self.has_files_below(folder, &Change::default())? {
+                emptied.insert(folder);
+            }
+        }
+        Ok(emptied)
+    }
+
+    /// Whether a file that `change` does not delete is at `folder` or on the way to it.
+    fn blocks_folder(&self, folder: &str, change: &Change) -> Result<bool> {
+        for path in enclosing(folder) {
             if self.keeps(path, change)? {
                 return Ok(true);
             }
@@ -76,8 +86,46 @@ impl Project<'_> {
         Ok(false)
     }
 
+    /// Whether a file that `change` does not delete lies below `path`.
+    fn has_files_below(&self, path: &str, change: &Change) -> Result<bool> {
+        let prefix = format!("{path}/");
+        for ahead in self.ahead {
+            let from_here = ahead.files.range(prefix.clone()..).map(|(path, _)| path);
+            for inside in from_here.take_while(|path| path.starts_with(&prefix)) {
+                if self.keeps(inside, change)? {
+                    return Ok(true);
+                }
+            }
+        }
+        if !self.is_real_folder(path) {
+            return Ok(false);
+        }
+        let mut unvisited = vec![path.to_owned()];
+        while let Some(next) = unvisited.pop() {
+            let place = below(self.root, &next);
+            if is_folder(&place) {
+                let names = sys::if_present(names_in(&place)).doing("list", &next)?.unwrap_or_default();
+                unvisited.extend(names.iter().map(|name| sys::child(&next, name)));
+            } else if self.keeps(&next, change)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn keeps(&self, path: &str, change: &Change) -> Result<bool> {
-        let is_deleted = change.files.get(path).is_some_and(|file| file.after.is_none());
-        Ok(!is_deleted && self.version(path)?.is_some())
+        if change.files.get(path).is_some_and(|file| file.after.is_none()) {
+            return Ok(false);
+        }
+        if self.ahead.iter().any(|change| change.files.contains_key(path)) {
+            return Ok(self.version(path)?.is_some());
+        }
+        let is_file = fs::symlink_metadata(below(self.root, path)).is_ok_and(|found| !found.is_dir());
+        Ok(is_file && self.is_real_folder(sys::parent(path)))
+    }
+
+    /// Whether it is a folder on disk, and is reached through no link.
+    fn is_real_folder(&self, path: &str) -> bool {
+        enclosing(path).all(|folder| is_folder(&below(self.root, folder)))
     }
 }
