@@ -3,6 +3,7 @@
 //! Paths here are portable, and relative to the top of the work tree. Nothing is read but `.gitignore` files.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -108,25 +109,9 @@ struct Pending {
 
 /// Something in a folder.
 struct Child {
-    name: String,
+    path: String,
     /// It is `None` if the folder was not read, and then the child may not exist.
     entry: Option<DirEntry>,
-}
-
-impl Child {
-    fn is_folder(&self, parent: &Path) -> bool {
-        match &self.entry {
-            Some(entry) => entry.file_type().is_ok_and(|kind| kind.is_dir()),
-            None => is_folder(&below(parent, &self.name)),
-        }
-    }
-
-    fn metadata(&self, parent: &Path) -> io::Result<Metadata> {
-        match &self.entry {
-            Some(entry) => entry.metadata(),
-            None => fs::symlink_metadata(below(parent, &self.name)),
-        }
-    }
 }
 
 impl Lister<'_> {
@@ -179,12 +164,15 @@ impl Lister<'_> {
             inherited = Class::Named;
         }
 
+        // Most folders can spare their files these two searches.
+        let may_have_named = folder.path.is_empty() || above_named.contains(folder.path.as_str());
+        let may_have_tracked = folder.class == Class::Source;
+
         let mut found = TreeListing::default();
         let mut files = Vec::with_capacity(entries.len());
         let mut inner = Vec::new();
-        for entry in &entries {
-            let name = &entry.name;
-            let path = sys::child(&folder.path, name);
+        for Child { path, entry } in entries {
+            let name = name_of(&path);
             if name == ".git" {
                 found.repositories.push(folder.path.clone());
                 continue;
@@ -192,17 +180,20 @@ impl Lister<'_> {
             if name.starts_with(STAGED_PREFIX) || is_state_folder(&path) {
                 continue;
             }
-            let is_folder = entry.is_folder(&place);
+            let is_folder = match &entry {
+                Some(entry) => entry.file_type().is_ok_and(|kind| kind.is_dir()),
+                None => is_folder(&below(&place, name)),
+            };
             if !is_folder && !self.wants_all_of(&path) {
                 continue;
             }
             let by_rules = match inherited {
                 Class::Source if !rules.exclude(&path, is_folder) => Class::Source,
                 Class::Named => Class::Named,
-                Class::Source | Class::Ignored if self.named.contains(&path) => Class::Named,
+                Class::Source | Class::Ignored if may_have_named && self.named.contains(&path) => Class::Named,
                 Class::Source | Class::Ignored => Class::Ignored,
             };
-            let is_source = by_rules == Class::Source || (self.tracked)(&path, is_folder);
+            let is_source = by_rules == Class::Source || (may_have_tracked && (self.tracked)(&path, is_folder));
             let class = if is_source { Class::Source } else { by_rules };
             if class == Class::Ignored && !is_folder && self.enter_ignored.is_none() {
                 continue;
@@ -211,7 +202,11 @@ impl Lister<'_> {
                 found.passed_over.push(path);
                 continue;
             }
-            let metadata = match entry.metadata(&place) {
+            let metadata = match &entry {
+                Some(entry) => entry.metadata(),
+                None => fs::symlink_metadata(below(&place, name)),
+            };
+            let metadata = match metadata {
                 Ok(metadata) => metadata,
                 Err(error) if is_gone(&error) => continue,
                 Err(error) if is_out_of_reach(&error) => {
@@ -241,13 +236,12 @@ impl Lister<'_> {
     /// A folder that is merely on the way to the wanted paths may be huge, so it is not read.
     fn children(&self, folder: &str, place: &Path) -> io::Result<Vec<Child>> {
         if self.wants_all_of(folder) {
-            let child = |entry: DirEntry| Child { name: sys::escape_os(entry.file_name()), entry: Some(entry) };
+            let child = |entry: DirEntry| Child { path: child_path(folder, &entry.file_name()), entry: Some(entry) };
             return fs::read_dir(place)?.map(|entry| entry.map(child)).collect();
         }
         let on_the_way = self.only.into_iter().flatten().flat_map(|path| enclosing(path));
         let inside = on_the_way.filter(|path| !path.is_empty() && sys::parent(path) == folder);
-        let names: BTreeSet<&str> = inside.filter_map(|path| path.rsplit('/').next()).collect();
-        Ok(names.into_iter().map(|name| Child { name: name.to_owned(), entry: None }).collect())
+        Ok(BTreeSet::from_iter(inside).into_iter().map(|path| Child { path: path.to_owned(), entry: None }).collect())
     }
 
     fn enters(&self, ignored_folder: &str) -> bool {
@@ -260,7 +254,7 @@ impl Lister<'_> {
             return rules;
         }
         let matchers = &self.workspace.matchers;
-        if !self.wants_all_of(&folder.path) || children.iter().any(|child| child.name == ".gitignore") {
+        if !self.wants_all_of(&folder.path) || children.iter().any(|child| name_of(&child.path) == ".gitignore") {
             rules = rules.entering(place, &folder.path, matchers);
         }
         if self.worker_may_write.is_some_and(|may_write| !may_write(&sys::child(&folder.path, ".gitignore"))) {
@@ -301,6 +295,19 @@ impl Workspace {
 /// Where the file with this portable name is.
 pub(super) fn below(root: &Path, path: &str) -> PathBuf {
     if path.contains('\\') { root.join(sys::unescape(path)) } else { root.join(path) }
+}
+
+/// The last part of a portable path.
+pub(super) fn name_of(path: &str) -> &str {
+    &path[memchr::memrchr(b'/', path.as_bytes()).map_or(0, |slash| slash + 1)..]
+}
+
+/// The portable path of something in a folder. Nearly every name is portable as it is, which saves a copy.
+fn child_path(folder: &str, name: &OsStr) -> String {
+    match name.to_str() {
+        Some(name) if !name.bytes().any(|byte| byte == b'\\' || byte.is_ascii_control()) => sys::child(folder, name),
+        _ => sys::child(folder, &sys::escape_os(name)),
+    }
 }
 
 /// The portable names of what is in a folder.

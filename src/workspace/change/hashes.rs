@@ -5,6 +5,7 @@ use std::fs;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use sha1::Sha1;
 use sha2::{Digest as _, Sha256};
@@ -68,18 +69,42 @@ pub struct KnownFile {
 #[derive(Default)]
 pub struct KnownFiles {
     bytes: Vec<u8>,
-    /// Where each record begins, by the hash of its path.
-    starts: HashMap<u64, usize>,
+    /// Where each record begins, by the hash of its path. It is built when a file is first asked for by its path.
+    starts: OnceLock<HashMap<u64, usize>>,
     hasher: RandomState,
 }
 
 impl KnownFiles {
-    pub fn count(&self) -> usize {
-        self.starts.len()
+    /// The records of each folder, for a caller that goes through all of them.
+    /// Of records that were not saved together with the rest of their folder's, only one run is given.
+    pub fn by_folder(&self) -> HashMap<&[u8], KnownRun<'_>> {
+        let mut runs = HashMap::new();
+        let mut rest = self.bytes.as_slice();
+        let mut current = None;
+        loop {
+            let from_here = rest;
+            let Some((path, _)) = decode(&mut rest) else { return runs };
+            let folder = folder_of(path);
+            if current != Some(folder) {
+                runs.entry(folder).or_insert(KnownRun { folder, rest: from_here });
+                current = Some(folder);
+            }
+        }
+    }
+
+    fn index(&self) -> HashMap<u64, usize> {
+        let mut starts = HashMap::with_capacity(self.bytes.len() / USUAL_RECORD_BYTES);
+        let mut rest = self.bytes.as_slice();
+        let mut start = 0;
+        while let Some((path, _)) = decode(&mut rest) {
+            starts.insert(self.hasher.hash_one(path), start);
+            start = self.bytes.len() - rest.len();
+        }
+        starts
     }
 
     fn find(&self, path: &str) -> Option<KnownFile> {
-        let start = *self.starts.get(&self.hasher.hash_one(path.as_bytes()))?;
+        let start = *self.starts.get_or_init(|| self.index()).get(&self.hasher.hash_one(path.as_bytes()))?;
         let (recorded_path, known) = decode(&mut &self.bytes[start..])?;
         if recorded_path == path.as_bytes() { Some(known) } else { None }
     }
@@ -100,16 +125,7 @@ impl KnownFiles {
     }
 
     pub fn load(file: &Path) -> Self {
-        let bytes = cache::read(file);
-        let hasher = RandomState::new();
-        let mut starts = HashMap::with_capacity(bytes.len() / USUAL_RECORD_BYTES);
-        let mut rest = bytes.as_slice();
-        let mut start = 0;
-        while let Some((path, _)) = decode(&mut rest) {
-            starts.insert(hasher.hash_one(path), start);
-            start = bytes.len() - rest.len();
-        }
-        Self { bytes, starts, hasher }
+        Self { bytes: cache::read(file), ..Self::default() }
     }
 
     pub fn save<'a>(file: &Path, known: impl Iterator<Item = (&'a str, &'a KnownFile)>) {
@@ -129,6 +145,31 @@ impl KnownFiles {
         }
         cache::write(file, bytes);
     }
+}
+
+/// The paths and records of one folder's files, in the order in which they were saved.
+#[derive(Clone, Copy, Default)]
+pub struct KnownRun<'a> {
+    folder: &'a [u8],
+    rest: &'a [u8],
+}
+
+impl<'a> Iterator for KnownRun<'a> {
+    type Item = (&'a [u8], KnownFile);
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut rest = self.rest;
+        let (path, known) = decode(&mut rest)?;
+        if folder_of(path) != self.folder {
+            return None;
+        }
+        self.rest = rest;
+        Some((path, known))
+    }
+}
+
+fn folder_of(path: &[u8]) -> &[u8] {
+    &path[..memchr::memrchr(b'/', path).unwrap_or(0)]
 }
 
 fn decode<'a>(bytes: &mut &'a [u8]) -> Option<(&'a [u8], KnownFile)> {

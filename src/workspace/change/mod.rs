@@ -21,7 +21,7 @@ mod work;
 
 pub(super) use base::{Base, Commit, HashedFile};
 pub use diff::FileDiff;
-pub(super) use hashes::{Hashes, KnownFile, KnownFiles};
+pub(super) use hashes::{Hashes, KnownFile, KnownFiles, KnownRun};
 pub use keeping::Rescued;
 pub use merge::Merged;
 pub use plan::{Conflict, ConflictKind};

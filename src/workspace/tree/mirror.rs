@@ -10,17 +10,21 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::Relocation;
+use super::folder::{EntryCount, OpenFolder};
 use crate::error::{Doing, Result};
 use crate::ledger::{Kind, Time};
 use crate::sys::{self, Stamp};
-use crate::workspace::change::{HashedFile, Hashes, KnownFile, KnownFiles};
+use crate::workspace::change::{HashedFile, Hashes, KnownFile, KnownFiles, KnownRun};
 use crate::workspace::map_in_parallel;
 use crate::workspace::source::{
-    Class, ListedFile, ListedFolder, OPEN_FOLDER, TreeListing, below, is_gone, is_out_of_reach, permissions,
+    Class, ListedFile, ListedFolder, OPEN_FOLDER, TreeListing, below, is_gone, is_out_of_reach, name_of, permissions,
 };
 
 /// A smaller file is read once, to be both hashed and written. A larger one is cloned where that is possible.
 const SMALL_BYTES: u64 = 256 << 10;
+
+/// Copying this many small source files again takes less time than saving the records of a large tree.
+const FEW_COPIES: usize = 16;
 
 pub(super) struct Mirror<'a> {
     pub from: &'a Path,
@@ -31,6 +35,7 @@ pub(super) struct Mirror<'a> {
     /// Folders that are to be empty, because overlays will cover them.
     pub mount_points: &'a [String],
     pub known: &'a KnownFiles,
+    pub entry_counts: &'a HashSet<EntryCount>,
     /// When the listing began.
     pub began: Time,
     pub relocation: Option<&'a Relocation>,
@@ -50,14 +55,18 @@ pub(super) struct Mirrored<'a> {
 }
 
 struct MirroredFolder<'a> {
-    files: Vec<(&'a ListedFile, KnownFile)>,
+    listed: &'a [ListedFile],
+    /// One for each listed file. It is `None` if the tree goes without that file.
+    records: Vec<Option<KnownFile>>,
     unreadable: Vec<String>,
-    copied_any: bool,
+    copied: Vec<&'a ListedFile>,
+    entry_count: Option<EntryCount>,
 }
 
 impl<'a> Mirrored<'a> {
-    fn files(&self) -> impl Iterator<Item = &(&'a ListedFile, KnownFile)> {
-        self.folders.iter().flat_map(|folder| &folder.files)
+    fn files(&self) -> impl Iterator<Item = (&'a ListedFile, &KnownFile)> {
+        let files = self.folders.iter().flat_map(|folder| folder.listed.iter().zip(&folder.records));
+        files.filter_map(|(listed, record)| Some((listed, record.as_ref()?)))
     }
 
     pub fn known(&self) -> impl Iterator<Item = (&str, &KnownFile)> {
@@ -65,9 +74,18 @@ impl<'a> Mirrored<'a> {
         files.chain(self.sockets.iter().map(|(path, known)| (*path, known)))
     }
 
-    pub fn differs_from(&self, known: &KnownFiles) -> bool {
-        let copied_any = self.folders.iter().any(|folder| folder.copied_any);
-        copied_any || !self.sockets.is_empty() || self.files().count() != known.count()
+    /// Whether [`known`](Self::known) has enough that is new to be saved. Without its record, a source file is only
+    /// read and copied again, but an ignored file or a link could be taken for the worker's change.
+    pub fn is_worth_saving(&self) -> bool {
+        let copied = Vec::from_iter(self.folders.iter().flat_map(|folder| &folder.copied));
+        let is_cheap = |file: &ListedFile| {
+            file.class == Class::Source && file.kind != Kind::Link && file.stamp.size <= SMALL_BYTES
+        };
+        !self.sockets.is_empty() || copied.len() > FEW_COPIES || !copied.iter().all(|file| is_cheap(file))
+    }
+
+    pub fn entry_counts(&self) -> HashSet<EntryCount> {
+        self.folders.iter().filter_map(|folder| folder.entry_count).collect()
     }
 
     /// The source and the named ignored files, with the hashes of the bytes that were really copied.
@@ -96,9 +114,16 @@ impl<'a> Mirror<'a> {
             }
         }
 
-        let subfolders: HashSet<&str> = folders.iter().map(|folder| folder.path.as_str()).collect();
+        let mut subfolders: HashMap<&str, Vec<&str>> = HashMap::new();
+        for folder in folders.iter().filter(|folder| !folder.path.is_empty()) {
+            subfolders.entry(sys::parent(&folder.path)).or_default().push(&folder.path);
+        }
+        let known = self.known.by_folder();
         let is_large = folders.iter().map(|folder| folder.files.len()).sum::<usize>() >= 200;
-        let updates = map_in_parallel(&folders, is_large, |folder| self.update_folder(folder, &subfolders));
+        let updates = map_in_parallel(&folders, is_large, |folder| {
+            let subfolders = subfolders.get(folder.path.as_str()).map(Vec::as_slice).unwrap_or_default();
+            self.update_folder(folder, subfolders, known.get(folder.path.as_bytes()).copied().unwrap_or_default())
+        });
         for update in updates {
             let mut update = update?;
             mirrored.unreadable.append(&mut update.unreadable);
@@ -138,35 +163,40 @@ impl<'a> Mirror<'a> {
         sys::set_mode(&place, mode | OPEN_FOLDER)
     }
 
-    fn update_folder(&self, folder: &'a ListedFolder, subfolders: &HashSet<&str>) -> Result<MirroredFolder<'a>> {
+    fn update_folder(
+        &self,
+        folder: &'a ListedFolder,
+        subfolders: &[&str],
+        known: KnownRun,
+    ) -> Result<MirroredFolder<'a>> {
         let place = below(self.to, &folder.path);
-        let files = Vec::with_capacity(folder.files.len());
-        let mut update = MirroredFolder { files, unreadable: Vec::new(), copied_any: false };
-        let mut wanted: HashMap<&str, &ListedFile> =
-            folder.files.iter().map(|file| (file.path.as_str(), file)).collect();
-        for entry in fs::read_dir(&place).doing("list", &place)? {
-            let entry = entry.doing("list", &place)?;
-            let path = sys::child(&folder.path, &sys::escape_os(entry.file_name()));
-            if let Some(&file) = wanted.get(path.as_str())
-                && let Ok(found) = entry.metadata()
-                && let Some(known) = self.known.get(&path, Stamp::of(&found))
-                && self.is_current(file, &known)
-            {
-                wanted.remove(path.as_str());
-                update.files.push((file, known));
-            } else if !subfolders.contains(path.as_str()) {
-                remove_any(&entry.path()).doing("remove", entry.path())?;
-            }
-        }
+        let opened = OpenFolder::at(&place).doing("list", &place)?;
+        let stamp = opened.stamp().doing("list", &place)?;
+        let mut records = self.current_records(folder, &opened, known);
+        let missing = Vec::from_iter((0..records.len()).filter(|&index| records[index].is_none()));
 
-        let missing = Vec::from_iter(wanted.into_values());
-        update.copied_any = !missing.is_empty();
-        let copies = map_in_parallel(&missing, missing.len() >= 500, |file| self.copy(file));
-        for (file, copy) in missing.into_iter().zip(copies) {
+        let count = EntryCount { folder: stamp, entries: (records.len() - missing.len() + subfolders.len()) as u64 };
+        let mut removed_any = false;
+        if !self.entry_counts.contains(&count) {
+            let current = folder.files.iter().zip(&records).filter(|(_, record)| record.is_some());
+            let kept = current.map(|(file, _)| file.path.as_str()).chain(subfolders.iter().copied());
+            removed_any = remove_all_but(&place, &kept.map(name_of).collect())?;
+        }
+        let is_unchanged = missing.is_empty() && !removed_any;
+        let entry_count = if is_unchanged && stamp.is_settled(self.began) { Some(count) } else { None };
+
+        let mut copied = Vec::new();
+        let mut unreadable = Vec::new();
+        let copies = map_in_parallel(&missing, missing.len() >= 500, |&index| self.copy(&folder.files[index]));
+        for (index, copy) in missing.into_iter().zip(copies) {
+            let file = &folder.files[index];
             match copy {
-                Ok(known) => update.files.push((file, known)),
+                Ok(known) => {
+                    records[index] = Some(known);
+                    copied.push(file);
+                }
                 Err(error) if is_gone(&error) => {}
-                Err(error) if is_out_of_reach(&error) => update.unreadable.push(file.path.clone()),
+                Err(error) if is_out_of_reach(&error) => unreadable.push(file.path.clone()),
                 // It has become a link or a folder since it was listed. The tree goes without it.
                 Err(_) if !file.is_still_at(self.from) => {
                     remove_any(&below(self.to, &file.path)).doing("copy", &file.path)?
@@ -174,7 +204,24 @@ impl<'a> Mirror<'a> {
                 Err(error) => return Err(error).doing("copy", below(self.from, &file.path)),
             }
         }
-        Ok(update)
+        Ok(MirroredFolder { listed: &folder.files, records, unreadable, copied, entry_count })
+    }
+
+    /// For each of the folder's files, its record if neither it nor its copy has changed since that was made.
+    fn current_records(&self, folder: &ListedFolder, copies: &OpenFolder, known: KnownRun) -> Vec<Option<KnownFile>> {
+        // Records are saved in the order of the listing, which seldom changes.
+        let mut in_order = known;
+        let mut by_path: Option<HashMap<&[u8], KnownFile>> = None;
+        let mut records = Vec::with_capacity(folder.files.len());
+        for file in &folder.files {
+            let record = match in_order.next() {
+                Some((path, record)) if path == file.path.as_bytes() => Some(record),
+                _ => by_path.get_or_insert_with(|| known.collect()).get(file.path.as_bytes()).copied(),
+            };
+            let is_untouched = |record: &KnownFile| copies.stamp_of(name_of(&file.path)).ok() == Some(record.stamp);
+            records.push(record.filter(|record| self.is_current(file, record) && is_untouched(record)));
+        }
+        records
     }
 
     fn is_current(&self, file: &ListedFile, known: &KnownFile) -> bool {
@@ -229,6 +276,19 @@ impl<'a> Mirror<'a> {
     fn time_for(&self, file: &ListedFile, is_as_listed: bool) -> i64 {
         if is_as_listed && !self.must_renew(file) { file.stamp.modified } else { sys::nanoseconds(SystemTime::now()) }
     }
+}
+
+/// Says whether the folder had anything else.
+fn remove_all_but(folder: &Path, names: &HashSet<&str>) -> Result<bool> {
+    let mut removed_any = false;
+    for entry in fs::read_dir(folder).doing("list", folder)? {
+        let entry = entry.doing("list", folder)?;
+        if !names.contains(sys::escape_os(entry.file_name()).as_str()) {
+            remove_any(&entry.path()).doing("remove", entry.path())?;
+            removed_any = true;
+        }
+    }
+    Ok(removed_any)
 }
 
 /// Returns the new file's stamp. `modified` is in nanoseconds.

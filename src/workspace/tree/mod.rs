@@ -7,6 +7,7 @@
 mod claimed;
 mod edit;
 mod environment;
+mod folder;
 mod git;
 mod mirror;
 mod overlay;

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
+use super::folder::EntryCount;
 use super::mirror::{Mirror, Mirrored};
 use super::slot::{Holder, Marker};
 use super::{Earlier, NewAttempt, PutBack, Relocation, Slot, Tree, edit, environment, git, overlay};
@@ -142,6 +143,7 @@ impl<'w> Preparation<'w, '_> {
         let overlaid = if layout == Layout::Overlaid { std::mem::take(&mut listing.passed_over) } else { Vec::new() };
         // With `bind`, the project's own path leads to the tree.
         let original = if relocation.is_some() { workspace.top().to_owned() } else { self.slot.original() };
+        let entry_counts = EntryCount::load(&self.slot.entry_counts());
         let mirror = Mirror {
             from: workspace.top(),
             to: &top,
@@ -149,28 +151,24 @@ impl<'w> Preparation<'w, '_> {
             listing: &listing,
             mount_points: &overlaid,
             known: &known,
+            entry_counts: &entry_counts,
             began,
             relocation: relocation.as_ref(),
             renew_rust: relocation.is_some() || environment::has_outside_cargo_target(workspace, self.task),
         };
         let mirrored = mirror.update()?;
-        // What the tree's links and git need from the project, by paths from its top.
-        let mut borrowed = Vec::from_iter(listing.sockets.iter().map(|path| PathBuf::from(sys::unescape(path))));
-        for folder in &listing.repositories {
-            borrowed.extend(git::create_own(workspace.top(), &original, &top, folder)?);
-        }
+        let commit = commit?;
+        let (borrowed, base) = std::thread::scope(|scope| {
+            let borrowed = scope.spawn(|| self.complete(&mirror, &mirrored, is_same_epoch));
+            let base = match self.contents {
+                Contents::Worker(_) => self.note_base(writer, &listing, &mirrored, &commit).map(Some),
+                Contents::Checks { .. } => Ok(None),
+            };
+            (borrowed.join().expect("copying does not panic"), base)
+        });
+        let borrowed = borrowed?;
+        let mut base = base?;
         mirror.close_folders()?;
-        if relocation.is_some() {
-            self.slot.link_neighbours(workspace.top()).doing("write in", &self.slot.folder)?;
-        }
-        if !is_same_epoch || mirrored.differs_from(&known) {
-            KnownFiles::save(&self.slot.known_files(), mirrored.known());
-        }
-
-        let mut base = match self.contents {
-            Contents::Worker(_) => Some(self.note_base(writer, &listing, &mirrored, &commit?)?),
-            Contents::Checks { .. } => None,
-        };
         for change in edits {
             let plan = Plan::new(&top, change)?;
             edit::write(&writer.store, &top, change, &plan, relocation.as_ref())?;
@@ -178,7 +176,6 @@ impl<'w> Preparation<'w, '_> {
                 base.carry(change, &plan);
             }
         }
-        wait_for_clock(&self.slot.folder, mirrored.newest_change()).doing("write in", &self.slot.folder)?;
 
         let mut access = TreeAccess { tree: top, project: workspace.top().to_owned(), ..TreeAccess::default() };
         let slots = self.slot.folder.parent().unwrap_or(&self.slot.folder);
@@ -198,14 +195,36 @@ impl<'w> Preparation<'w, '_> {
         Ok(Filled { access, relocation, listed_at, marker, base })
     }
 
+    /// Gives the mirrored files a git and neighbours, and saves what is known of them.
+    /// Returns what the tree's links and git need from the project, by paths from its top.
+    fn complete(&self, mirror: &Mirror, mirrored: &Mirrored, is_same_epoch: bool) -> Result<Vec<PathBuf>> {
+        let mut borrowed = Vec::from_iter(mirror.listing.sockets.iter().map(|path| PathBuf::from(sys::unescape(path))));
+        for folder in &mirror.listing.repositories {
+            borrowed.extend(git::create_own(mirror.from, mirror.original, mirror.to, folder)?);
+        }
+        if mirror.relocation.is_some() {
+            self.slot.link_neighbours(mirror.from).doing("write in", &self.slot.folder)?;
+        }
+        if !is_same_epoch || mirrored.is_worth_saving() {
+            KnownFiles::save(&self.slot.known_files(), mirrored.known());
+        }
+        let entry_counts = mirrored.entry_counts();
+        if entry_counts != *mirror.entry_counts {
+            EntryCount::save(&self.slot.entry_counts(), &entry_counts);
+        }
+        wait_for_clock(&self.slot.folder, mirrored.newest_change()).doing("write in", &self.slot.folder)?;
+        Ok(borrowed)
+    }
+
     /// Also says whether what is known of the tree's files still holds. A power cut may have emptied
     /// files that were never synced, and each layout repairs them differently.
     fn mark_unreserved(&self, relocation: Option<&Relocation>) -> Result<(Marker, bool)> {
         let epoch = crate::plan::json::compact(&(sys::boot_id(), relocation));
         let is_same_epoch = self.slot.marker().is_some_and(|marker| marker.epoch == epoch);
         if !is_same_epoch {
-            let known = self.slot.known_files();
-            sys::if_present(fs::remove_file(&known)).doing("remove", &known)?;
+            for cache in [self.slot.known_files(), self.slot.entry_counts()] {
+                sys::if_present(fs::remove_file(&cache)).doing("remove", &cache)?;
+            }
         }
         let project = match self.slot.folder.strip_prefix(&self.workspace.root) {
             Ok(inside) => "../".repeat(inside.components().count()),

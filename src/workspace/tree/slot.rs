@@ -4,6 +4,7 @@
 //! .nexus-tree    which project the tree is a copy of, and whose work it holds
 //! lock           locked while a process is using the tree
 //! known          the stamps and hashes of its files
+//! counts         how many entries its folders have
 //! tree/NAME/     the copy, under the name of the project's top folder
 //! layers/        what its programs wrote in overlaid folders
 //! original/      where they see the project's git objects and sockets, when the copy covers its path
@@ -97,6 +98,10 @@ impl Slot {
 
     pub fn known_files(&self) -> PathBuf {
         self.folder.join("known")
+    }
+
+    pub(super) fn entry_counts(&self) -> PathBuf {
+        self.folder.join("counts")
     }
 
     pub(super) fn layers(&self) -> PathBuf {

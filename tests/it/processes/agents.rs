@@ -141,7 +141,7 @@ fn being_turned_away_stops_launches_and_costs_no_attempt() {
         let events = Running::start(&mut scratch.command("run r --json --jobs 1")).exits(1);
         assert_eq!(events.tasks("launched"), ["a"]);
         assert_contains(&events.one("halted")["why"], told);
-        scratch.mark("mended");
+        scratch.set_mark("mended");
         scratch.nexus("run r").ok();
     }
 }

@@ -47,7 +47,7 @@ fn simultaneous_launches_all_run_together_and_file_their_receipts() {
     scratch.create(ids().iter().map(|id| scratch.scripted(id, "mark $NEXUS_TASK; await go")));
     let launches: Vec<_> = ids().iter().map(|id| scratch.spawn(&format!("launch r {id}"))).collect();
     ids().iter().for_each(|id| drop(scratch.marked(id)));
-    scratch.mark("go");
+    scratch.set_mark("go");
     launches.into_iter().for_each(|launch| drop(finished(launch).ok()));
     assert!(only_attempts(&scratch).iter().all(|attempt| attempt["process"]["receipt"]["outcome"] == "completed"));
 }

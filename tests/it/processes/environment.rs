@@ -49,7 +49,7 @@ fn a_secret_passed_to_one_program_is_masked_in_the_output_of_every_other() {
     let scratch = Scratch::new();
     let mut holder = worker("holder", &format!("echo $API_TOKEN >$O/copied; {DONE}"));
     holder["execution"]["passEnv"] = json!(["API_TOKEN"]);
-    holder["execution"]["env"] = json!({ "O": scratch.outside("") });
+    holder["execution"]["env"] = json!({ "O": scratch.marks() });
     let print = scratch.script("echo found $(cat $O/copied)");
     let printer =
         with(worker("printer", &format!("{print}; {DONE}")), json!({ "checks": check(&format!("{print}; false")) }));

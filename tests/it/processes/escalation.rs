@@ -98,7 +98,7 @@ fn a_changed_check_upstream_is_escalated_once_and_not_blamed_on_dependents() {
     let mut running = scratch.supervise("--no-isolate");
     running.reaches("accepted a");
     scratch.write("checks/done.sh", "true");
-    scratch.mark("go");
+    scratch.set_mark("go");
     let events = running.exits(3);
     assert_eq!(events.tasks("escalated"), ["a"]);
     scratch.obey(events.one("escalated a")).ok();

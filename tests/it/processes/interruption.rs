@@ -78,7 +78,7 @@ fn a_run_that_was_told_to_ignore_hangups_survives_one() {
         Running::start(scratch.program("sh").args(["-c", "trap '' HUP; exec \"$0\" run r --json"]).arg(nexus_path()));
     scratch.marked("worker");
     signal(&running.child, Signal::HUP);
-    scratch.mark("go");
+    scratch.set_mark("go");
     running.exits(0);
 }
 

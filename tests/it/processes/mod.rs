@@ -15,6 +15,7 @@ mod workers;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Lines};
+use std::path::PathBuf;
 use std::process::{Child, ChildStdout, Command};
 
 use rustix::process::{Pid, test_kill_process};
@@ -22,14 +23,25 @@ use serde_json::Value;
 
 use crate::support::{DONE, Ran, Scratch, until, worker};
 
-/// Scripts and tests talk through marks: files beside the project, in the folder `$O`.
+/// Scripts and tests talk through marks: files in the folder `$O`.
 impl Scratch {
+    /// Under Landlock, a worker can create nothing directly in the folder around the project.
+    fn marks(&self) -> PathBuf {
+        let folder = self.outside("marks");
+        fs::create_dir_all(&folder).unwrap();
+        folder
+    }
+
+    fn set_mark(&self, name: &str) {
+        fs::write(self.marks().join(name), "").unwrap();
+    }
+
     /// Lets a script use `$O`, `mark NAME [TEXT]` and `await NAME`. Waiting ends if the test does.
     fn script(&self, script: &str) -> String {
         format!(
             "O='{}'; mark() {{ echo \"$2\" >$O/$1.$$; mv $O/$1.$$ $O/$1; }}; \
              await() {{ until [ -e $O/$1 ]; do [ -d $O ] || exit 99; sleep 0.05; done; }}; {script}",
-            self.outside("").display()
+            self.marks().display()
         )
     }
 
@@ -39,13 +51,13 @@ impl Scratch {
     }
 
     fn is_marked(&self, name: &str) -> bool {
-        self.outside(name).exists()
+        self.marks().join(name).exists()
     }
 
     /// Waits for a mark, and gives its text.
     fn marked(&self, name: &str) -> String {
         until(&format!("{name} is marked"), || self.is_marked(name));
-        fs::read_to_string(self.outside(name)).unwrap()
+        fs::read_to_string(self.marks().join(name)).unwrap()
     }
 
     fn marked_pid(&self, name: &str) -> Pid {

@@ -47,7 +47,7 @@ fn losing_the_reader_does_not_stop_the_work() {
     scratch.create([scratch.scripted("a", "await go")]);
     let mut run = scratch.spawn("run r");
     drop(run.stdout.take());
-    scratch.mark("go");
+    scratch.set_mark("go");
     assert_eq!(finished(run).ok().stderr, "");
 }
 
@@ -60,11 +60,11 @@ fn follow_waits_for_the_launch_then_shows_worker_and_check_once_each() {
     let mut running = scratch.supervise("");
     running.reaches("launched first");
     let mut follower = scratch.spawn("logs r a --follow");
-    scratch.mark("go");
+    scratch.set_mark("go");
     let (mut reader, mut text) = (BufReader::new(follower.stdout.take().unwrap()), String::new());
     reader.read_line(&mut text).unwrap();
     assert_eq!(text, "early\n");
-    scratch.mark("heard");
+    scratch.set_mark("heard");
     reader.read_to_string(&mut text).unwrap();
     for line in ["early\n", "late\n", "from the check\n"] {
         assert_eq!(text.matches(line).count(), 1, "{text}");

@@ -52,7 +52,7 @@ fn a_check_that_fails_among_editing_workers_is_repeated_free_once_they_have_stop
     ]);
     let mut running = scratch.supervise("--no-isolate --jobs 2");
     assert_eq!(running.reaches("verified a")["repeat"], true);
-    scratch.mark("go");
+    scratch.set_mark("go");
     let names = running.exits(0).names();
     let position = |name| names.iter().position(|it| it == name).unwrap();
     assert!(position("worker-ended b") < position("accepted a") && position("accepted a") < position("launched c"));
@@ -66,7 +66,7 @@ fn there_is_only_one_free_repeat() {
     scratch.create([broken, scratch.scripted("b", "mark editing; await go")]);
     let mut running = scratch.supervise("--no-isolate");
     running.reaches("verified a");
-    scratch.mark("go");
+    scratch.set_mark("go");
     assert_eq!(running.exits(1).all("verified a").len(), 2);
 }
 

@@ -37,7 +37,7 @@ fn tasks_take_turns_with_a_shared_path() {
     scratch.create(["a", "b", "c"].map(|id| with(scratch.scripted(id, &script), json!({ "shared": ["lock.txt"] }))));
     assert_eq!(scratch.supervise("--no-isolate").exits(0).tasks("launched"), ["a", "b", "c"]);
     assert_eq!(scratch.read("lock.txt"), "a\nb\nc\n");
-    assert_eq!(scratch.read("../running"), "1\n1\n1\n");
+    assert_eq!(scratch.marked("running"), "1\n1\n1\n");
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn a_run_waits_for_a_path_that_another_runs_worker_holds() {
     let mut ours = scratch.supervise("--no-isolate");
     ours.reaches("accepted free");
     assert!(scratch.attempts("a").is_empty());
-    scratch.mark("go");
+    scratch.set_mark("go");
     ours.exits(0);
 }
 
@@ -94,7 +94,7 @@ fn a_dependency_edited_during_the_run_is_refreshed_before_its_dependents_start()
     let mut running = scratch.supervise("--no-isolate");
     running.reaches("accepted a");
     scratch.write("work/a/result.txt", "done again");
-    scratch.mark("go");
+    scratch.set_mark("go");
     let events = running.exits(0);
     assert_eq!((events.all("accepted a").len(), events.tasks("escalated")), (2, vec![]));
 }
@@ -116,7 +116,7 @@ fn a_second_run_waits_for_the_first_and_redoes_nothing() {
     first.reaches("launched a");
     let mut second = scratch.supervise("");
     second.reaches("queued");
-    scratch.mark("go");
+    scratch.set_mark("go");
     first.exits(0);
     assert_eq!(second.exits(0).names(), ["queued", "started", "gate-started", "finished"]);
 }
@@ -151,7 +151,7 @@ fn a_worker_that_was_launched_by_hand_is_waited_for_and_collected() {
     scratch.marked("started");
     let mut running = scratch.supervise("");
     running.reaches("started");
-    scratch.mark("go");
+    scratch.set_mark("go");
     finished(launch).ok();
     assert_eq!(running.exits(0).tasks("launched"), [""; 0]);
 }

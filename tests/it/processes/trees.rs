@@ -132,7 +132,7 @@ fn a_guard_goes_on_without_its_keeper() {
     waits_in_its_first_attempt(&scratch);
     let running = scratch.supervise("--no-isolate");
     kill_process(scratch.marked_pid("keeper"), Signal::KILL).unwrap();
-    scratch.mark("go");
+    scratch.set_mark("go");
     assert_eq!(running.exits(0).tasks("launched"), ["a"]);
 }
 

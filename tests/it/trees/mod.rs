@@ -11,3 +11,4 @@ mod merging;
 #[path = "both.rs"]
 mod own_path;
 mod publishing;
+mod reuse;
