@@ -234,7 +234,7 @@ def keeps_the_restrictions_in_other_trees(project, flag, sandbox=False):
         settings = {"sandbox": {"enabled": True, "filesystem": {"denyRead": [f"./{name}" for name in denied]}}}
         rules = settings["sandbox"]["filesystem"]["denyRead"]
     else:
-        settings = {"permissions": {"deny": ["Read(./.env)", "Read(/keys/**)", "Read(./notes/b.txt)"]}}
+        settings = {"permissions": {"deny": ["Read(.env*)", "Read(!.env.example)", "Read(/keys/**)", "Read(./notes/b.txt)"]}}
         rules = settings["permissions"]["deny"]
     write(root / ".claude/settings.json", json.dumps(settings))
 
@@ -268,8 +268,10 @@ def keeps_the_restrictions_in_other_trees(project, flag, sandbox=False):
 
     pooled = list(project.home.glob(".local/state/nexus/trees/*/slots/*/tree/project"))
     assert len(pooled) == 2, pooled
-    project.model.errands = errands([*pooled, Path(claim["directory"])])
+    write(root / ".env.example", "content of the exception\n")
+    project.model.errands = [*errands([*pooled, Path(claim["directory"])]), ("Read", {"file_path": ".env.example"})]
     project.run(flag, KEY, 0)
+    assert "content of the exception" in project.sent()
     assert_only_open_files_were_read()
 
     # An assistant is bound only by the project's own settings, which now have what the refusal asked for.

@@ -40,7 +40,9 @@ impl Restrictions {
     /// Makes relative paths absolute. Outside their own file, Claude Code would take them from another folder.
     pub fn anchor(&mut self, folder: &Folder, agent_cwd: &Path) {
         for list in RULE_LISTS {
-            let anchored: Vec<_> = self.rules(list).flat_map(|rule| anchor_rule(rule, folder, agent_cwd)).collect();
+            let has_exceptions = self.rules(list).any(|rule| rule.contains("(!"));
+            let anchored: Vec<_> =
+                self.rules(list).flat_map(|rule| anchor_rule(rule, folder, agent_cwd, has_exceptions)).collect();
             if let Some(rules) = self.at(&format!("permissions/{list}")) {
                 *rules = anchored.into();
             }
@@ -121,7 +123,7 @@ fn parts_of(rule: &str) -> Option<(&str, &str)> {
 }
 
 /// The rules that deny in every copy of the folder what this one denies in the folder itself.
-fn anchor_rule(rule: &str, folder: &Folder, agent_cwd: &Path) -> Vec<String> {
+fn anchor_rule(rule: &str, folder: &Folder, agent_cwd: &Path, has_exceptions: bool) -> Vec<String> {
     let Some((tool, pattern)) = parts_of(rule) else { return vec![rule.to_owned()] };
     let Some(below) = pattern_below(pattern, folder.in_project) else { return vec![rule.to_owned()] };
     let mut roots = if tool == "Read" { folder.places_to_read() } else { folder.places_to_write() };
@@ -130,13 +132,38 @@ fn anchor_rule(rule: &str, folder: &Folder, agent_cwd: &Path) -> Vec<String> {
         // The agent may have been given another home folder than ours.
         rules.push(rule.to_owned());
     }
-    if !pattern.starts_with(['/', '~']) {
-        // Only in its relative form does a rule keep the exceptions that follow it.
+    let is_relative = !pattern.starts_with(['/', '~']);
+    if is_relative {
+        // Only in its relative form does a rule keep the exceptions that follow it, so no other may cover the same files.
         rules.push(rule.to_owned());
         roots.retain(|root| *root != agent_cwd);
     }
-    rules.extend(roots.iter().map(|root| format!("{tool}({}/{below})", pattern_for(root))));
+    for root in roots {
+        let root = pattern_for(root);
+        let roots = if is_relative && has_exceptions { all_but(&root, &pattern_for(agent_cwd)) } else { vec![root] };
+        rules.extend(roots.iter().map(|root| format!("{tool}({root}/{below})")));
+    }
     rules
+}
+
+/// Patterns for all the trees that `trees` matches with its `*`, except for `own`.
+fn all_but(trees: &str, own: &str) -> Vec<String> {
+    // The hyphen comes last, where it does not make a range.
+    const IN_NAMES: &str = "abcdefghijklmnopqrstuvwxyz0123456789-";
+    let Some((before, after)) = trees.split_once('*') else { return vec![trees.to_owned()] };
+    let Some(name) = own.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)) else {
+        return vec![trees.to_owned()];
+    };
+    // Any other name is longer, stops short, or has another character somewhere.
+    let mut others = vec![format!("{name}?*")];
+    for (index, character) in name.char_indices() {
+        let start = &name[..index];
+        others.push(format!("{start}[{}]*", IN_NAMES.replace(character, "")));
+        if start.ends_with(|last: char| last.is_ascii_digit()) {
+            others.push(start.to_owned());
+        }
+    }
+    others.iter().map(|other| format!("{before}{other}{after}")).collect()
 }
 
 /// What the project's settings lack, for all that they keep from being read to be so in the project's copies too.
