@@ -117,7 +117,8 @@ impl From<Refusal> for Error {
 
 impl From<Problems> for Error {
     fn from(problems: Problems) -> Self {
-        Self::from(ErrorKind::Plan(problems)).hint("Correct the plan; nexus schema describes every field.")
+        let remedy = problems.remedy.unwrap_or("Correct the plan; nexus schema describes every field.");
+        Self::from(ErrorKind::Plan(problems)).hint(remedy)
     }
 }
 

@@ -53,7 +53,10 @@ fn grow_plan(preparation: &mut Preparation) -> Result<Option<GrownPlan>> {
 
     // The plan must grow from the very bytes that were verified.
     let bytes = read_list(reader.project, &generation.from)?;
-    let verified = reader.project.store.listing(&reader.id, &pass.basis.scope)?.get(generation.from.as_str());
+    let mut verified = None;
+    for listing in pass.basis.changed.iter().chain([&pass.basis.scope]) {
+        verified = verified.or(reader.project.store.listing(&reader.id, listing)?.get(generation.from.as_str()));
+    }
     if verified.is_none_or(|entry| entry.digest != Digest::of(&bytes)) {
         return Err(Refusal::Stale(Stale::Files(vec![generation.from.to_string()])).into());
     }

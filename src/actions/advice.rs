@@ -114,8 +114,7 @@ impl<'a> Advisor<'a> {
                 self.advise("It is complete, and has not been verified.", self.done_or(task, verify))
             }
             Action::Repeat => {
-                let why =
-                    format!("{} Other tasks were using the project, so it gets a free repeat.", self.trouble(task));
+                let why = format!("{} Other tasks were at work, so it gets a free repeat.", self.trouble(task));
                 self.advise(why, self.done_or(task, Command::Run))
             }
             Action::VerifyAgain => {
@@ -136,9 +135,12 @@ impl<'a> Advisor<'a> {
             Wait::Process => self.advise("Its worker or its checks are running.", Command::FollowLogs(self.id(task))),
             Wait::Dependency(other) => Advice::only(format!("Waits for {other} to be accepted.")),
             Wait::Upstream(stale) => self.advise(format!("Waits for {stale}."), Command::Refresh),
-            Wait::Path(hold) => {
-                Advice::only(format!("Waits for {}, which task {} of run {} holds.", hold.path, hold.task, hold.run))
-            }
+            Wait::Path(hold) => Advice::only(format!(
+                "Waits for {}, which task {} of run {} holds.",
+                hold.path.as_turn(),
+                hold.task,
+                hold.run
+            )),
             Wait::Slot => Advice::only("Waits for a free slot."),
             Wait::Gate => self.advise(self.why_not_cleared(task), Command::Gate),
         }
@@ -158,8 +160,9 @@ impl<'a> Advisor<'a> {
             }
             Decision::Resolve(paths) => {
                 let paths = named(paths);
-                let why =
-                    format!("It passed, but {paths} changed in the project meanwhile; nexus diff shows the work.");
+                let why = format!(
+                    "{paths} changed in the project meanwhile, and the work cannot be merged with that. nexus diff shows it. Have it done again with nexus reject, or keep its version."
+                );
                 self.advise(why, Command::Apply { task: id, force: true })
             }
             Decision::MendWrite(error) => {
@@ -197,6 +200,16 @@ impl<'a> Advisor<'a> {
             Decision::AnswerGate if matches!(self.run.gate_finding(task), Some(GateFinding::NeedsStrays(_))) => {
                 let why = format!("{} Restore them and run the gate again, or allow them.", self.why_not_cleared(task));
                 self.advise(why, Command::GateAllowingStrays)
+            }
+            Decision::AnswerGate
+                if let Some(GateFinding::Failed { check, ending, culprit: Some(culprit), .. }) =
+                    self.run.gate_finding(task) =>
+            {
+                let gate = self.suggest(Command::Gate);
+                let why = format!(
+                    "Check {check} {ending} on the final tree. Task {culprit} broke it. Send that back, or mend it and run {gate}."
+                );
+                self.advise(why, Command::Reject { task: culprit.clone(), note: "It broke another task's checks." })
             }
             Decision::AnswerGate => {
                 let why = match self.run.gate_finding(task) {
@@ -264,14 +277,16 @@ impl<'a> Advisor<'a> {
             }
             why = format!("{why} {}", trial.why);
         }
-        self.advise(format!("{why} Read {}.", named(&self.reading(task))), Command::Approve(self.id(task)))
+        let reading = self.reading(task);
+        let reading = if reading.is_empty() { "its nexus diff".to_owned() } else { named(&reading) };
+        self.advise(format!("{why} Read {reading}."), Command::Approve(self.id(task)))
     }
 
     /// What an approver should read: the task's artifacts, and those upstream that have passed no checkpoint.
     fn reading(&self, task: usize) -> Vec<&'a RelPath> {
         let planned = self.run.task(task);
         if planned.artifacts.is_empty() {
-            return planned.scope.iter().collect();
+            return planned.writable().collect();
         }
         let graph = self.run.plan.graph();
         let mut unreviewed = HashSet::from([task]);

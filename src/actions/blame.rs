@@ -3,16 +3,19 @@
 //! Strays and a neighbour's unfinished files can pass bad work or fail good work. So the checks can run in a
 //! private tree without them, and after a failure they run once more to tell whose doing it was.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::checks::CheckList;
+use super::dependencies::set_up;
 use super::reader::RunReader;
 use super::site::Site;
 use super::strays::EarlierVersions;
+use super::{history, merging};
 use crate::ecosystem::may_configure_tests;
 use crate::error::Result;
-use crate::ledger::{Cause, Run};
-use crate::plan::{RelPath, Task};
+use crate::ledger::{Cause, CheckReceipt, Conflict, Run};
+use crate::plan::{RelPath, Task, TaskId};
 use crate::runner::Lease;
 use crate::workspace::{Change, Earlier, PutBack, Work};
 
@@ -21,6 +24,10 @@ use crate::workspace::{Change, Earlier, PutBack, Work};
 pub(super) struct TreeRecipe<'a> {
     /// The task's private work, with its edits outside its paths. Work in place is in the project already.
     pub work: Change,
+    /// The work that is ahead of it in the queue.
+    pub ahead: Change,
+    /// The part of `work` that the task may write, merged with the project and with `ahead`.
+    pub merged: Change,
     pub strays: Option<EarlierVersions>,
     pub neighbours: Vec<UnfinishedFiles<'a>>,
 }
@@ -35,13 +42,28 @@ pub(super) struct UnfinishedFiles<'a> {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Variation<'a> {
     pub with_strays: bool,
-    /// Edits outside the task's paths to put in after all.
-    pub with_edits: &'a [RelPath],
-    pub without_own_paths: bool,
+    /// What to write over the project's files, in place of the recipe's own [change](TreeRecipe::change).
+    pub change: Option<&'a Change>,
     pub without_overlays: bool,
 }
 
+impl<'a> Variation<'a> {
+    pub fn with(change: &'a Change) -> Self {
+        Self { change: Some(change), ..Self::default() }
+    }
+}
+
 impl TreeRecipe<'_> {
+    /// All that is written over the project's files.
+    pub fn change(&self) -> Change {
+        self.ahead.clone().followed_by(&self.merged)
+    }
+
+    fn varied_change<'c>(&self, variation: Variation<'c>) -> Cow<'c, Change> {
+        variation.change.map_or_else(|| Cow::Owned(self.change()), Cow::Borrowed)
+    }
+
+    /// The plan's setup is not run in it yet.
     pub fn make<'r>(&self, reader: &RunReader<'r>, task: &Task, variation: Variation) -> Result<Site<'r>> {
         let mut put_back = Vec::new();
         for UnfinishedFiles { work, paths } in &self.neighbours {
@@ -52,9 +74,7 @@ impl TreeRecipe<'_> {
         {
             put_back.extend(strays.put_back());
         }
-        let is_own = |path: &str| !variation.without_own_paths && task.may_write(path);
-        let allowed = |path: &str| is_own(path) || variation.with_edits.iter().any(|edit| edit.covers(path));
-        Site::checks_tree(reader, task, &put_back, &self.work.within(allowed), !variation.without_overlays)
+        Site::checks_tree(reader, task, &put_back, &self.varied_change(variation), !variation.without_overlays)
     }
 
     /// The project's files that the checks do not see as they are.
@@ -67,36 +87,78 @@ impl TreeRecipe<'_> {
     }
 
     /// After the checks have failed in this recipe's tree, what would have made them pass.
-    pub fn find_cause(&self, reader: &RunReader, run: &Run, task: &Task, lease: &Lease) -> Option<Cause> {
+    pub fn find_cause(&self, reader: &RunReader, run: &Run, index: usize, lease: &Lease) -> Option<Cause> {
+        let task = run.task(index);
+        let passes = |variation: Variation| self.passes(reader, run, task, Some(lease), variation);
         if let Some(earlier) = &self.strays
-            && self.passes(reader, run, task, Some(lease), Variation { with_strays: true, ..Variation::default() })
+            && passes(Variation { with_strays: true, ..Variation::default() })
         {
             return Some(Cause::Strays(earlier.strays.clone()));
         }
-        let edits = run.plan.grantable(self.work.files.keys());
-        if !edits.is_empty()
-            && self.passes(reader, run, task, Some(lease), Variation { with_edits: &edits, ..Variation::default() })
-            && !self.settings_do_the_work(reader, run, task, lease, &edits)
-        {
-            return Some(Cause::EditsLeftOut(edits));
+
+        let passes_with = |change: Change, edits: &[RelPath]| {
+            let edits = self.work.within(|path| edits.iter().any(|edit| edit.covers(path)));
+            passes(Variation::with(&change.followed_by(&edits)))
+        };
+        let edits = run.plan.grantable(&self.work.edits_outside(task));
+        if !edits.is_empty() && passes_with(self.change(), &edits) {
+            // Edits to build settings that turn failing checks into passing ones by themselves may switch tests off.
+            let settings: Vec<_> = edits.iter().filter(|path| may_configure_tests(path.as_str())).cloned().collect();
+            if settings.is_empty()
+                || !passes_with(self.ahead.clone(), &settings)
+                || passes_with(self.ahead.clone(), &[])
+            {
+                return Some(Cause::EditsLeftOut(edits));
+            }
         }
-        None
+
+        let (alone, tasks) = self.without_later_work(reader, run, index).ok()??;
+        if passes(Variation::with(&alone)) {
+            Some(Cause::LaterWork(Conflict { paths: Vec::new(), tasks }))
+        } else {
+            None
+        }
     }
 
-    /// Whether the edits to build settings alone turn failing checks into passing ones, as switching tests off would.
-    fn settings_do_the_work(
+    /// The private work without the tasks that have arrived since it began, and their ids. `None` if there are none.
+    fn without_later_work(&self, reader: &RunReader, run: &Run, index: usize) -> Result<Option<(Change, Vec<TaskId>)>> {
+        let task = run.task(index);
+        let Some(attempt) = run.attempt(index).filter(|attempt| !attempt.place.in_project()) else { return Ok(None) };
+        let mut later = history::landed_since(reader, &*reader.load()?, run.work_began(index))?;
+        later.retain(|landed| landed.task != task.id && !landed.change.is_empty());
+        if later.is_empty() {
+            return Ok(None);
+        }
+        let Some(before) = history::taking_out(&later)? else { return Ok(None) };
+        let work = reader.project.workspace.work(attempt.work_id());
+        let own = self.work.within(|path| task.may_write(path));
+        let own = merging::merge(&work, task, run.plan.setup.as_ref(), &own, std::slice::from_ref(&before))?;
+        if !own.conflicts.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some((before.followed_by(&own.change), later.into_iter().map(|landed| landed.task).collect())))
+    }
+
+    /// Runs the task's checks in a new tree, after the plan's setup if that is called for.
+    pub fn try_checks(
         &self,
         reader: &RunReader,
         run: &Run,
         task: &Task,
-        lease: &Lease,
-        edits: &[RelPath],
-    ) -> bool {
-        let settings: Vec<_> = edits.iter().filter(|path| may_configure_tests(path.as_str())).cloned().collect();
-        let without_work = Variation { without_own_paths: true, ..Variation::default() };
-        !settings.is_empty()
-            && self.passes(reader, run, task, Some(lease), Variation { with_edits: &settings, ..without_work })
-            && !self.passes(reader, run, task, Some(lease), without_work)
+        lease: Option<&Lease>,
+        variation: Variation,
+    ) -> Result<Vec<CheckReceipt>> {
+        let mut site = self.make(reader, task, variation)?;
+        if let Some(failed) = set_up(reader, &run.plan, &self.varied_change(variation), &mut site, lease)? {
+            return Ok(vec![failed]);
+        }
+        let checks = CheckList::new(reader.project, &run.plan, &reader.project.workspace.scanner(), task)?;
+        let receipts = checks.redirected(&site)?.run(&mut site, lease).receipts;
+        if site.saw_foreign_build() && !variation.without_overlays {
+            drop(site);
+            return self.try_checks(reader, run, task, lease, Variation { without_overlays: true, ..variation });
+        }
+        Ok(receipts)
     }
 
     /// If the tree cannot be made, nothing is learnt, and the failure stands as it is.
@@ -108,20 +170,13 @@ impl TreeRecipe<'_> {
         lease: Option<&Lease>,
         variation: Variation,
     ) -> bool {
-        let try_checks = || -> Result<bool> {
-            let mut site = self.make(reader, task, variation)?;
-            let checks = CheckList::new(reader.project, &run.plan, &reader.project.workspace.scanner(), task)?;
-            let receipts = checks.redirected(&site)?.run(task, &mut site, lease);
-            if site.saw_foreign_build() && !variation.without_overlays {
-                drop(site);
-                return Ok(self.passes(reader, run, task, lease, Variation { without_overlays: true, ..variation }));
+        match self.try_checks(reader, run, task, lease, variation) {
+            Ok(receipts) => receipts.iter().all(|receipt| receipt.ending.succeeded()),
+            Err(error) => {
+                reader.project.note(error);
+                false
             }
-            Ok(receipts.iter().all(|receipt| receipt.ending.succeeded()))
-        };
-        try_checks().unwrap_or_else(|error| {
-            reader.project.note(error);
-            false
-        })
+        }
     }
 }
 
@@ -141,7 +196,7 @@ pub(super) fn unfinished_files<'a>(reader: &RunReader<'a>, run: &Run, task: &Tas
             if is_this_task || !work.exists() {
                 continue;
             }
-            let theirs = work.change()?.within(|path| other.may_write(path) && !task.may_write(path));
+            let theirs = work.change()?.within(|path| other.may_write(path) && !task.lists(path));
             if !theirs.is_empty() {
                 found.push(UnfinishedFiles { work, paths: theirs.files.into_keys().collect() });
             }

@@ -1,15 +1,21 @@
 //! The brief: all that a worker needs to know about its attempt, and what went wrong with the last.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::Path;
 
 use super::reader::RunReader;
-use crate::ledger::{Attempt, Run, named};
-use crate::plan::Check;
+use crate::ledger::{Attempt, Refund, Run, named};
+use crate::plan::{Check, enclosing};
+use crate::workspace::FileDiff;
 
 const ONLY_THESE_PATHS: &str =
     "Only your changes to the paths above are checked and reach the project. Commits do not.";
+const OTHERS_AT_WORK: &str =
+    "Your changes are checked, merged with those of others, and reach the project. Commits do not.";
 const MOST_INPUTS: usize = 30;
+/// How much of a patch that could not be carried over is quoted.
+const MOST_PATCH_BYTES: usize = 48 << 10;
 
 /// Where the reader of a brief is to work.
 pub(super) enum Workplace<'a> {
@@ -21,20 +27,37 @@ pub(super) enum Workplace<'a> {
 }
 
 /// `number` is the attempt's, counted from 1. The attempt need not be on record yet.
-pub(super) fn brief(reader: &RunReader, run: &Run, index: usize, number: usize, workplace: Workplace) -> String {
+/// `unmerged` has the files whose changes by the attempt before are not in its tree.
+pub(super) fn brief(
+    reader: &RunReader,
+    run: &Run,
+    index: usize,
+    number: usize,
+    workplace: Workplace,
+    unmerged: &[String],
+) -> String {
     let task = run.task(index);
     let mut brief =
         format!("# Task {} of run {}, attempt {number}\n\n{}\n", task.id, run.id, task.objective.trim_end());
     add_list(&mut brief, "The result must satisfy", &task.acceptance);
 
-    let shared = task.shared.iter().map(|path| format!("{path} (shared with other tasks)"));
-    add_list(&mut brief, "Write only these paths", task.scope.iter().map(ToString::to_string).chain(shared));
+    if task.scopeless {
+        add_list(
+            &mut brief,
+            "Change any files that you need to, except these",
+            task.reserved.paths().take(MOST_INPUTS),
+        );
+    } else {
+        let shared = task.shared.iter().map(|path| format!("{path} (shared with other tasks)"));
+        add_list(&mut brief, "Write only these paths", task.scope.iter().map(ToString::to_string).chain(shared));
+    }
+    let what_arrives = if task.scopeless { OTHERS_AT_WORK } else { ONLY_THESE_PATHS };
     match workplace {
         Workplace::Project => brief.push_str("\nLeave every other tracked file alone. The checks will not see a change to one.\n"),
-        Workplace::OwnTree => brief.push_str(&format!("\nYou are in a private copy of the project. {ONLY_THESE_PATHS}\n")),
+        Workplace::OwnTree => brief.push_str(&format!("\nYou are in a private copy of the project. {what_arrives}\n")),
         Workplace::TreeAt(directory) => brief.push_str(&format!(
             "\n## Work in this folder\n\n{}\n\nIt is your private copy of the project, so edit and run things there and not in the \
-             project itself. {ONLY_THESE_PATHS}\n",
+             project itself. {what_arrives}\n",
             directory.display()
         )),
     }
@@ -44,9 +67,56 @@ pub(super) fn brief(reader: &RunReader, run: &Run, index: usize, number: usize, 
     let inputs = dependencies.iter().flat_map(|&dependency| &run.task(dependency).artifacts);
     add_list(&mut brief, "Earlier tasks produced", inputs.take(MOST_INPUTS));
     add_list(&mut brief, "nexus will run these checks, and each must exit 0", task.checks.iter().map(describe_check));
+    let setup = run.plan.setup.iter().map(|setup| describe_check(&setup.program));
+    add_list(&mut brief, "After a change to the dependencies, this installs them", setup);
     add_list(&mut brief, "You are authorized to", &task.authorizations);
-    add_feedback(&mut brief, reader, &run.tasks[index].attempts[..number - 1]);
+    let earlier = &run.tasks[index].attempts[..number - 1];
+    add_feedback(&mut brief, reader, earlier);
+    add_unmerged_changes(&mut brief, reader, earlier, unmerged.to_vec());
     brief
+}
+
+fn add_unmerged_changes(brief: &mut String, reader: &RunReader, earlier: &[Attempt], mut unmerged: Vec<String>) {
+    let mut patch = String::new();
+    for attempt in earlier.iter().rev() {
+        if !unmerged.is_empty() {
+            let work = reader.project.workspace.work(attempt.work_id());
+            let paths = BTreeSet::from_iter(unmerged);
+            match work
+                .change()
+                .and_then(|change| work.diff(&change.within(|path| enclosing(path).any(|it| paths.contains(it)))))
+            {
+                Ok((files, _)) => patch.extend(files.iter().map(FileDiff::patch)),
+                Err(error) => reader.project.note(error),
+            }
+        }
+        // An attempt that was interrupted may never have got to what it was to redo.
+        if !was_interrupted(attempt) {
+            break;
+        }
+        unmerged = reader.lines(&attempt.unmerged);
+    }
+    if patch.is_empty() {
+        return;
+    }
+    brief.push_str(
+        "\n## Make these changes again\n\nYour other changes are in place. These files have been changed by someone else, \
+         and are as the project has them now. Keep what they did, and fit in what this patch of yours did:\n\n",
+    );
+    add_quoted(brief, &patch[..patch.floor_char_boundary(MOST_PATCH_BYTES)]);
+    if patch.len() > MOST_PATCH_BYTES {
+        brief.push_str("\nThe patch is longer than this.\n");
+    }
+}
+
+fn was_interrupted(attempt: &Attempt) -> bool {
+    matches!(attempt.refund, Some(Refund::Interrupted | Refund::TurnedAway))
+}
+
+fn add_quoted(brief: &mut String, text: &str) {
+    for line in text.lines() {
+        brief.push_str(&format!("    {line}\n"));
+    }
 }
 
 fn describe_check(check: &Check) -> String {
@@ -55,19 +125,17 @@ fn describe_check(check: &Check) -> String {
 }
 
 fn add_feedback(brief: &mut String, reader: &RunReader, earlier: &[Attempt]) {
-    let notes = earlier.iter().flat_map(|attempt| &attempt.rejections).map(|note| &note.text);
-    add_list(brief, "A person sent the work back", notes);
+    let notes = earlier.iter().flat_map(|attempt| &attempt.rejections).map(|note| note.text.replace('\n', "\n      "));
+    add_list(brief, "The work was sent back", notes);
 
     // An interruption says nothing about the work, so the attempt before it is the one to learn from.
-    let Some(last) = earlier.iter().rfind(|attempt| attempt.refund.is_none()).or(earlier.last()) else { return };
+    let Some(last) = earlier.iter().rfind(|attempt| !was_interrupted(attempt)).or(earlier.last()) else { return };
     if let Some(failure) = reader.failure(last) {
         brief.push_str(&format!("\n## The last attempt did not pass\n\n{}\n", failure.reason));
         if !failure.output.is_empty() {
             brief.push_str("\nIts output ended with:\n\n");
         }
-        for line in failure.output.lines() {
-            brief.push_str(&format!("    {line}\n"));
-        }
+        add_quoted(brief, &failure.output);
     }
     let left_out = last.left_out().map(|paths| reader.lines(paths)).unwrap_or_default();
     if !left_out.is_empty() {

@@ -8,11 +8,14 @@ use uuid::Uuid;
 use super::blame::{TreeRecipe, Variation, unfinished_files};
 use super::checks::{CheckList, group_by_checks, run_jobs};
 
+use super::done::require_tree;
+use super::merging::{describe_conflict, merge};
 use super::project::Project;
-use super::reader::{RunReader, position, quote_ends};
+use super::reader::{RunReader, position, quote_inline};
+use super::strays;
 use crate::error::Result;
-use crate::ledger::{BackendKind, Blob, CheckReceipt, Ending, Refusal, Run, Stale, named};
-use crate::plan::{Check, CheckId, Plan, RunId, Task, TaskId};
+use crate::ledger::{BackendKind, CheckReceipt, Ending, Refusal, Run, Stale, named};
+use crate::plan::{Check, CheckId, Plan, RelPath, RunId, Task, TaskId};
 use crate::workspace::{Depth, Scanner};
 
 #[derive(Clone, Copy)]
@@ -133,15 +136,42 @@ fn check_claimed(reader: &RunReader, run: &Run, index: usize) -> Result<TaskChec
     if !changed.is_empty() {
         return Ok(TaskChecks::new(task, &[], Some(Refusal::Stale(Stale::Resources(changed)).to_string())));
     }
-    let work = project.workspace.work(claimed_work(run, index).ok_or(Refusal::NothingPrivate)?).change()?;
-    let left_out = work.edits_outside(task);
+    let attempt = run.attempt(index).ok_or(Refusal::NothingPrivate)?;
+    require_tree(reader, run, index, attempt)?;
+    let work = project.workspace.work(attempt.work_id());
+    let whole = work.change()?;
+    let left_out = whole.edits_outside(task);
     if !left_out.is_empty() {
         project.note(format_args!("Outside the paths of task {}, and so left out: {}", task.id, named(&left_out)));
     }
-    let neighbours = unfinished_files(reader, run, task)?;
-    let mut site = TreeRecipe { work, neighbours, strays: None }.make(reader, task, Variation::default())?;
-    let problem = missing_artifacts(&site.scanner(&project.workspace), task);
-    let receipts = CheckList::new(project, &run.plan, &scanner, task)?.redirected(&site)?.run(task, &mut site, None);
+    let merged = merge(&work, task, run.plan.setup.as_ref(), &whole.within(|path| task.may_write(path)), &[])?;
+    if !merged.conflicts.is_empty() {
+        let conflict = describe_conflict(reader, run, index, merged.conflicts.into_iter().collect())?;
+        let problem = format!("{conflict} nexus done gives you a tree that has those, to make yours again in.");
+        return Ok(TaskChecks::new(task, &[], Some(problem)));
+    }
+
+    let search = run.watch.as_ref().map(|watch| strays::search(reader, &run.id, watch, &scanner));
+    let recipe = TreeRecipe {
+        strays: search.and_then(|search| search.earlier_versions(reader, run, task)),
+        neighbours: unfinished_files(reader, run, task)?,
+        work: whole,
+        merged: merged.change,
+        ..TreeRecipe::default()
+    };
+    let is_missing = |artifact: &&RelPath| match recipe.merged.files.get(artifact.as_str()) {
+        Some(file) => file.after.is_none_or(|version| version.is_link()),
+        None => scanner.missing_artifacts(task).contains(artifact),
+    };
+    let missing: Vec<_> = task.artifacts.iter().filter(is_missing).cloned().collect();
+    let problem = if missing.is_empty() { None } else { Some(Refusal::MissingArtifacts(missing).to_string()) };
+    let receipts = recipe.try_checks(reader, run, task, None, Variation::default())?;
+    if let (Some(setup), [only]) = (&run.plan.setup, receipts.as_slice())
+        && only.id != task.checks[0].id
+    {
+        let checks = vec![CheckResult::new(&setup.program, &only.ending)];
+        return Ok(TaskChecks { task_id: task.id.clone(), passed: false, problem, checks });
+    }
     Ok(TaskChecks::new(task, &receipts, problem))
 }
 
@@ -179,7 +209,11 @@ fn check_tasks(
         groups = groups.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
     }
     let scanner = project.workspace.scanner();
-    let results = run_jobs(&groups, options.jobs, |group| check_group(project, plan, &scanner, group, follow_caller))?;
+    // Locks are files in the state folder, which a fresh clone does not have.
+    let has_lock = |task: &Task| task.lock.is_some() || task.checks.iter().any(|check| check.lock.is_some());
+    let cannot_lock = plan.tasks.iter().any(has_lock) && !project.store.folder().exists();
+    let jobs = if cannot_lock { 1 } else { options.jobs };
+    let results = run_jobs(&groups, jobs, |group| check_group(project, plan, &scanner, group, follow_caller))?;
 
     Ok(CheckReport::new(plan, results.into_iter().flatten().collect()))
 }
@@ -206,8 +240,7 @@ fn check_group(
             Some(tree) if follow_caller => missing_artifacts(&project.workspace.scanner_of_copy(tree), task),
             _ => missing_artifacts(scanner, task),
         };
-        let run_list =
-            || CheckList::new(project, plan, scanner, task)?.run_in_project(project, &plan.id, task, follow_caller);
+        let run_list = || CheckList::new(project, plan, scanner, task)?.run_in_project(&plan.id, task, follow_caller);
         results.push(match shared_run.get_or_insert_with(run_list) {
             Ok(receipts) => TaskChecks::new(task, receipts, problem),
             Err(error) => TaskChecks::new(task, &[], Some(error.to_string())),
@@ -238,11 +271,6 @@ impl TaskChecks {
 
 impl CheckResult {
     fn new(check: &Check, ending: &Ending) -> Self {
-        // Output that has not been stored is all inline.
-        let streams = ending.streams().into_iter().filter_map(|blob| match blob {
-            Blob::Text(text) => Some(text.clone()),
-            Blob::Sha256(_) => None,
-        });
         Self {
             id: check.id.clone(),
             command: check.invocation().command_line(),
@@ -250,7 +278,7 @@ impl CheckResult {
             exit_code: ending.exit_code,
             ending: ending.describe(),
             duration_ms: ending.duration_ms(),
-            output: quote_ends(streams),
+            output: quote_inline(ending),
             blameless: ending.blameless(),
         }
     }

@@ -3,48 +3,107 @@
 //! A task's list of checks is one unit. A later check may rely on what an earlier one built,
 //! so the list is always run whole and in order, and is shared or sharded only as a whole.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 use uuid::Uuid;
 
+use super::check_locks::{Clash, Running, take_named};
 use super::project::Project;
 use super::site::Site;
 use crate::error::{Error, Result};
 use crate::ledger::{CheckReceipt, Refusal, Stale};
-use crate::plan::{Invocation, Plan, RunId, Task};
+use crate::plan::{Check, CheckId, Invocation, LockName, Plan, RunId, SETUP_ID, Task};
 use crate::runner::{Job, Lease};
 use crate::workspace::Scanner;
 
 /// A task's checks, with their programs found and compared with their pins.
-pub(super) struct CheckList {
-    jobs: Vec<Job>,
+#[derive(Clone)]
+pub(super) struct CheckList<'a> {
+    project: &'a Project,
+    checks: Vec<ReadyCheck>,
+    /// The task's own lock.
+    lock: Option<LockName>,
+    /// No other checks may run beside these.
+    alone: bool,
+    clash: Option<Clash>,
 }
 
-impl CheckList {
+#[derive(Clone)]
+struct ReadyCheck {
+    id: CheckId,
+    job: Job,
+    lock: Option<LockName>,
+}
+
+/// One run of a list of checks.
+pub(super) struct CheckRun {
+    /// In order, up to the first that failed.
+    pub receipts: Vec<CheckReceipt>,
+    /// Other checks ran at the same time.
+    pub overlapped: bool,
+}
+
+impl<'a> CheckList<'a> {
     /// They are set up to run in the project, which is also where their programs are pinned.
-    pub fn new(project: &Project, plan: &Plan, scanner: &Scanner, task: &Task) -> Result<Self, Refusal> {
+    pub fn new(project: &'a Project, plan: &Plan, scanner: &Scanner, task: &Task) -> Result<Self, Refusal> {
+        let list = Self::of(project, plan, scanner, &task.checks)?;
+        // A worker that runs its own checks holds the task's lock already.
+        let is_own_worker = std::env::var_os("NEXUS_TASK").is_some_and(|worker| worker == task.id.as_str());
+        let lock = if is_own_worker { None } else { task.lock.clone() };
+        let mut list = Self { lock, clash: Some(Clash::of(project, &plan.id, task.checks_digest())), ..list };
+        for check in list.checks.iter_mut().filter(|check| check.lock == task.lock) {
+            check.lock = None;
+        }
+        Ok(list)
+    }
+
+    /// The plan's setup, as a list of one. Only one at a time may run in the project itself.
+    pub fn for_setup(project: &'a Project, plan: &Plan, site: &Site) -> Result<Self, Refusal> {
+        let program = plan.setup.as_ref().map_or(&[][..], |setup| std::slice::from_ref(&setup.program));
+        let lock = if site.is_tree() { None } else { SETUP_ID.parse().ok() };
+        Ok(Self { lock, ..Self::of(project, plan, &project.workspace.scanner(), program)? })
+    }
+
+    fn of(project: &'a Project, plan: &Plan, scanner: &Scanner, planned: &[Check]) -> Result<Self, Refusal> {
         project.runner.mask_secrets_of(plan);
-        let mut jobs = Vec::new();
-        for check in &task.checks {
+        let mut checks = Vec::new();
+        for check in planned {
             match scanner.program(check.invocation()) {
                 Ok((program, digest)) if digest == check.command_hash => {
-                    jobs.push(Job::check(check, program, project.workspace.root()));
+                    let job = Job::check(check, program, project.workspace.root());
+                    checks.push(ReadyCheck { id: check.id.clone(), job, lock: check.lock.clone() });
                 }
                 _ => return Err(Refusal::Stale(Stale::Resources(vec![check.command.clone()]))),
             }
         }
-        Ok(Self { jobs })
+        Ok(Self { project, checks, lock: None, alone: false, clash: None })
+    }
+
+    pub fn alone_if(self, alone: bool) -> Self {
+        Self { alone, ..self }
+    }
+
+    /// From now on, these checks run alone wherever the run has them.
+    pub fn note_clash(&self) {
+        if let Some(clash) = &self.clash {
+            clash.note();
+        }
     }
 
     pub fn redirected(&self, site: &Site) -> Result<Self> {
-        Ok(Self { jobs: self.jobs.iter().map(|job| site.redirect(job.clone())).collect::<Result<_>>()? })
+        let mut list = self.clone();
+        for check in &mut list.checks {
+            check.job = site.redirect(check.job.clone())?;
+        }
+        Ok(list)
     }
 
     /// A worker that calls nexus from its own tree means the files there. It is confined already.
-    fn move_to_callers_tree(&mut self, project: &Project) {
+    fn move_to_callers_tree(&mut self) {
+        let project = self.project;
         let Some(tree) = &project.tree else { return };
-        for path in self.jobs.iter_mut().flat_map(|job| [&mut job.cwd, &mut job.program]) {
+        for path in self.checks.iter_mut().flat_map(|check| [&mut check.job.cwd, &mut check.job.program]) {
             if let Ok(inside) = path.strip_prefix(project.workspace.root()) {
                 *path = tree.directory.join(inside);
             }
@@ -52,29 +111,32 @@ impl CheckList {
     }
 
     /// Runs them in order, up to the first that fails.
-    pub fn run(&self, task: &Task, site: &mut Site, lease: Option<&Lease>) -> Vec<CheckReceipt> {
+    pub fn run(&self, site: &mut Site, lease: Option<&Lease>) -> CheckRun {
+        // Every lock is taken first, and in order of name, so that no two lists can wait for each other.
+        let project = self.project;
+        let names: BTreeSet<_> = self.lock.iter().chain(self.checks.iter().flat_map(|check| &check.lock)).collect();
+        let mut locks: BTreeMap<_, _> = names.into_iter().map(|name| (name, take_named(project, name))).collect();
+        let running = Running::begin(project, self.alone || self.clash.as_ref().is_some_and(Clash::is_known));
+
         let mut receipts = Vec::new();
-        for (check, job) in task.checks.iter().zip(&self.jobs) {
-            let ending = site.run(Job { lease: lease.cloned(), ..job.clone() }).ending;
+        for (position, check) in self.checks.iter().enumerate() {
+            let ending = site.run(Job { lease: lease.cloned(), ..check.job.clone() }).ending;
             let passed = ending.succeeded();
             receipts.push(CheckReceipt { id: check.id.clone(), ending });
             if !passed {
                 break;
             }
+            let later = self.checks[position + 1..].iter().flat_map(|check| &check.lock);
+            locks.retain(|&name, _| self.lock.iter().chain(later.clone()).any(|needed| needed == name));
         }
-        receipts
+        CheckRun { receipts, overlapped: running.is_some_and(|running| running.had_company()) }
     }
 
     /// Runs them on the project's own files, outside any attempt.
-    pub fn run_in_project(
-        mut self,
-        project: &Project,
-        run: &RunId,
-        task: &Task,
-        follow_caller: bool,
-    ) -> Result<Vec<CheckReceipt>> {
+    pub fn run_in_project(mut self, run: &RunId, task: &Task, follow_caller: bool) -> Result<Vec<CheckReceipt>> {
+        let project = self.project;
         if follow_caller {
-            self.move_to_callers_tree(project);
+            self.move_to_callers_tree();
         }
         // A guard on another machine has only a lease to tell it whether we live.
         let mut held = None;
@@ -85,9 +147,9 @@ impl CheckList {
         let lease = held.as_ref().map(|held| &held.lease);
         let mut site = Site::Project(project.runner.guard()?);
         let mut receipts = if follow_caller && project.tree.is_some() {
-            self.run(task, &mut site, lease)
+            self.run(&mut site, lease).receipts
         } else {
-            site.run_without_claimed_trees(project, task, |site| Ok(self.redirected(site)?.run(task, site, lease)))?
+            site.run_without_claimed_trees(project, task, |site| Ok(self.redirected(site)?.run(site, lease).receipts))?
         };
         // The output of thousands of passing checks is of no use to anyone, and would fill memory.
         for receipt in receipts.iter_mut().filter(|receipt| receipt.ending.succeeded()) {

@@ -77,6 +77,25 @@ pub fn claim(reader: &RunReader, wanted: Option<&TaskId>, name: &str, private: b
     }
 }
 
+/// What the host of the task's current attempt is to do, and where.
+pub(super) fn assignment(reader: &RunReader, run: &Run, index: usize) -> Result<Assignment> {
+    let attempts = &run.tasks[index].attempts;
+    let attempt = attempts.last().ok_or(Refusal::NotStarted)?;
+    let task_id = run.task(index).id.clone();
+    let workspace = &reader.project.workspace;
+    let tree = if attempt.place.in_project() { None } else { workspace.work(attempt.work_id()).directory()? };
+    let workplace = tree.as_deref().map_or(Workplace::Project, Workplace::TreeAt);
+    let done = Command::Done { task: task_id.clone(), attempt: attempt.id.to_string(), allow_stray: false };
+    Ok(Assignment {
+        run_id: run.id.clone(),
+        task_id,
+        attempt_id: attempt.id,
+        brief: brief(reader, run, index, attempts.len(), workplace, &reader.lines(&attempt.unmerged)),
+        directory: tree.unwrap_or_else(|| workspace.root().to_owned()),
+        done: reader.suggest(done),
+    })
+}
+
 impl Claimant<'_> {
     fn accept_approved_work(&self, run: &Run) -> Result<()> {
         if (0..run.tasks.len()).all(|task| run.is_accepted(task) || !run.is_approved(task)) {
@@ -159,27 +178,13 @@ impl Claimant<'_> {
     }
 
     fn open(&self, run: &Run, task: usize, action: Action) -> Result<Claimed> {
-        let isolate = self.private && run.task(task).isolate != Some(false);
+        let planned = run.task(task);
+        let isolate = (self.private || planned.scope.is_empty()) && planned.isolate != Some(false);
         let order = Order { isolate, ..Order::new(&self.driver, run, task, action) };
         let Performed::Opened(run) = self.executor.perform(&order, |_| {})? else {
             unreachable!("an executor for a host opens attempts, and launches nothing");
         };
-        let index = position(&run.plan, &order.task)?;
-        let attempts = &run.tasks[index].attempts;
-        let attempt = attempts.last().ok_or(Refusal::NotStarted)?;
-        let attempt_id = attempt.id;
-        let workspace = &self.reader.project.workspace;
-        let tree = if isolate { workspace.work(attempt.work_id()).directory()? } else { None };
-        let workplace = tree.as_deref().map_or(Workplace::Project, Workplace::TreeAt);
-        let done = Command::Done { task: order.task.clone(), attempt: attempt_id.to_string(), allow_stray: false };
-        Ok(Claimed::Task(Assignment {
-            run_id: run.id.clone(),
-            task_id: order.task,
-            attempt_id,
-            brief: brief(self.reader, &run, index, attempts.len(), workplace),
-            directory: tree.unwrap_or_else(|| workspace.root().to_owned()),
-            done: self.reader.suggest(done),
-        }))
+        Ok(Claimed::Task(assignment(self.reader, &run, position(&run.plan, &order.task)?)?))
     }
 
     /// An assistant runs whatever comes after "Next", so the command that hands in someone else's work is left out.

@@ -11,10 +11,11 @@ use super::project::Project;
 use super::reader::RunReader;
 use super::transaction::{change_run, commit, lock};
 use crate::command::{Command, Suggestion, next_fields};
+use crate::ecosystem::is_lock_file;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Change, Reads, Run, changes};
+use crate::ledger::{Change, Reads, Run, changes, named};
 use crate::plan::json::compact;
-use crate::plan::{self, MAX_PLAN_BYTES, Plan, RunId, TaskId};
+use crate::plan::{self, Bottleneck, MAX_PLAN_BYTES, Plan, RelPath, RunId, TaskId};
 use crate::runner::{RunFolders, record_project_settings};
 use crate::state::{NewBlobs, Patience};
 use crate::sys;
@@ -64,6 +65,9 @@ impl Project {
     pub fn create(&self, plan: Plan, dry_run: bool) -> Result<Arc<Run>> {
         let reader = self.run(plan.id.clone());
         self.require_new(&reader.id)?;
+        if let Some(bottleneck) = plan.bottleneck() {
+            self.note(describe_bottleneck(&plan, &bottleneck));
+        }
         let mut run = Run::new(plan, sys::now());
         if dry_run {
             return Ok(Arc::new(run));
@@ -116,13 +120,35 @@ impl Project {
             Err(error) => return Err(error),
         }
         // Changed pins are not another plan, and only `amend` may renew them.
-        let only_pins = |change: &Change| matches!(change, Change::Changed { fields, .. } if fields.is_empty());
+        let only_pins = |change: &Change| match change {
+            Change::Changed { fields, .. } => fields.is_empty(),
+            Change::Repinned { .. } => true,
+            Change::Setting { .. } | Change::Added { .. } | Change::Removed { .. } => false,
+        };
         if changes(&reader.load()?.plan.as_written(), &plan).iter().all(only_pins) {
             return Ok(reader);
         }
         let hint = format!("Give the plan a new id, or: {}", self.amend_command(&reader.id));
         Err(Error::input(format!("Run {} exists with another plan.", reader.id)).hint(hint))
     }
+}
+
+fn describe_bottleneck(plan: &Plan, bottleneck: &Bottleneck) -> String {
+    let mut reasons = Vec::new();
+    if bottleneck.dependencies {
+        reasons.push("wait for those in their dependsOn".to_owned());
+    }
+    if !bottleneck.turns.is_empty() {
+        let turns: Vec<_> = bottleneck.turns.iter().map(RelPath::as_turn).collect();
+        reasons.push(format!("take turns with {}", named(&turns)));
+    }
+    let (width, allowed) = (bottleneck.width, plan.max_parallel);
+    let mut note =
+        format!("maxParallel is {allowed}, but only {width} can run at once: tasks {}.", reasons.join(", and "));
+    if plan.setup.is_none() && bottleneck.turns.iter().any(|path| is_lock_file(path.as_str())) {
+        note.push_str(" With a setup command, a lock file is regenerated instead.");
+    }
+    note
 }
 
 /// Without a `source`, this pins the present plan afresh.

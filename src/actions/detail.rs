@@ -19,7 +19,11 @@ pub struct TaskDetail {
     #[serde(flatten)]
     pub status: TaskStatus,
     pub objective: String,
+    /// It is empty for a task that may write any source.
     pub scope: Vec<RelPath>,
+    /// A check that failed on the very work that it then passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flaky: Option<CheckId>,
     pub attempts: Vec<AttemptDetail>,
     pub approvals: Vec<Approval>,
     /// Why its last attempt, or the gate, did not pass.
@@ -37,6 +41,9 @@ pub struct AttemptDetail {
     pub summary: Option<String>,
     /// What people said when they sent it back.
     pub rejections: Vec<String>,
+    /// Why its work did not fit with that of others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conflict: Option<String>,
     pub worker: Option<ProgramDetail>,
     pub verifications: Vec<VerificationDetail>,
 }
@@ -121,7 +128,8 @@ impl Describer<'_> {
             run_id: run.id.clone(),
             status,
             objective: run.task(index).objective.clone(),
-            scope: run.task(index).writable().cloned().collect(),
+            scope: if run.task(index).scopeless { Vec::new() } else { run.task(index).writable().cloned().collect() },
+            flaky: run.flaky_check(index).cloned(),
             attempts: record.attempts.iter().map(|attempt| self.attempt(attempt)).collect(),
             approvals: record.approvals.clone(),
             failure,
@@ -147,6 +155,7 @@ impl Describer<'_> {
             ended_at: attempt.ended_at,
             summary: last_message.or(attempt.last_summary()).map(str::to_owned),
             rejections: attempt.rejections.iter().map(|note| note.text.clone()).collect(),
+            conflict: attempt.conflict.as_ref().map(ToString::to_string),
             worker: attempt.receipt().map(|receipt| self.program(&receipt.ending, command)),
             verifications: attempt.verifications().map(|verification| self.verification(verification)).collect(),
         }

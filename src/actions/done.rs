@@ -1,10 +1,12 @@
 //! `done`: record, verify and accept a host's work in one call, which can be repeated.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::claim::{Assignment, assignment};
 use super::executor::Executor;
 use super::input::statement;
 use super::private::{later_edits, rescue_if_gone, save_claimed_work};
@@ -17,7 +19,7 @@ use crate::command::{Command, Suggestion, next_fields};
 use crate::error::{Error, Result};
 use crate::ledger::{Action, Attempt, BackendKind, Decision, Driver, Goal, Outcome, OutcomeReport, Phase, Refusal};
 use crate::ledger::{Place, Run, Step, Wait};
-use crate::plan::{RunId, TaskId};
+use crate::plan::{CheckId, RunId, TaskId};
 use crate::state::NewBlobs;
 use crate::sys;
 use crate::workspace::Depth;
@@ -52,6 +54,15 @@ pub struct Done {
     pub later_edits: Vec<String>,
     /// The attempt that was opened for the repair.
     pub next_attempt_id: Option<Uuid>,
+    /// Where the repair is to be made, if it has a new tree.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub directory: Option<PathBuf>,
+    /// What is to be done there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brief: Option<String>,
+    /// A check that failed on this very work before it passed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flaky: Option<CheckId>,
     /// Why the work cannot simply go on.
     pub why: Option<String>,
     #[serde(flatten, serialize_with = "next_fields")]
@@ -125,7 +136,7 @@ fn hand_in(reader: &RunReader, task: &TaskId, prefix: &str, summary: Option<&str
 }
 
 /// What was last stored of a deleted tree may lack the host's latest edits, so it is not judged in their place.
-fn require_tree(reader: &RunReader, run: &Run, index: usize, attempt: &Attempt) -> Result<()> {
+pub(super) fn require_tree(reader: &RunReader, run: &Run, index: usize, attempt: &Attempt) -> Result<()> {
     let work = reader.project.workspace.work(attempt.work_id());
     if attempt.place.in_project() || work.is_open() || work.is_finished() {
         return Ok(());
@@ -207,7 +218,13 @@ fn outcome(reader: &RunReader, state: &RunState, index: usize, handed_in: &Attem
             let again =
                 Command::Done { task: run.task(index).id.clone(), attempt: repair.id.to_string(), allow_stray: false };
             let next = Some(reader.suggest(again));
-            return Ok(Done { next_attempt_id: Some(repair.id), next, ..reply(DoneOutcome::Failed) });
+            let mut done = Done { next_attempt_id: Some(repair.id), next, ..reply(DoneOutcome::Failed) };
+            if !repair.place.in_project() && repair.work_id() != failed.work_id() {
+                let Assignment { directory, brief, .. } = assignment(reader, run, index)?;
+                done.directory = Some(directory);
+                done.brief = Some(brief);
+            }
+            return Ok(done);
         }
         _ => return Err(refuse(Refusal::WrongAttempt)),
     };
@@ -255,7 +272,8 @@ fn accepted(reader: &RunReader, run: &Run, index: usize, attempt_id: Uuid) -> Do
         Command::Claim {
             task: None,
             name: attempt.map(|attempt| attempt.backend.id.clone()),
-            private: attempt.is_some_and(|attempt| attempt.place != Place::InPlace),
+            private: attempt.is_some_and(|attempt| attempt.place != Place::InPlace)
+                && !run.task(index).scope.is_empty(),
         }
     };
     Done { next: Some(reader.suggest(next)), ..reply(reader, run, index, attempt_id, DoneOutcome::Accepted) }
@@ -277,6 +295,9 @@ fn reply(reader: &RunReader, run: &Run, index: usize, attempt_id: Uuid, status: 
         left_out: left_out(reader, run, index),
         later_edits: Vec::new(),
         next_attempt_id: None,
+        directory: None,
+        brief: None,
+        flaky: run.flaky_check(index).cloned(),
         why: None,
         next: None,
     }

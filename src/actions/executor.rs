@@ -13,7 +13,7 @@ use super::transaction::Transaction;
 use super::verify::{Verified, verify};
 use super::verify_setup::VerifyOptions;
 use crate::error::{Error, Result};
-use crate::ledger::{Action, Attempt, Backend, Driver, Refusal, Run};
+use crate::ledger::{Action, Attempt, Backend, Conflict, Driver, Refusal, Run};
 use crate::plan::TaskId;
 
 pub struct Executor<'a> {
@@ -28,7 +28,7 @@ pub struct Executor<'a> {
 pub struct Order {
     pub task: TaskId,
     pub action: Action,
-    /// A new attempt gets a private tree.
+    /// The work is in a private tree, or a new attempt gets one.
     pub isolate: bool,
     /// Work that passes its checks is accepted too.
     pub accept: bool,
@@ -51,6 +51,8 @@ pub enum Performed {
     Verified(Verified),
     /// The worker left files that cannot be verified, so its attempt has failed.
     Unverifiable(Refusal),
+    /// The work could not be merged.
+    Conflicted(Conflict),
     Published,
     Accepted(Arc<Run>),
 }
@@ -65,6 +67,7 @@ impl Performed {
             | Self::Collected
             | Self::Settled(_)
             | Self::Unverifiable(_)
+            | Self::Conflicted(_)
             | Self::Published => false,
         }
     }
@@ -105,7 +108,7 @@ impl<'a> Executor<'a> {
             Action::Verify | Action::Repeat | Action::VerifyAgain => {
                 match verify(reader, task, self.verify_options(order.accept)) {
                     Ok(verified) => Ok(Performed::Verified(verified)),
-                    Err(error) => self.fail_if_to_blame(task, error),
+                    Err(error) => self.after_refusal(task, error),
                 }
             }
             Action::Publish => {
@@ -122,9 +125,14 @@ impl<'a> Executor<'a> {
     }
 
     /// A worker that has ended cannot mend its files, so where it is to blame for a refusal, its attempt fails.
-    fn fail_if_to_blame(&self, task: &TaskId, error: Error) -> Result<Performed> {
+    fn after_refusal(&self, task: &TaskId, error: Error) -> Result<Performed> {
         let Some(refusal) = error.refusal() else { return Err(error) };
         let (run, index) = self.reader.load_task(task)?;
+        if matches!(refusal, Refusal::Conflict(_))
+            && let Some(conflict) = run.attempt(index).and_then(|attempt| attempt.conflict.clone())
+        {
+            return Ok(Performed::Conflicted(conflict));
+        }
         // What was seen after Ctrl-C is not held against the work.
         if !run.is_to_blame(index, refusal) || self.reader.project.runner.interrupted().is_some() {
             return Err(error);

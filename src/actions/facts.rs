@@ -1,10 +1,11 @@
 //! Reading the files that evidence is about, for the ledger to judge.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use super::reader::RunReader;
 use crate::error::Result;
-use crate::ledger::{Attempt, Blob, Comparison, Listing, Outcome, Phase, Refusal, Run, TaskFacts};
+use crate::ledger::{Attempt, Blob, Comparison, LastChanges, Listing, Outcome, Phase, Refusal, Run, TaskFacts};
 use crate::plan::{RelPath, Task, enclosing};
 use crate::workspace::{Depth, Scanner, map_in_parallel};
 
@@ -24,7 +25,24 @@ pub(super) fn gather(
         let depth = if thoroughly == Some(task) { Depth::EveryByte } else { Depth::Cached };
         Ok((task, gather_one(reader, run, scanner, task, depth)?))
     });
-    found.into_iter().collect()
+    let mut found: BTreeMap<_, _> = found.into_iter().collect::<Result<_>>()?;
+    if found.values().any(TaskFacts::differs_outside_scope) {
+        let last_changes = last_changes(reader)?;
+        for (&task, facts) in &mut found {
+            if let Some(attempt) = run.attempt(task) {
+                facts.superseded = last_changes.superseded(attempt, facts);
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// The runs are read after the files, so that every task whose change was seen there is known.
+fn last_changes(reader: &RunReader) -> Result<LastChanges> {
+    let store = &reader.project.store;
+    let mut runs = vec![reader.load()?];
+    runs.extend(reader.other_runs(false)?.iter().filter_map(|other| store.peek(&other.run).ok()));
+    Ok(LastChanges::of(runs.iter().map(Arc::as_ref), |run, blob| store.listing(&run.id, blob).ok()))
 }
 
 fn gather_one(reader: &RunReader, run: &Run, scanner: &Scanner, index: usize, depth: Depth) -> Result<TaskFacts> {
@@ -45,6 +63,12 @@ fn gather_one(reader: &RunReader, run: &Run, scanner: &Scanner, index: usize, de
             let shared = compare(reader, scanner, recorded, &present)?;
             is_as_it_passed &= shared.listing == *recorded;
             facts.shared.insert(path.clone(), shared);
+        }
+        if let Some(recorded) = &pass.basis.changed {
+            let before = reader.project.store.listing(&reader.id, recorded).unwrap_or_default();
+            let present = scanner.files(&Vec::from_iter(before.paths().map(str::to_owned)), depth)?;
+            is_as_it_passed &= present == before;
+            facts.changed = Some(Comparison { listing: present.blob(), differences: before.differences(&present) });
         }
         facts.damaged = !pass.blobs().all(|blob| reader.project.store.is_whole(&reader.id, blob));
     }
@@ -71,7 +95,7 @@ fn changed_since_receipt(
 
 /// What a verification would refuse the task's files for.
 fn why_unverifiable(scanner: &Scanner, task: &Task) -> Result<Option<Refusal>> {
-    let files = TaskFiles::list(scanner, task, Depth::Cached)?;
+    let files = TaskFiles::list(scanner, task, None, Depth::Cached)?;
     let unreadable: Vec<_> = files.listings().flat_map(Listing::unreadable).collect();
     if !unreadable.is_empty() {
         return Ok(Some(Refusal::Unreadable { paths: unreadable, before: false }));
@@ -116,27 +140,39 @@ pub(super) fn other_files(run: &Run, scanner: &Scanner) -> Result<Option<Listing
 pub(super) struct TaskFiles {
     pub scope: Listing,
     pub shared: BTreeMap<RelPath, Listing>,
+    pub changed: Option<Listing>,
 }
 
 impl TaskFiles {
-    pub fn list(scanner: &Scanner, task: &Task, depth: Depth) -> Result<Self> {
+    /// Work that is merged answers only for the files that it has `changed`, and not for its merged paths as a whole.
+    pub fn list(scanner: &Scanner, task: &Task, changed: Option<&[String]>, depth: Depth) -> Result<Self> {
         let mut shared = BTreeMap::new();
-        for path in &task.shared {
+        for path in task.shared.iter().filter(|path| changed.is_none() || !task.merged.contains(path)) {
             // An ignored folder is never evidence.
             if let Some(snapshot) = scanner.shared(path, depth)? {
                 shared.insert(path.clone(), snapshot.listing);
             }
         }
-        Ok(Self { scope: scanner.scope(task, depth)?.listing, shared })
+        let changed = changed.map(|paths| scanner.files(paths, depth)).transpose()?;
+        Ok(Self { scope: scanner.scope(task, depth)?.listing, shared, changed })
+    }
+
+    /// The same paths, as `scanner` finds them.
+    pub fn listed_again(&self, scanner: &Scanner, task: &Task) -> Result<Self> {
+        let changed = self.changed.as_ref().map(|listing| Vec::from_iter(listing.paths().map(str::to_owned)));
+        Self::list(scanner, task, changed.as_deref(), Depth::Cached)
     }
 
     pub fn listings(&self) -> impl Iterator<Item = &Listing> {
-        self.shared.values().chain([&self.scope])
+        self.shared.values().chain([&self.scope]).chain(&self.changed)
     }
 
     pub fn differences(&self, later: &Self) -> Vec<String> {
         let nothing = Listing::default();
         let mut paths = self.scope.differences(&later.scope);
+        if let (Some(before), Some(after)) = (&self.changed, &later.changed) {
+            paths.extend(before.differences(after));
+        }
         for (path, before) in &self.shared {
             paths.extend(before.differences(later.shared.get(path).unwrap_or(&nothing)));
         }

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::advice::Advice;
 use super::check::{CheckReport, TaskChecks, check_project};
+use super::culprit::{Blamed, blame_failures};
 use super::facts;
 use super::gate_strays;
 use super::private::{finish_claimed_work, finish_publishing};
@@ -15,6 +16,7 @@ use super::run_state::{RunState, complete_inspection, inspect_fully};
 use super::status::{gate_output, status_of_task};
 use super::transaction::change_run;
 use crate::error::{ErrorKind, Result};
+use crate::ledger::TaskFacts;
 use crate::ledger::{Attendance, Facts, GateFinding, GateResult, Listing, OtherFiles, Reads, Run, Situation, Verdict};
 use crate::plan::{Digest, RunId, TaskId};
 use crate::state::NewBlobs;
@@ -31,6 +33,9 @@ pub struct Gate {
     pub tasks: Vec<TaskVerdict>,
     /// The checks that this command ran.
     pub checks: Option<CheckReport>,
+    /// The tasks that were found to have broken others.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub culprits: Vec<Blamed>,
 }
 
 #[derive(Clone, Serialize)]
@@ -76,7 +81,7 @@ impl Subject {
     }
 
     fn stale_files(&self) -> BTreeSet<String> {
-        let comparisons = self.facts.tasks.values().flat_map(|task| task.scope.iter().chain(task.shared.values()));
+        let comparisons = self.facts.tasks.values().flat_map(TaskFacts::comparisons);
         comparisons.flat_map(|comparison| comparison.differences.iter().cloned()).collect()
     }
 }
@@ -113,7 +118,14 @@ fn run_gate(reader: &RunReader, jobs: usize, attendance: Attendance) -> Result<G
         reader.project.note("Files were written while the gate ran, so it runs once more.");
         round = run_round(reader, jobs, Some(&round.result))?;
     }
-    Ok(verdicts(reader, &round.state, round.checks))
+    let mut culprits = Vec::new();
+    if attendance == Attendance::Unattended && round.state.situation.gate_is_current() {
+        culprits = blame_failures(reader, &round.state.run)?;
+    }
+    if !culprits.is_empty() {
+        round.state = inspect_fully(reader)?;
+    }
+    Ok(Gate { culprits, ..verdicts(reader, &round.state, round.checks) })
 }
 
 fn run_round(reader: &RunReader, jobs: usize, first_round: Option<&GateResult>) -> Result<Round> {
@@ -167,6 +179,14 @@ fn run_checks(reader: &RunReader, subject: &Subject, jobs: usize) -> Result<Opti
     let repeated = check_project(reader.project, &run.plan, &failed, 1)?;
     report.passed = repeated.passed;
     for (first, second) in report.tasks.iter_mut().filter(|task| !task.passed).zip(repeated.tasks) {
+        if second.passed
+            && let Some(check) = first.failed_check()
+        {
+            let (check, task) = (&check.id, &first.task_id);
+            reader.project.note(format_args!(
+                "Check {check} of task {task} is flaky: it failed beside other checks, and passed alone."
+            ));
+        }
         *first = second;
     }
     Ok(Some(report))
@@ -203,7 +223,7 @@ fn finding(checked: &TaskChecks, blobs: &mut NewBlobs) -> Option<GateFinding> {
         return Some(GateFinding::NotRun(format!("Check {} {}.", check.id, check.ending)));
     }
     let output = blobs.text(check.output.clone());
-    Some(GateFinding::Failed { check: check.id.clone(), ending: check.ending.clone(), output })
+    Some(GateFinding::Failed { check: check.id.clone(), ending: check.ending.clone(), output, culprit: None })
 }
 
 fn verdicts(reader: &RunReader, state: &RunState, checks: Option<CheckReport>) -> Gate {
@@ -234,5 +254,6 @@ fn verdicts(reader: &RunReader, state: &RunState, checks: Option<CheckReport>) -
         final_tree: no_change_goes_unseen && run.gate_is_conclusive(&state.situation),
         tasks,
         checks,
+        culprits: Vec::new(),
     }
 }

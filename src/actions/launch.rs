@@ -6,7 +6,8 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::brief::{Workplace, brief};
-use super::open::{Request, discard_if_refused, earlier_change, prepare_opening};
+use super::check_locks::take_named;
+use super::open::{ReadyToOpen, Request, discard_if_refused, needs_tree, prepare_opening};
 use super::private::finish_publishing;
 use super::reader::RunReader;
 use super::site::Site;
@@ -40,7 +41,7 @@ struct ReadyToLaunch<'a> {
 /// `opened` is called once the attempt is on record, before the worker starts.
 pub fn launch(reader: &RunReader, id: &TaskId, options: LaunchOptions, opened: impl FnOnce(&Run)) -> Result<Arc<Run>> {
     finish_publishing(reader)?;
-    let attempt = new_attempt(reader, options);
+    let attempt = new_attempt(reader, LaunchOptions { isolate: options.isolate || needs_tree(reader, id)?, ..options });
 
     let launched = Transaction::new(reader, id).prepare_and_apply(
         |preparation| prepare(reader, preparation, &attempt),
@@ -87,7 +88,9 @@ fn run_worker(
     let project = reader.project;
     let input_sha256 = Digest::of(&job.stdin);
     let variables = job.variables();
+    let lock = task.lock.as_ref().and_then(|name| take_named(project, name));
     let JobResult { mut ending, agent } = site.run(job);
+    drop(lock);
     blobs.output(&mut ending);
 
     let mut result = Blob::default();
@@ -122,7 +125,7 @@ fn run_worker(
 }
 
 fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &Request) -> Result<ReadyToLaunch<'a>> {
-    let opening = prepare_opening(preparation, attempt)?;
+    let ReadyToOpen { opening, carried } = prepare_opening(preparation, attempt)?;
     let Preparation { run, task: index, .. } = *preparation;
     let project = reader.project;
     let task = run.task(index);
@@ -133,8 +136,9 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     };
 
     let number = run.tasks[index].attempts.len() + 1;
-    let brief =
-        brief(reader, run, index, number, if attempt.private { Workplace::OwnTree } else { Workplace::Project });
+    let workplace = if attempt.private { Workplace::OwnTree } else { Workplace::Project };
+    let unmerged = carried.as_ref().map_or(&[][..], |carried| &carried.conflicts);
+    let brief = brief(reader, run, index, number, workplace, unmerged);
     project.runner.mask_secrets_of(&run.plan);
     let mut job = Job::worker(worker, program, project.workspace.root(), task.deadline_ms);
     job.stdin = standard_input(&preparation.scanner, task, worker, &brief)?;
@@ -149,8 +153,8 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     job.lease = Some(lease.lease.clone());
 
     let site = if attempt.private {
-        let earlier = earlier_change(reader, run, index)?;
-        Site::worker_tree(reader, &NewAttempt { run: &run.id, task, id: attempt.id, earlier: earlier.as_ref() })?
+        let earlier = carried.as_ref().map(|carried| &carried.change);
+        Site::worker_tree(reader, &NewAttempt { run: &run.id, task, id: attempt.id, earlier })?
     } else {
         Site::project(reader)?
     };

@@ -5,12 +5,18 @@
 // What every use case is built from.
 mod advice;
 mod blame;
+mod check_locks;
 mod checks;
+mod culprit;
+mod dependencies;
 mod executor;
 mod facts;
 mod given;
+mod history;
 mod input;
+mod merging;
 mod project;
+mod queue;
 mod reader;
 mod run_state;
 mod site;
@@ -50,6 +56,7 @@ pub use advice::Advice;
 pub use check::{CheckOptions, CheckReport, Shard, check, check_run};
 pub use claim::{Claimed, claim};
 pub use create::{Amended, PlanSource, amend};
+pub use culprit::Blamed;
 pub use detail::{RunDetails, TaskDetail, run_details, task_detail};
 pub use done::{Done, DoneOutcome, done};
 pub use executor::{Executor, Order, Performed};

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::private::{finish_publishing, later_edits};
-use super::reader::RunReader;
+use super::merging::{Merge, merge};
+use super::private::{can_use_trees, finish_publishing, later_edits};
+use super::reader::{RunReader, position};
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Error, Result};
 use crate::ledger::{Backend, Opening, Owner, Place, Run};
@@ -22,9 +23,23 @@ pub(super) struct Request {
     pub private: bool,
 }
 
-/// Opens a host's attempt in the project itself.
+/// An attempt that is ready to be recorded.
+pub(super) struct ReadyToOpen {
+    pub opening: Opening,
+    /// The earlier work that a new private tree starts with.
+    pub carried: Option<Merge>,
+}
+
+/// Opens a host's attempt in the project itself, unless the task can only work in a private tree.
 pub fn start(reader: &RunReader, task: &TaskId, backend: &Backend, retry: bool) -> Result<Arc<Run>> {
-    open_for_host(reader, task, backend, retry, false)
+    let run = open_for_host(reader, task, backend, retry, false)?;
+    if let Some(attempt) = run.attempt(position(&run.plan, task)?)
+        && !attempt.place.in_project()
+        && let Some(directory) = reader.project.workspace.work(attempt.work_id()).directory()?
+    {
+        reader.project.note(format_args!("Task {task} has no scope, so its work is done in {}", directory.display()));
+    }
+    Ok(run)
 }
 
 pub(super) fn open_for_host(
@@ -35,11 +50,13 @@ pub(super) fn open_for_host(
     private: bool,
 ) -> Result<Arc<Run>> {
     finish_publishing(reader)?;
+    let private = private || needs_tree(reader, task)?;
     let request = Request { id: Uuid::new_v4(), backend: backend.clone(), owner: None, retry, private };
     let prepare = |preparation: &mut Preparation| {
-        let opening = prepare_opening(preparation, &request)?;
+        let ReadyToOpen { opening, carried } = prepare_opening(preparation, &request)?;
         if private && opening.work.is_none() {
-            make_claimed_tree(reader, preparation.run, preparation.task, request.id)?;
+            let earlier = carried.as_ref().map(|carried| &carried.change);
+            make_claimed_tree(reader, preparation.run, preparation.task, request.id, earlier)?;
         }
         Ok(opening)
     };
@@ -50,6 +67,18 @@ pub(super) fn open_for_host(
     Ok(run)
 }
 
+/// Whether the task has no scope, and so works in a private tree whatever was asked for.
+pub(super) fn needs_tree(reader: &RunReader, task: &TaskId) -> Result<bool> {
+    let (run, index) = reader.load_task(task)?;
+    if !run.task(index).scopeless {
+        return Ok(false);
+    }
+    can_use_trees(reader).map_err(|why| {
+        Error::unavailable(format!("Task {task} has no scope, so it needs a private tree, but {why}. Give it a scope."))
+    })?;
+    Ok(true)
+}
+
 /// After any other error the attempt may be on record, and then its work is needed.
 pub(super) fn discard_if_refused(reader: &RunReader, request: &Request, error: &Error) {
     if error.refusal().is_some() {
@@ -58,7 +87,7 @@ pub(super) fn discard_if_refused(reader: &RunReader, request: &Request, error: &
     }
 }
 
-pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) -> Result<Opening> {
+pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) -> Result<ReadyToOpen> {
     let Preparation { run, task, reader, .. } = *preparation;
     let workspace = &reader.project.workspace;
     // The rules come first, so that a refusal does not wait for git.
@@ -75,8 +104,10 @@ pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) 
         reader.project.note(format_args!("The change of task {} will not be recorded. {error}", run.task(task).id));
     }
 
+    let carried = if request.private && continued.is_none() { earlier_change(reader, run, task)? } else { None };
     let scope = preparation.scanner.scope(run.task(task), Depth::Cached)?;
-    Ok(Opening {
+    let opening = Opening {
+        unmerged: carried.as_ref().map(|carried| preparation.blobs.lines(&carried.conflicts)).unwrap_or_default(),
         id: request.id,
         backend: request.backend.clone(),
         owner: request.owner.clone(),
@@ -90,26 +121,31 @@ pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) 
         } else {
             preparation.new_watch()?
         },
-    })
+    };
+    Ok(ReadyToOpen { opening, carried })
 }
 
-/// What a private retry goes on from: the last attempt's unpublished changes to the scope. Shared paths start afresh.
-pub(super) fn earlier_change(reader: &RunReader, run: &Run, task: usize) -> Result<Option<Change>> {
-    let Some(last) = run.attempt(task) else { return Ok(None) };
+/// What a private retry goes on from: the last attempt's unpublished changes, merged with the project as it is now.
+/// The shared paths that tasks take turns with start afresh.
+fn earlier_change(reader: &RunReader, run: &Run, index: usize) -> Result<Option<Merge>> {
+    let Some(last) = run.attempt(index) else { return Ok(None) };
     let work = reader.project.workspace.work(last.work_id());
     if last.place.was_edited_in_place() || !work.exists() {
         return Ok(None);
     }
-    let mut unpublished = work.finish()?;
+    // Finishing deletes a claimed tree, which must not happen under the caller's feet.
+    let stands_in_it = reader.project.current_work() == Some(last.work_id());
+    let mut unpublished = if stands_in_it { work.change()? } else { work.finish()? };
     if last.place == Place::Published {
         unpublished = later_edits(reader, last)?;
     }
-    let scope = &run.task(task).scope;
-    Ok(Some(unpublished.within(|path| scope.iter().any(|own| own.covers(path)))))
+    let task = run.task(index);
+    let own = unpublished.within(|path| task.may_write(path) && !task.unmerged().any(|turn| turn.covers(path)));
+    merge(&work, task, run.plan.setup.as_ref(), &own, &[]).map(Some)
 }
 
 /// The tree lies inside the project's folder, because that is where assistants may write by default.
-fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid) -> Result<()> {
+fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid, earlier: Option<&Change>) -> Result<()> {
     let workspace = &reader.project.workspace;
     let missing = rules_missing_for_copies(workspace.root(), &workspace.claimed_directories())?;
     if !missing.is_empty() {
@@ -120,7 +156,7 @@ fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid) -> R
         .hint(format!("Claim without --private, or have a person add these deny rules: {rules}")));
     }
     let task = run.task(index);
-    let earlier = earlier_change(reader, run, index)?;
-    workspace.claimed_tree(&NewAttempt { run: &run.id, task, id, earlier: earlier.as_ref() })?;
+
+    workspace.claimed_tree(&NewAttempt { run: &run.id, task, id, earlier })?;
     Ok(())
 }

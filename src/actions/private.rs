@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
+use super::dependencies::set_up_project;
+use super::history::landed_change;
+use super::merging::{Merge, merge};
 use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Error, Result};
 use crate::ledger::{Attempt, BackendKind, Liveness, Phase, Place, Publication, Refusal, Run};
-use crate::plan::{Task, TaskId};
+use crate::plan::TaskId;
 use crate::state::NewBlobs;
 use crate::workspace::{Change, Depth, FileDiff, Overwrite, Published, ReplacedFile, Rescued, Work};
 
@@ -113,6 +116,14 @@ pub(super) fn finish_work(reader: &RunReader, run: &Run, task: usize) {
         return;
     }
     let id = &run.task(task).id;
+    for earlier in
+        run.tasks[task].attempts.iter().filter(|it| has_claimed_tree(it) && it.work_id() != attempt.work_id())
+    {
+        // The host stood in this tree when a conflict gave it another.
+        if project.current_work() != Some(earlier.work_id()) {
+            let _ = project.workspace.work(earlier.work_id()).finish();
+        }
+    }
     let had_tree = has_claimed_tree(attempt) && work.is_open();
     if let Err(error) = work.finish() {
         project.note(format_args!("The change of task {id} could not be recorded. {error}"));
@@ -166,9 +177,11 @@ pub(super) fn publish(reader: &RunReader, task: &TaskId) -> Result<()> {
     let publication = match &turn {
         Err(error) => Publication::WriteFailed(error.to_string()),
         Ok(_) => {
-            match work.submitted().and_then(|change| write(reader, &work, &change, run.task(index), Overwrite::Never)) {
+            match write_landing(reader, &run, index, &work) {
                 Ok(conflicts) if conflicts.is_empty() => Publication::Published,
                 Ok(conflicts) => Publication::Conflict(conflicts),
+                // The next command goes on from here, as it would after a kill.
+                Err(error) if reader.project.runner.interrupted().is_some() => return Err(error),
                 Err(error) => Publication::WriteFailed(error.to_string()),
             }
         }
@@ -183,14 +196,20 @@ fn work_to_publish(run: &Run, task: usize) -> Option<Uuid> {
     if attempt.phase() == Phase::Publishing { Some(attempt.work_id()) } else { None }
 }
 
-/// Writes the part of `change` that the task may make into the project. Gives the paths that are in conflict.
-fn write(reader: &RunReader, work: &Work, change: &Change, task: &Task, overwrite: Overwrite) -> Result<Vec<String>> {
-    match work.publish(&change.within(|path| task.may_write(path)), overwrite)? {
+fn write_landing(reader: &RunReader, run: &Run, index: usize, work: &Work) -> Result<Vec<String>> {
+    let attempt = run.attempt(index).ok_or(Refusal::NotStarted)?;
+    write(reader, run, work, &landed_change(work, run.task(index), attempt)?, Overwrite::Never)
+}
+
+/// Writes `change` into the project, and then sees to its dependencies. Gives the paths that are in conflict.
+fn write(reader: &RunReader, run: &Run, work: &Work, change: &Change, overwrite: Overwrite) -> Result<Vec<String>> {
+    match work.publish(change, overwrite)? {
         Published::Conflicts(conflicts) => Ok(conflicts.into_iter().map(|conflict| conflict.path).collect()),
         Published::Done { overwritten } => {
             for file in overwritten {
                 reader.project.note(format_args!("The project's {} is kept as {}", file.path, file.kept.display()));
             }
+            set_up_project(reader, &run.plan, change)?;
             Ok(Vec::new())
         }
     }
@@ -240,7 +259,20 @@ pub fn apply(reader: &RunReader, task: &TaskId, force: bool) -> Result<Arc<Run>>
         let watch = preparation.new_watch()?;
 
         let work = reader.project.workspace.work(run.attempt(index).ok_or(Refusal::NotStarted)?.work_id());
-        let conflicts = write(reader, &work, &work.change()?, run.task(index), overwrite)?;
+        let planned = run.task(index);
+        let own = work.change()?.within(|path| planned.may_write(path));
+        let start = work.earlier_landing(&own)?.unwrap_or_else(|| own.clone());
+        let Merge { mut change, conflicts } = merge(&work, planned, run.plan.setup.as_ref(), &start, &[])?;
+        if !conflicts.is_empty() && !force {
+            return Err(Refusal::Conflict(conflicts).into());
+        }
+        if !conflicts.is_empty() {
+            // Whatever did not merge arrives as the worker left it.
+            let unmerged = start.files.iter().filter(|(path, _)| !change.files.contains_key(*path));
+            change.files.extend(Vec::from_iter(unmerged.map(|(path, file)| (path.clone(), *file))));
+        }
+        work.choose_landing(&own, &change)?;
+        let conflicts = write(reader, run, &work, &change, overwrite)?;
         if !conflicts.is_empty() {
             return Err(Refusal::Conflict(conflicts).into());
         }

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use crate::command::Locator;
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::ledger::Owner;
 use crate::plan::{RunId, STATE_FOLDER};
 use crate::runner::Runner;
@@ -115,6 +116,36 @@ impl Project {
     pub(super) fn current_work(&self) -> Option<uuid::Uuid> {
         let (_, _, id) = self.tree.as_ref()?.attempt.as_ref()?;
         Some(*id)
+    }
+
+    /// A folder for what the project's live processes tell each other. A name that begins with a dot is no run's.
+    pub(super) fn live_folder(&self, name: &str) -> Result<PathBuf> {
+        let live = self.store.folder().join("live");
+        let folder = live.join(name);
+        // The state folder itself is never made here: a command that needs no run leaves nothing behind.
+        for folder in [&live, &folder] {
+            if !folder.symlink_metadata().is_ok_and(|found| found.is_dir())
+                && let Err(error) = std::fs::create_dir(folder)
+                && !folder.symlink_metadata().is_ok_and(|found| found.is_dir())
+            {
+                return Err(error).doing("create", folder);
+            }
+        }
+        Ok(folder)
+    }
+
+    /// Waits for something that another process will bring about. It fails if nexus is interrupted first.
+    pub(super) fn wait_until(&self, mut happened: impl FnMut() -> bool) -> Result<()> {
+        const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+        let began = Instant::now();
+        while !happened() {
+            if self.runner.interrupted().is_some() {
+                return Err(Error::unavailable("nexus was interrupted while it waited for other work."));
+            }
+            // Looking less often as time goes by adds at most a twentieth to the wait.
+            std::thread::sleep((began.elapsed() / 20).clamp(Duration::from_millis(1), LONGEST_PAUSE));
+        }
+        Ok(())
     }
 
     /// Says something to the user, once.

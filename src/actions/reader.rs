@@ -11,7 +11,7 @@ use super::project::Project;
 use super::run_state::inspect_task;
 use crate::command::{Command, Suggestion};
 use crate::error::{Doing, Error, ErrorKind, Result};
-use crate::ledger::{Attempt, Blob, Footprint, Liveness, Refusal, Run, Situation, named};
+use crate::ledger::{Attempt, Blob, Ending, Footprint, Liveness, Refusal, Run, Situation, named};
 use crate::plan::{Plan, RunId, TaskId, closest};
 use crate::runner::{Lease, tail};
 use crate::sys::flock;
@@ -178,9 +178,17 @@ impl RunReader<'_> {
 }
 
 /// Joins the ends of the streams that have something to say.
-pub(super) fn quote_ends(streams: impl Iterator<Item = String>) -> String {
+fn quote_ends(streams: impl Iterator<Item = String>) -> String {
     let ends = streams.map(|text| tail(text.trim_end(), QUOTED_BYTES).to_owned());
     ends.filter(|end| !end.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// The ends of a program's output before it has been stored, when it is all inline.
+pub(super) fn quote_inline(ending: &Ending) -> String {
+    quote_ends(ending.streams().into_iter().filter_map(|blob| match blob {
+        Blob::Text(text) => Some(text.clone()),
+        Blob::Sha256(_) => None,
+    }))
 }
 
 /// Where a task is in the plan, or an error that helps with a mistyped name.

@@ -112,6 +112,7 @@ fn try_search(reader: &RunReader, owner: &RunId, watch: &Watch, scanner: &Scanne
     let (files, mut new_files) =
         scanner.drift(git, &baseline, &status, is_open, |file| expected.covers(file, &mut read_listing))?;
     new_files.retain(|path| !expected.in_any_scope(path) && !is_given(path));
+    new_files.retain(|path| expected.merged_versions(path, &mut read_listing).next().is_none());
 
     let mut earlier = BTreeMap::new();
     for path in files.iter().map(|file| &file.path) {

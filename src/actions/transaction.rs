@@ -72,6 +72,9 @@ impl Preparation<'_> {
 
     /// A private worker opens no watch for its run. It goes by that of any run, and failing those by its own.
     pub fn search_for_strays(&mut self) -> Search {
+        if self.run.task(self.task).may_write_everything() {
+            return Search::of(Strays::none());
+        }
         if let Some(watch) = self.reads.watch(self.run) {
             return strays::search(self.reader, &self.run.id, watch, &self.scanner);
         }
@@ -116,6 +119,9 @@ impl Preparation<'_> {
     pub fn fresh_watch(&mut self) -> Result<Option<Watch>> {
         let project = self.reader.project;
         let Some(git) = project.workspace.git() else { return Ok(None) };
+        if self.run.task(self.task).may_write_everything() {
+            return Ok(None);
+        }
         let baseline = match git.status() {
             Ok(status) => {
                 let baseline = self.scanner.baseline(status)?;
@@ -136,7 +142,7 @@ impl Preparation<'_> {
     fn list_left_files(&mut self) -> Option<Vec<Blob>> {
         // The action may have written files since it last looked.
         let scanner = self.reader.project.workspace.scanner();
-        let files = TaskFiles::list(&scanner, self.run.task(self.task), Depth::Cached).ok()?;
+        let files = TaskFiles::list(&scanner, self.run.task(self.task), None, Depth::Cached).ok()?;
         Some(files.listings().map(|listing| self.blobs.text(listing.0.clone())).collect())
     }
 }

@@ -4,19 +4,23 @@ use std::sync::Arc;
 
 use super::accept::{accept, accept_after};
 use super::blame::{Variation, unfinished_files};
-use super::facts::TaskFiles;
+use super::checks::CheckRun;
+use super::dependencies::set_up;
 use super::private::{finish_publishing, publish};
 use super::reader::{FailureText, RunReader, position};
 use super::site::Site;
 use super::transaction::{FirstTransition, Transaction};
-use super::verify_setup::{ReadyToVerify, Subject, VerifyOptions, prepare};
+use super::verify_setup::{Prepared, ReadyToVerify, Subject, VerifyOptions, prepare};
 use crate::error::Result;
-use crate::ledger::{Attempt, Cause, Findings, Refusal, Run, Status, Verification};
+use crate::ledger::{Attempt, Cause, CheckReceipt, Findings, Hindrance, Phase, Place, Refusal, Run, Situation};
+use crate::ledger::{Status, Verification};
 use crate::plan::TaskId;
 use crate::runner::Lease;
 use crate::state::NewBlobs;
 use crate::sys;
-use crate::workspace::Depth;
+
+/// How often work is merged and checked in one go, when someone keeps editing its files while the checks run.
+const MOST_EDITS_MET: u32 = 3;
 
 /// The run just after a verification of one of its tasks.
 pub struct Verified {
@@ -56,29 +60,68 @@ pub(super) fn verify_after(
     reader: &RunReader,
     id: &TaskId,
     options: VerifyOptions,
-    first: Option<FirstTransition>,
+    mut first: Option<FirstTransition>,
 ) -> Result<Verified> {
-    if finish_publishing(reader)?.contains(id) {
-        // An earlier call had passed the work, and was killed while publishing it.
-        return conclude(reader, id, options);
+    let mut edits_met = 0;
+    loop {
+        // An earlier call may have passed the work, and been killed while publishing it.
+        if !finish_publishing(reader)?.contains(id) {
+            match verify_once(reader, id, options, first.take())? {
+                Round::Accepted(run) => return Verified::new(reader, run, id),
+                Round::Overtaken if reader.project.runner.interrupted().is_none() => continue,
+                Round::Overtaken | Round::Judged => {}
+            }
+        }
+        let (run, index) = reader.load_task(id)?;
+        let met_an_edit = run.attempt(index).is_some_and(|attempt| matches!(attempt.place, Place::Conflict(_)));
+        edits_met += 1;
+        if !met_an_edit || edits_met == MOST_EDITS_MET || reader.project.runner.interrupted().is_some() {
+            return conclude(reader, id, options);
+        }
     }
-    let (run, ready) = Transaction::new(reader, id).after(first).prepare_and_apply(
+}
+
+/// How one run of the checks ended.
+enum Round {
+    Judged,
+    Accepted(Arc<Run>),
+    /// The project will never be as they saw it, so they must run again.
+    Overtaken,
+}
+
+fn verify_once(
+    reader: &RunReader,
+    id: &TaskId,
+    options: VerifyOptions,
+    first: Option<FirstTransition>,
+) -> Result<Round> {
+    let (run, Prepared { outcome, lease, .. }) = Transaction::new(reader, id).after(first).prepare_and_apply(
         |preparation| prepare(reader, preparation, options),
-        |run, ready, context| {
-            run.begin_verification(context.task, ready.start.clone(), ready.liveness, context.situation(), context.now)
+        |run, Prepared { outcome, liveness, .. }, context| match outcome {
+            Ok(ready) => {
+                run.begin_verification(context.task, ready.start.clone(), *liveness, context.situation(), context.now)
+            }
+            Err(hindrance) => {
+                run.note_hindrance(context.task, hindrance.clone(), *liveness, context.situation(), context.now)
+            }
         },
     )?;
-    let ReadyToVerify { start, subject, site, lease, .. } = ready;
-    let mut findings = judge(reader, &run, &subject, site, &lease.lease);
-    let passed = findings.checks.iter().all(|check| check.ending.succeeded());
-
-    let mut has_unfinished_neighbour = false;
-    if (options.extra_runs || subject.is_private) && findings.is_plain_failure() {
-        findings.cause =
-            subject.recipe.as_ref().and_then(|recipe| recipe.find_cause(reader, &run, &subject.task, &lease.lease));
-        // Private work has been judged without its neighbours' files already.
-        has_unfinished_neighbour =
-            !subject.is_private && unfinished_files(reader, &run, &subject.task).is_ok_and(|found| !found.is_empty());
+    let ReadyToVerify { start, subject, site, failed_setup } = match outcome {
+        Ok(ready) => *ready,
+        Err(Hindrance::Conflict(_)) => return Ok(Round::Judged),
+        // The next try is refused, and names the holder, unless that has finished by then.
+        Err(Hindrance::Collision(_)) => return Ok(Round::Overtaken),
+    };
+    let mut findings = judge(reader, &run, &subject, site, failed_setup, &lease.lease);
+    wait_in_queue(reader, &subject, &mut findings);
+    let has_unfinished_neighbour = explain_failure(reader, &run, &subject, options, &lease.lease, &mut findings);
+    let passed = findings.is_pass();
+    if passed
+        && run
+            .attempt(subject.index)
+            .is_some_and(|it| !it.passed_before() && it.verifications().any(|it| it.overlapped))
+    {
+        subject.checks.note_clash();
     }
 
     let mut blobs = NewBlobs::default();
@@ -86,65 +129,143 @@ pub(super) fn verify_after(
         blobs.output(&mut check.ending);
     }
     let ended_at = sys::now();
-    let end = |run: &mut Run, index: usize, disturbed: bool| {
-        let findings = Findings { disturbed, ..findings.clone() };
+    let end = |run: &mut Run, index: usize, findings: Findings| {
         run.end_verification(index, start.id, subject.task.checks.len(), findings, ended_at)
     };
 
     // In the usual case one commit serves for the result and the acceptance. If that is refused, the result goes alone.
-    if options.accept && passed && !subject.is_private {
-        let first = FirstTransition { apply: &|run, index| end(run, index, false), blobs: &blobs };
+    if options.accept && passed && subject.queued.is_none() {
+        let first = FirstTransition { apply: &|run, index| end(run, index, findings.clone()), blobs: &blobs };
         if let Ok(run) = accept_after(reader, id, Some(first)) {
-            return Verified::new(reader, run, id);
+            return Ok(Round::Accepted(run));
         }
     }
     let run = Transaction::for_result(reader, id, blobs).apply(|run, context| {
-        let had_company = has_unfinished_neighbour || run.had_company(context.task, context.others);
-        end(run, context.task, options.extra_runs && had_company)
+        let mut findings = findings.clone();
+        findings.disturbed =
+            options.extra_runs && (has_unfinished_neighbour || run.had_company(context.task, context.others));
+        if passed
+            && let Some(recipe) = &subject.recipe
+            && let [hold, ..] =
+                &*Situation::as_recorded(run, context.others).collisions(run, context.task, recipe.merged.files.keys())
+        {
+            findings.overtaken =
+                Some(format!("Task {} of run {} has taken {} meanwhile.", hold.task, hold.run, hold.path));
+        }
+        end(run, context.task, findings)
     })?;
     drop(lease);
+
+    let index = position(&run.plan, id)?;
     if let Some(Cause::Strays(strays)) = findings.cause {
-        return Err(reader.refuse(Refusal::Strays(strays), &run, position(&run.plan, id)?));
+        return Err(reader.refuse(Refusal::Strays(strays), &run, index));
+    }
+    if run.phase(index) == Some(Phase::Completed) {
+        return Ok(Round::Overtaken);
     }
     publish(reader, id)?;
-    conclude(reader, id, options)
+    if let Some(queued) = &subject.queued {
+        let (run, index) = reader.load_task(id)?;
+        if run.attempt(index).is_some_and(|attempt| attempt.place == Place::Published) {
+            queued.place.mark_published();
+        }
+    }
+    Ok(Round::Judged)
 }
 
-fn judge(reader: &RunReader, run: &Run, subject: &Subject, mut site: Site, lease: &Lease) -> Findings {
+/// Private work's result counts only once the work ahead of it is in the project. A pass is then ready to follow.
+fn wait_in_queue(reader: &RunReader, subject: &Subject, findings: &mut Findings) {
+    let (Some(queued), Some(recipe)) = (&subject.queued, &subject.recipe) else { return };
+    if !findings.is_pass() {
+        queued.place.mark_dropped();
+    }
+    if findings.was_stopped_by_nexus() {
+        return;
+    }
+    findings.overtaken = queued.place.wait_for_turn(reader.project);
+    if findings.is_pass()
+        && let Err(error) = queued.work.choose_landing(&queued.own, &recipe.merged)
+    {
+        findings.error = Some(error.to_string());
+    }
+}
+
+/// Finds out whose doing a failure was. Says whether a neighbour's unfinished files may have been in the way.
+fn explain_failure(
+    reader: &RunReader,
+    run: &Run,
+    subject: &Subject,
+    options: VerifyOptions,
+    lease: &Lease,
+    findings: &mut Findings,
+) -> bool {
+    let is_private = subject.queued.is_some();
+    let has_repeat_left = run.attempt(subject.index).is_some_and(|attempt| !attempt.was_repeated());
+    findings.overlapped &= options.extra_runs && has_repeat_left;
+    if !(options.extra_runs || is_private) || !findings.is_plain_failure() || findings.overlapped {
+        return false;
+    }
+    findings.cause = subject.recipe.as_ref().and_then(|recipe| recipe.find_cause(reader, run, subject.index, lease));
+    // Private work has been judged without its neighbours' files already.
+    !is_private && unfinished_files(reader, run, &subject.task).is_ok_and(|found| !found.is_empty())
+}
+
+fn judge(
+    reader: &RunReader,
+    run: &Run,
+    subject: &Subject,
+    mut site: Site,
+    failed_setup: Option<CheckReceipt>,
+    lease: &Lease,
+) -> Findings {
     let Some(recipe) = &subject.recipe else {
-        let check = |site: &mut Site| Ok(run_checks(reader, run, subject, site, lease));
+        let check = |site: &mut Site| Ok(run_checks(reader, run, subject, site, None, lease));
         let findings = site.run_without_claimed_trees(reader.project, &subject.task, check);
         return findings.unwrap_or_else(|error| Findings { error: Some(error.to_string()), ..Findings::default() });
     };
-    let findings = run_checks(reader, run, subject, &mut site, lease);
+    let findings = run_checks(reader, run, subject, &mut site, failed_setup, lease);
     if findings.was_cut_short() || !site.saw_foreign_build() {
         return findings;
     }
     // The checks may have used something that was built from other source, so their result says nothing.
     drop(site);
-    match recipe.make(reader, &subject.task, Variation { without_overlays: true, ..Variation::default() }) {
-        Ok(mut site) => run_checks(reader, run, subject, &mut site, lease),
-        Err(error) => Findings { error: Some(error.to_string()), ..findings },
-    }
+    let with_copies = || -> Result<Findings> {
+        let mut site =
+            recipe.make(reader, &subject.task, Variation { without_overlays: true, ..Variation::default() })?;
+        let failed_setup = set_up(reader, &run.plan, &recipe.change(), &mut site, Some(lease))?;
+        Ok(run_checks(reader, run, subject, &mut site, failed_setup, lease))
+    };
+    with_copies().unwrap_or_else(|error| Findings { error: Some(error.to_string()), ..findings })
 }
 
-fn run_checks(reader: &RunReader, run: &Run, subject: &Subject, site: &mut Site, lease: &Lease) -> Findings {
-    let mut findings = Findings::default();
+fn run_checks(
+    reader: &RunReader,
+    run: &Run,
+    subject: &Subject,
+    site: &mut Site,
+    failed_setup: Option<CheckReceipt>,
+    lease: &Lease,
+) -> Findings {
+    let mut findings = Findings { checks: failed_setup.into_iter().collect(), ..Findings::default() };
+    if !findings.checks.is_empty() {
+        return findings;
+    }
     let mut try_checks = || -> Result<()> {
         let workspace = &reader.project.workspace;
         // Work in place that is judged in a tree must stay the same in both.
         let mut copy = None;
         if site.is_tree() {
-            copy = Some(TaskFiles::list(&site.scanner(workspace), &subject.task, Depth::Cached)?);
+            copy = Some(subject.files.listed_again(&site.scanner(workspace), &subject.task)?);
         }
-        findings.checks = subject.checks.redirected(site)?.run(&subject.task, site, Some(lease));
+        let CheckRun { receipts, overlapped } = subject.checks.redirected(site)?.run(site, Some(lease));
+        findings.checks = receipts;
+        findings.overlapped = overlapped;
         if findings.was_cut_short() {
             return Ok(());
         }
         // A pass would say nothing if the files that it is about changed while the checks ran.
         if let Some(before) = copy {
-            findings.changed =
-                before.differences(&TaskFiles::list(&site.scanner(workspace), &subject.task, Depth::Cached)?);
+            findings.changed = before.differences(&before.listed_again(&site.scanner(workspace), &subject.task)?);
         }
         findings.changed.extend(subject.edited_since(reader, run)?);
         findings.changed.extend(site.changed_resources(workspace, &subject.task));

@@ -1,22 +1,27 @@
 //! Getting ready to verify: what is to be judged, and where its checks will run.
 
+use std::collections::BTreeSet;
+
 use uuid::Uuid;
 
 use super::blame::{TreeRecipe, Variation, unfinished_files};
 use super::checks::CheckList;
+use super::dependencies::set_up;
 use super::facts::TaskFiles;
+use super::history::landed_change;
+use super::merging::{Joined, QueuedWork, join_queue};
 use super::private::can_use_trees;
 use super::reader::RunReader;
 use super::site::Site;
-use super::strays::Search;
+use super::strays::{EarlierVersions, Search};
 use super::transaction::{Preparation, SharedPaths};
 use crate::error::Result;
 use crate::ledger::{Attempt, BackendKind, Listing, Liveness, Phase, Refusal, Run, StrayPolicy, Strays};
-use crate::ledger::{VerificationStart, named};
-use crate::plan::Task;
+use crate::ledger::{CheckReceipt, Hindrance, Place, Situation, VerificationStart, named};
 use crate::plan::json::compact;
-use crate::runner::{HeldLease, standard_environment};
-use crate::workspace::Depth;
+use crate::plan::{RelPath, Task};
+use crate::runner::{HeldLease, Lease, standard_environment};
+use crate::workspace::{Change, Depth};
 
 #[derive(Clone, Copy, Default)]
 pub struct VerifyOptions {
@@ -28,45 +33,50 @@ pub struct VerifyOptions {
     pub extra_runs: bool,
 }
 
+/// What came of getting ready. The lease is held until that is on record.
+pub(super) struct Prepared<'a> {
+    pub outcome: Result<Box<ReadyToVerify<'a>>, Hindrance>,
+    pub liveness: Liveness,
+    pub lease: HeldLease,
+}
+
 /// All that is needed to run the checks, once their start is on record.
 pub(super) struct ReadyToVerify<'a> {
     pub start: VerificationStart,
-    pub liveness: Liveness,
     pub subject: Subject<'a>,
     pub site: Site<'a>,
-    pub lease: HeldLease,
+    /// The plan's setup, if it has failed at that site.
+    pub failed_setup: Option<CheckReceipt>,
 }
 
 /// The work that is being judged.
 pub(super) struct Subject<'a> {
+    pub index: usize,
     pub task: Task,
-    pub checks: CheckList,
+    pub checks: CheckList<'a>,
     /// `None` if the checks run in the project itself.
     pub recipe: Option<TreeRecipe<'a>>,
-    pub is_private: bool,
+    /// `None` unless the work is private.
+    pub queued: Option<Box<QueuedWork<'a>>>,
     /// The task's paths as the pass will record them.
-    files: TaskFiles,
+    pub files: TaskFiles,
 }
 
 impl Subject<'_> {
     /// The task's files that have been edited, where the work was done, since the checks began.
     pub fn edited_since(&self, reader: &RunReader, run: &Run) -> Result<Vec<String>> {
-        let workspace = &reader.project.workspace;
-        if !self.is_private {
-            return Ok(self.files.differences(&TaskFiles::list(&workspace.scanner(), &self.task, Depth::Cached)?));
-        }
+        let Some(queued) = &self.queued else {
+            return Ok(self
+                .files
+                .differences(&self.files.listed_again(&reader.project.workspace.scanner(), &self.task)?));
+        };
         // A worker has stopped by now, but a host can go on editing its tree.
-        let attempt = run.plan.graph().index_of(&self.task.id).and_then(|task| run.attempt(task));
-        let (Some(attempt), Some(recipe)) = (attempt, &self.recipe) else { return Ok(Vec::new()) };
-        if attempt.backend.kind == BackendKind::Process {
+        if run.attempt(self.index).is_none_or(|attempt| attempt.backend.kind == BackendKind::Process) {
             return Ok(Vec::new());
         }
-        let now = workspace.work(attempt.work_id()).change()?;
-        let mut edited: Vec<_> = recipe.work.files.keys().chain(now.files.keys()).cloned().collect();
-        edited.retain(|path| self.task.may_write(path) && recipe.work.files.get(path) != now.files.get(path));
-        edited.sort();
-        edited.dedup();
-        Ok(edited)
+        let now = queued.work.change()?.within(|path| self.task.may_write(path));
+        let paths: BTreeSet<_> = queued.own.files.keys().chain(now.files.keys()).collect();
+        Ok(paths.into_iter().filter(|&path| queued.own.files.get(path) != now.files.get(path)).cloned().collect())
     }
 }
 
@@ -74,148 +84,235 @@ pub(super) fn prepare<'a>(
     reader: &RunReader<'a>,
     preparation: &mut Preparation,
     options: VerifyOptions,
-) -> Result<ReadyToVerify<'a>> {
+) -> Result<Prepared<'a>> {
     let Preparation { run, task: index, .. } = *preparation;
-    let project = reader.project;
-    let task = run.task(index);
     let liveness = reader.liveness(run, index);
 
     // A pass may be stale by its shared paths alone, which taking them would hide.
     let has_evidence = run.attempt(index).and_then(Attempt::evidence).is_some();
     let shared_paths = if has_evidence { SharedPaths::Leaving } else { SharedPaths::Taking };
-    run.may_verify(index, liveness, preparation.observe(Depth::EveryByte, shared_paths)?)?;
-    let attempt = run.attempt(index).ok_or(Refusal::NotVerifiable)?;
-    let is_private = !attempt.place.in_project();
+    let situation = preparation.observe(Depth::EveryByte, shared_paths)?.clone();
+    run.may_verify(index, liveness, &situation)?;
 
     let id = Uuid::new_v4();
-    let take_lease = || -> Result<HeldLease> { Ok(reader.lease(&task.id, id).hold()?.ok_or(Refusal::Alive)?) };
-    // Private work is written to the store while it is prepared. A refusal of work in place leaves nothing on disk.
-    let early_lease = if is_private { Some(take_lease()?) } else { None };
-
-    // The guard is started first, so that it gets ready while the files are read.
-    let in_project = if is_private { None } else { Some(Site::project(reader)?) };
-    let checks = CheckList::new(project, &run.plan, &preparation.scanner, task)?;
-    let search = if run.has_unjudged_work(index) { Some(preparation.search_for_strays()) } else { None };
-
-    // Work in place is listed before any tree is copied from it, so that an edit in between is noticed afterwards.
-    let mut files = None;
-    if !is_private {
-        // Where there was evidence to compare with, every byte has just been read.
-        let depth = if has_evidence { Depth::Cached } else { Depth::EveryByte };
-        files = Some(TaskFiles::list(&preparation.scanner, task, depth)?);
+    let take_lease =
+        || -> Result<HeldLease> { Ok(reader.lease(&run.task(index).id, id).hold()?.ok_or(Refusal::Alive)?) };
+    let attempt = run.attempt(index).ok_or(Refusal::NotVerifiable)?;
+    let preparer = Preparer { reader, run, index, attempt, options, id };
+    if attempt.place.in_project() {
+        // The lease comes last, so that a refusal leaves nothing on disk.
+        let ready = preparer.in_project(preparation)?;
+        return Ok(Prepared { outcome: Ok(Box::new(ready)), liveness, lease: take_lease()? });
     }
-    let recipe = recipe(reader, run, index, search.as_ref(), options)?;
-    let (site, recipe) = choose_site(reader, task, recipe, in_project)?;
-    let (files, missing_artifacts) = match files {
-        Some(files) => (files, preparation.scanner.missing_artifacts(task)),
-        None => {
-            let scanner = site.scanner(&project.workspace);
-            (TaskFiles::list(&scanner, task, Depth::EveryByte)?, scanner.missing_artifacts(task))
-        }
-    };
-
-    let stray_policy = if options.allow_stray {
-        StrayPolicy::Allow
-    } else if recipe.as_ref().is_some_and(|recipe| recipe.strays.is_some()) {
-        StrayPolicy::SetAside
-    } else {
-        StrayPolicy::Refuse
-    };
-    let set_aside = recipe.as_ref().map(TreeRecipe::set_aside).unwrap_or_default();
-    let left_out: Vec<_> = recipe.iter().flat_map(|it| it.work.edits_outside(task)).collect();
-    let unreadable: Vec<_> = files.listings().flat_map(Listing::unreadable).collect();
-    let blobs = &mut preparation.blobs;
-    let head = search.as_ref().and_then(|search| search.head.clone());
-    let start = VerificationStart {
-        id,
-        owner: project.owner(),
-        revision: head.or_else(|| project.workspace.git()?.head()),
-        environment: blobs.text(compact(&standard_environment())),
-        scope: blobs.text(files.scope.0.clone()),
-        shared: files.shared.iter().map(|(path, listing)| (path.clone(), blobs.text(listing.0.clone()))).collect(),
-        missing_artifacts,
-        unreadable_before: were_unreadable_before(reader, run, index, &unreadable),
-        unreadable,
-        new_files: search.as_ref().map(|search| blobs.lines(&search.new_files)).unwrap_or_default(),
-        strays: search.map(|search| search.strays),
-        stray_policy,
-        isolated: recipe.is_some(),
-        set_aside: blobs.lines(&set_aside),
-        left_out: blobs.lines(&left_out),
-    };
-    run.require_sound(index, &start)?;
-    let lease = match early_lease {
-        Some(lease) => lease,
-        None => take_lease()?,
-    };
-
-    if options.allow_stray
-        && let Some(Strays::Files(allowed)) = &start.strays
-    {
-        // If one of them changes again, checks can be run on what was allowed.
-        project.workspace.keep_contents(allowed.iter().map(|file| &file.path));
-    }
-    if !set_aside.is_empty() {
-        project.note(format_args!("Task {} is judged without others' changes to {}", task.id, named(&set_aside)));
-    }
-    let subject = Subject { task: task.clone(), checks, recipe, is_private, files };
-    Ok(ReadyToVerify { start, liveness, subject, site, lease })
+    let lease = take_lease()?;
+    let outcome = preparer.private(preparation, &situation, &lease.lease)?;
+    Ok(Prepared { outcome, liveness, lease })
 }
 
-/// `None` if the project itself shows just what is to be judged.
-fn recipe<'a>(
-    reader: &RunReader<'a>,
-    run: &Run,
+struct Preparer<'a, 'r> {
+    reader: &'r RunReader<'a>,
+    run: &'r Run,
     index: usize,
-    search: Option<&Search>,
+    attempt: &'r Attempt,
     options: VerifyOptions,
-) -> Result<Option<TreeRecipe<'a>>> {
-    let task = run.task(index);
-    let attempt = run.attempt(index).ok_or(Refusal::NotVerifiable)?;
-    let is_private = !attempt.place.in_project();
-    let mut recipe = TreeRecipe::default();
-    if is_private {
-        let work = reader.project.workspace.work(attempt.work_id());
-        recipe.work = match attempt.backend.kind {
+    id: Uuid,
+}
+
+impl<'a> Preparer<'a, '_> {
+    fn in_project(&self, preparation: &mut Preparation) -> Result<ReadyToVerify<'a>> {
+        let Self { reader, run, index, attempt, options, .. } = *self;
+        let task = run.task(index);
+        // The guard is started first, so that it gets ready while the files are read.
+        let in_project = Site::project(reader)?;
+        let checks = self.checks(preparation)?;
+        let search = if run.has_unjudged_work(index) { Some(preparation.search_for_strays()) } else { None };
+
+        // The work is listed before any tree is copied from it, so that an edit in between is noticed afterwards.
+        // Where there was evidence to compare with, every byte has just been read.
+        let depth = if attempt.evidence().is_some() { Depth::Cached } else { Depth::EveryByte };
+        let files = TaskFiles::list(&preparation.scanner, task, self.changed_files(&[])?.as_deref(), depth)?;
+
+        let mut recipe = TreeRecipe::default();
+        if options.extra_runs && task.isolate != Some(false) {
+            recipe.strays = self.strays_to_set_aside(search.as_ref());
+            // It is first judged beside neighbours who are still at work, since a tree takes time to make.
+            let is_abandoned = |other: usize| other != index && run.tasks[other].has_abandoned_work_in_place();
+            let has_abandoned_neighbour = run.has_unjudged_work(index) && (0..run.tasks.len()).any(is_abandoned);
+            if attempt.phase() == Phase::AwaitingRepeat || has_abandoned_neighbour {
+                recipe.neighbours = unfinished_files(reader, run, task)?;
+            }
+        }
+        let (site, recipe) = choose_site(reader, task, recipe, in_project);
+        let missing_artifacts = preparation.scanner.missing_artifacts(task);
+        let subject = Subject { index, task: task.clone(), checks, recipe, queued: None, files };
+        let start = self.start(preparation, &subject, search, missing_artifacts)?;
+        Ok(ReadyToVerify { start, subject, site, failed_setup: None })
+    }
+
+    fn private(
+        &self,
+        preparation: &mut Preparation,
+        situation: &Situation,
+        lease: &Lease,
+    ) -> Result<Result<Box<ReadyToVerify<'a>>, Hindrance>> {
+        let Self { reader, run, index, attempt, .. } = *self;
+        let workspace = &reader.project.workspace;
+        let task = run.task(index);
+        let checks = self.checks(preparation)?;
+        can_use_trees(reader)?;
+        let work = workspace.work(attempt.work_id());
+        let whole = match attempt.backend.kind {
             BackendKind::Process => work.finish()?,
             // The host keeps its tree, for a repair.
             BackendKind::Host => work.submit()?,
         };
+        let own = whole.within(|path| task.may_write(path));
+        let (mut queued, ahead, merged) = match join_queue(reader, run, index, work, own, situation)? {
+            Joined::Queued { queued, ahead, merged } => (queued, ahead, merged),
+            Joined::Hindered(hindrance) => return Ok(Err(hindrance)),
+        };
+
+        let search = preparation.search_for_strays();
+        let strays = self.strays_to_set_aside(Some(&search));
+        let mut recipe =
+            TreeRecipe { work: whole, ahead, merged, strays, neighbours: unfinished_files(reader, run, task)? };
+        let mut site = recipe.make(reader, task, Variation::default())?;
+
+        // Whatever the setup does to the lock files is judged, so it is also what arrives.
+        let locks_before = site.scanner(workspace).store_source(&queued.lock_files)?;
+        let failed_setup = set_up(reader, &run.plan, &recipe.change(), &mut site, Some(lease))?;
+        let regenerated = Change::between(&locks_before, &site.scanner(workspace).store_source(&queued.lock_files)?);
+        if failed_setup.is_some() {
+            queued.place.mark_dropped();
+        } else if !regenerated.is_empty() {
+            recipe.merged = recipe.merged.followed_by(&regenerated);
+            queued.work.keep_candidate(&queued.own, &recipe.merged)?;
+        }
+        queued.place.settle(&recipe.merged)?;
+
+        let scanner = site.scanner(workspace);
+        let changed = self.changed_files(&[&queued.own, &recipe.merged])?;
+        let files = TaskFiles::list(&scanner, task, changed.as_deref(), Depth::EveryByte)?;
+        let missing_artifacts = scanner.missing_artifacts(task);
+        let subject = Subject { index, task: task.clone(), checks, recipe: Some(recipe), queued: Some(queued), files };
+        let start = self.start(preparation, &subject, Some(search), missing_artifacts)?;
+        Ok(Ok(Box::new(ReadyToVerify { start, subject, site, failed_setup })))
     }
 
-    if is_private || (options.extra_runs && task.isolate != Some(false)) {
-        if let Some(search) = search
-            && !options.allow_stray
-        {
-            recipe.strays = search.earlier_versions(reader, run, task);
-        }
-        // Work in place is first judged beside neighbours who are still at work, since a tree takes time to make.
-        let has_abandoned_neighbour =
-            (0..run.tasks.len()).any(|other| other != index && run.tasks[other].has_abandoned_work_in_place());
-        let is_first_judged = run.has_unjudged_work(index);
-        if is_private || attempt.phase() == Phase::AwaitingRepeat || (is_first_judged && has_abandoned_neighbour) {
-            recipe.neighbours = unfinished_files(reader, run, task)?;
+    fn checks(&self, preparation: &Preparation) -> Result<CheckList<'a>> {
+        let checks =
+            CheckList::new(self.reader.project, &self.run.plan, &preparation.scanner, self.run.task(self.index))?;
+        Ok(checks.alone_if(self.attempt.needs_checks_alone()))
+    }
+
+    fn strays_to_set_aside(&self, search: Option<&Search>) -> Option<EarlierVersions> {
+        if self.options.allow_stray {
+            None
+        } else {
+            search?.earlier_versions(self.reader, self.run, self.run.task(self.index))
         }
     }
-    let differs_from_project = is_private || recipe.strays.is_some() || !recipe.neighbours.is_empty();
-    Ok(if differs_from_project { Some(recipe) } else { None })
+
+    /// The files outside its scope that the task answers for: those of `arriving`, and those that it has put into the
+    /// project before. `None` if its work is not merged, so that it answers for its shared paths as a whole.
+    fn changed_files(&self, arriving: &[&Change]) -> Result<Option<Vec<String>>> {
+        if self.attempt.place == Place::InPlace {
+            return Ok(None);
+        }
+        let reader = self.reader;
+        let task = self.run.task(self.index);
+        let mut paths: BTreeSet<_> = arriving.iter().flat_map(|change| change.files.keys().cloned()).collect();
+        paths.extend(task.artifacts.iter().map(ToString::to_string));
+        for attempt in &self.run.tasks[self.index].attempts {
+            let recorded = attempt.verifications().next_back().and_then(|last| last.basis.changed.as_ref());
+            let recorded = recorded.and_then(|blob| reader.project.store.listing(&reader.id, blob).ok());
+            let work = reader.project.workspace.work(attempt.work_id());
+            match (&attempt.place, recorded) {
+                (Place::Published, Some(listing)) => paths.extend(listing.paths().map(str::to_owned)),
+                (Place::Published | Place::Applied, _) if work.exists() => {
+                    paths.extend(landed_change(&work, task, attempt)?.files.into_keys())
+                }
+                _ => {}
+            }
+        }
+        paths.retain(|path| task.merges(path));
+        let merges_nothing = paths.is_empty() && !task.scopeless && task.merged.is_empty();
+        Ok(if merges_nothing { None } else { Some(paths.into_iter().collect()) })
+    }
+
+    /// Describes the work for the ledger, and refuses it if it cannot be judged.
+    fn start(
+        &self,
+        preparation: &mut Preparation,
+        subject: &Subject,
+        search: Option<Search>,
+        missing_artifacts: Vec<RelPath>,
+    ) -> Result<VerificationStart> {
+        let Self { reader, run, index, options, id, .. } = *self;
+        let Subject { task, recipe, files, .. } = subject;
+        let project = reader.project;
+        let stray_policy = if options.allow_stray {
+            StrayPolicy::Allow
+        } else if recipe.as_ref().is_some_and(|recipe| recipe.strays.is_some()) {
+            StrayPolicy::SetAside
+        } else {
+            StrayPolicy::Refuse
+        };
+        let set_aside = recipe.as_ref().map(TreeRecipe::set_aside).unwrap_or_default();
+        let left_out: Vec<_> = recipe.iter().flat_map(|it| it.work.edits_outside(task)).collect();
+        let unreadable: Vec<_> = files.listings().flat_map(Listing::unreadable).collect();
+        let mut new_files = search.as_ref().map(|search| search.new_files.clone()).unwrap_or_default();
+        new_files.retain(|path| !task.may_write(path));
+        let blobs = &mut preparation.blobs;
+        let head = search.as_ref().and_then(|search| search.head.clone());
+        let start = VerificationStart {
+            id,
+            owner: project.owner(),
+            revision: head.or_else(|| project.workspace.git()?.head()),
+            environment: blobs.text(compact(&standard_environment())),
+            scope: blobs.text(files.scope.0.clone()),
+            shared: files.shared.iter().map(|(path, listing)| (path.clone(), blobs.text(listing.0.clone()))).collect(),
+            changed: files.changed.as_ref().map(|listing| blobs.text(listing.0.clone())),
+            missing_artifacts,
+            unreadable_before: were_unreadable_before(reader, run, index, &unreadable),
+            unreadable,
+            new_files: blobs.lines(&new_files),
+            strays: search.map(|search| search.strays),
+            stray_policy,
+            isolated: recipe.is_some(),
+            set_aside: blobs.lines(&set_aside),
+            left_out: blobs.lines(&left_out),
+        };
+        run.require_sound(index, &start)?;
+
+        if options.allow_stray
+            && let Some(Strays::Files(allowed)) = &start.strays
+        {
+            // If one of them changes again, checks can be run on what was allowed.
+            project.workspace.keep_contents(allowed.iter().map(|file| &file.path));
+        }
+        if !set_aside.is_empty() {
+            project.note(format_args!("Task {} is judged without others' changes to {}", task.id, named(&set_aside)));
+        }
+        Ok(start)
+    }
 }
 
 /// Work in place is judged in the project after all if no tree can be had. Strays then refuse it.
 fn choose_site<'a>(
     reader: &RunReader<'a>,
     task: &Task,
-    recipe: Option<TreeRecipe<'a>>,
-    in_project: Option<Site<'a>>,
-) -> Result<(Site<'a>, Option<TreeRecipe<'a>>)> {
-    let Some(recipe) = recipe else { return Ok((in_project.ok_or(Refusal::NotVerifiable)?, None)) };
-    let tree = can_use_trees(reader).and_then(|()| recipe.make(reader, task, Variation::default()));
-    match (tree, in_project) {
-        (Ok(tree), _) => Ok((tree, Some(recipe))),
-        (Err(error), None) => Err(error),
-        (Err(error), Some(in_project)) => {
+    recipe: TreeRecipe<'a>,
+    in_project: Site<'a>,
+) -> (Site<'a>, Option<TreeRecipe<'a>>) {
+    if recipe.strays.is_none() && recipe.neighbours.is_empty() {
+        return (in_project, None);
+    }
+    match can_use_trees(reader).and_then(|()| recipe.make(reader, task, Variation::default())) {
+        Ok(tree) => (tree, Some(recipe)),
+        Err(error) => {
             reader.project.note(format_args!("Task {} cannot be judged in a private tree: {error}", task.id));
-            Ok((in_project, None))
+            (in_project, None)
         }
     }
 }

@@ -17,6 +17,6 @@ pub use counts::{TestCounter, TestCounts, TestRunner, is_default_report, report_
 pub use test_files::{Content, Role, Split, TestFiles, Version, is_test_file, may_configure_tests};
 
 /// The last part of a path that is written with `/`.
-fn file_name(path: &str) -> &str {
+pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_folder, name)| name)
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::refusal::ensure;
 use super::{Amendment, Blob, Phase, Record, Refusal, Run, Time, named};
-use crate::plan::{Check, Digest, Execution, Plan, Task, TaskId};
+use crate::plan::{Check, Digest, Execution, Plan, Setup, Task, TaskId};
 
 /// One difference between two plans.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -15,6 +15,10 @@ use crate::plan::{Check, Digest, Execution, Plan, Task, TaskId};
 pub enum Change {
     Setting {
         field: &'static str,
+    },
+    /// The executable of the plan's setup has other bytes.
+    Repinned {
+        program: String,
     },
     Added {
         task: TaskId,
@@ -35,8 +39,14 @@ pub fn changes(old: &Plan, new: &Plan) -> Vec<Change> {
         ("maxParallel", old.max_parallel != new.max_parallel),
         ("config", old.config != new.config),
         ("uat.mode", old.uat != new.uat),
+        ("setup", unpinned_setup(old) != unpinned_setup(new)),
     ];
     let mut changes: Vec<_> = differing(settings).into_iter().map(|field| Change::Setting { field }).collect();
+    if let (Some(old), Some(new)) = (&old.setup, &new.setup)
+        && old.program.command_hash != new.program.command_hash
+    {
+        changes.push(Change::Repinned { program: new.program.command.clone() });
+    }
     for task in &new.tasks {
         match old.task(&task.id) {
             None => changes.push(Change::Added { task: task.id.clone() }),
@@ -50,6 +60,12 @@ pub fn changes(old: &Plan, new: &Plan) -> Vec<Change> {
         }
     }
     changes
+}
+
+fn unpinned_setup(plan: &Plan) -> Option<Setup> {
+    let mut setup = plan.setup.clone()?;
+    setup.program.command_hash = Digest::default();
+    Some(setup)
 }
 
 /// The names of the fields that are marked as different.
@@ -81,7 +97,8 @@ fn changed_fields(old: &Task, new: &Task) -> Vec<&'static str> {
         ("objective", old.objective != new.objective),
         ("acceptance", old.acceptance != new.acceptance),
         ("dependsOn", old.depends_on != new.depends_on),
-        ("scope", old.scope != new.scope),
+        ("scope", old.scope != new.scope || old.scopeless != new.scopeless),
+        ("lock", old.lock != new.lock),
         ("shared", old.shared != new.shared),
         ("artifacts", old.artifacts != new.artifacts),
         ("resources", old.resources != new.resources),
@@ -125,8 +142,10 @@ impl Run {
         ensure(plan.id == self.id, Refusal::OtherPlan)?;
         for (index, old) in self.plan.tasks.iter().enumerate() {
             if self.phase(index).is_some_and(Phase::is_active) {
-                let same =
-                    |new: &Task| new.scope == old.scope && new.shared == old.shared && worker(new) == worker(old);
+                let same = |new: &Task| {
+                    let same_paths = new.scope == old.scope && new.shared == old.shared;
+                    same_paths && new.scopeless == old.scopeless && worker(new) == worker(old)
+                };
                 ensure(plan.task(&old.id).is_some_and(same), Refusal::AmendsActive(old.id.clone()))?;
             }
         }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Blob, Note, Phase, Receipt, Status, Tick, Time, Verification};
+use super::{Blob, Conflict, Note, Phase, Receipt, Status, Tick, Time, Verification};
 use crate::plan::RelPath;
 use crate::plan::json::is_default;
 
@@ -16,6 +16,11 @@ pub struct Attempt {
     /// The latest word on the work itself, apart from its checks.
     pub execution: Outcome,
     pub started_at: Time,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub opened: Tick,
+    /// When its work was published or applied, or first passed in place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub landed: Option<Tick>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub ended_at: Option<Time>,
     pub deadline: Time,
@@ -59,6 +64,14 @@ pub struct Attempt {
     pub first_accepted_at: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub refund: Option<Refund>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub conflict: Option<Conflict>,
+    /// Paths that it does not list, but has changed files in while another attempt held them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub collisions: Vec<RelPath>,
+    /// The files whose changes by the attempt before could not be carried into its tree, one a line.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unmerged: Blob,
 }
 
 /// Why an attempt does not count against `maxAttempts`: it ended through no fault of the worker.
@@ -69,6 +82,8 @@ pub enum Refund {
     Interrupted,
     /// The agent's provider would not serve it.
     TurnedAway,
+    /// Someone else's change arrived first.
+    Conflict,
 }
 
 /// How the work itself went, in the words of the twelve actions.
@@ -292,6 +307,22 @@ impl Attempt {
     }
 
     pub fn failure(&self) -> Option<Failure<'_>> {
+        let own = self.own_failure();
+        let Some(conflict) = &self.conflict else { return own };
+        if conflict.paths.is_empty()
+            && let Some(own) = own
+        {
+            return Some(Failure { reason: format!("{} {conflict}", own.reason), ..own });
+        }
+        Some(Failure { reason: conflict.to_string(), output: Vec::new() })
+    }
+
+    /// Whether its checks have failed beside others, so that only a run by themselves can judge it.
+    pub fn needs_checks_alone(&self) -> bool {
+        !self.passed_before() && self.verifications().any(|verification| verification.disturbed)
+    }
+
+    fn own_failure(&self) -> Option<Failure<'_>> {
         if let Some(verification) = self.deciding_verification()
             && let Some(reason) = verification.failure()
         {

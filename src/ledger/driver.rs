@@ -77,6 +77,7 @@ impl Driver {
         match self.goal {
             Goal::Run if opens => !for_host && !self.was_cancelled_meanwhile(attempt),
             Goal::Run => true,
+            Goal::Done if opens && run.phase(task) == Some(Phase::Conflicted) => for_host,
             Goal::Done if opens => for_host && run.task(task).idempotent && attempt.is_some_and(failed_its_checks),
             Goal::Done => true,
             Goal::Claim if opens => for_host,

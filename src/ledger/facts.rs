@@ -3,7 +3,7 @@
 //! Files are read outside the writer lock, so the run can change before a transition is made from them.
 //! Whatever gathers a fact notes in [`Reads`] what it took from the run, and the transaction confirms all of that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -46,14 +46,28 @@ pub struct TaskFacts {
     /// This and the remaining fields are gathered only where there is evidence to compare with.
     pub scope: Option<Comparison>,
     pub shared: BTreeMap<RelPath, Comparison>,
+    pub changed: Option<Comparison>,
+    /// The differences outside the scope that a [later task](super::LastChanges) answers for.
+    pub superseded: BTreeSet<String>,
     pub damaged: bool,
+}
+
+impl TaskFacts {
+    pub fn comparisons(&self) -> impl Iterator<Item = &Comparison> {
+        self.scope.iter().chain(self.shared.values()).chain(&self.changed)
+    }
+
+    /// Whether a file differs that another task may have changed too.
+    pub fn differs_outside_scope(&self) -> bool {
+        self.shared.values().chain(&self.changed).any(|files| !files.differences.is_empty())
+    }
 }
 
 /// Some files as they are now, beside a listing that was recorded.
 #[derive(Clone, Debug)]
 pub struct Comparison {
     pub listing: Blob,
-    /// The paths at which they depart from the record. These are only for naming in messages.
+    /// The paths at which they depart from the record.
     pub differences: Vec<String>,
 }
 
@@ -64,7 +78,7 @@ impl Facts {
         let mut tasks = Vec::new();
         for task in 0..run.tasks.len() {
             let facts = self.tasks.get(&task)?;
-            let listings: Vec<_> = facts.scope.iter().chain(facts.shared.values()).map(|it| &it.listing).collect();
+            let listings: Vec<_> = facts.comparisons().map(|it| &it.listing).collect();
             // A verification clears what the gate had against the task, so that gate must never be current again.
             let pass = if run.is_accepted(task) { run.verification(task).map(|pass| pass.id) } else { None };
             tasks.push((pass, &facts.changed_resources, listings));

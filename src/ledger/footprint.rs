@@ -14,6 +14,8 @@ pub struct Hold {
     pub task: TaskId,
     pub path: RelPath,
     pub kind: HoldKind,
+    /// The holder may be writing the project's own files.
+    pub in_place: bool,
 }
 
 /// Whom a hold keeps waiting. If it were always everyone, a holder could wait for a task that waits for it.
@@ -60,7 +62,8 @@ impl Run {
             self.add_holds(index, phase, stalled[index], &mut footprint.holds);
             footprint.last_use = footprint.last_use.max(record.last_use());
 
-            let may_be_accepted = phase.is_active() || (phase.is_complete() && phase != Phase::ChecksFailed);
+            let may_be_accepted =
+                phase.is_active() || (phase.is_complete() && !matches!(phase, Phase::ChecksFailed | Phase::Conflicted));
             if may_be_accepted && record.needs_watching() {
                 footprint.at_work = true;
             }
@@ -78,13 +81,24 @@ impl Run {
 
     fn add_holds(&self, index: usize, phase: Phase, stalled: bool, holds: &mut Vec<Hold>) {
         let task = self.task(index);
-        let hold =
-            |path: &RelPath, kind| Hold { run: self.id.clone(), task: task.id.clone(), path: path.clone(), kind };
+        let [earlier @ .., attempt] = self.tasks[index].attempts.as_slice() else { return };
+        if !phase.is_active() && !phase.awaits_checks() {
+            return;
+        }
+        let in_place = attempt.place.in_project();
+        let hold = |path: RelPath, kind| Hold { run: self.id.clone(), task: task.id.clone(), path, kind, in_place };
+        let resting = if stalled { HoldKind::Stalled } else { HoldKind::Resting };
+        let kind = if phase.is_active() { HoldKind::Active } else { resting };
         if phase.is_active() {
-            holds.extend(task.writable().map(|path| hold(path, HoldKind::Active)));
-        } else if phase.awaits_checks() {
-            let kind = if stalled { HoldKind::Stalled } else { HoldKind::Resting };
-            holds.extend(task.shared.iter().map(|path| hold(path, kind)));
+            holds.extend(task.scope.iter().map(|path| hold(path.clone(), kind)));
+        }
+        // Published work that is checked again writes nothing, so others may go on merging.
+        let is_merged = !attempt.place.was_edited_in_place();
+        holds.extend(task.turns(is_merged).into_iter().map(|path| hold(path, kind)));
+        if let Some(previous) = earlier.last()
+            && !in_place
+        {
+            holds.extend(previous.turns_for_retry().into_iter().map(|path| hold(path, resting)));
         }
     }
 

@@ -9,7 +9,7 @@ use super::refusal::ensure;
 use super::{
     Attempt, Facts, Footprint, Hold, OtherFiles, Phase, Refusal, Run, Strays, TaskFacts, Tick, Verification, named,
 };
-use crate::plan::{Digest, RelPath, RunId, TaskId};
+use crate::plan::{Digest, LockName, RelPath, RunId, TaskId};
 
 /// Why a pass no longer counts.
 #[derive(Clone, Debug, PartialEq)]
@@ -102,7 +102,13 @@ impl Situation {
         if let Some(taker) = taker {
             let task = run.task(taker);
             for path in task.shared.iter().cloned() {
-                situation.holds.push(Hold { run: run.id.clone(), task: task.id.clone(), path, kind: HoldKind::Active });
+                situation.holds.push(Hold {
+                    run: run.id.clone(),
+                    task: task.id.clone(),
+                    path,
+                    kind: HoldKind::Active,
+                    in_place: true,
+                });
             }
         }
         for &task in run.plan.graph().order() {
@@ -171,21 +177,22 @@ impl Situation {
             return Some(Stale::Damaged);
         }
 
-        let mut changed = Vec::new();
-        if scope.listing != pass.basis.scope {
-            changed.push(scope);
-        }
-        for (path, recorded) in &pass.basis.shared {
+        let mut changed = scope.differences.clone();
+        let is_own = |file: &&String| !found.superseded.contains(*file);
+        for path in pass.basis.shared.keys() {
             if !self.answers_for(run, task, path) {
                 continue;
             }
             let Some(shared) = found.shared.get(path) else { return Some(Stale::Unobserved) };
-            if shared.listing != *recorded {
-                changed.push(shared);
-            }
+            changed.extend(shared.differences.iter().filter(is_own).cloned());
         }
-        if !changed.is_empty() {
-            return Some(Stale::Files(changed.iter().flat_map(|files| files.differences.clone()).collect()));
+        if pass.basis.changed.is_some() {
+            let Some(files) = &found.changed else { return Some(Stale::Unobserved) };
+            let is_held = |file: &String| self.holds.iter().any(|hold| hold.in_place && hold.path.covers(file));
+            changed.extend(files.differences.iter().filter(is_own).filter(|file| !is_held(file)).cloned());
+        }
+        if scope.listing != pass.basis.scope || !changed.is_empty() {
+            return Some(Stale::Files(changed));
         }
         self.judge_upstream(run, task, pass)
     }
@@ -288,24 +295,38 @@ impl Situation {
 
     /// Nobody else, in any run, may hold a path that this task is about to write.
     pub(super) fn require_turn_to_write(&self, run: &Run, task: usize) -> Result<(), Refusal> {
-        self.require_unheld(run, task, HoldKind::Resting)
+        let for_retry = run.attempt(task).map(Attempt::turns_for_retry).unwrap_or_default();
+        self.require_unheld(run, task, &for_retry, HoldKind::Resting)
     }
 
     /// Nobody else may be at work on a path that this task's checks are about to judge.
     pub(super) fn require_turn_to_check(&self, run: &Run, task: usize) -> Result<(), Refusal> {
-        self.require_unheld(run, task, HoldKind::Active)
+        let collisions = run.attempt(task).map_or(&[][..], |attempt| &attempt.collisions);
+        self.require_unheld(run, task, collisions, HoldKind::Active)
+    }
+
+    /// The active attempts' holds on any of the `files` that a task's private work has changed.
+    pub fn collisions<'f>(&self, run: &Run, task: usize, files: impl Iterator<Item = &'f String> + Clone) -> Vec<Hold> {
+        let holds = self.holds_of_others(run, task, HoldKind::Active);
+        holds.filter(|hold| files.clone().any(|file| hold.path.covers(file))).cloned().collect()
+    }
+
+    /// The task wants the paths that it lists, its lock, and `further` paths.
+    fn require_unheld(&self, run: &Run, task: usize, further: &[RelPath], weakest: HoldKind) -> Result<(), Refusal> {
+        let planned = run.task(task);
+        let lock = planned.lock.as_ref().map(LockName::as_path);
+        let wanted = planned.writable().chain(&lock).chain(further);
+        match self.holds_of_others(run, task, weakest).find(|hold| wanted.clone().any(|path| path.overlaps(&hold.path)))
+        {
+            Some(hold) => Err(Refusal::Held(hold.clone())),
+            None => Ok(()),
+        }
     }
 
     /// Holds that are weaker than `weakest` do not count.
-    fn require_unheld(&self, run: &Run, task: usize, weakest: HoldKind) -> Result<(), Refusal> {
-        let task = run.task(task);
-        for hold in &self.holds {
-            let is_own = hold.run == run.id && hold.task == task.id;
-            if !is_own && hold.kind >= weakest && task.writable().any(|path| path.overlaps(&hold.path)) {
-                return Err(Refusal::Held(hold.clone()));
-            }
-        }
-        Ok(())
+    fn holds_of_others(&self, run: &Run, task: usize, weakest: HoldKind) -> impl Iterator<Item = &Hold> {
+        let is_own = move |hold: &Hold| hold.run == run.id && hold.task == run.task(task).id;
+        self.holds.iter().filter(move |hold| hold.kind >= weakest && !is_own(hold))
     }
 }
 

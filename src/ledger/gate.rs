@@ -33,6 +33,9 @@ pub enum GateFinding {
         ending: String,
         /// The end of what it printed.
         output: Blob,
+        /// The task with whose work the check first fails.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        culprit: Option<TaskId>,
     },
     /// The checks passed, but this changed while they ran.
     FilesChanged(String),
@@ -135,6 +138,19 @@ impl Run {
     pub fn gate_is_conclusive(&self, situation: &Situation) -> bool {
         let has_no_result = |task| matches!(self.gate_finding(task), Some(GateFinding::NotRun(_)));
         situation.gate_is_current() && !(0..self.tasks.len()).any(has_no_result)
+    }
+
+    /// Names the task that broke the checks of `victims`, and sends it back with `note` if it may be retried.
+    /// Says whether it was sent back.
+    pub fn blame(&mut self, victims: &[usize], culprit: usize, note: String, now: Time) -> bool {
+        let id = self.task(culprit).id.clone();
+        for &victim in victims {
+            if let Some(GateFinding::Failed { culprit, .. }) = &mut self.record_mut(victim).gate_finding {
+                *culprit = Some(id.clone());
+            }
+        }
+        let may_be_retried = self.task(culprit).idempotent && self.attempts_left(culprit) > 0;
+        may_be_retried && self.is_accepted(culprit) && self.reject(culprit, note, now).is_ok()
     }
 
     /// `facts` are those after the checks.

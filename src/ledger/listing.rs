@@ -1,6 +1,7 @@
 //! Snapshots of files, and the handles by which a run names bulky text.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
@@ -54,6 +55,7 @@ pub struct Entry {
 }
 
 /// Files and their contents: one `KIND SHA256 PATH` line each, sorted by path.
+/// A listing of chosen paths has the kind `-` for one that holds no file.
 /// In a path, a backslash, a control character or a byte that is not UTF-8 is written `\xNN`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listing(pub String);
@@ -67,10 +69,25 @@ impl Listing {
         files.dedup_by(|a, b| a.0.as_ref() == b.0.as_ref());
         let mut text = String::with_capacity(files.iter().map(|(path, _)| PREFIX + path.as_ref().len() + 1).sum());
         for (path, entry) in &files {
-            text.push(Kind::LETTERS[entry.kind as usize].1.into());
-            text.extend([" ", entry.digest.hex().as_str(), " ", path.as_ref(), "\n"]);
+            push_line(&mut text, Kind::LETTERS[entry.kind as usize].1, entry.digest, path.as_ref());
         }
         Self(text)
+    }
+
+    /// A line for each of `paths`, so that the listing also tells which files are missing.
+    pub fn of_paths<'p>(paths: impl IntoIterator<Item = &'p str>, present: &Self) -> Self {
+        let mut text = String::new();
+        for path in BTreeSet::from_iter(paths) {
+            match present.get(path) {
+                Some(entry) => push_line(&mut text, Kind::LETTERS[entry.kind as usize].1, entry.digest, path),
+                None => push_line(&mut text, b'-', Digest::default(), path),
+            }
+        }
+        Self(text)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        self.lines().map(|(_, path)| path)
     }
 
     pub fn blob(&self) -> Blob {
@@ -89,15 +106,19 @@ impl Listing {
         self.lines().filter(|(prefix, _)| prefix.starts_with('?')).map(|(_, path)| path.to_owned()).collect()
     }
 
-    /// A binary search over the text.
     pub fn get(&self, path: &str) -> Option<Entry> {
+        self.find(path)?
+    }
+
+    /// A binary search over the text. It gives `Some(None)` for a path that is listed as holding no file.
+    pub fn find(&self, path: &str) -> Option<Option<Entry>> {
         let mut rest = self.0.as_str();
         while !rest.is_empty() {
             let start = memchr::memrchr(b'\n', &rest.as_bytes()[..rest.len() / 2]).map_or(0, |end| end + 1);
             let (line, after) = rest[start..].split_once('\n')?;
             let (prefix, found) = line.split_at_checked(PREFIX)?;
             rest = match path.cmp(found) {
-                Ordering::Equal => return entry(prefix),
+                Ordering::Equal => return Some(entry(prefix)),
                 Ordering::Less => &rest[..start],
                 Ordering::Greater => after,
             };
@@ -125,6 +146,11 @@ impl Listing {
             }
         }
     }
+}
+
+fn push_line(text: &mut String, kind: u8, digest: Digest, path: &str) {
+    text.push(kind.into());
+    text.extend([" ", digest.hex().as_str(), " ", path, "\n"]);
 }
 
 fn entry(prefix: &str) -> Option<Entry> {

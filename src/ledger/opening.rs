@@ -17,6 +17,8 @@ pub struct Opening {
     pub private: bool,
     /// The [work to continue](Run::work_to_continue), if that is still there.
     pub work: Option<Uuid>,
+    /// As in [`Attempt`].
+    pub unmerged: Blob,
     pub baseline: Blob,
     pub revision: Option<String>,
     /// The watch to open, in a git work tree: a private worker's own, or else the run's if it has none.
@@ -48,6 +50,10 @@ impl Run {
             // The person who sent it back has asked for the retry.
             return Ok(());
         }
+        if phase == Phase::Conflicted && last.backend.kind == BackendKind::Host {
+            // Nothing is run again. The host is only given a tree in which to fit its work in.
+            return Ok(());
+        }
         ensure(phase.has_failed() || phase == Phase::Cancelled, Refusal::NotRetryable)?;
         let vouched_for = last.reconciliations.last().is_some_and(|reconciliation| reconciliation.retry_safe);
         ensure(self.task(task).idempotent || vouched_for, Refusal::RetryUnsafe)
@@ -55,6 +61,7 @@ impl Run {
 
     pub fn open(&mut self, task: usize, opening: Opening, situation: &Situation, now: Time) -> Result<(), Refusal> {
         self.may_open(task, opening.backend.kind, opening.retry, situation)?;
+        ensure(opening.private || !self.task(task).scopeless, Refusal::NeedsTree)?;
         let mut own_watch = None;
         if opening.private && opening.backend.kind == BackendKind::Process {
             own_watch = opening.watch;
@@ -66,6 +73,8 @@ impl Run {
             backend: opening.backend,
             execution: Outcome::Running,
             started_at: now,
+            opened: self.clock,
+            landed: None,
             ended_at: None,
             deadline: now.plus(self.task(task).deadline_ms),
             edition: self.edition(),
@@ -84,6 +93,9 @@ impl Run {
             rejections: Vec::new(),
             first_accepted_at: None,
             refund: None,
+            conflict: None,
+            collisions: Vec::new(),
+            unmerged: opening.unmerged,
         };
         let record = self.record_mut(task);
         record.withdraw_acceptance(Acceptance::Pending);
@@ -96,7 +108,8 @@ impl Run {
     pub fn work_to_continue(&self, task: usize, backend: &Backend, private: bool) -> Option<Uuid> {
         let last = self.attempt(task)?;
         let same_files = if private {
-            !last.place.in_project() && last.backend == *backend
+            // After a conflict, the old tree lacks the very changes that the work must fit with.
+            !last.place.in_project() && last.backend == *backend && last.conflict.is_none()
         } else {
             last.place == Place::InPlace && !last.was_accepted()
         };

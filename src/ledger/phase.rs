@@ -24,6 +24,8 @@ pub enum Phase {
     /// The checks failed while other tasks were using the project, so they get one more run.
     AwaitingRepeat,
     ChecksFailed,
+    /// Private work does not fit with what has reached the project since it began.
+    Conflicted,
     /// Private work has passed, and is being written into the project.
     Publishing,
     /// Private work has passed, but could not be written into the project.
@@ -70,6 +72,7 @@ impl Attempt {
             // Giving up on work does not undo its failure.
             Outcome::Cancelled if self.status() == Some(Status::Failed) => Phase::Failed,
             Outcome::Cancelled => Phase::Cancelled,
+            Outcome::Completed if self.conflict.is_some() => Phase::Conflicted,
             Outcome::Completed => self.phase_of_checks(),
         }
     }
@@ -107,6 +110,7 @@ impl Phase {
             | Self::Completed
             | Self::AwaitingRepeat
             | Self::ChecksFailed
+            | Self::Conflicted
             | Self::Unpublished
             | Self::Passed
             | Self::SentBack
@@ -123,6 +127,7 @@ impl Phase {
             | Self::ChecksCutShort
             | Self::AwaitingRepeat
             | Self::ChecksFailed
+            | Self::Conflicted
             | Self::Publishing
             | Self::Unpublished
             | Self::Passed => true,
@@ -143,6 +148,6 @@ impl Phase {
     }
 
     pub fn has_failed(self) -> bool {
-        matches!(self, Self::Failed | Self::ChecksFailed | Self::AwaitingRepeat)
+        matches!(self, Self::Failed | Self::ChecksFailed | Self::AwaitingRepeat | Self::Conflicted)
     }
 }

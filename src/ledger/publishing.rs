@@ -16,8 +16,13 @@ pub enum Publication {
 }
 
 impl Attempt {
-    /// Why work that has passed is not in the project, if publishing it did not succeed.
+    /// Why finished work is not in the project, if merging or publishing it did not succeed.
     pub fn why_unpublished(&self) -> Option<Refusal> {
+        if let Some(conflict) = &self.conflict
+            && !conflict.paths.is_empty()
+        {
+            return Some(Refusal::Conflict(conflict.paths.clone()));
+        }
         match &self.place {
             Place::Conflict(paths) => Some(Refusal::Conflict(paths.clone())),
             Place::WriteFailed(error) => Some(Refusal::WriteFailed(error.clone())),
@@ -31,7 +36,10 @@ impl Run {
         ensure(self.phase(task) == Some(Phase::Publishing), Refusal::NothingPrivate)?;
         match publication {
             Publication::Published => {
-                self.attempt_mut(task).place = Place::Published;
+                let tick = self.clock;
+                let attempt = self.attempt_mut(task);
+                attempt.place = Place::Published;
+                attempt.landed = Some(tick);
                 self.note_verified_files(task);
             }
             Publication::Conflict(paths) => self.attempt_mut(task).place = Place::Conflict(paths),
@@ -60,7 +68,10 @@ impl Run {
             retry_safe: false,
             witness: Witness::Operator,
         };
+        let tick = self.clock;
         let attempt = self.attempt_mut(task);
+        attempt.forget_conflict();
+        attempt.landed = Some(tick);
         attempt.reconcile(reconciliation, None);
         attempt.shelve_verification();
         attempt.place = Place::Applied;

@@ -9,6 +9,8 @@ pub enum Refusal {
     NeedsLaunch,
     #[error("This task is host-owned; it has no process to launch or collect.")]
     NeedsHost,
+    #[error("This task has no scope, so it can only work in a private tree.")]
+    NeedsTree,
     #[error("Task is already accepted.")]
     AlreadyAccepted,
     #[error("Task already has an attempt; reconcile it, then retry.")]
@@ -27,7 +29,7 @@ pub enum Refusal {
     Stale(Stale),
     #[error("Run capacity is occupied until active work is reconciled.")]
     Capacity,
-    #[error("Write scope is owned by another active attempt.\n  {} is held by task {} of run {}", .0.path, .0.task, .0.run)]
+    #[error("Write scope is owned by another active attempt.\n  {} is held by task {} of run {}", .0.path.as_turn(), .0.task, .0.run)]
     Held(Hold),
     #[error("Stale or missing attempt identity.")]
     WrongAttempt,
@@ -101,7 +103,7 @@ impl Refusal {
     /// A stable name for programs.
     pub fn code(&self) -> &'static str {
         match self {
-            Self::NeedsLaunch | Self::NeedsHost => "wrong-backend-kind",
+            Self::NeedsLaunch | Self::NeedsHost | Self::NeedsTree => "wrong-backend-kind",
             Self::AlreadyAccepted => "already-accepted",
             Self::AlreadyStarted => "already-started",
             Self::NotStarted => "not-started",

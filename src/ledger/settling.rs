@@ -160,6 +160,7 @@ impl Run {
             | Phase::Completed
             | Phase::AwaitingRepeat
             | Phase::ChecksFailed
+            | Phase::Conflicted
             | Phase::Publishing
             | Phase::Unpublished
             | Phase::Passed

@@ -60,7 +60,7 @@ pub enum Decision {
     ConfirmCancel,
     /// The worker has asked for a person.
     Unblock,
-    /// Passed work cannot be published over these files.
+    /// The work cannot be merged with these files, and cannot simply be done again.
     Resolve(Vec<String>),
     /// Writing passed work into the project ended with this error.
     MendWrite(String),
@@ -128,7 +128,17 @@ impl Run {
             Phase::AwaitingRepeat => self.checking_step(task, Step::Act(Action::Repeat), situation),
             Phase::ChecksFailed => self.step_after_failed_checks(task, attempt, situation),
             Phase::Publishing => Step::Act(Action::Publish),
-            Phase::Unpublished => Step::Ask(unpublished(&attempt.place)),
+            Phase::Conflicted => self.step_after_conflict(task, attempt, situation),
+            Phase::Unpublished => match &attempt.place {
+                Place::WriteFailed(error) => Step::Ask(Decision::MendWrite(error.clone())),
+                // A file was edited while the checks ran, so the work is merged and checked again.
+                Place::Conflict(_)
+                | Place::InPlace
+                | Place::Private
+                | Place::Publishing
+                | Place::Published
+                | Place::Applied => self.checking_step(task, Step::Act(Action::Verify), situation),
+            },
             Phase::Passed => self.step_after_pass(task, situation),
             Phase::Failed | Phase::Cancelled if attempt.is_taken_over() => {
                 self.checking_step(task, Step::Ask(Decision::Repair), situation)
@@ -147,6 +157,14 @@ impl Run {
             self.checking_step(task, Step::Ask(Decision::Repair), situation)
         } else {
             self.opening_step(task, Action::Retry, situation)
+        }
+    }
+
+    fn step_after_conflict(&self, task: usize, attempt: &Attempt, situation: &Situation) -> Step {
+        let step = self.opening_step(task, Action::Retry, situation);
+        match (&step, attempt.why_unpublished()) {
+            (Step::Ask(Decision::Vouch | Decision::GrantAttempt), Some(refusal)) => hindrance(refusal),
+            _ => step,
         }
     }
 
@@ -193,14 +211,6 @@ impl Run {
     }
 }
 
-fn unpublished(place: &Place) -> Decision {
-    match place {
-        Place::Conflict(paths) => Decision::Resolve(paths.clone()),
-        Place::WriteFailed(error) => Decision::MendWrite(error.clone()),
-        Place::InPlace | Place::Private | Place::Publishing | Place::Published | Place::Applied => Decision::Reconcile,
-    }
-}
-
 /// The step for a task whose action would be refused.
 fn hindrance(refusal: Refusal) -> Step {
     match refusal {
@@ -223,6 +233,7 @@ fn hindrance(refusal: Refusal) -> Step {
         // These answer a command that was given in the wrong phase or with wrong input, which no step is.
         Refusal::NeedsLaunch
         | Refusal::NeedsHost
+        | Refusal::NeedsTree
         | Refusal::AlreadyAccepted
         | Refusal::AlreadyStarted
         | Refusal::NotStarted

@@ -3,6 +3,7 @@
 //! When work begins that could write the project, the run opens a [`Watch`] that holds the state of the work tree. A later difference
 //! from that state is a stray, unless [`ExpectedChanges`] accounts for it.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 use std::ops::Bound;
@@ -105,6 +106,9 @@ pub struct LeftFiles {
     pub paths: Vec<RelPath>,
     /// There are none where version 2 did not note them. The paths may then hold anything until some are noted.
     pub listings: Vec<Blob>,
+    /// As in [`Basis`](super::Basis).
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changed: Option<Blob>,
 }
 
 impl Record {
@@ -154,9 +158,13 @@ impl Run {
 
     /// `listings` are those of the task's scope and of its shared paths.
     pub fn note_left_files(&mut self, task: usize, listings: Vec<Blob>) {
-        let left = LeftFiles { tick: self.clock, paths: self.task(task).writable().cloned().collect(), listings };
+        let paths = self.task(task).writable().cloned().collect();
+        self.note_left(task, LeftFiles { tick: self.clock, paths, listings, changed: None });
+    }
+
+    fn note_left(&mut self, task: usize, left: LeftFiles) {
         let record = self.record_mut(task);
-        record.left.retain(|earlier| earlier.paths != left.paths || earlier.listings != left.listings);
+        record.left.retain(|earlier| LeftFiles { tick: left.tick, ..earlier.clone() } != left);
         record.left.retain(|earlier| !earlier.listings.is_empty());
         record.left.push(left);
     }
@@ -165,7 +173,15 @@ impl Run {
     pub(super) fn note_verified_files(&mut self, task: usize) {
         let Some(verification) = self.verification(task) else { return };
         let basis = &verification.basis;
-        self.note_left_files(task, basis.shared.values().chain([&basis.scope]).cloned().collect());
+        let planned = self.task(task);
+        let is_listed = |path: &&RelPath| basis.changed.is_none() || !planned.merged.contains(path);
+        let left = LeftFiles {
+            tick: self.clock,
+            paths: planned.writable().filter(is_listed).cloned().collect(),
+            listings: basis.shared.values().chain([&basis.scope]).cloned().collect(),
+            changed: basis.changed.clone(),
+        };
+        self.note_left(task, left);
     }
 
     /// The watch of another run that a new one here must continue, so as not to adopt its strays.
@@ -214,28 +230,41 @@ pub struct ExpectedChanges<'a> {
     scopes: BTreeSet<&'a str>,
     /// By path of a task: what the task left there, and the run that stores those listings.
     left: HashMap<&'a str, Vec<(&'a Run, &'a LeftFiles)>>,
+    /// The listings of the files that private work has merged, or is merging, latest first.
+    merged: Vec<(Tick, &'a Run, &'a Blob)>,
 }
 
 impl<'a> ExpectedChanges<'a> {
     pub fn new(own: &'a Run, others: impl IntoIterator<Item = &'a Run>, watch: &Watch) -> Self {
-        let mut expected =
-            Self { own, open: HashSet::new(), given: HashSet::new(), scopes: BTreeSet::new(), left: HashMap::new() };
+        let mut expected = Self {
+            own,
+            open: HashSet::new(),
+            given: HashSet::new(),
+            scopes: BTreeSet::new(),
+            left: HashMap::new(),
+            merged: Vec::new(),
+        };
         for run in others.into_iter().chain([own]) {
             expected.given.extend(run.given.iter().map(String::as_str));
             for (task, record) in run.plan.tasks.iter().zip(&run.tasks) {
                 expected.scopes.extend(task.writable().map(RelPath::as_str));
                 if record.may_be_writing() {
                     expected.open.extend(task.writable().map(RelPath::as_str));
+                    let changed =
+                        record.attempts.last().and_then(|it| it.verification.as_ref()?.basis.changed.as_ref());
+                    expected.merged.extend(changed.map(|changed| (Tick::STILL, run, changed)));
                 }
             }
             // What was left before the watch opened is in its baseline, if it was still there.
             let recent = run.every_record().flat_map(|record| &record.left).filter(|left| left.tick >= watch.opened);
             for left in recent {
+                expected.merged.extend(left.changed.iter().map(|changed| (left.tick, run, changed)));
                 for path in &left.paths {
                     expected.left.entry(path.as_str()).or_default().push((run, left));
                 }
             }
         }
+        expected.merged.sort_by_key(|(tick, ..)| Reverse(*tick));
         expected
     }
 
@@ -261,8 +290,24 @@ impl<'a> ExpectedChanges<'a> {
     }
 
     /// Whether these very bytes were allowed, pinned or left by a task. `read` gives a stored listing.
-    pub fn covers<L: AsRef<Listing>>(&self, file: &ChangedFile, read: impl FnMut(&Run, &Blob) -> Option<L>) -> bool {
-        self.was_allowed(file) || self.was_left(file, read) || self.was_pinned(file)
+    pub fn covers<L: AsRef<Listing>>(
+        &self,
+        file: &ChangedFile,
+        mut read: impl FnMut(&Run, &Blob) -> Option<L>,
+    ) -> bool {
+        self.was_allowed(file)
+            || self.was_left(file, &mut read)
+            || self.was_pinned(file)
+            || self.merged_versions(&file.path, read).any(|(_, entry)| entry == file.entry)
+    }
+
+    /// What private work has left at a path outside its scope, latest first.
+    pub fn merged_versions<L: AsRef<Listing>>(
+        &self,
+        path: &str,
+        mut read: impl FnMut(&Run, &Blob) -> Option<L>,
+    ) -> impl Iterator<Item = (Tick, Option<Entry>)> {
+        self.merged.iter().filter_map(move |(tick, run, blob)| Some((*tick, read(run, blob)?.as_ref().find(path)?)))
     }
 
     /// What a stray was before it strayed, where that is not what the baseline has: what a person allowed, or else
@@ -276,8 +321,14 @@ impl<'a> ExpectedChanges<'a> {
         if let Some(file) = allowed.find(|file| file.path == path) {
             return Some(file.clone());
         }
-        let (run, left) =
-            enclosing(path).filter_map(|folder| self.left.get(folder)).flatten().max_by_key(|(_, left)| left.tick)?;
+        let latest =
+            enclosing(path).filter_map(|folder| self.left.get(folder)).flatten().max_by_key(|(_, left)| left.tick);
+        if let Some((tick, entry)) = self.merged_versions(path, &mut read).next()
+            && latest.is_none_or(|(_, left)| left.tick < tick)
+        {
+            return Some(ChangedFile { path: path.to_owned(), entry });
+        }
+        let (run, left) = latest?;
         let entry =
             left.listings.iter().filter_map(|blob| read(run, blob)).find_map(|listing| listing.as_ref().get(path));
         Some(ChangedFile { path: path.to_owned(), entry })

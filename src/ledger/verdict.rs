@@ -68,6 +68,7 @@ impl Run {
             | Phase::Checking
             | Phase::ChecksCutShort
             | Phase::AwaitingRepeat
+            | Phase::Conflicted
             | Phase::Publishing
             | Phase::Unpublished
             | Phase::SentBack

@@ -43,6 +43,9 @@ pub struct Verification {
     /// Why it did not pass, if no check says so.
     #[serde(default, skip_serializing_if = "is_default")]
     pub problem: Option<String>,
+    /// What may explain a check's failure, and what to do about it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub remark: Option<String>,
     /// Why an earlier pass had gone stale.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cause: Option<String>,
@@ -67,6 +70,9 @@ pub struct Verification {
     /// It failed while other tasks were using the project, and may be repeated.
     #[serde(default, skip_serializing_if = "is_default")]
     pub disturbed: bool,
+    /// It failed while other checks were running.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overlapped: bool,
 }
 
 /// Everything that a verification's result depends on.
@@ -80,6 +86,9 @@ pub struct Basis {
     /// Outside the fingerprint, because other tasks take their turn with these.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shared: BTreeMap<RelPath, Blob>,
+    /// The files that private work has changed outside its scope and those paths, with any that it deleted.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub changed: Option<Blob>,
     /// `scope` was listed by the original's rules: no modes, and ignored files too.
     #[serde(default, skip_serializing_if = "is_default")]
     pub original: bool,
@@ -87,7 +96,10 @@ pub struct Basis {
 
 impl Basis {
     pub fn fingerprint(&self) -> Digest {
-        Digest::of_json(&(self.contract, &self.scope, self.upstream))
+        match &self.changed {
+            Some(changed) => Digest::of_json(&(self.contract, &self.scope, self.upstream, changed)),
+            None => Digest::of_json(&(self.contract, &self.scope, self.upstream)),
+        }
     }
 }
 
@@ -112,13 +124,17 @@ impl Verification {
 
     /// Why it did not pass, in a sentence.
     pub fn failure(&self) -> Option<String> {
-        let by_check = self.failed_check().map(|check| format!("Check {} {}.", check.id, check.ending.describe()));
-        by_check.or_else(|| self.problem.clone())
+        let Some(check) = self.failed_check() else { return self.problem.clone() };
+        let failure = format!("Check {} {}.", check.id, check.ending.describe());
+        Some(match &self.remark {
+            Some(remark) => format!("{failure} {remark}"),
+            None => failure,
+        })
     }
 
     /// The blobs that must be whole for this to count as evidence.
     pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
         let output = self.checks.iter().flat_map(|check| check.ending.streams());
-        output.chain([&self.basis.scope]).chain(self.basis.shared.values())
+        output.chain([&self.basis.scope]).chain(self.basis.shared.values()).chain(&self.basis.changed)
     }
 }

@@ -6,8 +6,9 @@ use uuid::Uuid;
 
 use super::refusal::ensure;
 use super::{Acceptance, Attempt, Basis, Blob, CheckReceipt, Liveness, Owner, Phase, Place, Refusal, Run, Situation};
+use super::{Conflict, Stop};
 use super::{Outcome, Stale, Status, Strays, Time, Verification, named};
-use crate::plan::RelPath;
+use crate::plan::{CheckId, RelPath};
 
 /// The work as it was found just before its checks.
 #[derive(Clone)]
@@ -18,6 +19,7 @@ pub struct VerificationStart {
     pub environment: Blob,
     pub scope: Blob,
     pub shared: BTreeMap<RelPath, Blob>,
+    pub changed: Option<Blob>,
     pub missing_artifacts: Vec<RelPath>,
     pub unreadable: Vec<String>,
     /// Every one of those was unreadable before the task's first attempt, too.
@@ -42,12 +44,14 @@ pub enum StrayPolicy {
     SetAside,
 }
 
-/// Something without which the checks fail, and with which they pass.
+/// What makes the difference between checks that fail and checks that pass.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
     Strays(Strays),
     /// Edits of the task's own, outside its paths.
     EditsLeftOut(Vec<RelPath>),
+    /// The work of other tasks, which reached the project after this work began.
+    LaterWork(Conflict),
 }
 
 /// What the checks did.
@@ -59,8 +63,14 @@ pub struct Findings {
     /// The error that kept the checks from being run, or the files from being compared afterwards.
     pub error: Option<String>,
     pub cause: Option<Cause>,
+    /// As in [`Verification`].
+    pub remark: Option<String>,
     /// Other tasks were using the project meanwhile, and the command will repeat a failure.
     pub disturbed: bool,
+    /// Other checks were running meanwhile, and the command will repeat a failure.
+    pub overlapped: bool,
+    /// Why the project will never be as the checks saw it, so that their result says nothing.
+    pub overtaken: Option<String>,
 }
 
 impl Findings {
@@ -68,10 +78,23 @@ impl Findings {
         self.checks.iter().any(|check| check.ending.stop.is_some())
     }
 
+    /// Whether the checks were ended for a reason that has nothing to do with the files.
+    pub fn was_stopped_by_nexus(&self) -> bool {
+        self.checks.iter().any(|check| check.ending.blameless() || check.ending.stop == Some(Stop::Cancelled))
+    }
+
+    pub fn is_pass(&self) -> bool {
+        !self.checks.is_empty() && self.checks.iter().all(|check| check.ending.succeeded()) && self.has_nothing_amiss()
+    }
+
+    fn has_nothing_amiss(&self) -> bool {
+        self.error.is_none() && self.changed.is_empty() && self.overtaken.is_none()
+    }
+
     /// Whether a check ran to its end and failed, with nothing else amiss.
     pub fn is_plain_failure(&self) -> bool {
         let a_check_failed = self.checks.iter().any(|check| !check.ending.succeeded());
-        a_check_failed && !self.was_cut_short() && self.error.is_none() && self.changed.is_empty()
+        a_check_failed && !self.was_cut_short() && self.has_nothing_amiss()
     }
 }
 
@@ -81,6 +104,8 @@ impl Run {
         let free = self.is_verified_for_free(task, attempt);
         match attempt.phase() {
             Phase::Completed | Phase::AwaitingRepeat | Phase::Unpublished => {}
+            // A person may have undone the other change.
+            Phase::Conflicted => {}
             // A verifier that was killed is simply replaced.
             Phase::Checking => ensure(liveness == Liveness::Stopped, Refusal::NotVerifiable)?,
             Phase::ChecksFailed => ensure(free, Refusal::AlreadyFailed)?,
@@ -182,6 +207,7 @@ impl Run {
             scope: start.scope,
             upstream: self.upstream(task),
             shared: start.shared,
+            changed: start.changed,
             original: false,
         };
         let verification = Verification {
@@ -198,6 +224,7 @@ impl Run {
             basis,
             checks: Vec::new(),
             problem: None,
+            remark: None,
             cause: situation.stale(task).map(Stale::first_cause),
             new_files: start.new_files,
             set_aside: start.set_aside,
@@ -206,6 +233,7 @@ impl Run {
             isolated: start.isolated,
             counted: !self.is_verified_for_free(task, attempt),
             disturbed: false,
+            overlapped: false,
         };
 
         let record = self.record_mut(task);
@@ -213,6 +241,7 @@ impl Run {
         record.gate_finding = None;
         let attempt = self.attempt_mut(task);
         attempt.abandon_verification(now);
+        attempt.forget_conflict();
         attempt.verification = Some(verification);
         // Work that a person has taken over is judged as it stands, however its last checks ended.
         attempt.execution = Outcome::Completed;
@@ -237,25 +266,34 @@ impl Run {
 
         let tick = self.clock;
         let attempt = self.attempt_mut(task);
+        let was_cancelled = attempt.phase() == Phase::Cancelling;
         let (status, problem) = judge(&findings, planned, attempt.phase());
         let files_unchanged = status != Status::Ambiguous && problem.is_none();
-        let repeated_before = attempt.history.iter().any(|earlier| earlier.disturbed);
-        let disturbed = status == Status::Failed && findings.disturbed && findings.cause.is_none() && !repeated_before;
+        let may_be_repeated = status == Status::Failed && findings.cause.is_none() && !attempt.was_repeated();
+        let disturbed = may_be_repeated && (findings.disturbed || findings.overlapped);
         let strays_decide = matches!(findings.cause, Some(Cause::Strays(_)));
         let interrupted = findings.checks.iter().any(|check| check.ending.blameless());
+        let all_stopped = findings.checks.iter().all(|check| check.ending.proved_stopped);
+        let overtaken = findings.overtaken.is_some() && all_stopped && !was_cancelled;
         if let Some(verification) = &mut attempt.verification {
             verification.status = status;
             verification.problem = problem;
+            verification.remark = findings.remark;
             verification.disturbed = disturbed;
+            verification.overlapped = disturbed && findings.overlapped;
             verification.ended_at = Some(now);
             verification.tick = tick;
             verification.checks = findings.checks;
-            if let Some(Cause::EditsLeftOut(paths)) = findings.cause {
-                verification.needed = paths;
+            if let Some(Cause::EditsLeftOut(paths)) = &findings.cause {
+                verification.needed.clone_from(paths);
             }
-            if disturbed || interrupted || strays_decide {
+            if disturbed || interrupted || strays_decide || overtaken {
                 verification.counted = false;
             }
+        }
+        if overtaken {
+            attempt.shelve_verification();
+            return Ok(());
         }
         if strays_decide {
             // Nobody can tell whether the work is right until a person has dealt with the strays.
@@ -269,6 +307,9 @@ impl Run {
         if status == Status::Passed && attempt.place == Place::Private {
             attempt.place = Place::Publishing;
         }
+        if status == Status::Passed && attempt.place.in_project() {
+            attempt.landed.get_or_insert(tick);
+        }
         // Only unaccepted work in place leaves files that are put down to the task.
         let leaves_files = attempt.place.was_edited_in_place() && !attempt.was_accepted();
         if leaves_files && files_unchanged {
@@ -277,7 +318,30 @@ impl Run {
         if status != Status::Passed {
             self.record_mut(task).withdraw_acceptance(Acceptance::Rejected);
         }
+        if let Some(Cause::LaterWork(conflict)) = findings.cause
+            && status == Status::Failed
+        {
+            self.note_conflict(task, conflict);
+        }
         Ok(())
+    }
+
+    /// A check that failed on the very work that it has now passed.
+    pub fn flaky_check(&self, task: usize) -> Option<&CheckId> {
+        let pass = self.verification(task).filter(|it| it.status == Status::Passed)?;
+        let earlier = self.tasks[task].attempts.iter().flat_map(|attempt| attempt.verifications());
+        let mut failures = earlier.filter(|it| it.status == Status::Failed && it.needed.is_empty());
+        let same = failures
+            .rfind(|it| it.basis == pass.basis && it.set_aside == pass.set_aside && it.isolated == pass.isolated)?;
+        // In the project itself, a neighbour or a person may have changed any other file in between.
+        if same.isolated || same.overlapped { same.failed_check().map(|check| &check.id) } else { None }
+    }
+}
+
+impl Attempt {
+    /// Whether it has had its one free repeat.
+    pub fn was_repeated(&self) -> bool {
+        self.history.iter().any(|earlier| earlier.disturbed)
     }
 }
 
@@ -285,6 +349,9 @@ impl Run {
 fn judge(findings: &Findings, planned: usize, phase: Phase) -> (Status, Option<String>) {
     if phase == Phase::Cancelling {
         return (Status::Ambiguous, Some("The attempt was cancelled while its checks ran.".to_owned()));
+    }
+    if let Some(why) = &findings.overtaken {
+        return (Status::Ambiguous, Some(why.clone()));
     }
     if findings.was_cut_short() {
         return (Status::Ambiguous, None);

@@ -52,4 +52,4 @@ macro_rules! ids {
         }
     )*};
 }
-ids!(RunId "Run", TaskId "Task", CheckId "Check", CheckpointName "Checkpoint");
+ids!(RunId "Run", TaskId "Task", CheckId "Check", CheckpointName "Checkpoint", LockName "Lock");

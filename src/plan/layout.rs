@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 
 use super::problems::Location;
-use super::{Graph, MAX_TASKS, Problems, RelPath, Task, TaskId, did_you_mean, enclosing, nestings};
+use super::{Graph, MAX_TASKS, Problems, RelPath, Reserved, Task, TaskId, did_you_mean, enclosing, nestings};
 
 /// Each suggestion looks at every id, so only this many unknown dependencies get one.
 const MAX_SUGGESTIONS: usize = 20;
+
+const SHARE_INSTEAD: &str = "To let tasks change the same files, list those under shared in each, or leave out scope. Their changes are merged.";
 
 /// The field of a task in which a path is listed.
 #[derive(Clone, Copy)]
@@ -31,6 +33,19 @@ pub(super) fn check(tasks: &[Task], problems: &mut Problems) {
         check_own_paths(task, problems);
     }
     check_overlaps(tasks, problems);
+    check_scopeless_artifacts(tasks, problems);
+}
+
+fn check_scopeless_artifacts(tasks: &[Task], problems: &mut Problems) {
+    let mut reserved = None;
+    for task in tasks.iter().filter(|task| task.scopeless) {
+        for artifact in &task.artifacts {
+            if reserved.get_or_insert_with(|| Reserved::of(tasks)).covers(artifact.as_str()) {
+                let message = format!("{artifact} is protected, or lies in another task's scope");
+                problems.add(Location::Task(task.id.as_str()).key("artifacts"), message);
+            }
+        }
+    }
 }
 
 /// The tasks, and then the templates of the tasks that they will generate.
@@ -77,7 +92,7 @@ fn check_own_paths(task: &Task, problems: &mut Problems) {
     }
     let scope: HashSet<&str> = task.scope.iter().map(RelPath::as_str).collect();
     for artifact in &task.artifacts {
-        if enclosing(artifact.as_str()).any(|folder| scope.contains(folder)) {
+        if task.scopeless || enclosing(artifact.as_str()).any(|folder| scope.contains(folder)) {
             problems.check(at.key("artifacts"), artifact.require_writable());
         } else {
             problems.add(at.key("artifacts"), format_args!("{artifact} lies outside the task's scope"));
@@ -110,13 +125,16 @@ fn check_overlaps(tasks: &[Task], problems: &mut Problems) {
                     let field = format!("scope ({inner} and {outer})");
                     let message = format!("Overlapping exclusive write scopes: {other} and {task}");
                     problems.add(at.key(&field), message);
+                    problems.remedy = Some(SHARE_INSTEAD);
                 }
             }
             (Role::Scope, Role::Shared) => {
                 problems.add(at.key("shared"), format_args!("{inner} overlaps the scope {outer} of task {other}"));
+                problems.remedy = Some(SHARE_INSTEAD);
             }
             (Role::Shared, Role::Scope) => {
                 problems.add(at.key("scope"), format_args!("{inner} overlaps {outer}, which task {other} shares"));
+                problems.remedy = Some(SHARE_INSTEAD);
             }
             (Role::Shared, Role::Shared) => {
                 if outer != inner {

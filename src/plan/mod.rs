@@ -11,12 +11,15 @@ mod path;
 mod problems;
 mod program;
 mod read;
+mod reserved;
+mod setup;
 mod source;
 mod suggest;
 mod task;
 #[cfg(test)]
 mod tests;
 mod widening;
+mod width;
 mod writable;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,14 +30,17 @@ use serde::{Deserialize, Serialize};
 pub use digest::Digest;
 pub use generation::{Generation, MAX_LIST_BYTES};
 pub use graph::Graph;
-pub use id::{CheckId, CheckpointName, RunId, TaskId};
+pub use id::{CheckId, CheckpointName, LockName, RunId, TaskId};
 pub use path::{RelPath, STATE_FOLDER, enclosing, nestings};
 pub use problems::Problems;
 pub use program::{Adapter, BUILT_IN, Check, Execution, Invocation, Sandbox, VALIDATE, Variables, looks_secret};
 pub use read::{Files, read};
+pub use reserved::Reserved;
+pub use setup::{SETUP_ID, Setup, Trigger};
 pub use source::schema;
 pub use suggest::{closest, did_you_mean, is_misspelling};
 pub use task::{Checkpoint, Policy, Task, UatMode};
+pub use width::Bottleneck;
 pub use writable::OutsidePath;
 
 const MAX_TASKS: usize = 2000;
@@ -48,7 +54,10 @@ pub struct Plan {
     pub id: RunId,
     pub max_parallel: u32,
     pub config: BTreeMap<String, Setting>,
+    #[serde(deserialize_with = "reserved::read_tasks")]
     pub tasks: Vec<Task>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup: Option<Setup>,
     /// The mode is pinned only if some task [needs a human trial](Task::needs_human_trial).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uat: Option<UatMode>,
@@ -85,18 +94,21 @@ impl Plan {
                 names.extend(task.checks.iter().flat_map(|check| &check.pass_env));
                 names.extend(task.execution.iter().flat_map(|worker| &worker.pass_env));
             }
+            names.extend(self.setup.iter().flat_map(|setup| &setup.program.pass_env));
             names.into_iter().cloned().collect()
         })
     }
 
-    /// Whether some task may write this path.
+    /// Whether some task lists this path, or a folder above it, as one that it writes.
     pub fn may_write(&self, path: &str) -> bool {
-        self.tasks.iter().any(|task| task.may_write(path))
+        self.tasks.iter().any(|task| task.lists(path))
     }
 
     /// A copy of the plan that has other tasks. The caller checks that they fit together.
-    fn replacing_tasks(&self, tasks: Vec<Task>) -> Self {
+    fn replacing_tasks(&self, mut tasks: Vec<Task>) -> Self {
+        reserved::share(&mut tasks);
         Self {
+            setup: self.setup.clone(),
             id: self.id.clone(),
             config: self.config.clone(),
             tasks,

@@ -19,6 +19,8 @@ pub struct Problems {
     count: usize,
     /// What was ignored without being a problem.
     pub(super) notes: Vec<String>,
+    /// A way out that the problems themselves do not show.
+    pub remedy: Option<&'static str>,
 }
 
 #[derive(Debug)]

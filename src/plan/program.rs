@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::json::is_default;
-use super::{CheckId, Digest, RelPath};
+use super::{CheckId, Digest, LockName, RelPath};
 
 /// The command that means this very binary. Its pin is fixed, so an upgrade stales nothing.
 pub const BUILT_IN: &str = "@nexus";
@@ -33,6 +33,8 @@ pub struct Check {
     pub env: Variables,
     #[serde(default, skip_serializing_if = "is_default")]
     pub pass_env: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lock: Option<LockName>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

@@ -6,14 +6,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::json::{Field, List, Object, Within};
-use super::{Adapter, CheckId, CheckpointName, OutsidePath, RelPath, RunId, Sandbox, Setting, TaskId, Variables};
+use super::{Adapter, CheckId, CheckpointName, LockName, OutsidePath, RelPath, RunId, Sandbox, Setting, TaskId};
+use super::{Trigger, Variables};
 
 /// The JSON Schema of a plan file.
 pub fn schema() -> schemars::Schema {
     schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<PlanSource>()
 }
 
-/// Tasks with exclusive write scopes and independent checks.
+/// Tasks for parallel work, each with checks that nexus runs.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(rename = "nexus plan", extend("required" = ["id", "tasks"]))]
@@ -27,6 +28,8 @@ pub struct PlanSource {
     pub max_parallel: Field<Within<1, 32>>,
     /// Settings for workers to read. No secrets.
     pub config: Field<BTreeMap<String, Field<Setting>>>,
+    /// The command that rebuilds ignored dependencies from the manifests, such as npm install.
+    pub setup: Field<Object<SetupSource>>,
     /// Task fields, used by each task that omits them.
     pub defaults: Field<Object<TaskSource>>,
     /// 1 to 2000 tasks.
@@ -53,7 +56,7 @@ impl From<Statements> for Vec<String> {
 /// Defines `TaskSource` and `fill_from` from one list of fields, so that a new field cannot miss its default.
 macro_rules! task_source {
     ($($(#[$doc:meta])* $field:ident: $type:ty,)*) => {
-        /// One piece of work. It needs id, objective, scope and checks, here or in defaults.
+        /// One piece of work. It needs id, objective and checks, here or in defaults.
         #[derive(Clone, Default, Deserialize, JsonSchema)]
         #[serde(default, rename_all = "camelCase")]
         #[schemars(rename = "Task")]
@@ -81,9 +84,9 @@ task_source! {
     acceptance: Field<Statements>,
     /// Tasks that must be accepted first.
     depends_on: List<TaskId>,
-    /// Files and folders that this task alone may write.
+    /// Files and folders that this task alone may write. Without scope or shared, it may write any source that no task reserves.
     scope: List<RelPath>,
-    /// Paths, such as a lock file, that tasks take turns to write.
+    /// Paths, such as a changelog, that other tasks may write too. Their changes are merged.
     shared: List<RelPath>,
     /// Files inside the scope that must exist when the task is verified.
     artifacts: List<RelPath>,
@@ -96,7 +99,7 @@ task_source! {
     max_attempts: Field<Within<1, 10>>,
     /// How long an attempt may take. Default one hour.
     deadline_ms: Field<Within<100, 86_400_000>>,
-    /// Whether a retry is safe without a person confirming it. Default false.
+    /// Whether a retry is safe without a person confirming it. Default false, or true for a task without a scope.
     idempotent: Field<bool>,
     /// Statements of what the worker has been allowed to do.
     authorizations: List<String>,
@@ -104,8 +107,10 @@ task_source! {
     execution: Field<Object<ExecutionSource>>,
     /// false keeps this task, and its checks, out of private trees.
 isolate: Field<bool>,
-/// Absolute paths, or paths that begin with ~/, that the task may write from a private tree.
-writable: List<OutsidePath>,
+    /// Absolute paths, or paths that begin with ~/, that the task may write from a private tree.
+    writable: List<OutsidePath>,
+    /// No two tasks or checks with the same lock run at once, in any run of the project.
+    lock: Field<LockName>,
     /// The checkpoint that this task must pass. Its policy comes from _bmad/config.yaml.
     checkpoint: Field<CheckpointName>,
     /// Adds the tasks that one of the artifacts lists to the run, when this task is accepted.
@@ -147,6 +152,7 @@ generates_source! {
     execution: Field<Object<ExecutionSource>>,
     isolate: Field<bool>,
     writable: List<OutsidePath>,
+    lock: Field<LockName>,
     checkpoint: Field<CheckpointName>,
 }
 
@@ -178,6 +184,31 @@ pub struct CheckSource {
     /// How long the check may take. Default 30 seconds.
     pub timeout_ms: Field<Within<10, 86_400_000>>,
     /// Protected files that this check uses.
+    pub resources: List<RelPath>,
+    /// Variables with literal values. No secrets.
+    pub env: Field<Variables>,
+    /// Names of variables to copy from the caller. Their values are never stored.
+    pub pass_env: List<String>,
+    /// No two checks or tasks with the same lock run at once, in any run of the project.
+    pub lock: Field<LockName>,
+}
+
+/// A command that rebuilds ignored dependencies, and brings lock files up to date.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(rename = "Setup", extend("required" = ["command", "when"], "additionalProperties" = false))]
+pub struct SetupSource {
+    /// A name on PATH, a path in the project, or an absolute path. There is no shell.
+    pub command: Field<String>,
+    /// Literal arguments. One that names a file must be in resources or in when.
+    pub args: List<String>,
+    /// The manifests and lock files whose change calls for it. **/NAME is a file of that name in any folder.
+    pub when: List<Trigger>,
+    /// The folder to run in. Default: the project.
+    pub cwd: Field<RelPath>,
+    /// How long it may take. Default ten minutes.
+    pub timeout_ms: Field<Within<10, 86_400_000>>,
+    /// Protected files that it uses, such as its script.
     pub resources: List<RelPath>,
     /// Variables with literal values. No secrets.
     pub env: Field<Variables>,

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::json::is_default;
-use super::{Check, CheckpointName, Digest, Execution, Generation, OutsidePath, RelPath, TaskId};
+use super::{
+    Check, CheckpointName, Digest, Execution, Generation, LockName, OutsidePath, RelPath, Reserved, STATE_FOLDER,
+    TaskId,
+};
 
 /// A piece of work, with its defaults filled in. `source.rs` describes the fields that a plan file gives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +21,16 @@ pub struct Task {
     pub scope: Vec<RelPath>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub shared: Vec<RelPath>,
+    /// The paths in `shared` at which private work is merged. Tasks take turns with the others.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub merged: Vec<RelPath>,
+    /// It may write any source that is not `reserved`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scopeless: bool,
+    #[serde(skip)]
+    pub reserved: Reserved,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub lock: Option<LockName>,
     /// The paths in `scope` that `amend --widen` added.
     #[serde(default, skip_serializing_if = "is_default")]
     pub widened: Vec<RelPath>,
@@ -83,13 +96,39 @@ pub enum UatMode {
 }
 
 impl Task {
-    /// Every path that the task may write.
+    /// The paths that the task lists as those it writes. A scopeless task may write others too.
     pub fn writable(&self) -> impl Iterator<Item = &RelPath> + Clone {
         self.scope.iter().chain(&self.shared)
     }
 
-    pub fn may_write(&self, path: &str) -> bool {
+    pub fn lists(&self, path: &str) -> bool {
         self.writable().any(|own| own.covers(path))
+    }
+
+    pub fn may_write(&self, path: &str) -> bool {
+        self.lists(path) || (self.scopeless && !self.reserved.covers(path) && !path.starts_with("../"))
+    }
+
+    /// Whether no file of the project could be a stray to this task.
+    pub fn may_write_everything(&self) -> bool {
+        self.scopeless && self.reserved.paths().next().is_none()
+    }
+
+    /// The shared paths that are never merged: ignored ones, and lock files that nothing regenerates.
+    pub fn unmerged(&self) -> impl Iterator<Item = &RelPath> {
+        self.shared.iter().filter(|path| !self.merged.contains(path))
+    }
+
+    /// Whether private work answers for this file only if it has changed it.
+    pub fn merges(&self, path: &str) -> bool {
+        !self.scope.iter().chain(self.unmerged()).any(|own| own.covers(path))
+    }
+
+    /// What an attempt must have to itself, besides its scope.
+    pub fn turns(&self, private: bool) -> Vec<RelPath> {
+        let mut turns = if private { self.unmerged().cloned().collect() } else { self.shared.clone() };
+        turns.extend(self.lock.iter().map(LockName::as_path));
+        turns
     }
 
     pub fn needs_approval(&self) -> bool {
@@ -105,5 +144,34 @@ impl Task {
     /// Stored evidence is compared with this, so its form is part of the stored format.
     pub fn contract(&self) -> Digest {
         Digest::of_json(&(&self.checks, &self.artifacts, &self.scope, &self.shared, &self.resource_hashes))
+    }
+
+    /// Two tasks have the same digest if running one's checks is running the other's.
+    pub fn checks_digest(&self) -> Digest {
+        let programs = self.checks.iter().map(|check| (&check.command, &check.args, &check.cwd, &check.env));
+        Digest::of_json(&Vec::from_iter(programs))
+    }
+}
+
+impl LockName {
+    /// A lock is held like a path. No task can list this one.
+    pub fn as_path(&self) -> RelPath {
+        RelPath::root().join(&format!("{STATE_FOLDER}/locks/{self}"))
+    }
+}
+
+impl RelPath {
+    /// A path that stands for the right to redo work that conflicted on this one.
+    pub fn as_conflict(&self) -> Self {
+        Self::root().join(&format!("{STATE_FOLDER}/conflicts/{self}"))
+    }
+
+    /// What a task waits its turn for, in words.
+    pub fn as_turn(&self) -> String {
+        let special = self.as_str().strip_prefix(STATE_FOLDER).unwrap_or_default();
+        match special.strip_prefix("/locks/") {
+            Some(lock) => format!("the lock {lock}"),
+            None => special.strip_prefix("/conflicts/").unwrap_or(self.as_str()).to_owned(),
+        }
     }
 }

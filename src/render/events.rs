@@ -3,7 +3,7 @@
 use super::style::{colour, next_line, painted};
 use super::words::{counted, duration, word};
 use super::{findings, replies, safe};
-use crate::actions::FailureText;
+use crate::actions::{Blamed, FailureText};
 use crate::ledger::{Outcome, State, Status, named};
 use crate::plan::{Policy, TaskId};
 use crate::supervisor::{Event, Summary};
@@ -38,15 +38,26 @@ pub fn text(event: &Event) -> String {
             text
         }
         Event::Verifying { task_id } => task_line(task_id, State::Running, "verifying", ""),
-        Event::Verified { task_id, status, failure, repeat, new_files } => {
+        Event::Verified { task_id, status, failure, repeat, new_files, flaky } => {
             let text = if *status == Status::Passed {
                 task_line(task_id, State::Accepted, "checks passed", "")
             } else {
-                let remark =
-                    if *repeat { " Other tasks were using the project, so it gets a free repeat." } else { "" };
+                let remark = if *repeat { " Other tasks were at work, so it gets a free repeat." } else { "" };
                 failure_lines(task_id, &format!("checks {}", word(status)), failure.as_ref(), remark)
             };
-            text + &findings::new_files(new_files)
+            text + &findings::flaky(flaky.as_ref()) + &findings::new_files(new_files)
+        }
+        Event::Conflicted { task_id, conflict } => {
+            task_line(task_id, State::Stale, "conflict", &format!(". {conflict}"))
+        }
+        Event::Blamed(Blamed { task_id, broke, sent_back }) => {
+            let remedy = if *sent_back { ", so it is sent back" } else { "" };
+            task_line(
+                task_id,
+                State::Failed,
+                "broke the gate",
+                &format!(". The checks of {} first fail with its work{remedy}.", named(broke)),
+            )
         }
         Event::Settled { task_id, summary } => task_line(task_id, State::Stale, "settled", &format!(". {summary}")),
         Event::Accepted { task_id, accepted, tasks } => {

@@ -3,7 +3,7 @@
 use super::safe;
 use crate::actions::FailureText;
 use crate::ledger::named;
-use crate::plan::TaskId;
+use crate::plan::{CheckId, TaskId};
 
 /// The reason, and below it the output of the program that failed.
 pub fn failure(failure: &FailureText) -> String {
@@ -37,4 +37,11 @@ pub fn new_files(paths: &[String]) -> String {
         return String::new();
     }
     format!("  New files outside every scope: {}\n", safe::line(&named(paths)))
+}
+
+/// The text is empty if there is no such check.
+pub fn flaky(check: Option<&CheckId>) -> String {
+    check
+        .map(|check| format!("  Check {check} is flaky: it failed, and then passed on the same work.\n"))
+        .unwrap_or_default()
 }

@@ -78,6 +78,7 @@ impl Live {
             Event::WorkerEnded { task_id, .. }
             | Event::Verified { task_id, .. }
             | Event::Settled { task_id, .. }
+            | Event::Conflicted { task_id, .. }
             | Event::Paused { task_id, .. }
             | Event::Escalated { task_id, .. } => self.end_activity(task_id),
             Event::GateStarted => {
@@ -85,7 +86,11 @@ impl Live {
                 self.bar.set_message("running the gate");
             }
             Event::Finished(_) | Event::Interrupted { .. } => self.bar.finish_and_clear(),
-            Event::Queued | Event::NotIsolated { .. } | Event::Checkpoint { .. } | Event::Halted { .. } => {}
+            Event::Queued
+            | Event::Blamed(_)
+            | Event::NotIsolated { .. }
+            | Event::Checkpoint { .. }
+            | Event::Halted { .. } => {}
         }
     }
 
@@ -115,11 +120,15 @@ fn stays_on_screen(event: &Event) -> bool {
             let is_routine = *outcome == Outcome::Completed || is_told_next;
             !is_routine || !dropped.is_empty() || !denied_tools.is_empty()
         }
-        Event::Verified { status, new_files, .. } => *status != Status::Passed || !new_files.is_empty(),
+        Event::Verified { status, new_files, flaky, .. } => {
+            *status != Status::Passed || !new_files.is_empty() || flaky.is_some()
+        }
         Event::Queued
         | Event::Started { .. }
         | Event::NotIsolated { .. }
         | Event::Settled { .. }
+        | Event::Conflicted { .. }
+        | Event::Blamed(_)
         | Event::Accepted { .. }
         | Event::Checkpoint { .. }
         | Event::Paused { .. }

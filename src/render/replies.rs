@@ -46,10 +46,13 @@ pub fn done(done: &Done) -> String {
     if let Some(failure) = &done.failure {
         text += &findings::failure(failure);
     }
+    text += &findings::flaky(done.flaky.as_ref());
     text += &findings::new_files(&done.new_files);
     text += &findings::left_out(&done.left_out);
     text += &findings::later_edits(&done.later_edits);
-    if done.next_attempt_id.is_some() {
+    if let Some(brief) = &done.brief {
+        text += &format!("A new attempt is open, in a new folder.\n\n{}\n", safe::text(brief));
+    } else if done.next_attempt_id.is_some() {
         text += "A new attempt is open. Repair the work first.\n";
     }
     if let Some(why) = &done.why {
@@ -110,6 +113,7 @@ pub fn widened(widened: &Widened) -> String {
 fn change_in_words(change: &Change) -> String {
     match change {
         Change::Setting { field } => format!("changed {field}"),
+        Change::Repinned { program } => format!("setup: pinned afresh {program}"),
         Change::Added { task } => format!("added task {task}"),
         Change::Removed { task } => format!("removed task {task}"),
         Change::Changed { task, fields, repinned } => {

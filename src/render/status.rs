@@ -107,7 +107,9 @@ pub fn headline(status: &TaskStatus) -> String {
 pub fn task(detail: &TaskDetail) -> String {
     let mut text = headline(&detail.status);
     text += &format!("  Objective: {}\n", safe::line(&detail.objective));
-    text += &format!("  Scope: {}\n", safe::line(&named(&detail.scope)));
+    let scope = if detail.scope.is_empty() { "any source".to_owned() } else { named(&detail.scope) };
+    text += &format!("  Scope: {}\n", safe::line(&scope));
+    text += &findings::flaky(detail.flaky.as_ref());
     text += &findings::left_out(&detail.status.left_out);
     for (number, attempt) in (1..).zip(&detail.attempts) {
         let execution = word(attempt.execution);
@@ -132,6 +134,9 @@ pub fn task(detail: &TaskDetail) -> String {
             if let Some(problem) = &verification.problem {
                 text += &format!("      {}\n", safe::line(problem));
             }
+        }
+        if let Some(conflict) = &attempt.conflict {
+            text += &format!("    {}\n", safe::line(conflict));
         }
         for note in &attempt.rejections {
             text += &format!("    Sent back: {}\n", safe::line(note));

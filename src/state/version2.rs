@@ -162,7 +162,8 @@ fn note_left_files(run: &mut Run, task: usize) {
         return;
     }
     let listings = last_listings(attempt, run.task(task)).unwrap_or_default();
-    let left = LeftFiles { tick: run.clock, paths: run.task(task).writable().cloned().collect(), listings };
+    let left =
+        LeftFiles { tick: run.clock, paths: run.task(task).writable().cloned().collect(), listings, changed: None };
     Arc::make_mut(&mut run.tasks[task]).left.push(left);
 }
 
@@ -203,7 +204,12 @@ fn keep_gate_failures(run: &mut Run, failed: &[TaskId]) {
         let Some(task) = run.plan.graph().index_of(id) else { continue };
         let Some(first) = run.task(task).checks.first() else { continue };
         let ending = if run.task(task).checks.len() == 1 { "failed" } else { "or a later one failed" };
-        let finding = GateFinding::Failed { check: first.id.clone(), ending: ending.into(), output: Blob::default() };
+        let finding = GateFinding::Failed {
+            check: first.id.clone(),
+            ending: ending.into(),
+            output: Blob::default(),
+            culprit: None,
+        };
         Arc::make_mut(&mut run.tasks[task]).gate_finding = Some(finding);
     }
 }

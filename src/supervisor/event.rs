@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::actions::{Advice, FailureText, Gate};
+use crate::actions::{Advice, Blamed, FailureText, Gate};
 use crate::command::{Suggestion, next_fields};
-use crate::ledger::{Outcome, Run, Status};
-use crate::plan::{CheckpointName, Policy, RunId, TaskId};
+use crate::ledger::{Conflict, Outcome, Run, Status};
+use crate::plan::{CheckId, CheckpointName, Policy, RunId, TaskId};
 
 /// Whoever shows the events. It is called from several threads.
 pub(super) type Emit<'a> = &'a (dyn Fn(Event) + Sync);
@@ -52,7 +52,18 @@ pub enum Event {
         /// It failed while other tasks were using the project, and gets another go.
         repeat: bool,
         new_files: Vec<String>,
+        /// A check that failed on this very work before it passed.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        flaky: Option<CheckId>,
     },
+    /// Its work could not be merged.
+    Conflicted {
+        task_id: TaskId,
+        #[serde(flatten)]
+        conflict: Conflict,
+    },
+    /// The gate has failed, and this task's work is why.
+    Blamed(Blamed),
     Settled {
         task_id: TaskId,
         summary: String,

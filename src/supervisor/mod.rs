@@ -65,19 +65,28 @@ pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
 
     let executor = Executor::new(reader).allowing_strays(options.allow_stray);
     let mut schedule = Schedule::new(reader, &run, emit, jobs, options.isolation);
-    threads::drive(reader, &executor, &mut schedule, emit)?;
-    if let Some(ended) = report_interruption(reader, emit) {
-        return Ok(ended);
-    }
+    let mut gate = loop {
+        threads::drive(reader, &executor, &mut schedule, emit)?;
+        if let Some(ended) = report_interruption(reader, emit) {
+            return Ok(ended);
+        }
 
-    emit(Event::GateStarted);
-    if options.allow_stray {
-        actions::allow_strays_at_gate(reader)?;
-    }
-    let mut gate = actions::closing_gate(reader, jobs)?;
-    if let Some(ended) = report_interruption(reader, emit) {
-        return Ok(ended);
-    }
+        emit(Event::GateStarted);
+        if options.allow_stray {
+            actions::allow_strays_at_gate(reader)?;
+        }
+        let gate = actions::closing_gate(reader, jobs)?;
+        if let Some(ended) = report_interruption(reader, emit) {
+            return Ok(ended);
+        }
+        for culprit in &gate.culprits {
+            emit(Event::Blamed(culprit.clone()));
+        }
+        // Each time that a task is sent back it spends an attempt, so this ends.
+        if !gate.culprits.iter().any(|culprit| culprit.sent_back) {
+            break gate;
+        }
+    };
     // Some errors show only when an order is tried, such as a worker that cannot be started. No step tells of those.
     for task in gate.tasks.iter_mut().filter(|task| task.status != Verdict::Passed) {
         if let Some(advice) = schedule.unforeseen_error_of(&task.task_id) {

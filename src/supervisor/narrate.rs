@@ -22,6 +22,7 @@ pub(super) fn perform(reader: &RunReader, executor: &Executor, order: &Order, em
         Performed::Unverifiable(refusal) => {
             emit(Event::Settled { task_id: order.task.clone(), summary: refusal.to_string() });
         }
+        Performed::Conflicted(conflict) => emit(Event::Conflicted { task_id: order.task.clone(), conflict }),
         Performed::Accepted(run) => narrator.accepted(&run),
         Performed::Opened(_) | Performed::Collected | Performed::Published => {}
     }
@@ -83,6 +84,7 @@ impl Narrator<'_> {
             failure: verified.failure.clone(),
             repeat: verification.disturbed,
             new_files: verified.new_files.clone(),
+            flaky: verified.run.flaky_check(verified.task).cloned(),
         });
         if verified.run.is_accepted(verified.task) {
             self.accepted(&verified.run);

@@ -121,6 +121,8 @@ impl<'a> Schedule<'a> {
                 // After a launcher has failed to start these checks once, it would only fail again.
                 Action::Verify if self.halted && self.driver.has_verified(&run.task(task).id) => {}
                 Action::Verify | Action::VerifyAgain => candidates.checks.push((task, action)),
+                // Private work needs only the other checks out of its way, and sees to that itself.
+                Action::Repeat if is_private(run, task) => candidates.checks.push((task, action)),
                 Action::Repeat => candidates.repeats.push((task, action)),
                 Action::Collect | Action::Settle | Action::Publish | Action::Accept => {
                     // Each order has a thread, and a large run can have thousands of these at once.
@@ -137,7 +139,8 @@ impl<'a> Schedule<'a> {
     /// Checks go before launches, so that finished work is not left waiting.
     fn fill_slots(&mut self, run: &Run, candidates: Candidates, orders: &mut Vec<Order>) {
         // A free repeat gets a quiet project: no worker in place, and no other check, whose pass may publish files.
-        let quiet_wanted = !candidates.repeats.is_empty() || self.is_doing(|order| order.action == Action::Repeat);
+        let quiet_wanted =
+            !candidates.repeats.is_empty() || self.is_doing(|order| order.action == Action::Repeat && !order.isolate);
         let worker_in_place =
             self.is_doing(|order| matches!(order.action, Action::Start | Action::Retry) && !order.isolate);
         let other_checks =
@@ -150,7 +153,7 @@ impl<'a> Schedule<'a> {
             candidates.repeats
         };
         for (task, action) in checks.into_iter().take(self.free_slots()) {
-            orders.push(self.begin(run, task, action, false));
+            orders.push(self.begin(run, task, action, is_private(run, task)));
         }
 
         if self.halted || quiet_wanted {
@@ -160,8 +163,9 @@ impl<'a> Schedule<'a> {
             if self.free_slots() == 0 {
                 break;
             }
+            let planned = run.task(task);
+            let isolate = planned.scopeless || (planned.isolate != Some(false) && self.can_isolate());
             if !self.would_race(run, task) {
-                let isolate = run.task(task).isolate != Some(false) && self.can_isolate();
                 orders.push(self.begin(run, task, action, isolate));
             }
         }
@@ -175,10 +179,15 @@ impl<'a> Schedule<'a> {
         self.under_way.values().any(|under_way| wanted(&under_way.order))
     }
 
-    /// Whether an order under way is about to take one of the task's shared paths, which the ledger cannot show yet.
+    /// Whether an order under way is about to take a turn that the task needs, which the ledger cannot show yet.
     fn would_race(&self, run: &Run, task: usize) -> bool {
-        let theirs = || self.under_way.keys().filter_map(|other| run.plan.task(other)).flat_map(|other| &other.shared);
-        run.task(task).shared.iter().any(|path| theirs().any(|taken| taken.overlaps(path)))
+        let wanted = run.task(task).turns(false);
+        if wanted.is_empty() {
+            return false;
+        }
+        let orders = self.under_way.values().map(|under_way| &under_way.order);
+        let mut theirs = orders.filter_map(|order| Some(run.plan.task(&order.task)?.turns(order.isolate))).flatten();
+        theirs.any(|taken| wanted.iter().any(|path| path.overlaps(&taken)))
     }
 
     fn can_isolate(&mut self) -> bool {
@@ -301,4 +310,8 @@ impl<'a> Schedule<'a> {
         }
         Ok(())
     }
+}
+
+fn is_private(run: &Run, task: usize) -> bool {
+    run.attempt(task).is_some_and(|attempt| !attempt.place.in_project())
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 // `File` has methods of the same names, so these are always called in full.
 use fs2::FileExt;
 
-/// An exclusive lock, held until it is dropped.
+/// A lock, held until it is dropped.
 pub struct Held(pub File);
 
 impl Drop for Held {
@@ -35,6 +35,16 @@ pub fn acquire(path: &Path, patience: Duration) -> io::Result<Option<Held>> {
     match receiver.recv_timeout(patience) {
         Ok(locked) => locked.map(Some),
         Err(_) => Ok(None),
+    }
+}
+
+/// Takes the lock on `path` together with any others who share it. `None` if someone has it alone.
+pub fn share(path: &Path) -> io::Result<Option<Held>> {
+    let file = super::regular(super::platform::open_or_create(path)?)?.0;
+    match FileExt::try_lock_shared(&file) {
+        Ok(()) => Ok(Some(Held(file))),
+        Err(error) if is_busy(&error) => Ok(None),
+        Err(error) => Err(error),
     }
 }
 

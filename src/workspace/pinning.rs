@@ -50,6 +50,9 @@ impl<'a> Pinning<'a> {
 
     /// For a plan that is to replace a run's `current` one, whose tasks may have written files by now.
     pub fn amending(self, current: &'a Plan) -> Self {
+        if current.tasks.iter().any(|task| task.scopeless) {
+            return self.without_file_arguments();
+        }
         let writable = current.tasks.iter().flat_map(Task::writable).map(RelPath::as_str);
         Self { waiver: Waiver::FilesIn(writable.collect()), ..self }
     }
@@ -63,6 +66,11 @@ impl<'a> Pinning<'a> {
 impl Files for Pinning<'_> {
     fn plain(&self, path: &RelPath) -> Result<(), String> {
         self.scanner.require_no_link(path)
+    }
+
+    fn is_ignored(&self, path: &RelPath) -> bool {
+        let is_folder = !self.scanner.at(path.as_str()).is_file();
+        self.scanner.ignores(&self.scanner.below_top(path.as_str()), is_folder)
     }
 
     fn resource(&self, path: &RelPath) -> Result<Digest, String> {

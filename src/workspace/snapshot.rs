@@ -66,6 +66,13 @@ impl Scanner<'_> {
         self.snapshot(roots, walk, depth).map(Some)
     }
 
+    /// Just these files, ignored or not, with a line for each that is missing too. The paths must be in order.
+    pub fn files(&self, paths: &[String], depth: Depth) -> Result<Listing> {
+        let cache_name = Digest::of_json(&paths).hex();
+        let present = self.list(&self.find_files(paths), &cache_name.as_str()[..32], depth)?;
+        Ok(Listing::of_paths(paths.iter().map(String::as_str), &present))
+    }
+
     /// Adds to `present` the files of `recorded` that it lacks only because they are now ignored, as they are on disk.
     ///
     /// Ignore rules differ between users and between releases. A file that is evidence stays evidence under any rules,

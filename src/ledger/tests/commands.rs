@@ -49,6 +49,7 @@ impl World {
             retry: run.attempt(task).is_some(),
             private: private && kind == BackendKind::Process,
             work: None,
+            unmerged: Blob::default(),
             baseline: Blob::default(),
             revision: None,
             watch: if private && kind == BackendKind::Process { None } else { self.new_watch(run) },
@@ -120,6 +121,7 @@ impl World {
             environment: Blob::default(),
             scope: disk.listing(&task.scope).blob(),
             shared: shared.collect(),
+            changed: None,
             missing_artifacts: missing.cloned().collect(),
             unreadable: Vec::new(),
             unreadable_before: false,
@@ -161,8 +163,7 @@ impl World {
             checks: vec![CheckReceipt { id: "test".parse().unwrap(), ending }],
             changed,
             disturbed,
-            error: None,
-            cause: None,
+            ..Findings::default()
         };
         self.change(id, |run, task, now| run.end_verification(task, verification, 1, findings, now))?;
         if passed {

@@ -59,8 +59,12 @@ impl World {
         let files_before = self.disk.files.clone();
         let before = self.facts(&run).gate_subject(&run).unwrap();
         let broken = self.disk.files.get(BREAKER).is_some_and(|text| text == "v1");
-        let failure =
-            GateFinding::Failed { check: "test".parse().unwrap(), ending: "failed".into(), output: Blob::default() };
+        let failure = GateFinding::Failed {
+            check: "test".parse().unwrap(),
+            ending: "failed".into(),
+            output: Blob::default(),
+            culprit: None,
+        };
         let mut tasks = BTreeMap::new();
         for task in run.tasks_for_gate(&self.situation(&run, None)) {
             let finding = if broken { Some(failure.clone()) } else { None };

@@ -22,10 +22,7 @@ fn private_work_is_no_evidence_until_it_is_published() {
 fn a_conflict_is_settled_by_verifying_again_or_by_applying() {
     let mut world = private(Step::Act(Action::Publish));
     world.publish("a", &["a/out"]).unwrap();
-    assert_eq!(
-        (world.step("a"), world.accept("a")),
-        (Step::Ask(Decision::Resolve(strings(&["a/out"]))), Err(Refusal::NoPass))
-    );
+    assert_eq!((world.step("a"), world.accept("a")), (Step::Act(Action::Verify), Err(Refusal::NoPass)));
     let mut again = world.clone();
     again.verify("a").unwrap();
     assert_eq!(again.step("a"), Step::Act(Action::Publish));

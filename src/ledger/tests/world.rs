@@ -52,6 +52,11 @@ impl plan::Files for Disk {
         Ok(())
     }
 
+    /// Tasks take turns with this one shared path.
+    fn is_ignored(&self, path: &RelPath) -> bool {
+        path.as_str() == "lock"
+    }
+
     fn resource(&self, path: &RelPath) -> Result<Digest, String> {
         Ok(Digest::of(&self.files[path.as_str()]))
     }
@@ -201,7 +206,7 @@ impl World {
                     .collect(),
                 damaged: false,
                 changed_since_receipt: self.changed_since_receipt(run, task),
-                unverifiable: None,
+                ..TaskFacts::default()
             }
         };
         let other_files = self.disk.files.iter().filter(|(path, _)| !covered_by_evidence(run, path));

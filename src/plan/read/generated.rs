@@ -32,7 +32,14 @@ impl Plan {
             return Err(reader.problems);
         };
         let listed = reader.listed_tasks(Location::Plan.key(generation.from.as_str()), list, &generation.template);
-        let listed = listed.unwrap_or_default();
+        let mut listed = listed.unwrap_or_default();
+        for task in &mut listed {
+            // What was found of the files when a task joined stands until an amendment.
+            match self.task(&task.id) {
+                Some(joined) => task.merged.clone_from(&joined.merged),
+                None => reader.pin_merged_paths(task, self.setup.as_ref()),
+            }
+        }
         let mut problems = reader.problems;
 
         let listed_by_id: HashMap<&TaskId, &Task> = listed.iter().map(|task| (&task.id, task)).collect();
@@ -111,6 +118,7 @@ impl Reader<'_> {
             resources: Vec::new(),
             env: Default::default(),
             pass_env: Vec::new(),
+            lock: None,
         });
     }
 
@@ -136,7 +144,8 @@ impl Reader<'_> {
         let id = self.problems.required(item.key("id"), mem::take(&mut object.fields.id));
         let at = task_location(id.as_ref(), item);
         let source = self.problems.fields(at, object, UnknownKeys::Refuse);
-        self.require_objective_and_scope(at, &source.objective, &source.scope);
+        self.require_objective(at, &source.objective);
+        self.require_scope(at, &source.scope);
 
         let problems = &mut self.problems;
         let objective = problems.optional(at.key("objective"), source.objective).unwrap_or_default();

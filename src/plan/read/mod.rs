@@ -18,6 +18,7 @@ use super::json::{Field, List, Object};
 use super::problems::{Location, UnknownKeys};
 use super::source::{PlanSource, TaskSource};
 use super::{Checkpoint, MAX_TASKS, Plan, Policy, Problems, RelPath, Setting, Task, TaskId, looks_secret};
+use super::{Reserved, reserved};
 
 const DEFAULT_MAX_PARALLEL: u32 = 1;
 const DEFAULT_MAX_ATTEMPTS: u32 = 2;
@@ -66,13 +67,17 @@ impl<'a> Reader<'a> {
                 self.add_list_check(id, task);
             }
         }
-        self.pin_tasks(&mut tasks);
+        let setup = self.problems.optional(at.key("setup"), source.setup);
+        let mut setup = setup.and_then(|setup| self.setup(at.key("setup"), setup));
+        self.pin_plan(&mut tasks, setup.as_mut());
+        reserved::share(&mut tasks);
         Some(Plan {
             id: id?,
             max_parallel: max_parallel.map_or(DEFAULT_MAX_PARALLEL, u32::from),
             config,
             uat: self.uat_mode(&tasks),
             tasks,
+            setup,
             graph: Default::default(),
             passed_variables: Default::default(),
         })
@@ -111,18 +116,34 @@ impl<'a> Reader<'a> {
         let id = self.problems.required(item.key("id"), mem::take(&mut object.fields.id));
         let at = task_location(id.as_ref(), item);
         let mut source = self.problems.fields(at, object, UnknownKeys::Note);
+        let lists_own_shared_paths = !lacks_items(&source.shared);
         source.fill_from(defaults);
-        self.require_objective_and_scope(at, &source.objective, &source.scope);
+        self.require_objective(at, &source.objective);
+        // Shared paths that only the defaults list are for every task, and do not narrow this one.
+        let scopeless = matches!(source.scope, Field::Absent) && !lists_own_shared_paths;
+        if !scopeless && lacks_items(&source.shared) {
+            self.require_scope(at, &source.scope);
+        }
+        let idempotence_is_given = !matches!(source.idempotent, Field::Absent);
         let generates = self.problems.optional(at.key("generates"), mem::take(&mut source.generates));
         let mut task = self.task_fields(at, id.clone(), source)?;
+        task.scopeless = scopeless;
+        if task.scope.is_empty() && !idempotence_is_given {
+            // Such work is private, so a retry repeats nothing that has reached the project.
+            task.idempotent = true;
+        }
+        if scopeless && task.isolate == Some(false) {
+            self.problems
+                .add(at.key("isolate"), "must not be false without a scope: such a task works in a private tree");
+        }
         if let Some(generates) = generates {
             task.generates = self.generation(at.key("generates"), &task, generates, defaults).map(Box::new);
         }
         Some(task)
     }
 
-    /// A task needs these two fields. A template does not, because each listed task brings its own.
-    fn require_objective_and_scope(&mut self, at: Location, objective: &Field<String>, scope: &List<RelPath>) {
+    /// A task needs one. A template does not, because each listed task brings its own.
+    fn require_objective(&mut self, at: Location, objective: &Field<String>) {
         match objective {
             Field::Absent => self.problems.add(at.key("objective"), "is required"),
             Field::Given(text) if text.trim().is_empty() => {
@@ -130,12 +151,10 @@ impl<'a> Reader<'a> {
             }
             Field::Given(_) | Field::Wrong(_) => {}
         }
-        let lacks_scope = match scope {
-            Field::Absent => true,
-            Field::Given(paths) => paths.is_empty(),
-            Field::Wrong(_) => false,
-        };
-        if lacks_scope {
+    }
+
+    fn require_scope(&mut self, at: Location, scope: &List<RelPath>) {
+        if lacks_items(scope) {
             self.problems.add(at.key("scope"), "must list at least one file or folder");
         }
     }
@@ -166,6 +185,8 @@ impl<'a> Reader<'a> {
         let isolate = problems.optional(at.key("isolate"), source.isolate);
         let writable_outside = problems.set(at.key("writable"), source.writable);
 
+        let lock = problems.optional(at.key("lock"), source.lock);
+
         Some(Task {
             id: id?,
             objective: objective.unwrap_or_default(),
@@ -173,6 +194,10 @@ impl<'a> Reader<'a> {
             depends_on,
             scope,
             shared,
+            merged: Vec::new(),
+            scopeless: false,
+            reserved: Reserved::default(),
+            lock,
             widened: Vec::new(),
             writable_outside,
             artifacts,
@@ -189,6 +214,15 @@ impl<'a> Reader<'a> {
             generates: None,
             generated_by: None,
         })
+    }
+}
+
+/// Whether a list is absent or empty. One that is wrong has been reported already.
+fn lacks_items<T>(list: &List<T>) -> bool {
+    match list {
+        Field::Absent => true,
+        Field::Given(items) => items.is_empty(),
+        Field::Wrong(_) => false,
     }
 }
 

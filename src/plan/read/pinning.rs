@@ -3,14 +3,21 @@
 use std::collections::HashSet;
 
 use super::Reader;
+use crate::ecosystem::is_lock_file;
 use crate::plan::layout::{self, with_templates};
 use crate::plan::problems::Location;
 use crate::plan::{Checkpoint, CheckpointName, Digest, Invocation, Plan, Problems, RelPath, Task, UatMode};
+use crate::plan::{Setup, Trigger};
 
 /// What pinning needs to know about the project. An `Err` is a message for the plan's author.
 pub trait Files {
     /// Fails if the path passes through a symbolic link.
     fn plain(&self, path: &RelPath) -> Result<(), String>;
+
+    /// Whether git ignores a file or folder of this name.
+    fn is_ignored(&self, _path: &RelPath) -> bool {
+        false
+    }
 
     /// The digest of a protected file.
     fn resource(&self, path: &RelPath) -> Result<Digest, String>;
@@ -41,7 +48,7 @@ impl Plan {
     pub fn repinned(&self, files: &dyn Files) -> Result<Self, Problems> {
         let mut reader = Reader::new(files);
         let mut plan = self.as_written();
-        reader.pin_tasks(&mut plan.tasks);
+        reader.pin_plan(&mut plan.tasks, plan.setup.as_mut());
         plan.uat = reader.uat_mode(&plan.tasks);
         reader.problems.into_result()?;
         Ok(plan)
@@ -49,14 +56,18 @@ impl Plan {
 }
 
 impl Reader<'_> {
-    /// Pins the tasks and their templates, and checks how they fit together.
-    pub(super) fn pin_tasks(&mut self, tasks: &mut [Task]) {
+    /// Pins the tasks, their templates and the setup, and checks how they fit together.
+    pub(super) fn pin_plan(&mut self, tasks: &mut [Task], mut setup: Option<&mut Setup>) {
+        if let Some(setup) = &mut setup {
+            self.pin_setup(setup);
+        }
+        let setup = setup.as_deref();
         for task in tasks.iter_mut() {
             let id = task.id.clone();
             let at = Location::Task(id.as_str());
-            self.pin_task(at, task);
+            self.pin_task(at, task, setup);
             if let Some(generation) = &mut task.generates {
-                self.pin_task(at.key("generates"), &mut generation.template);
+                self.pin_task(at.key("generates"), &mut generation.template, setup);
             }
         }
         layout::check(tasks, &mut self.problems);
@@ -78,8 +89,33 @@ impl Reader<'_> {
         }
     }
 
-    fn pin_task(&mut self, at: Location, task: &mut Task) {
+    fn pin_setup(&mut self, setup: &mut Setup) {
+        // Checks alone never run it, so their machine need not have it.
+        if !self.files.pins_workers() {
+            return;
+        }
+        let resources = setup.program.resources.iter().map(RelPath::as_str);
+        let declared: HashSet<&str> = resources.chain(setup.when.iter().map(Trigger::as_str)).collect();
+        setup.program.command_hash =
+            self.pin_program(Location::Plan.key("setup"), setup.program.invocation(), &declared);
+    }
+
+    pub(super) fn pin_merged_paths(&self, task: &mut Task, setup: Option<&Setup>) {
+        task.merged.clone_from(&task.shared);
+        task.merged.retain(|path| {
+            let is_regenerated = setup.is_some_and(|setup| setup.regenerates(path.as_str()));
+            !self.files.is_ignored(path) && (is_regenerated || !is_lock_file(path.as_str()))
+        });
+    }
+
+    fn pin_task(&mut self, at: Location, task: &mut Task, setup: Option<&Setup>) {
         self.require_no_links(at, task);
+        self.pin_merged_paths(task, setup);
+        if let Some(setup) = setup {
+            task.resources.extend_from_slice(&setup.program.resources);
+            task.resources.sort();
+            task.resources.dedup();
+        }
         self.pin_resources(at.key("resources"), task);
         if let Some(checkpoint) = &mut task.checkpoint
             && let Some(configured) = self.problems.check(at.key("checkpoint"), self.files.checkpoint(&checkpoint.name))

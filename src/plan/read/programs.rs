@@ -1,15 +1,17 @@
-//! Reading a task's checks and its worker.
+//! Reading a task's checks and its worker, and the plan's setup.
 
 use std::collections::BTreeSet;
 
-use super::Reader;
 use super::codex_config::require_valid_setting;
+use super::{Reader, lacks_items};
 use crate::plan::json::{Field, List, Object};
 use crate::plan::problems::{Location, UnknownKeys};
-use crate::plan::source::{CheckSource, ExecutionSource};
+use crate::plan::source::{CheckSource, ExecutionSource, SetupSource};
 use crate::plan::{Adapter, Check, Digest, Execution, Invocation, MAX_CHECKS, RelPath, Sandbox, looks_secret};
+use crate::plan::{SETUP_ID, Setup};
 
 pub(super) const DEFAULT_TIMEOUT_MS: u32 = 30_000;
+const DEFAULT_SETUP_TIMEOUT_MS: u32 = 600_000;
 const DEFAULT_OUTPUT_LIMIT_BYTES: u32 = 256 << 10;
 
 impl Reader<'_> {
@@ -45,12 +47,38 @@ impl Reader<'_> {
             resources: problems.set(at.key("resources"), source.resources),
             env: problems.optional(at.key("env"), source.env).unwrap_or_default(),
             pass_env: problems.set(at.key("passEnv"), source.pass_env),
+            lock: problems.optional(at.key("lock"), source.lock),
             // These two may return early, so they come after every other field has been examined.
             id: id?,
             command: command?,
         };
         self.validate_invocation(at, check.invocation());
         Some(check)
+    }
+
+    pub(super) fn setup(&mut self, at: Location, object: Object<SetupSource>) -> Option<Setup> {
+        let problems = &mut self.problems;
+        let source = problems.fields(at, object, UnknownKeys::Refuse);
+        if lacks_items(&source.when) {
+            problems.add(at.key("when"), "must list the manifests and lock files whose change calls for the command");
+        }
+        let when = problems.set(at.key("when"), source.when);
+        let timeout_ms = problems.optional(at.key("timeoutMs"), source.timeout_ms);
+        let program = Check {
+            id: SETUP_ID.parse().expect("it is a valid id"),
+            command_hash: Digest::default(),
+            args: problems.list(at.key("args"), source.args),
+            cwd: problems.optional(at.key("cwd"), source.cwd).unwrap_or_else(RelPath::root),
+            timeout_ms: timeout_ms.map_or(DEFAULT_SETUP_TIMEOUT_MS, u32::from),
+            resources: problems.set(at.key("resources"), source.resources),
+            env: problems.optional(at.key("env"), source.env).unwrap_or_default(),
+            pass_env: problems.set(at.key("passEnv"), source.pass_env),
+            lock: None,
+            // This may return early, so it comes after every other field has been examined.
+            command: problems.required(at.key("command"), source.command)?,
+        };
+        self.validate_invocation(at, program.invocation());
+        Some(Setup { program, when })
     }
 
     pub(super) fn execution(&mut self, at: Location, object: Object<ExecutionSource>) -> Option<Execution> {

@@ -35,7 +35,7 @@ fn a_field_that_is_missing_or_wrong_is_named() {
         (json!({"objective": null}), "objective: is required"),
         (json!({"objective": " "}), "objective: must say what the task is to produce"),
         (json!({"objective": 7}), "objective: invalid type: integer `7`, expected a string"),
-        (json!({"scope": null}), "scope: must list at least one file or folder"),
+        (json!({"scope": null, "isolate": false}), "isolate: must not be false without a scope"),
         (json!({"scope": []}), "scope: must list at least one file or folder"),
         (json!({"scope": ["a", null]}), "scope[1]: is required"),
         (json!({"scope": [7]}), "scope[0]: invalid type: integer `7`, expected a string"),
@@ -108,6 +108,6 @@ fn the_schema_has_the_fields_and_their_bounds() {
     let defined = schema["definitions"].as_object().unwrap().keys().collect::<std::collections::BTreeSet<_>>();
     assert_eq!(
         names(defined),
-        ["Adapter", "Check", "Execution", "Generates", "Sandbox", "Setting", "Statements", "Task"]
+        ["Adapter", "Check", "Execution", "Generates", "Sandbox", "Setting", "Setup", "Statements", "Task"]
     );
 }

@@ -119,6 +119,11 @@ impl Converter<'_> {
             rejections: Vec::new(),
             first_accepted_at: None,
             refund: None,
+            opened: Tick::default(),
+            landed: None,
+            conflict: None,
+            collisions: Vec::new(),
+            unmerged: Blob::default(),
         }
     }
 
@@ -162,6 +167,8 @@ impl Converter<'_> {
             // The original counts every verification against maxAttempts.
             counted: true,
             disturbed: false,
+            overlapped: false,
+            remark: None,
         })
     }
 

@@ -1,6 +1,9 @@
 //! A change as text, before and after.
 
 use std::path::Path;
+use std::time::Duration;
+
+use similar::TextDiff;
 
 use super::plan::Found;
 use super::record::is_outside_project;
@@ -14,6 +17,9 @@ use crate::sys;
 /// A larger file is named but not compared.
 const MOST_BYTES: u64 = 4 << 20;
 
+/// After this long on one file, the comparison settles for a diff that is correct but not the shortest.
+const TIME_PER_FILE: Duration = Duration::from_secs(1);
+
 #[derive(serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct FileDiff {
@@ -24,6 +30,40 @@ pub struct FileDiff {
     pub texts: Option<(String, String)>,
     /// The work is unpublished, and someone else has changed the project's file since it began.
     pub base_moved: bool,
+}
+
+impl FileDiff {
+    /// In the form of `git diff`.
+    pub fn patch(&self) -> String {
+        let path = &self.path;
+        let mut text = format!("diff --git a/{path} b/{path}\n{}", mode_lines(self.before, self.after));
+        let old_name = if self.before.is_some() { format!("a/{path}") } else { "/dev/null".into() };
+        let new_name = if self.after.is_some() { format!("b/{path}") } else { "/dev/null".into() };
+        if let Some((before, after)) = &self.texts {
+            let lines = TextDiff::configure().timeout(TIME_PER_FILE).diff_lines(before, after);
+            text += &lines.unified_diff().header(&old_name, &new_name).to_string();
+        } else {
+            text += &format!("Binary files {old_name} and {new_name} differ\n");
+        }
+        text
+    }
+}
+
+fn mode_lines(before: Option<Kind>, after: Option<Kind>) -> String {
+    match (before, after) {
+        (None, Some(new)) => format!("new file mode {}\n", mode(new)),
+        (Some(old), None) => format!("deleted file mode {}\n", mode(old)),
+        (Some(old), Some(new)) if old != new => format!("old mode {}\nnew mode {}\n", mode(old), mode(new)),
+        (Some(_), Some(_)) | (None, None) => String::new(),
+    }
+}
+
+fn mode(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Executable => "100755",
+        Kind::Link => "120000",
+        Kind::File | Kind::Unreadable => "100644",
+    }
 }
 
 impl Work<'_> {

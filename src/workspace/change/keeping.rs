@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::landing::{CANDIDATE, LANDING, Landing};
 use super::record::is_outside_project;
 use super::work::{BASE, CHANGE, Delivery, SUBMITTED};
 use super::{Attempt, Base, Change, Work};
@@ -121,8 +122,10 @@ impl Work<'_> {
         let change: Change = self.store.load(self.id, CHANGE)?.unwrap_or_default();
         let is_published = self.delivery()? == Some(Delivery::Published);
         let submitted: Change = self.store.load(self.id, SUBMITTED)?.unwrap_or_default();
-        let files =
-            change.files.values().chain(submitted.files.values()).filter(|file| !(is_published && file.is_bulky()));
+        let candidate: Change = self.store.load(self.id, CANDIDATE)?.unwrap_or_default();
+        let landing = self.store.load::<Landing>(self.id, LANDING)?.map(|landing| landing.merged).unwrap_or_default();
+        let files = [&change, &submitted, &candidate, &landing].into_iter().flat_map(|change| change.files.values());
+        let files = files.filter(|file| !(is_published && file.is_bulky()));
         let mut versions = Vec::from_iter(files.flat_map(|file| [file.before, file.after]).flatten());
         versions.extend(base.stored_versions());
         versions.extend(self.replaced()?.iter().map(|file| file.version));

@@ -10,6 +10,7 @@ mod hashes;
 mod import;
 mod in_place;
 mod keeping;
+mod landing;
 mod leftovers;
 mod merge;
 mod plan;

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::landing::{LANDING, Landing};
 use super::store::{Content, StoreWriter};
 use super::work::{ATTEMPT, CHANGE, SUBMITTED};
 use super::{Attempt, Change, Plan, Version, Work};
@@ -132,6 +133,10 @@ impl Work<'_> {
                 let after = file.after.map(|version| version.entry.digest);
                 digests.extend(after.map(|digest| (id, digest)));
             }
+            let landing = self.store.load::<Landing>(id, LANDING).ok().flatten().map(|landing| landing.merged);
+            // A merged file has the worker's lines, and those of the file that it replaced, which is judged by itself.
+            let merged = landing.iter().flat_map(|merged| merged.files.values()).filter_map(|file| file.after);
+            digests.extend(merged.map(|version| (id, version.entry.digest)));
             for before in files.iter().filter_map(|(_, file)| file.before) {
                 digests.remove(&(id, before.entry.digest));
             }

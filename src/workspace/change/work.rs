@@ -8,11 +8,12 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::in_place::State;
+use super::record::is_outside_project;
 use super::store::{Content, StoreWriter, damaged};
 use super::{Base, Change, FileChange, Store, Version};
 use crate::error::{Doing, Result};
 use crate::ledger::{Entry, Kind};
-use crate::plan::{Digest, RelPath, RunId, Task, TaskId};
+use crate::plan::{Digest, RelPath, Reserved, RunId, Task, TaskId};
 use crate::sys::{self, flock};
 use crate::workspace::Workspace;
 use crate::workspace::git::top_path;
@@ -42,6 +43,9 @@ pub struct Attempt {
     /// In nanoseconds.
     pub began: i64,
     pub writable: Vec<RelPath>,
+    /// For a task without a scope, all that it may not write.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reserved: Option<Reserved>,
     pub artifacts: Vec<RelPath>,
     pub private: bool,
     pub tree: Option<TreePlace>,
@@ -74,6 +78,7 @@ impl Attempt {
             prefix: workspace.prefix().to_owned(),
             began: sys::nanoseconds(SystemTime::now()),
             writable: task.writable().cloned().collect(),
+            reserved: if task.scopeless { Some(task.reserved.clone()) } else { None },
             artifacts: task.artifacts.clone(),
             private: false,
             tree: None,
@@ -81,7 +86,8 @@ impl Attempt {
     }
 
     pub fn may_write(&self, path: &str) -> bool {
-        self.writable.iter().any(|own| own.covers(path))
+        let is_unreserved = self.reserved.as_ref().is_some_and(|reserved| !reserved.covers(path));
+        self.writable.iter().any(|own| own.covers(path)) || (is_unreserved && !is_outside_project(path))
     }
 
     /// The paths that the task names, from the top of a work tree that has the project at `prefix`.

@@ -42,6 +42,11 @@ fn once(id: &str, script: &str) -> Value {
     with(worker(id, script), json!({ "maxAttempts": 1 }))
 }
 
+/// The same, but not even a conflict makes nexus run it again.
+fn never_again(id: &str, script: &str) -> Value {
+    with(once(id, script), json!({ "idempotent": false }))
+}
+
 /// A repository in which `work/a` holds `notes.txt` and `old.txt`, and `cache` folders are ignored.
 fn repository() -> Scratch {
     let scratch = scratch();

@@ -93,9 +93,8 @@ fn a_persons_edit_of_the_same_file_is_never_overwritten() {
     claim.write("work/a/notes.txt", "theirs\n");
     scratch.write("work/a/notes.txt", "mine\n");
 
-    scratch.nexus(&claim.done).refused("work/a/notes.txt");
+    scratch.nexus(&claim.done).exits(1).says("work/a/notes.txt cannot be merged").says("+theirs");
     assert_eq!(scratch.read("work/a/notes.txt"), "mine\n");
-    scratch.nexus("diff r a").ok().says("+theirs");
 }
 
 #[test]

@@ -194,13 +194,11 @@ fn a_workers_source_stays_as_it_was_whatever_a_person_does() {
     scratch.sh("echo mine >> work/a/notes.txt");
     let script = format!("{}; cat README.md $W/old.txt > $W/seen.txt; echo worker >> $W/notes.txt", scratch.pausing());
     scratch.create([once("a", &format!("{script}; {DONE}"))]);
-    scratch.run_around("git stash -q; echo later > README.md; rm work/a/old.txt").exits(2).says("work/a/notes.txt");
-    scratch.sh("git stash pop -q");
-    scratch.nexus("run r").ok();
-    assert_eq!(
-        scratch.sh("cd work/a; cat seen.txt notes.txt").stdout,
-        "committed\ncommitted\ncommitted\nmine\nworker\n"
-    );
+    scratch.run_around("git stash -q; echo later > README.md; rm work/a/old.txt").ok();
+    assert_eq!(scratch.read("work/a/seen.txt"), "committed\ncommitted\n");
+    // What was stashed stays out of the project, and in the stash.
+    assert_eq!(scratch.read("work/a/notes.txt"), "committed\nworker\n");
+    scratch.sh("git stash show -p | grep -x +mine");
 }
 
 #[test]

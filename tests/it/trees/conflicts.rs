@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::{Events, kept_as, once, repository};
+use super::{Events, kept_as, never_again, once, repository};
 use crate::support::{DONE, Ran, Scratch, with};
 
 /// The worker does `work`, and then a person does `meanwhile`.
 fn race(scratch: &Scratch, work: &str, meanwhile: &str) -> Ran {
-    let task = once("a", &format!("{DONE}; (cd $W; {work}); {}", scratch.pausing()));
+    let task = never_again("a", &format!("{DONE}; (cd $W; {work}); {}", scratch.pausing()));
     // An ignored file is part of a change only if the task names it.
     let named = if work.contains("cache/x") { vec!["work/a/cache/x"] } else { Vec::new() };
     scratch.create([with(task, json!({ "artifacts": named }))]);

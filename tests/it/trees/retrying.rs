@@ -10,19 +10,23 @@ fn first_then(first: &str, then: &str) -> String {
 }
 
 #[test]
-fn a_retry_has_the_scopes_changes_and_fresh_shared_paths() {
+fn a_retry_has_the_earlier_changes_but_fresh_lock_files_and_ignored_folders() {
     let scratch = repository();
-    scratch.write("lock", "clean\n");
-    let first = "echo first > $W/notes.txt; rm $W/old.txt; mkdir cache; echo dirty | tee lock cache/x > stray";
-    let then = "cat $W/notes.txt lock > $W/seen.txt; ls -d $W/old.txt cache stray >> $W/seen.txt";
-    scratch.create([with(worker("a", &first_then(first, then)), json!({ "shared": ["lock", "cache"] }))]);
+    scratch.write("Cargo.lock", "clean\n");
+    let first =
+        "echo first > $W/notes.txt; rm $W/old.txt; mkdir cache; echo dirty | tee Cargo.lock log cache/x > stray";
+    let then = "cat $W/notes.txt Cargo.lock log > $W/seen.txt; ls -d $W/old.txt cache stray >> $W/seen.txt";
+    scratch.create([with(worker("a", &first_then(first, then)), json!({ "shared": ["Cargo.lock", "log", "cache"] }))]);
     scratch.nexus("run r").ok();
-    assert_eq!(scratch.sh("cat work/a/seen.txt work/a/notes.txt lock").stdout, "first\nclean\nfirst\nclean\n");
+    assert_eq!(
+        scratch.sh("cat work/a/seen.txt work/a/notes.txt Cargo.lock").stdout,
+        "first\nclean\ndirty\nfirst\nclean\n"
+    );
     assert!(scratch.lacks("work/a/old.txt") && scratch.lacks("cache"));
 }
 
 #[test]
-fn an_edit_made_between_attempts_is_not_overwritten() {
+fn an_edit_made_between_attempts_stands_and_the_brief_has_the_patch_to_redo() {
     let clashes = [
         ("echo worker > notes.txt", "echo person > notes.txt", "notes.txt"),
         ("echo worker > new", "mkdir new; echo person > new/x", "new/x"),
@@ -31,11 +35,12 @@ fn an_edit_made_between_attempts_is_not_overwritten() {
     for (work, between, persons) in clashes {
         let scratch = repository();
         scratch.sh("cd work/a; mkdir src cache; echo old | tee src/x > cache/x");
-        scratch.create([once("a", &first_then(&format!("cd $W; {work}"), ":"))]);
+        scratch.create([once("a", &first_then(&format!("cd $W; {work}"), "cp $NEXUS_BRIEF $W/brief"))]);
         scratch.nexus("run r").exits(1);
         scratch.sh(&format!("cd work/a; {between}"));
         scratch.nexus("reject r a --note again").ok();
-        scratch.nexus("run r").exits(2).says("changed in the project");
+        scratch.nexus("run r").ok();
+        scratch.sh("grep -A12 'Make these changes again' work/a/brief | grep -x '    +worker'");
         assert_eq!(scratch.read(&format!("work/a/{persons}")), "person\n");
     }
 }
@@ -106,7 +111,7 @@ fn damaged_work_is_not_put_into_the_project() {
 #[test]
 fn work_that_was_deleted_is_reported_and_the_task_can_start_afresh() {
     let scratch = repository();
-    scratch.create([once("a", &format!("{DONE}; echo worker > $W/notes.txt; {}", scratch.pausing()))]);
+    scratch.create([super::never_again("a", &format!("{DONE}; echo worker > $W/notes.txt; {}", scratch.pausing()))]);
     scratch.run_around("echo person > work/a/notes.txt").exits(2);
     scratch.sh("rm -r .git/nexus");
     for command in ["verify r a", "diff r a", "apply r a"] {

@@ -136,6 +136,7 @@ impl Work<'_> {
             prefix: self.workspace.prefix().to_owned(),
             began: start.began,
             writable: [start.scope, start.shared].concat(),
+            reserved: None,
             artifacts: start.artifacts,
             private: true,
             tree: None,

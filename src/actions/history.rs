@@ -1,0 +1,53 @@
+//! The changes that a run's tasks have made to the project, in order, and the project as it would be without some.
+
+use super::reader::RunReader;
+use crate::error::Result;
+use crate::ledger::{Attempt, Place, Run, Tick};
+use crate::plan::{Task, TaskId};
+use crate::workspace::{Change, Work};
+
+/// One attempt's work, as it arrived in the project.
+pub(super) struct Landed<'a> {
+    pub task: TaskId,
+    pub tick: Tick,
+    pub change: Change,
+    work: Work<'a>,
+}
+
+/// The work that arrived after `since`, oldest first. Work whose change was not recorded is left out.
+pub(super) fn landed_since<'a>(reader: &RunReader<'a>, run: &Run, since: Tick) -> Result<Vec<Landed<'a>>> {
+    let mut all = Vec::new();
+    for (task, record) in run.plan.tasks.iter().zip(&run.tasks) {
+        for (number, attempt) in record.attempts.iter().enumerate() {
+            let Some(tick) = attempt.landed.filter(|&tick| tick > since) else { continue };
+            let work = reader.project.workspace.work(attempt.work_id());
+            let is_continued = record.attempts[number + 1..].iter().any(|later| later.work_id() == attempt.work_id());
+            if work.exists() && !is_continued {
+                all.push(Landed { task: task.id.clone(), tick, change: landed_change(&work, task, attempt)?, work });
+            }
+        }
+    }
+    all.sort_by_key(|landed| landed.tick);
+    Ok(all)
+}
+
+/// What the attempt's work did, or is to do, to the project.
+pub(super) fn landed_change(work: &Work, task: &Task, attempt: &Attempt) -> Result<Change> {
+    if attempt.place == Place::InPlace {
+        return Ok(work.change()?.within(|path| task.may_write(path)));
+    }
+    work.landing(work.submitted()?.within(|path| task.may_write(path)))
+}
+
+/// The change that takes `landed` out of the project and keeps every other edit. `None` if the two cannot be separated.
+pub(super) fn taking_out(landed: &[Landed]) -> Result<Option<Change>> {
+    let mut so_far = Change::default();
+    for Landed { work, change, .. } in landed.iter().rev() {
+        let merged = work.merge(&change.reversed(), std::slice::from_ref(&so_far), &|_| true)?;
+        if !merged.conflicts.is_empty() {
+            return Ok(None);
+        }
+        so_far = so_far.followed_by(&merged.change);
+    }
+    Ok(Some(so_far))
+}

@@ -1,0 +1,81 @@
+//! Which task a file is evidence for, where several have changed it: the last.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Attempt, Blob, Listing, Phase, Run, TaskFacts, Tick};
+use crate::plan::{RelPath, enclosing};
+
+/// When a task last took each path over, in any run of the project.
+#[derive(Default)]
+pub struct LastChanges {
+    /// The files that private work has changed outside its scope.
+    merged: HashMap<String, Tick>,
+    /// Scopes, and the shared paths that tasks took turns with.
+    owned: HashMap<String, Tick>,
+}
+
+impl LastChanges {
+    /// `read` gives a stored listing. One that cannot be read takes nothing over.
+    pub fn of<'a>(
+        runs: impl IntoIterator<Item = &'a Run>,
+        mut read: impl FnMut(&Run, &Blob) -> Option<Listing>,
+    ) -> Self {
+        let mut last = Self::default();
+        for run in runs {
+            for task in 0..run.tasks.len() {
+                let Some(attempt) = run.attempt(task) else { continue };
+                let (Some(tick), Some(verification)) = (attempt.landing(), attempt.verifications().next_back()) else {
+                    continue;
+                };
+                let basis = &verification.basis;
+                if let Some(listing) = basis.changed.as_ref().and_then(|blob| read(run, blob)) {
+                    for path in listing.paths() {
+                        keep_latest(&mut last.merged, path, tick);
+                    }
+                }
+                for path in run.task(task).scope.iter().chain(basis.shared.keys()).map(RelPath::as_str) {
+                    keep_latest(&mut last.owned, path, tick);
+                }
+            }
+        }
+        last
+    }
+
+    /// Those of the differences in `found` that a later task answers for.
+    pub fn superseded(&self, attempt: &Attempt, found: &TaskFacts) -> BTreeSet<String> {
+        let mut superseded = BTreeSet::new();
+        let (Some(pass), Some(landed)) = (attempt.evidence(), attempt.landing()) else { return superseded };
+        let is_after = |ticks: &HashMap<String, Tick>, path: &str, tick| ticks.get(path).is_some_and(|it| *it > tick);
+        for path in found.shared.values().flat_map(|shared| &shared.differences) {
+            if is_after(&self.merged, path, pass.tick) {
+                superseded.insert(path.clone());
+            }
+        }
+        for path in found.changed.iter().flat_map(|changed| &changed.differences) {
+            if is_after(&self.merged, path, landed) || enclosing(path).any(|outer| is_after(&self.owned, outer, landed))
+            {
+                superseded.insert(path.clone());
+            }
+        }
+        superseded
+    }
+}
+
+fn keep_latest(ticks: &mut HashMap<String, Tick>, path: &str, tick: Tick) {
+    let latest = ticks.entry(path.to_owned()).or_default();
+    *latest = tick.max(*latest);
+}
+
+impl Attempt {
+    /// When its work became part of the project, if it still is. Work that is being published is the latest of all.
+    pub fn landing(&self) -> Option<Tick> {
+        if self.phase() == Phase::Publishing {
+            return Some(Tick::STILL);
+        }
+        if !self.has_landed() {
+            return None;
+        }
+        // Earlier formats did not note it.
+        self.landed.or_else(|| self.verifications().next_back().map(|verification| verification.tick))
+    }
+}
