@@ -1,5 +1,4 @@
 //! The commands that test a project and that rebuild its dependencies, from the files at its root.
-#![allow(dead_code)]
 
 use serde_json::Value;
 
@@ -27,6 +26,7 @@ pub fn is_lock_file(path: &str) -> bool {
 }
 
 /// Whether the folder at `path` has a name that dependencies are installed under.
+#[allow(dead_code)]
 pub fn is_dependency_folder(path: &str) -> bool {
     let name = file_name(path.trim_end_matches('/'));
     ECOSYSTEMS.iter().any(|ecosystem| ecosystem.dependency_folders.contains(&name))

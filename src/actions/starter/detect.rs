@@ -1,8 +1,8 @@
-//! What a project's files say about how it is tested and where its code is.
+//! What a project's files say about how it is set up and tested, and where its code is.
 
 use std::path::Path;
 
-use crate::ecosystem::ProjectFiles;
+use crate::ecosystem::{self, ProjectFiles, Setup};
 use crate::plan::{enclosing, json};
 use crate::sys;
 
@@ -23,6 +23,13 @@ impl ProjectFiles for OnDisk<'_> {
         let entries = std::fs::read_dir(self.0.join(folder)).into_iter().flatten().flatten();
         entries.map(|entry| format!("{folder}/{}", entry.file_name().display())).collect()
     }
+}
+
+/// It is `None` if the installer is not on this machine, since a plan that named it would be refused.
+pub fn setup(root: &Path) -> Option<Setup> {
+    let setup = ecosystem::setup_for(|file| OnDisk(root).has(file))?;
+    which::which_in(&setup.command[0], std::env::var_os("PATH"), root).ok()?;
+    Some(setup)
 }
 
 /// A first scope: a usual folder for code, which holds none of the `protected` files.

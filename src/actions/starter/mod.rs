@@ -25,6 +25,12 @@ const NO_TESTS: [&str; 3] = if cfg!(windows) {
     ["sh", "-c", "echo Replace this check with a real one.; exit 1"]
 };
 
+/// Proxies, certificates and mirrors.
+const REGISTRY_VARIABLES: &str = "HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy \
+    SSL_CERT_FILE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS CARGO_HTTP_CAINFO \
+    NPM_CONFIG_REGISTRY npm_config_registry YARN_NPM_REGISTRY_SERVER \
+    PIP_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX GOPROXY GOPRIVATE";
+
 #[derive(Serialize)]
 pub struct Started {
     pub written: Vec<&'static str>,
@@ -75,7 +81,7 @@ pub fn init(project: &Project, check: Option<Vec<String>>) -> Result<Started> {
 
 fn starter_plan(project: &Project, check: &[String]) -> Value {
     let resources = file_arguments(project, check);
-    json!({
+    let mut plan = json!({
         "$schema": format!("./{SCHEMA}"),
         "id": "work",
         "maxParallel": 4,
@@ -92,7 +98,19 @@ fn starter_plan(project: &Project, check: &[String]) -> Value {
             "resources": resources,
             "checks": [generated_check("test", check)],
         },
-    })
+    });
+    if let Some(setup) = detect::setup(project.workspace.root()) {
+        plan["setup"] = setup_field(setup);
+    }
+    plan
+}
+
+/// An installer runs as a check does, and must also reach its registry.
+fn setup_field(setup: ecosystem::Setup) -> Value {
+    let check = generated_check("setup", &setup.command);
+    let mut variables = check["passEnv"].as_array().cloned().unwrap_or_default();
+    variables.extend(REGISTRY_VARIABLES.split_whitespace().map(Value::from));
+    json!({ "command": check["command"], "args": check["args"], "when": setup.when, "passEnv": variables })
 }
 
 /// False if something has that name already.

@@ -45,6 +45,24 @@ fn the_starter_plan_runs_as_it_is_and_protects_its_check() {
 }
 
 #[test]
+fn the_starter_plan_rebuilds_dependencies_with_an_installer_that_is_there() {
+    let with_pip = |mode| {
+        let project = Scratch::new();
+        project.write("requirements.txt", "six\n");
+        project.write(".venv/bin/pip", "");
+        project.write(".venv/bin/python", "#!/bin/sh\n");
+        project.chmod(".venv/bin/python", mode);
+        project.nexus("init").ok();
+        project.nexus("create --plan nexus-plan.json").ok();
+        plan(&project)["setup"].clone()
+    };
+    let setup = with_pip(0o755);
+    assert_eq!(setup["args"], json!(["-m", "pip", "install", "-r", "requirements.txt"]));
+    assert_eq!(setup["when"], json!(["requirements.txt"]));
+    assert_eq!(with_pip(0o644), Value::Null);
+}
+
+#[test]
 fn without_tests_the_starter_check_fails() {
     let project = Scratch::new();
     project.nexus("init").ok().says("No test command");
