@@ -116,7 +116,7 @@ def try_nexus(case):
     before = sources(folder)
 
     expect(2 if case.doubts else 0, folder, NEXUS, "run", "--plan", str(plan))
-    [status] = json.loads(run(folder, NEXUS, "status", "case", "--json").stdout)["tasks"]
+    [status] = json.loads(run(folder, NEXUS, "status", "case", "--all", "--json").stdout)["tasks"]
     raised = [doubt["kind"] for doubt in status.get("doubts", [])]
     is_published = sources(folder) != before
     if case.doubts:
