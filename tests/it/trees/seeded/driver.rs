@@ -19,6 +19,7 @@ const PRELUDE: &str = r#"
     pause() {
         mkdir "$mailbox/$$"; cp -pR a b docs "$mailbox/$$"; echo $1 > "$mailbox/$$/stage"
         if [ $1 = built ]; then cp out/$task "$mailbox/$$/product"; fi
+        if [ $1 = began ]; then cp "$NEXUS_BRIEF" "$mailbox/$$/brief"; fi
         mv "$mailbox/$$" "$mailbox/view"; read -r order <&3; eval "$order"
     }
 "#;
@@ -28,25 +29,28 @@ const CHECK: &str =
 
 /// Where a run has come to rest.
 pub enum Rest {
-    WorkerBegan(Files),
+    WorkerBegan { source: Files, brief: String },
     WorkerEdited(Files),
     CheckBegan(Files),
     CheckBuilt { source: Files, product: String },
     Ended(Ran),
 }
 
-pub fn plan(scratch: &Scratch, run: &str, task: &str) -> Value {
+pub fn plan(scratch: &Scratch, run: &str, task: &str, scopeless: bool) -> Value {
     let args = |script: &str| json!(["-ec", format!("{PRELUDE}{script}"), "sh", task, mailbox(scratch, task)]);
-    json!({ "id": run, "tasks": [{
+    let mut plan = json!({ "id": run, "tasks": [{
         "id": task,
         "objective": "Follow the orders.",
-        "scope": [task],
         "resources": ["Makefile"],
         "execution": { "adapter": "command", "command": "sh", "args": args(WORKER) },
         "checks": [{ "id": "build", "command": "sh", "args": args(CHECK) }],
         "idempotent": true,
         "maxAttempts": MOST_ATTEMPTS,
-    }] })
+    }] });
+    if !scopeless {
+        plan["tasks"][0]["scope"] = json!([task]);
+    }
+    plan
 }
 
 fn mailbox(scratch: &Scratch, task: &str) -> PathBuf {
@@ -85,7 +89,7 @@ impl Driver {
         let source = Files::below(&self.view);
         let read = |name: &str| fs::read_to_string(self.view.join(name)).unwrap();
         let rest = match read("stage").trim() {
-            "began" => Rest::WorkerBegan(source),
+            "began" => Rest::WorkerBegan { source, brief: read("brief") },
             "edited" => Rest::WorkerEdited(source),
             "checking" => Rest::CheckBegan(source),
             _ => Rest::CheckBuilt { source, product: read("product") },

@@ -1,6 +1,6 @@
 //! The project that the seeded test works on, and the edits that anyone may make to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -9,6 +9,8 @@ use fastrand::Rng;
 
 /// The two tasks' scopes, and a folder that is in neither.
 pub const FOLDERS: [&str; 3] = ["a", "b", "docs"];
+/// Everyone adds lines to this file.
+pub const LOG: &str = "docs/log";
 /// Code that has this word fails a clean build.
 pub const BROKEN: &str = "broken";
 
@@ -45,6 +47,10 @@ impl Files {
         self.0.get(path).map(|file| file.text.as_str())
     }
 
+    pub fn lines(&self, path: &str) -> BTreeSet<&str> {
+        self.text(path).unwrap_or_default().lines().collect()
+    }
+
     pub fn mode(&self, path: &str) -> Option<u32> {
         self.0.get(path).map(|file| file.mode)
     }
@@ -68,6 +74,7 @@ impl Files {
                 let mode = self.mode(path).unwrap_or(0o644);
                 self.0.insert(path.clone(), File { text: format!("{text}\n"), mode });
             }
+            Edit::Append { path, text } => self.0.get_mut(path).unwrap().text += &format!("{text}\n"),
             Edit::Delete { path } => _ = self.0.remove(path),
             Edit::Chmod { path, mode } => self.0.get_mut(path).unwrap().mode = *mode,
         }
@@ -80,6 +87,7 @@ pub fn is_within(path: &str, scope: &str) -> bool {
 
 pub enum Edit {
     Write { path: String, text: String },
+    Append { path: String, text: String },
     Delete { path: String },
     Chmod { path: String, mode: u32 },
 }
@@ -103,11 +111,16 @@ impl Edit {
         Self::Write { path, text: format!("{author}-{quality}-{:016x}", random.u64(..)) }
     }
 
+    pub fn append_to_log(random: &mut Rng, author: &str) -> Self {
+        Self::Append { path: LOG.into(), text: format!("{author}-logged-{:016x}", random.u64(..)) }
+    }
+
     pub fn script(&self) -> String {
         match self {
             Self::Write { path, text } => {
                 format!("mkdir -p {}; echo {text} > {path}", path.rsplit_once('/').unwrap().0)
             }
+            Self::Append { path, text } => format!("echo {text} >> {path}"),
             Self::Delete { path } => format!("rm {path}"),
             Self::Chmod { path, mode } => format!("chmod {mode:o} {path}"),
         }

@@ -7,6 +7,8 @@
 //! - judged: what is published is what a check saw;
 //! - clean build: a verdict is that of a clean build.
 //!
+//! With every third seed the tasks have no scope, and both add lines to one file.
+//!
 //! `NEXUS_SEEDS=100..200` tries other seeds. A seed fixes every choice, but not the instant at which a kill lands.
 
 mod driver;
@@ -20,7 +22,7 @@ use fastrand::Rng;
 use nexus::internals::plan::Digest;
 
 use self::driver::{Driver, Rest};
-use self::files::{Edit, FOLDERS, Files};
+use self::files::{BROKEN, Edit, FOLDERS, Files, LOG};
 use self::model::Model;
 use crate::support::{Ran, Scratch, until};
 
@@ -41,12 +43,23 @@ struct Round {
     worker_is_waiting: bool,
     /// If the check passes, publishing comes next.
     check_has_built: bool,
+    is_in_check: bool,
+    /// Its checks may have to wait for the other run's: in the queue, or to repeat a failure alone.
+    may_wait_for_checks: bool,
     kills: usize,
+}
+
+impl Round {
+    /// A run that waited for the other would go on by itself, and only one may move at a time.
+    fn must_let_pass(&self, other: &Self) -> bool {
+        self.may_wait_for_checks && other.is_in_check
+    }
 }
 
 struct World<'a> {
     scratch: Scratch,
     random: Rng,
+    scopeless: bool,
     /// The project's source after the last turn.
     project: Files,
     /// How often each kind of thing has happened.
@@ -63,6 +76,7 @@ impl<'a> World<'a> {
                 scratch.write(&format!("{folder}/{name}"), format!("committed {folder}/{name}\n"));
             }
         }
+        scratch.write(LOG, "first\n");
         // With namespaces, a folder of so many files is shown live through an overlay, and not copied.
         let padding = if seed % 2 == 1 && super::may_bind() { 501 } else { 1 };
         for number in 0..padding {
@@ -72,7 +86,7 @@ impl<'a> World<'a> {
         scratch.sh("git switch -qc other; echo other | tee a/one b/code > docs/two; git commit -qam other");
         scratch.sh("git switch -q main");
         let project = Files::below(&scratch.root);
-        let world = Self { scratch, random: Rng::with_seed(seed), project, tally };
+        let world = Self { scratch, random: Rng::with_seed(seed), scopeless: seed % 3 == 2, project, tally };
         world.rebuild();
         world
     }
@@ -92,7 +106,19 @@ impl<'a> World<'a> {
                 continue;
             }
             let index = self.random.usize(..rounds.len());
-            let Some(ran) = self.runs_turn(&mut rounds[index]) else { continue };
+            let before = self.project.clone();
+            let mut ended = None;
+            match rounds.get(1 - index) {
+                Some(other) if rounds[index].must_let_pass(other) && other.must_let_pass(&rounds[index]) => {
+                    self.kill(&mut rounds[index]);
+                }
+                Some(other) if rounds[index].must_let_pass(other) => continue,
+                Some(_) | None => ended = self.runs_turn(&mut rounds[index]),
+            }
+            if let Some(other) = rounds.get_mut(1 - index) {
+                other.model.others_changed(&before, &self.project);
+            }
+            let Some(ran) = ended else { continue };
             let round = rounds.remove(index);
             self.close(&round, &ran);
             if begun < ROUNDS {
@@ -104,14 +130,16 @@ impl<'a> World<'a> {
 
     fn new_round(&self, number: usize, task: &'static str) -> Round {
         let run = format!("r{number}");
-        self.scratch.piped("create --plan -", &driver::plan(&self.scratch, &run, task)).ok();
+        self.scratch.piped("create --plan -", &driver::plan(&self.scratch, &run, task, self.scopeless)).ok();
         Round {
             run,
             task,
-            model: Model::new(task),
+            model: Model::new(task, self.scopeless),
             driver: None,
             worker_is_waiting: false,
             check_has_built: false,
+            is_in_check: false,
+            may_wait_for_checks: self.scopeless,
             kills: 0,
         }
     }
@@ -120,6 +148,7 @@ impl<'a> World<'a> {
         let folder = self.random.choice(FOLDERS).unwrap();
         // git may refuse, or leave conflict markers. Whatever it does is the user's doing.
         let script = match self.random.u8(0..12) {
+            0..2 if self.scopeless => Edit::append_to_log(&mut self.random, "user").script(),
             0..4 => Edit::random(&mut self.random, "user", folder, &self.project).script(),
             4 => format!("chmod {} {folder}/code", self.random.choice(["600", "755"]).unwrap()),
             5 => "git stash -qu".into(),
@@ -137,7 +166,7 @@ impl<'a> World<'a> {
         self.scratch.sh(&script);
         let now = Files::below(&self.scratch.root);
         for round in rounds {
-            round.model.user_changed(&self.project, &now);
+            round.model.others_changed(&self.project, &now);
         }
         self.project = now;
     }
@@ -190,10 +219,12 @@ impl<'a> World<'a> {
 
         let rest = driver.wait();
         self.observe(round);
-        round.worker_is_waiting = matches!(rest, Rest::WorkerBegan(_) | Rest::WorkerEdited(_));
+        round.worker_is_waiting = matches!(rest, Rest::WorkerBegan { .. } | Rest::WorkerEdited(_));
         round.check_has_built = matches!(rest, Rest::CheckBuilt { .. });
+        round.is_in_check = matches!(rest, Rest::CheckBegan(_) | Rest::CheckBuilt { .. });
+        round.may_wait_for_checks |= matches!(&rest, Rest::CheckBuilt { product, .. } if product.contains(BROKEN));
         match rest {
-            Rest::WorkerBegan(seen) => round.model.worker_began(seen, &self.project),
+            Rest::WorkerBegan { source, brief } => round.model.worker_began(source, &brief, &self.project),
             Rest::WorkerEdited(seen) => round.model.worker_saw(&seen),
             Rest::CheckBegan(seen) => round.model.check_began(seen, &self.project),
             Rest::CheckBuilt { source, product } => round.model.check_built(source, product),
@@ -206,15 +237,21 @@ impl<'a> World<'a> {
         if !round.worker_is_waiting {
             return ": go on".into();
         }
-        if !round.model.texts_left().is_empty() && self.random.bool() {
+        if !round.model.lines_left().is_empty() && self.random.bool() {
             round.worker_is_waiting = false;
             return "exit 0".into();
         }
         let task = round.task;
         let mut script = String::new();
         for _ in 0..2 {
-            let folder = if self.random.u8(0..6) == 0 { self.random.choice(FOLDERS).unwrap() } else { task };
+            let strays = !self.scopeless && self.random.u8(0..6) == 0;
+            let folder = if strays { self.random.choice(FOLDERS).unwrap() } else { task };
             let edit = Edit::random(&mut self.random, "worker", folder, &round.model.tree);
+            round.model.worker_made(&edit);
+            script += &format!("{}; ", edit.script());
+        }
+        if self.scopeless {
+            let edit = Edit::append_to_log(&mut self.random, "worker");
             round.model.worker_made(&edit);
             script += &format!("{}; ", edit.script());
         }
@@ -232,6 +269,7 @@ impl<'a> World<'a> {
         round.driver = None;
         round.worker_is_waiting = false;
         round.check_has_built = false;
+        round.is_in_check = false;
         round.kills += 1;
         let status = format!("status {}", round.run);
         until("its programs are proved stopped", || !self.scratch.nexus(&status).stdout.contains("--follow"));
@@ -255,8 +293,8 @@ impl<'a> World<'a> {
         }
 
         let diff = self.scratch.nexus(&format!("diff {} {}", round.run, round.task)).ok().stdout;
-        for text in round.model.texts_left() {
-            assert!(diff.contains(&format!("+{text}")), "lost: {text:?} is not in:\n{diff}");
+        for line in round.model.lines_left() {
+            assert!(diff.contains(&format!("+{line}\n")), "lost: {line} is not in:\n{diff}");
         }
         for text in round.model.texts_to_keep() {
             let object = self.scratch.path(".git/nexus/objects").join(Digest::of(&text).hex().as_str());
@@ -270,7 +308,7 @@ impl<'a> World<'a> {
 
 #[test]
 fn the_rules_hold_whatever_the_user_does_and_whenever_nexus_is_killed() {
-    let seeds = std::env::var("NEXUS_SEEDS").unwrap_or("0..2".into());
+    let seeds = std::env::var("NEXUS_SEEDS").unwrap_or("0..3".into());
     let (first, end) = seeds.split_once("..").expect("NEXUS_SEEDS is a range, such as 100..200");
     let mut tally = BTreeMap::new();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
