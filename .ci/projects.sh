@@ -1,4 +1,4 @@
-# Shared by the scripts that take real projects through nexus: `projects` and `gradle`.
+# Shared by the scripts that take real projects through nexus: `projects`, `merging` and `gradle`.
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 scratch=$(realpath "$(mktemp -d)")

@@ -7,11 +7,12 @@ mod commands;
 mod files;
 mod mcp;
 mod measure;
+mod merging;
 mod project;
 mod running;
 mod trees;
 
-const SECTIONS: [(&str, fn()); 11] = [
+const SECTIONS: [(&str, fn()); 12] = [
     ("commands", commands::small_and_chain),
     ("shapes", commands::other_shapes),
     ("scale", commands::ten_times),
@@ -21,6 +22,7 @@ const SECTIONS: [(&str, fn()); 11] = [
     ("files", files::many),
     ("hashing", files::huge),
     ("run", running::supervisor),
+    ("merging", merging::eight_workers),
     ("trees", trees::readiness),
     ("claims", trees::claims),
 ];

@@ -1,12 +1,17 @@
 //! Running the plan's `setup`, which rebuilds ignored dependencies after a change to their manifests.
 
+use serde_json::{Value, json};
+
+use super::blame::TreeRecipe;
 use super::checks::CheckList;
 use super::reader::{RunReader, quote_inline};
 use super::site::Site;
+use crate::ecosystem;
 use crate::error::{Error, Result};
-use crate::ledger::CheckReceipt;
-use crate::plan::Plan;
+use crate::ledger::{CheckReceipt, named};
+use crate::plan::{Plan, Trigger};
 use crate::runner::Lease;
+use crate::sys;
 use crate::workspace::Change;
 
 /// Runs the setup at `site`, if `change` calls for it. Gives its receipt if it failed.
@@ -34,6 +39,47 @@ pub(super) fn set_up_project(reader: &RunReader, plan: &Plan, change: &Change) -
     let last_line = output.lines().next_back().unwrap_or("it printed nothing");
     let ending = failed.ending.describe();
     Err(Error::unavailable(format!("Its files have arrived, but there the setup {ending}: {last_line}")))
+}
+
+/// Says which dependencies the worker had and its checks lacked, and what would give them those.
+pub(super) fn explain_missing_dependencies(reader: &RunReader, plan: &Plan, recipe: &TreeRecipe) -> Option<String> {
+    let installed_into = &recipe.work.installed_into;
+    let outermost = installed_into.iter().min_by_key(|folder| folder.matches('/').count())?;
+    if needs_setup(plan, &recipe.merged) {
+        return None;
+    }
+    let lacked = format!("It ran without what the worker installed into {}, which git ignores.", named(installed_into));
+    if let Some(setup) = &plan.setup {
+        let when: Vec<_> = setup.when.iter().map(Trigger::as_str).collect();
+        return Some(format!("{lacked} The plan's setup installs only after a change to {}.", named(&when)));
+    }
+    Some(match detect_setup(reader, &recipe.merged, outermost) {
+        Some(field) => format!("{lacked} Add this to the plan: \"setup\": {field}"),
+        None => format!(
+            "{lacked} Add a \"setup\" to the plan, with the \"command\" that installs there, and its manifests as \"when\"."
+        ),
+    })
+}
+
+/// The plan's field for the installer whose files lie beside `dependency_folder`, once `change` has been made.
+fn detect_setup(reader: &RunReader, change: &Change, dependency_folder: &str) -> Option<Value> {
+    let folder = sys::parent(dependency_folder);
+    let has_file = |name: &str| {
+        let path = sys::child(folder, name);
+        match change.files.get(&path) {
+            Some(file) => file.after.is_some(),
+            None => reader.project.workspace.root().join(path).is_file(),
+        }
+    };
+    let ecosystem::Setup { command, mut when } = ecosystem::setup_for_folder(dependency_folder, has_file)?;
+    for path in when.iter_mut().filter(|path| !path.starts_with("**/")) {
+        *path = sys::child(folder, path);
+    }
+    let mut field = json!({ "command": command[0], "args": command[1..], "when": when, "passEnv": ["HOME"] });
+    if !folder.is_empty() {
+        field["cwd"] = folder.into();
+    }
+    Some(field)
 }
 
 fn needs_setup(plan: &Plan, change: &Change) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::accept::{accept, accept_after};
 use super::blame::{Variation, unfinished_files};
 use super::checks::CheckRun;
-use super::dependencies::set_up;
+use super::dependencies::{explain_missing_dependencies, set_up};
 use super::private::{finish_publishing, publish};
 use super::reader::{FailureText, RunReader, position};
 use super::site::Site;
@@ -205,6 +205,7 @@ fn explain_failure(
     if !(options.extra_runs || is_private) || !findings.is_plain_failure() || findings.overlapped {
         return false;
     }
+    findings.remark = subject.recipe.as_ref().and_then(|it| explain_missing_dependencies(reader, &run.plan, it));
     findings.cause = subject.recipe.as_ref().and_then(|recipe| recipe.find_cause(reader, run, subject.index, lease));
     // Private work has been judged without its neighbours' files already.
     !is_private && unfinished_files(reader, run, &subject.task).is_ok_and(|found| !found.is_empty())

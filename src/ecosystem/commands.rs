@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::file_name;
-use super::known::{ECOSYSTEMS, Installer, NO_TEST_SCRIPT, Sign};
+use super::known::{ECOSYSTEMS, Ecosystem, Installer, NO_TEST_SCRIPT, Sign};
 
 /// A project's files, by their paths from its root.
 pub trait ProjectFiles {
@@ -40,8 +40,17 @@ pub fn test_command(files: &dyn ProjectFiles) -> Option<Vec<String>> {
 
 /// `has_file` is asked about paths from the project's root. A project of several languages gets one command for all.
 pub fn setup_for(has_file: impl Fn(&str) -> bool) -> Option<Setup> {
+    setup_among(ECOSYSTEMS.iter(), has_file)
+}
+
+/// The same, but only for the languages that install into a folder with this one's name.
+pub fn setup_for_folder(folder: &str, has_file: impl Fn(&str) -> bool) -> Option<Setup> {
+    setup_among(ECOSYSTEMS.iter().filter(|it| it.dependency_folders.contains(&file_name(folder))), has_file)
+}
+
+fn setup_among<'a>(ecosystems: impl Iterator<Item = &'a Ecosystem>, has_file: impl Fn(&str) -> bool) -> Option<Setup> {
     let mut installers: Vec<&Installer> = Vec::new();
-    for ecosystem in &ECOSYSTEMS {
+    for ecosystem in ecosystems {
         installers.extend(ecosystem.installers.iter().find(|it| it.files.iter().all(|file| has_file(file))));
     }
     // Beside another language, a `package.json` with nothing locked usually serves a formatter or a site.

@@ -10,7 +10,9 @@ mod known;
 mod test_files;
 
 #[allow(unused_imports)]
-pub use commands::{ProjectFiles, Setup, is_dependency_folder, is_lock_file, setup_for, test_command};
+pub use commands::{
+    ProjectFiles, Setup, is_dependency_folder, is_lock_file, setup_for, setup_for_folder, test_command,
+};
 #[allow(unused_imports)]
 pub use counts::{TestCounter, TestCounts, TestRunner, is_default_report, report_folders};
 #[allow(unused_imports)]

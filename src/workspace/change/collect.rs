@@ -129,7 +129,11 @@ impl Work<'_> {
         let mut unknown = listing.unreadable.clone();
         let known = KnownFiles::load(&slot.known_files());
         let files = hash_all(&listing, &known, &mut unknown, |file| collector.hash_in_tree(file))?;
-        collector.compare(&listing, &files, unknown)
+        let mut change = collector.compare(&listing, &files, unknown)?;
+        for folder in slot.folders_installed_into(&listing.passed_over) {
+            change.installed_into.push(project_path(&attempt.prefix, &folder));
+        }
+        Ok(change)
     }
 
     /// Compares these paths of the project, and stores both versions of every changed file.

@@ -18,6 +18,9 @@ pub struct Change {
     /// What could not be recorded: a new `.git`, a submodule that the worker checked out, a path that is too long.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unrecorded: Vec<String>,
+    /// The ignored folders, such as `node_modules`, that a private worker installed into. What it put there is dropped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub installed_into: Vec<String>,
     /// The changed files that [`within`](Self::within) took out.
     #[serde(skip)]
     pub left_out: Vec<String>,
@@ -134,6 +137,7 @@ impl Change {
             files: self.files.into_iter().map(|(path, file)| (name(&path), file)).collect(),
             folders: self.folders.into_iter().map(|(path, folder)| (name(&path), folder)).collect(),
             unrecorded: self.unrecorded.iter().map(|path| name(path)).collect(),
+            installed_into: self.installed_into.iter().map(|path| name(path)).collect(),
             left_out: self.left_out.iter().map(|path| name(path)).collect(),
             foreign_folders: self.foreign_folders.iter().map(|path| name(path)).collect(),
         }

@@ -9,6 +9,7 @@ mod edit;
 mod environment;
 mod folder;
 mod git;
+mod installs;
 mod mirror;
 mod overlay;
 mod pool;

@@ -71,12 +71,9 @@ pub(super) fn layers(top: &Path, slot: &Slot, folders: &[String]) -> Result<Vec<
     sys::remove_tree(&root).doing("remove", &root)?;
     let mut layers = Vec::new();
     // A change may have replaced the folder above one with a file.
-    for (number, folder) in folders.iter().filter(|folder| is_folder(&below(&slot.top(), folder))).enumerate() {
-        let layer = Layer {
-            lower: below(top, folder),
-            upper: root.join(format!("upper-{number}")),
-            work: root.join(format!("work-{number}")),
-        };
+    for folder in folders.iter().filter(|folder| is_folder(&below(&slot.top(), folder))) {
+        let upper = slot.upper_layer(folder);
+        let layer = Layer { lower: below(top, folder), work: upper.with_extension("work"), upper };
         let mode = fs::metadata(&layer.lower).map_or(0o755, |found| permissions(&found));
         fs::create_dir_all(&layer.work).doing("create", &layer.work)?;
         fs::create_dir(&layer.upper).doing("create", &layer.upper)?;

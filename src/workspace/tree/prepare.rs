@@ -212,7 +212,7 @@ impl<'w> Preparation<'w, '_> {
         if entry_counts != *mirror.entry_counts {
             EntryCount::save(&self.slot.entry_counts(), &entry_counts);
         }
-        wait_for_clock(&self.slot.folder, mirrored.newest_change()).doing("write in", &self.slot.folder)?;
+        wait_for_clock(&self.slot.clock(), mirrored.newest_change()).doing("write in", &self.slot.folder)?;
         Ok(borrowed)
     }
 
@@ -271,13 +271,12 @@ fn is_beyond_repair(folder: &Path) -> bool {
 }
 
 /// Waits until the file system's clock has passed `newest`, so that any later write changes a file's stamp.
-fn wait_for_clock(folder: &Path, newest: i64) -> std::io::Result<()> {
+fn wait_for_clock(probe: &Path, newest: i64) -> std::io::Result<()> {
     const COARSEST_TICK: Duration = Duration::from_secs(3);
     let began = Instant::now();
-    let probe = folder.join("clock");
     loop {
-        fs::write(&probe, "\n")?;
-        if Stamp::of(&fs::metadata(&probe)?).changed > newest || began.elapsed() > COARSEST_TICK {
+        fs::write(probe, "\n")?;
+        if Stamp::of(&fs::metadata(probe)?).changed > newest || began.elapsed() > COARSEST_TICK {
             return Ok(());
         }
         std::thread::sleep(Duration::from_millis(1));

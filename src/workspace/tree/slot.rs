@@ -5,6 +5,7 @@
 //! lock           locked while a process is using the tree
 //! known          the stamps and hashes of its files
 //! counts         how many entries its folders have
+//! clock          written when the copy is complete, to learn the file system's time
 //! tree/NAME/     the copy, under the name of the project's top folder
 //! layers/        what its programs wrote in overlaid folders
 //! original/      where they see the project's git objects and sockets, when the copy covers its path
@@ -21,7 +22,7 @@ use uuid::Uuid;
 
 use crate::error::{Doing, Result};
 use crate::plan::json::compact;
-use crate::plan::{RunId, TaskId};
+use crate::plan::{Digest, RunId, TaskId};
 use crate::sys::{self, Disk, RealDisk, flock};
 use crate::workspace::source::{below, names_in};
 
@@ -106,6 +107,15 @@ impl Slot {
 
     pub(super) fn layers(&self) -> PathBuf {
         self.folder.join("layers")
+    }
+
+    /// What has been written in this overlaid folder.
+    pub(super) fn upper_layer(&self, folder: &str) -> PathBuf {
+        self.layers().join(format!("{:.16}", Digest::of(folder).hex().as_str()))
+    }
+
+    pub(super) fn clock(&self) -> PathBuf {
+        self.folder.join("clock")
     }
 
     pub(super) fn original(&self) -> PathBuf {

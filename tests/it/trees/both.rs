@@ -9,6 +9,7 @@ mod exactness;
 mod fallback;
 mod gradle;
 mod ignored;
+mod installing;
 mod keeping;
 mod retrying;
 mod seeded;

@@ -1,0 +1,54 @@
+//! A check that lacks what its worker installed says so, and names the remedy.
+
+use serde_json::{Value, json};
+
+use super::{once, repository};
+use crate::support::{DONE, Ran, check, with};
+
+/// Runs a worker whose check needs the package `pad`, after the project has been given its dependencies.
+fn run_worker(dependencies: &str, script: &str, setup: Option<Value>) -> Ran {
+    let scratch = repository();
+    scratch.sh(&format!("echo node_modules/ > .gitignore; echo {{}} > package.json; {dependencies}"));
+    let task = with(once("a", &format!("{script} && {DONE}")), json!({ "checks": check("[ -d node_modules/pad ]") }));
+    let mut plan = json!({ "id": "r", "tasks": [task] });
+    if let Some(setup) = setup {
+        plan["setup"] = setup;
+    }
+    scratch.write("plan.json", plan.to_string());
+    scratch.nexus("run --plan plan.json").exits(1).says("exited with code 1")
+}
+
+const NONE: &str = ":";
+const FEW: &str = "mkdir -p node_modules/old; touch node_modules/old/index.js";
+/// Enough for the folder to get an overlay, where there are overlays.
+const MANY: &str = "mkdir -p node_modules/old; (cd node_modules/old; touch $(seq 600))";
+
+#[test]
+fn the_failure_names_the_folder_and_the_setup_to_add() {
+    for dependencies in [NONE, FEW, MANY] {
+        run_worker(dependencies, "mkdir -p node_modules/pad", None)
+            .says("without what the worker installed into node_modules")
+            .says(r#"Add this to the plan: "setup": {"#)
+            .says(r#""command":"npm""#);
+    }
+}
+
+#[test]
+fn another_languages_installer_is_not_suggested() {
+    let install = "mkdir -p .venv/lib/python3.13/site-packages/pad; echo '*' > .venv/.gitignore";
+    run_worker(NONE, install, None).says("installed into .venv,").says(r#"Add a "setup" to the plan"#);
+}
+
+#[test]
+fn a_setup_that_was_not_called_for_says_what_would_call_for_it() {
+    let setup = json!({ "command": "true", "when": ["package.json"] });
+    run_worker(FEW, "mkdir node_modules/pad", Some(setup)).says("installs only after a change to package.json");
+}
+
+#[test]
+fn a_cache_among_the_dependencies_is_no_install() {
+    for dependencies in [FEW, MANY] {
+        let ran = run_worker(dependencies, "mkdir node_modules/.cache", None);
+        assert!(!ran.stdout.contains("installed"), "{ran:?}");
+    }
+}
