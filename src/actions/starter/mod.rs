@@ -90,7 +90,7 @@ fn starter_plan(project: &Project, check: &[String]) -> Value {
             "objective": "Say here what this task must produce.",
             "acceptance": ["Say here what a reviewer should be able to see."],
             "dependsOn": [],
-            "scope": [detect::source_folder(project.workspace.root(), &resources)],
+
         }],
         "defaults": {
             "idempotent": true,
