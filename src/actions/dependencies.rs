@@ -1,5 +1,8 @@
 //! Running the plan's `setup`, which rebuilds ignored dependencies after a change to their manifests.
 
+use std::fs;
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
 use super::blame::TreeRecipe;
@@ -7,7 +10,7 @@ use super::checks::CheckList;
 use super::reader::{RunReader, quote_inline};
 use super::site::Site;
 use crate::ecosystem;
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 use crate::ledger::{CheckReceipt, named};
 use crate::plan::{Plan, Trigger};
 use crate::runner::Lease;
@@ -22,7 +25,7 @@ pub(super) fn set_up(
     site: &mut Site,
     lease: Option<&Lease>,
 ) -> Result<Option<CheckReceipt>> {
-    if !needs_setup(plan, change) {
+    if !needs_setup(reader, plan, change) {
         return Ok(None);
     }
     let mut receipts = CheckList::for_setup(reader.project, plan, site)?.redirected(site)?.run(site, lease).receipts;
@@ -31,21 +34,26 @@ pub(super) fn set_up(
 
 /// Brings the project's own dependencies up to date with a change that has just been written there.
 pub(super) fn set_up_project(reader: &RunReader, plan: &Plan, change: &Change) -> Result<()> {
-    if !needs_setup(plan, change) {
+    if !needs_setup(reader, plan, change) {
         return Ok(());
     }
-    let Some(failed) = set_up(reader, plan, change, &mut Site::project(reader)?, None)? else { return Ok(()) };
+    let marker = failure_marker(reader);
+    let Some(failed) = set_up(reader, plan, change, &mut Site::project(reader)?, None)? else {
+        sys::if_present(fs::remove_file(&marker)).doing("remove", &marker)?;
+        return Ok(());
+    };
+    fs::create_dir_all(reader.lease_folder()).and_then(|()| fs::write(&marker, "")).doing("write", &marker)?;
     let output = quote_inline(&failed.ending);
     let last_line = output.lines().next_back().unwrap_or("it printed nothing");
     let ending = failed.ending.describe();
-    Err(Error::unavailable(format!("Its files have arrived, but there the setup {ending}: {last_line}")))
+    Err(Error::unavailable(format!("Its files have arrived, but there the setup {ending} ({last_line}).")))
 }
 
 /// Says which dependencies the worker had and its checks lacked, and what would give them those.
 pub(super) fn explain_missing_dependencies(reader: &RunReader, plan: &Plan, recipe: &TreeRecipe) -> Option<String> {
     let installed_into = &recipe.work.installed_into;
     let outermost = installed_into.iter().min_by_key(|folder| folder.matches('/').count())?;
-    if needs_setup(plan, &recipe.merged) {
+    if needs_setup(reader, plan, &recipe.merged) {
         return None;
     }
     let lacked = format!("It ran without what the worker installed into {}, which git ignores.", named(installed_into));
@@ -82,6 +90,13 @@ fn detect_setup(reader: &RunReader, change: &Change, dependency_folder: &str) ->
     Some(field)
 }
 
-fn needs_setup(plan: &Plan, change: &Change) -> bool {
-    plan.setup.as_ref().is_some_and(|setup| change.files.keys().any(|path| setup.is_triggered_by(path)))
+fn needs_setup(reader: &RunReader, plan: &Plan, change: &Change) -> bool {
+    let Some(setup) = &plan.setup else { return false };
+    change.files.keys().any(|path| setup.is_triggered_by(path)) || failure_marker(reader).exists()
+}
+
+/// This file exists from when the setup fails in the project until it succeeds there. The project's dependencies
+/// lag behind its manifests meanwhile, and so do those of every tree, whatever its change.
+fn failure_marker(reader: &RunReader) -> PathBuf {
+    reader.lease_folder().join("setup.failed")
 }

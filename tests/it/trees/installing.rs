@@ -1,4 +1,4 @@
-//! A check that lacks what its worker installed says so, and names the remedy.
+//! Dependencies that a worker installs, which only the plan's `setup` can give to its checks and to the project.
 
 use serde_json::{Value, json};
 
@@ -51,4 +51,22 @@ fn a_cache_among_the_dependencies_is_no_install() {
         let ran = run_worker(dependencies, "mkdir node_modules/.cache", None);
         assert!(!ran.stdout.contains("installed"), "{ran:?}");
     }
+}
+
+#[test]
+fn a_setup_that_failed_in_the_project_is_made_up_for_at_no_cost_to_the_worker() {
+    let scratch = repository();
+    scratch.sh("echo node_modules/ > .gitignore");
+    // The registry answers the checks' tree, and then fails once.
+    let calls = scratch.outside("events/calls");
+    let install = format!("echo >> '{0}'; [ $(wc -l < '{0}') != 2 ] && mkdir -p node_modules/pad", calls.display());
+    let setup = json!({ "command": "sh", "args": ["-c", install], "when": ["**/package.json"] });
+    let task = once("a", &format!("echo {{}} > $W/package.json; {DONE}"));
+    let task = with(task, json!({ "checks": check("[ -d node_modules/pad ]") }));
+    scratch.write("plan.json", json!({ "id": "r", "setup": setup, "tasks": [task] }).to_string());
+
+    scratch.nexus("run --plan plan.json").exits(2).says("there the setup exited with code 1");
+    scratch.nexus("run r").ok();
+    assert!(scratch.path("node_modules/pad").is_dir());
+    assert_eq!(scratch.attempts("a").len(), 1);
 }
