@@ -24,7 +24,7 @@ pub(super) enum Joined<'a> {
     Queued {
         queued: Box<QueuedWork<'a>>,
         /// All the work that is ahead of it, as one change.
-        ahead: Change,
+        ahead: Box<Change>,
         merged: Change,
     },
     Hindered(Hindrance),
@@ -102,7 +102,7 @@ pub(super) fn join_queue<'a>(
             Entry { ticket, task: task.id.clone(), change: merged.clone(), provisional: !lock_files.is_empty() };
         let place = queue.join(entry, &ahead)?;
         work.keep_candidate(&own, &merged)?;
-        let ahead = changes.iter().fold(Change::default(), Change::followed_by);
+        let ahead = Box::new(changes.iter().fold(Change::default(), Change::followed_by));
         return Ok(Joined::Queued { queued: Box::new(QueuedWork { work, own, lock_files, place }), ahead, merged });
     }
 }

@@ -168,7 +168,7 @@ impl<'a> Preparer<'a, '_> {
         };
         let own = whole.within(|path| task.may_write(path));
         let (mut queued, ahead, merged) = match join_queue(reader, run, index, work, own, situation)? {
-            Joined::Queued { queued, ahead, merged } => (queued, ahead, merged),
+            Joined::Queued { queued, ahead, merged } => (queued, *ahead, merged),
             Joined::Hindered(hindrance) => return Ok(Err(hindrance)),
         };
 
