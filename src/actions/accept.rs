@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
+use super::executor::Executor;
 use super::input::statement;
 use super::private::{finish_publishing, finish_work, save_claimed_work};
 use super::project::Project;
 use super::reader::{RunReader, position};
 use super::transaction::{FirstTransition, Preparation, SharedPaths, Transaction};
+use super::verify::verify;
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Blob, Refusal, Run, Stale};
+use crate::ledger::{Blob, Phase, Refusal, Run, Stale};
 use crate::plan::json::compact;
 use crate::plan::{Digest, MAX_LIST_BYTES, Plan, RelPath, TaskId};
 use crate::sys;
@@ -25,6 +27,18 @@ struct GrownPlan {
 pub fn accept(reader: &RunReader, task: &TaskId) -> Result<Arc<Run>> {
     finish_publishing(reader)?;
     accept_after(reader, task, None)
+}
+
+/// The mirrored `accept`, which also takes doubted work as it is.
+pub fn accept_on_a_persons_word(reader: &RunReader, task: &TaskId) -> Result<Arc<Run>> {
+    let (run, index) = reader.load_task(task)?;
+    if run.phase(index) == Some(Phase::Doubted) {
+        let run = approve(reader, task, None)?;
+        if run.is_accepted(position(&run.plan, task)?) {
+            return Ok(run);
+        }
+    }
+    accept(reader, task)
 }
 
 pub(super) fn accept_after(reader: &RunReader, task: &TaskId, first: Option<FirstTransition>) -> Result<Arc<Run>> {
@@ -86,6 +100,12 @@ fn add_tasks(project: &Project, plan: &Plan, generator: &TaskId, list: &RelPath,
 pub fn approve(reader: &RunReader, task: &TaskId, note: Option<&str>) -> Result<Arc<Run>> {
     let note = note.map(|note| statement("note", Some(note))).transpose()?;
     finish_publishing(reader)?;
+    let (run, index) = reader.load_task(task)?;
+    if run.phase(index) == Some(Phase::Doubted) {
+        Transaction::new(reader, task)
+            .apply(|run, context| run.waive_doubts(context.task, note.clone(), context.now))?;
+        return Ok(verify(reader, task, Executor::new(reader).verify_options(true))?.run);
+    }
     let (run, ()) = Transaction::new(reader, task).prepare_and_apply(
         |preparation| preparation.observe(Depth::EveryByte, SharedPaths::Leaving).map(|_| ()),
         |run, (), context| run.approve(context.task, note.clone(), context.situation(), context.now),

@@ -121,6 +121,10 @@ impl<'a> Advisor<'a> {
                 let cause = situation.stale(task).unwrap_or(&Stale::Unobserved);
                 self.advise(format!("Since it passed, {cause}."), Command::Refresh)
             }
+            Action::Withdraw => self.advise(
+                format!("{} It is to be taken out again.", self.trouble(task)),
+                self.done_or(task, Command::Run),
+            ),
             Action::Accept if self.run.is_approved(task) => self.advise("It is approved.", Command::Accept(id)),
             Action::Publish | Action::Accept => self.advise("It has passed.", Command::Accept(id)),
         }
@@ -181,6 +185,16 @@ impl<'a> Advisor<'a> {
                 self.advise(why, Command::Widen(id))
             }
             Decision::Approve => self.at_checkpoint(task),
+            Decision::WeighDoubts => {
+                let (run, project) = (&self.run.id, self.locator);
+                let diff = project.command_line(format_args!("diff {run} {id}"));
+                let reject = self.suggest(Command::Reject { task: id.clone(), note: "WHAT TO MEND" });
+                let why = format!(
+                    "{} Read {diff}. Take the work as it is, or send it back with {reject}.",
+                    self.trouble(task)
+                );
+                self.advise(why, Command::Approve(id))
+            }
             Decision::Repair => {
                 let why = format!("{} Mend the files, or send it back with nexus reject.", self.trouble(task));
                 self.advise(why, Command::Verify { task: id, allow_stray: false })
@@ -342,6 +356,12 @@ impl<'a> Advisor<'a> {
     fn trouble(&self, task: usize) -> String {
         if self.run.phase(task) == Some(Phase::SentBack) {
             return "It was sent back.".into();
+        }
+        if let Some(attempt) = self.run.attempt(task)
+            && attempt.phase() == Phase::Doubted
+        {
+            let kinds: Vec<_> = attempt.doubts().iter().map(|doubt| doubt.kind).collect();
+            return format!("It passed, but is doubted: {}.", named(&kinds));
         }
         match self.run.attempt(task).and_then(|attempt| attempt.failure()) {
             // The reason may be a person's own words.

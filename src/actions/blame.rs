@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::checks::CheckList;
+use super::checks::{CheckList, CheckRun};
 use super::dependencies::set_up;
 use super::reader::RunReader;
 use super::site::Site;
@@ -14,7 +14,7 @@ use super::strays::EarlierVersions;
 use super::{history, merging};
 use crate::ecosystem::may_configure_tests;
 use crate::error::Result;
-use crate::ledger::{Cause, CheckReceipt, Conflict, Run};
+use crate::ledger::{Cause, Conflict, Run};
 use crate::plan::{RelPath, Task, TaskId};
 use crate::runner::Lease;
 use crate::workspace::{Change, Earlier, PutBack, Work};
@@ -45,6 +45,10 @@ pub(super) struct Variation<'a> {
     /// What to write over the project's files, in place of the recipe's own [change](TreeRecipe::change).
     pub change: Option<&'a Change>,
     pub without_overlays: bool,
+    /// No other checks may run meanwhile.
+    pub alone: bool,
+    /// The later checks run even after one has failed.
+    pub keep_going: bool,
 }
 
 impl<'a> Variation<'a> {
@@ -147,18 +151,19 @@ impl TreeRecipe<'_> {
         task: &Task,
         lease: Option<&Lease>,
         variation: Variation,
-    ) -> Result<Vec<CheckReceipt>> {
+    ) -> Result<CheckRun> {
         let mut site = self.make(reader, task, variation)?;
         if let Some(failed) = set_up(reader, &run.plan, &self.varied_change(variation), &mut site, lease)? {
-            return Ok(vec![failed]);
+            return Ok(CheckRun { receipts: vec![failed], overlapped: false });
         }
         let checks = CheckList::new(reader.project, &run.plan, &reader.project.workspace.scanner(), task)?;
-        let receipts = checks.redirected(&site)?.run(&mut site, lease).receipts;
+        let checks = checks.alone_if(variation.alone).keeping_going_if(variation.keep_going);
+        let tried = checks.redirected(&site)?.run(&mut site, lease);
         if site.saw_foreign_build() && !variation.without_overlays {
             drop(site);
             return self.try_checks(reader, run, task, lease, Variation { without_overlays: true, ..variation });
         }
-        Ok(receipts)
+        Ok(tried)
     }
 
     /// If the tree cannot be made, nothing is learnt, and the failure stands as it is.
@@ -171,7 +176,7 @@ impl TreeRecipe<'_> {
         variation: Variation,
     ) -> bool {
         match self.try_checks(reader, run, task, lease, variation) {
-            Ok(receipts) => receipts.iter().all(|receipt| receipt.ending.succeeded()),
+            Ok(tried) => tried.receipts.iter().all(|receipt| receipt.ending.succeeded()),
             Err(error) => {
                 reader.project.note(error);
                 false

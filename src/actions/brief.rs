@@ -13,6 +13,8 @@ const ONLY_THESE_PATHS: &str =
     "Only your changes to the paths above are checked and reach the project. Commits do not.";
 const OTHERS_AT_WORK: &str =
     "Your changes are checked, merged with those of others, and reach the project. Commits do not.";
+const ABOUT_DOUBTS: &str = "Mend the work so that this is no longer so. If it is what the task needs, leave it and say why \
+    in your summary, and a person will decide.";
 const MOST_INPUTS: usize = 30;
 /// How much of a patch that could not be carried over is quoted.
 const MOST_PATCH_BYTES: usize = 48 << 10;
@@ -136,6 +138,10 @@ fn add_feedback(brief: &mut String, reader: &RunReader, earlier: &[Attempt]) {
             brief.push_str("\nIts output ended with:\n\n");
         }
         add_quoted(brief, &failure.output);
+    }
+    if last.failure().is_none() && !last.doubts().is_empty() {
+        add_list(brief, "The last attempt passed its checks, but is doubted", last.doubts());
+        brief.push_str(&format!("\n{ABOUT_DOUBTS}\n"));
     }
     let left_out = last.left_out().map(|paths| reader.lines(paths)).unwrap_or_default();
     if !left_out.is_empty() {

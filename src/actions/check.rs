@@ -165,7 +165,7 @@ fn check_claimed(reader: &RunReader, run: &Run, index: usize) -> Result<TaskChec
     };
     let missing: Vec<_> = task.artifacts.iter().filter(is_missing).cloned().collect();
     let problem = if missing.is_empty() { None } else { Some(Refusal::MissingArtifacts(missing).to_string()) };
-    let receipts = recipe.try_checks(reader, run, task, None, Variation::default())?;
+    let receipts = recipe.try_checks(reader, run, task, None, Variation::default())?.receipts;
     if let (Some(setup), [only]) = (&run.plan.setup, receipts.as_slice())
         && only.id != task.checks[0].id
     {

@@ -27,6 +27,8 @@ pub(super) struct CheckList<'a> {
     /// No other checks may run beside these.
     alone: bool,
     clash: Option<Clash>,
+    /// The later checks run even after one has failed.
+    keep_going: bool,
 }
 
 #[derive(Clone)]
@@ -77,11 +79,15 @@ impl<'a> CheckList<'a> {
                 _ => return Err(Refusal::Stale(Stale::Resources(vec![check.command.clone()]))),
             }
         }
-        Ok(Self { project, checks, lock: None, alone: false, clash: None })
+        Ok(Self { project, checks, lock: None, alone: false, keep_going: false, clash: None })
     }
 
     pub fn alone_if(self, alone: bool) -> Self {
         Self { alone, ..self }
+    }
+
+    pub fn keeping_going_if(self, keep_going: bool) -> Self {
+        Self { keep_going, ..self }
     }
 
     /// From now on, these checks run alone wherever the run has them.
@@ -121,9 +127,9 @@ impl<'a> CheckList<'a> {
         let mut receipts = Vec::new();
         for (position, check) in self.checks.iter().enumerate() {
             let ending = site.run(Job { lease: lease.cloned(), ..check.job.clone() }).ending;
-            let passed = ending.succeeded();
+            let goes_on = ending.succeeded() || (self.keep_going && !ending.was_stopped_by_nexus());
             receipts.push(CheckReceipt { id: check.id.clone(), ending });
-            if !passed {
+            if !goes_on {
                 break;
             }
             let later = self.checks[position + 1..].iter().flat_map(|check| &check.lock);

@@ -62,12 +62,23 @@ impl Project {
         Ok(reading.plan)
     }
 
+    /// Creates a run from a plan that the caller wrote, and says if that holds it to fewer workers than it allows.
     pub fn create(&self, plan: Plan, dry_run: bool) -> Result<Arc<Run>> {
+        let run = self.create_quietly(plan, dry_run)?;
+        self.note_bottleneck(&run.plan);
+        Ok(run)
+    }
+
+    fn note_bottleneck(&self, plan: &Plan) {
+        if let Some(bottleneck) = plan.bottleneck() {
+            self.note(describe_bottleneck(plan, &bottleneck));
+        }
+    }
+
+    fn create_quietly(&self, plan: Plan, dry_run: bool) -> Result<Arc<Run>> {
         let reader = self.run(plan.id.clone());
         self.require_new(&reader.id)?;
-        if let Some(bottleneck) = plan.bottleneck() {
-            self.note(describe_bottleneck(&plan, &bottleneck));
-        }
+
         let mut run = Run::new(plan, sys::now());
         if dry_run {
             return Ok(Arc::new(run));
@@ -101,7 +112,12 @@ impl Project {
         let text = self.read_given("--plan", file, MAX_PLAN_BYTES)?;
         let source = PlanSource::Text(&text);
         let error = match self.pin(source) {
-            Ok(plan) => return self.create_or_resume(plan),
+            Ok(plan) => {
+                if !self.store.exists(&plan.id) {
+                    self.note_bottleneck(&plan);
+                }
+                return self.create_or_resume(plan);
+            }
             Err(error) => error,
         };
         // An argument may have come to name a file since the run was created, because a worker has made it.
@@ -114,7 +130,7 @@ impl Project {
     /// Creates the run, unless it is there with the same plan.
     pub fn create_or_resume(&self, plan: Plan) -> Result<RunReader<'_>> {
         let reader = self.run(plan.id.clone());
-        match self.create(plan.clone(), false) {
+        match self.create_quietly(plan.clone(), false) {
             Ok(_) => return Ok(reader),
             Err(error) if matches!(*error.kind, ErrorKind::RunExists) => {}
             Err(error) => return Err(error),

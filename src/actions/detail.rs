@@ -8,8 +8,10 @@ use uuid::Uuid;
 use super::reader::{FailureText, RunReader};
 use super::run_state::{RunState, inspect_fully, inspect_task};
 use super::status::{StatusReport, TaskStatus, gate_output, status_of_run, status_of_task};
+use crate::ecosystem::TestCounts;
 use crate::error::Result;
 use crate::ledger::{Approval, Attempt, Ending, Outcome, Place, State, Status, Time, Verification};
+use crate::ledger::{Judgement, Waiver};
 use crate::plan::{CheckId, Digest, Plan, RelPath, RunId, Task, TaskId};
 
 #[derive(Serialize)]
@@ -44,6 +46,9 @@ pub struct AttemptDetail {
     /// Why its work did not fit with that of others.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conflict: Option<String>,
+    /// A person took its work in spite of doubts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiver: Option<Waiver>,
     pub worker: Option<ProgramDetail>,
     pub verifications: Vec<VerificationDetail>,
 }
@@ -57,6 +62,8 @@ pub struct VerificationDetail {
     pub fingerprint: Digest,
     pub checks: Vec<CheckDetail>,
     pub problem: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judgement: Option<Judgement>,
     /// Others' changes to the project that the checks did not see.
     pub set_aside: Vec<String>,
 }
@@ -74,6 +81,8 @@ pub struct ProgramDetail {
     pub passed: bool,
     pub ending: String,
     pub duration_ms: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestCounts>,
     /// The command as the plan had it then. Only reports have this, and `output`.
     #[serde(skip)]
     pub command: String,
@@ -156,6 +165,7 @@ impl Describer<'_> {
             summary: last_message.or(attempt.last_summary()).map(str::to_owned),
             rejections: attempt.rejections.iter().map(|note| note.text.clone()).collect(),
             conflict: attempt.conflict.as_ref().map(ToString::to_string),
+            waiver: attempt.waiver.clone(),
             worker: attempt.receipt().map(|receipt| self.program(&receipt.ending, command)),
             verifications: attempt.verifications().map(|verification| self.verification(verification)).collect(),
         }
@@ -176,6 +186,7 @@ impl Describer<'_> {
             fingerprint: verification.fingerprint,
             checks,
             problem: verification.problem.clone(),
+            judgement: verification.judgement.as_deref().cloned(),
             set_aside: self.reader.lines(&verification.set_aside),
         }
     }
@@ -185,6 +196,7 @@ impl Describer<'_> {
             passed: ending.succeeded(),
             ending: ending.describe(),
             duration_ms: ending.duration_ms(),
+            tests: ending.tests.clone(),
             command: command.unwrap_or_default(),
             output: if self.editions.is_some() { self.reader.quote(&ending.streams()) } else { String::new() },
         }

@@ -9,6 +9,7 @@ use uuid::Uuid;
 use super::claim::{Assignment, assignment};
 use super::executor::Executor;
 use super::input::statement;
+use super::judge;
 use super::private::{later_edits, rescue_if_gone, save_claimed_work};
 use super::reader::{FailureText, RunReader};
 use super::run_state::{RunState, inspect_for_action, inspect_ledger};
@@ -18,7 +19,7 @@ use super::verify::verify_after;
 use crate::command::{Command, Suggestion, next_fields};
 use crate::error::{Error, Result};
 use crate::ledger::{Action, Attempt, BackendKind, Decision, Driver, Goal, Outcome, OutcomeReport, Phase, Refusal};
-use crate::ledger::{Place, Run, Step, Wait};
+use crate::ledger::{Doubt, Place, Proof, Run, Step, Wait};
 use crate::plan::{CheckId, RunId, TaskId};
 use crate::state::NewBlobs;
 use crate::sys;
@@ -34,6 +35,8 @@ const MOST_NEW_FILES: usize = 10;
 pub enum DoneOutcome {
     Accepted,
     Failed,
+    /// It passed with doubts, and goes back to be mended or explained.
+    Doubted,
     AwaitingApproval,
 }
 
@@ -63,6 +66,10 @@ pub struct Done {
     /// A check that failed on this very work before it passed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flaky: Option<CheckId>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
     /// Why the work cannot simply go on.
     pub why: Option<String>,
     #[serde(flatten, serialize_with = "next_fields")]
@@ -132,7 +139,23 @@ fn hand_in(reader: &RunReader, task: &TaskId, prefix: &str, summary: Option<&str
             Err(error) => return Err(error),
         }
     }
+    if is_current(&run, index, attempt) && has_mended_doubted_work(reader, &run, index, attempt)? {
+        driver.count(task, Action::Verify);
+        match verify_after(reader, task, executor.verify_options(true), None) {
+            Err(error) if !executor.was_overtaken(&error, &run, index)? => return Err(error),
+            Ok(_) | Err(_) => {}
+        }
+    }
     finish(reader, &executor, &mut driver, task, attempt)
+}
+
+/// The same work would only meet the same doubts.
+fn has_mended_doubted_work(reader: &RunReader, run: &Run, index: usize, attempt: &Attempt) -> Result<bool> {
+    if attempt.phase() != Phase::Doubted {
+        return Ok(false);
+    }
+    let work = judge::own_change(reader, run.task(index), attempt)?.map(|change| judge::digest_of(&change));
+    Ok(work != attempt.judgement().map(|judgement| judgement.work))
 }
 
 /// What was last stored of a deleted tree may lack the host's latest edits, so it is not judged in their place.
@@ -218,7 +241,11 @@ fn outcome(reader: &RunReader, state: &RunState, index: usize, handed_in: &Attem
             let again =
                 Command::Done { task: run.task(index).id.clone(), attempt: repair.id.to_string(), allow_stray: false };
             let next = Some(reader.suggest(again));
-            let mut done = Done { next_attempt_id: Some(repair.id), next, ..reply(DoneOutcome::Failed) };
+            let mut done = Done {
+                next_attempt_id: Some(repair.id),
+                next,
+                ..reply(if failed.phase() == Phase::Doubted { DoneOutcome::Doubted } else { DoneOutcome::Failed })
+            };
             if !repair.place.in_project() && repair.work_id() != failed.work_id() {
                 let Assignment { directory, brief, .. } = assignment(reader, run, index)?;
                 done.directory = Some(directory);
@@ -235,7 +262,7 @@ fn outcome(reader: &RunReader, state: &RunState, index: usize, handed_in: &Attem
         return Err(refuse(Refusal::NotRecordable));
     } else if attempt.phase().has_failed() {
         DoneOutcome::Failed
-    } else if step == Step::Ask(Decision::Approve) {
+    } else if step == Step::Ask(Decision::Approve) || attempt.phase() == Phase::Doubted {
         DoneOutcome::AwaitingApproval
     } else if step == Step::Done {
         return Ok(Done { later_edits, ..accepted(reader, run, index, attempt.id) });
@@ -296,6 +323,8 @@ fn reply(reader: &RunReader, run: &Run, index: usize, attempt_id: Uuid, status: 
         later_edits: Vec::new(),
         next_attempt_id: None,
         directory: None,
+        doubts: attempt.filter(|it| it.phase() == Phase::Doubted).map(|it| it.doubts().to_vec()).unwrap_or_default(),
+        proof: attempt.and_then(Attempt::judgement).and_then(|judgement| judgement.proof),
         brief: None,
         flaky: run.flaky_check(index).cloned(),
         why: None,

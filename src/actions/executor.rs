@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::accept::accept;
 use super::launch::{LaunchOptions, launch};
 use super::open::open_for_host;
-use super::private::publish;
+use super::private::{publish, withdraw};
 use super::reader::RunReader;
 use super::reporting::{collect, settle};
 use super::run_state::inspect_for_action;
@@ -54,6 +54,7 @@ pub enum Performed {
     /// The work could not be merged.
     Conflicted(Conflict),
     Published,
+    Withdrawn,
     Accepted(Arc<Run>),
 }
 
@@ -68,7 +69,8 @@ impl Performed {
             | Self::Settled(_)
             | Self::Unverifiable(_)
             | Self::Conflicted(_)
-            | Self::Published => false,
+            | Self::Published
+            | Self::Withdrawn => false,
         }
     }
 }
@@ -114,6 +116,10 @@ impl<'a> Executor<'a> {
             Action::Publish => {
                 publish(reader, task)?;
                 Ok(Performed::Published)
+            }
+            Action::Withdraw => {
+                withdraw(reader, task)?;
+                Ok(Performed::Withdrawn)
             }
             Action::Accept => Ok(Performed::Accepted(accept(reader, task)?)),
         }

@@ -14,6 +14,7 @@ mod facts;
 mod given;
 mod history;
 mod input;
+mod judge;
 mod merging;
 mod project;
 mod queue;
@@ -51,7 +52,7 @@ mod logs;
 pub mod starter;
 mod status;
 
-pub use accept::{accept, approve, reject, with_listed_tasks};
+pub use accept::{accept, accept_on_a_persons_word, approve, reject, with_listed_tasks};
 pub use advice::Advice;
 pub use check::{CheckOptions, CheckReport, Shard, check, check_run};
 pub use claim::{Claimed, claim};

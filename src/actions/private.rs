@@ -191,6 +191,27 @@ pub(super) fn publish(reader: &RunReader, task: &TaskId) -> Result<()> {
     Ok(())
 }
 
+/// Takes provisional work that has failed in the project out of it again. Doing this again finishes it after a kill.
+pub(super) fn withdraw(reader: &RunReader, task: &TaskId) -> Result<()> {
+    let (run, index) = reader.load_task(task)?;
+    let attempt = run.attempt(index).ok_or(Refusal::NotStarted)?;
+    let work = reader.project.workspace.work(attempt.work_id());
+    let _turn = work.turn_to_publish()?;
+    // Another command may have done it while this one waited for its turn.
+    let (current, position) = reader.load_task(task)?;
+    if !current.attempt(position).is_some_and(|current| current.id == attempt.id && current.must_be_withdrawn()) {
+        return Ok(());
+    }
+    let change = landed_change(&work, run.task(index), attempt)?;
+    let taken_out = matches!(work.unpublish(&change)?, Published::Done { .. });
+    if taken_out && let Err(error) = set_up_project(reader, &run.plan, &change) {
+        reader.project.note(error);
+    }
+    Transaction::for_result(reader, task, NewBlobs::default())
+        .apply(|run, context| run.withdraw(context.task, taken_out))?;
+    Ok(())
+}
+
 fn work_to_publish(run: &Run, task: usize) -> Option<Uuid> {
     let attempt = run.attempt(task)?;
     if attempt.phase() == Phase::Publishing { Some(attempt.work_id()) } else { None }

@@ -10,7 +10,7 @@ use super::reader::RunReader;
 use super::run_state::{RunState, inspect_fully, inspect_task};
 use crate::command::{Command, Suggestion, next_fields};
 use crate::error::Result;
-use crate::ledger::{GateFinding, Run, State, Time, Verdict};
+use crate::ledger::{Doubt, GateFinding, Proof, Run, State, Time, Verdict};
 use crate::plan::{RunId, TaskId};
 
 /// A short report keeps to this many tasks, and to about this many bytes about them.
@@ -32,6 +32,12 @@ pub struct TaskStatus {
     /// The first few of its edits that lie outside its paths. They are kept, but not published.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub left_out: Vec<String>,
+    /// Why its pass does not count until a person approves it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<Doubt>,
+    /// Whether its checks fail without its work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
 }
 
 impl TaskStatus {
@@ -55,6 +61,9 @@ pub struct StatusReport {
     /// The accepted tasks that `tasks` leaves out although they have edits which were not published.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub left_out: BTreeMap<TaskId, Vec<String>>,
+    /// The accepted tasks whose checks pass without their work too. Only the first few are listed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unproved: Vec<TaskId>,
     /// The size of the project's stored changes, if it is large.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_bytes: Option<u64>,
@@ -122,6 +131,8 @@ pub(super) fn status_of_task(reader: &RunReader, state: &RunState, task: usize) 
         state: state.state(task),
         advice,
         left_out: left_out(reader, &state.run, task),
+        doubts: state.run.standing_doubts(task).to_vec(),
+        proof: state.run.proof(task),
     }
 }
 
@@ -174,6 +185,7 @@ pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> 
         }
         None => None,
     };
+    let is_unproved = |task: &usize| run.is_accepted(*task) && run.proof(*task) == Some(Proof::Unproved);
     let omitted = ranked.len() - tasks.len();
     StatusReport {
         run_id: run.id.clone(),
@@ -183,6 +195,7 @@ pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> 
         tasks,
         omitted,
         left_out: unpublished_edits,
+        unproved: (0..run.tasks.len()).filter(is_unproved).take(SHOWN).map(|task| run.task(task).id.clone()).collect(),
         held_bytes: None,
         next,
     }

@@ -6,7 +6,9 @@ use super::accept::{accept, accept_after};
 use super::blame::{Variation, unfinished_files};
 use super::checks::CheckRun;
 use super::dependencies::{explain_missing_dependencies, set_up};
-use super::private::{finish_publishing, publish};
+use super::judge::judge;
+use super::private::{finish_publishing, publish, withdraw};
+use super::queue::QueuePlace;
 use super::reader::{FailureText, RunReader, position};
 use super::site::Site;
 use super::transaction::{FirstTransition, Transaction};
@@ -63,19 +65,42 @@ pub(super) fn verify_after(
     mut first: Option<FirstTransition>,
 ) -> Result<Verified> {
     let mut edits_met = 0;
+    // Provisional work keeps its place in the queue until it has passed in the project.
+    let mut place = None;
     loop {
         // An earlier call may have passed the work, and been killed while publishing it.
         if !finish_publishing(reader)?.contains(id) {
-            match verify_once(reader, id, options, first.take())? {
-                Round::Accepted(run) => return Verified::new(reader, run, id),
+            match verify_once(reader, id, options, first.take(), &mut place)? {
+                Round::Accepted(run) => {
+                    if let Some(place) = &place {
+                        place.mark_published();
+                    }
+                    return Verified::new(reader, run, id);
+                }
                 Round::Overtaken if reader.project.runner.interrupted().is_none() => continue,
                 Round::Overtaken | Round::Judged => {}
             }
         }
         let (run, index) = reader.load_task(id)?;
-        let met_an_edit = run.attempt(index).is_some_and(|attempt| matches!(attempt.place, Place::Conflict(_)));
-        edits_met += 1;
-        if !met_an_edit || edits_met == MOST_EDITS_MET || reader.project.runner.interrupted().is_some() {
+        let attempt = run.attempt(index).ok_or(Refusal::NotStarted)?;
+        let mut goes_on = attempt.is_provisional() && attempt.phase().awaits_checks();
+        if matches!(attempt.place, Place::Conflict(_)) {
+            edits_met += 1;
+            goes_on = edits_met < MOST_EDITS_MET;
+        }
+        if attempt.must_be_withdrawn() {
+            withdraw(reader, id)?;
+        } else if attempt.place == Place::Published
+            && !attempt.is_provisional()
+            && let Some(place) = &place
+        {
+            place.mark_published();
+        }
+        if !attempt.is_provisional() {
+            place = None;
+        }
+        if !goes_on || reader.project.runner.interrupted().is_some() {
+            drop(place);
             return conclude(reader, id, options);
         }
     }
@@ -94,6 +119,7 @@ fn verify_once(
     id: &TaskId,
     options: VerifyOptions,
     first: Option<FirstTransition>,
+    place: &mut Option<QueuePlace>,
 ) -> Result<Round> {
     let (run, Prepared { outcome, lease, .. }) = Transaction::new(reader, id).after(first).prepare_and_apply(
         |preparation| prepare(reader, preparation, options),
@@ -112,8 +138,17 @@ fn verify_once(
         // The next try is refused, and names the holder, unless that has finished by then.
         Err(Hindrance::Collision(_)) => return Ok(Round::Overtaken),
     };
-    let mut findings = judge(reader, &run, &subject, site, failed_setup, &lease.lease);
-    wait_in_queue(reader, &subject, &mut findings);
+    let mut unjudged = None;
+    let mut findings = check(reader, &run, &subject, site, failed_setup, &lease.lease);
+    if findings.is_pass() && options.extra_runs && run.attempt(subject.index).is_some_and(Attempt::is_to_be_judged) {
+        match judge(reader, &run, &subject, &findings.checks, &lease.lease) {
+            Ok(judgement) => findings.judgement = Some(judgement),
+            // Work that could not be judged has neither passed nor failed.
+            Err(error) => unjudged = Some(error),
+        }
+    }
+    findings.overtaken = unjudged.as_ref().map(|error| format!("The work could not be judged. {error}"));
+    wait_in_queue(reader, &run, &subject, &mut findings);
     let has_unfinished_neighbour = explain_failure(reader, &run, &subject, options, &lease.lease, &mut findings);
     let passed = findings.is_pass();
     if passed
@@ -134,7 +169,7 @@ fn verify_once(
     };
 
     // In the usual case one commit serves for the result and the acceptance. If that is refused, the result goes alone.
-    if options.accept && passed && subject.queued.is_none() {
+    if options.accept && passed && subject.queued.is_none() && !is_doubted(&run, subject.index, &findings) {
         let first = FirstTransition { apply: &|run, index| end(run, index, findings.clone()), blobs: &blobs };
         if let Ok(run) = accept_after(reader, id, Some(first)) {
             return Ok(Round::Accepted(run));
@@ -160,30 +195,40 @@ fn verify_once(
     if let Some(Cause::Strays(strays)) = findings.cause {
         return Err(reader.refuse(Refusal::Strays(strays), &run, index));
     }
+    if let Some(error) = unjudged
+        && run.phase(index) == Some(Phase::Completed)
+        && reader.project.runner.interrupted().is_none()
+    {
+        return Err(error);
+    }
     if run.phase(index) == Some(Phase::Completed) {
         return Ok(Round::Overtaken);
     }
     publish(reader, id)?;
-    if let Some(queued) = &subject.queued {
-        let (run, index) = reader.load_task(id)?;
-        if run.attempt(index).is_some_and(|attempt| attempt.place == Place::Published) {
-            queued.place.mark_published();
-        }
+    if let Some(queued) = subject.queued {
+        *place = Some(queued.place);
     }
     Ok(Round::Judged)
 }
 
+fn is_doubted(run: &Run, task: usize, findings: &Findings) -> bool {
+    let (Some(attempt), Some(judgement)) = (run.attempt(task), &findings.judgement) else { return false };
+    !attempt.doubts_in(judgement).is_empty()
+}
+
 /// Private work's result counts only once the work ahead of it is in the project. A pass is then ready to follow.
-fn wait_in_queue(reader: &RunReader, subject: &Subject, findings: &mut Findings) {
+fn wait_in_queue(reader: &RunReader, run: &Run, subject: &Subject, findings: &mut Findings) {
     let (Some(queued), Some(recipe)) = (&subject.queued, &subject.recipe) else { return };
-    if !findings.is_pass() {
+    let is_to_be_published = findings.is_pass() && !is_doubted(run, subject.index, findings);
+    if !is_to_be_published {
         queued.place.mark_dropped();
     }
-    if findings.was_stopped_by_nexus() {
+    if findings.was_stopped_by_nexus() || findings.overtaken.is_some() {
         return;
     }
     findings.overtaken = queued.place.wait_for_turn(reader.project);
-    if findings.is_pass()
+    if is_to_be_published
+        && findings.overtaken.is_none()
         && let Err(error) = queued.work.choose_landing(&queued.own, &recipe.merged)
     {
         findings.error = Some(error.to_string());
@@ -211,7 +256,7 @@ fn explain_failure(
     !is_private && unfinished_files(reader, run, &subject.task).is_ok_and(|found| !found.is_empty())
 }
 
-fn judge(
+fn check(
     reader: &RunReader,
     run: &Run,
     subject: &Subject,
@@ -284,7 +329,7 @@ fn conclude(reader: &RunReader, id: &TaskId, options: VerifyOptions) -> Result<V
         return Err(reader.refuse(refusal, &run, task));
     }
     let verified = Verified::new(reader, run, id)?;
-    if options.accept && verified.passed() {
+    if options.accept && verified.run.phase(verified.task) == Some(Phase::Passed) {
         // If it cannot be accepted, as at a checkpoint, the task's next step says why.
         if let Ok(run) = accept(reader, id) {
             return Verified::new(reader, run, id);

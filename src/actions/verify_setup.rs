@@ -279,6 +279,7 @@ impl<'a> Preparer<'a, '_> {
             new_files: blobs.lines(&new_files),
             strays: search.map(|search| search.strays),
             stray_policy,
+            judges: options.extra_runs,
             isolated: recipe.is_some(),
             set_aside: blobs.lines(&set_aside),
             left_out: blobs.lines(&left_out),

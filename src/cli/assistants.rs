@@ -79,7 +79,7 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
             context.reply(&done, replies::done)?;
             Ok(match done.status {
                 DoneOutcome::Accepted => Exit::SUCCESS,
-                DoneOutcome::Failed => Exit::FAILED,
+                DoneOutcome::Failed | DoneOutcome::Doubted => Exit::FAILED,
                 DoneOutcome::AwaitingApproval => Exit::WAITING,
             })
         }

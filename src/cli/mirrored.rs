@@ -267,7 +267,11 @@ impl Call<'_> {
         let project = self.context.project()?;
         self.refuse_input(no_input, "accept is like verify here: verify executes its recorded contract")?;
         let reader = project.run(target.run);
-        let run = actions::accept(&reader, &target.task)?;
+        let (run, task) = reader.load_task(&target.task)?;
+        if !run.standing_doubts(task).is_empty() {
+            refuse_workers()?;
+        }
+        let run = actions::accept_on_a_persons_word(&reader, &target.task)?;
         self.print_run(&reader, &run)?;
         Ok(Exit::SUCCESS)
     }

@@ -52,7 +52,7 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Approve work that waits at a checkpoint
+    /// Approve work that waits at a checkpoint, or take doubted work as it is
     #[command(after_help = "Example: nexus approve release prd --note \"Scope agreed\"")]
     Approve {
         #[command(flatten)]
@@ -125,6 +125,7 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
         }
         Command::Approve { target, note } => {
             let reader = project.run(target.run);
+            project.runner.catch_signals();
             actions::approve(&reader, &target.task, note.as_deref())?;
             show_task_status(&reader, &target.task, context)?;
         }

@@ -3,20 +3,15 @@
 //! The facts are one table, in `known.rs`. The other modules apply them.
 
 mod commands;
-#[allow(dead_code)]
 mod counts;
 mod known;
-#[allow(dead_code)]
 mod test_files;
 
-#[allow(unused_imports)]
 pub use commands::{
     ProjectFiles, Setup, is_dependency_folder, is_lock_file, setup_for, setup_for_folder, test_command,
 };
-#[allow(unused_imports)]
-pub use counts::{TestCounter, TestCounts, TestRunner, is_default_report, report_folders};
-#[allow(unused_imports)]
-pub use test_files::{Content, Role, Split, TestFiles, Version, is_test_file, may_configure_tests};
+pub use counts::{TestCounter, TestCounts, TestRunner, is_default_report, report_folders, writes_reports};
+pub use test_files::{Content, Split, TestFiles, Version, is_test_file, may_configure_tests};
 
 /// The last part of a path that is written with `/`.
 pub fn file_name(path: &str) -> &str {

@@ -104,8 +104,9 @@ impl Run {
         let none_left = self.attempts_left(task) == 0;
         let has_passed = phase.is_complete() && attempt.passed_before();
         let is_taken_over = attempt.is_taken_over() && phase != Phase::SentBack;
-        let is_stuck =
-            (none_left && !phase.awaits_checks()) || !attempt.needed_paths().is_empty() || phase == Phase::Conflicted;
+        let is_stuck = (none_left && !phase.awaits_checks())
+            || !attempt.needed_paths().is_empty()
+            || matches!(phase, Phase::Conflicted | Phase::Doubted);
         ensure(!phase.is_active() && (has_passed || is_taken_over || is_stuck), Refusal::NotRejectable)?;
 
         self.attempt_mut(task).rejections.push(Note { at: now, text: note });

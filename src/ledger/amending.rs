@@ -99,6 +99,8 @@ fn changed_fields(old: &Task, new: &Task) -> Vec<&'static str> {
         ("dependsOn", old.depends_on != new.depends_on),
         ("scope", old.scope != new.scope || old.scopeless != new.scopeless),
         ("lock", old.lock != new.lock),
+        ("tests", old.tests != new.tests),
+        ("allow", old.allow != new.allow),
         ("shared", old.shared != new.shared),
         ("artifacts", old.artifacts != new.artifacts),
         ("resources", old.resources != new.resources),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Blob, Conflict, Note, Phase, Receipt, Status, Tick, Time, Verification};
+use super::{Blob, Conflict, Note, Phase, Receipt, Status, Tick, Time, Verification, Waiver};
 use crate::plan::RelPath;
 use crate::plan::json::is_default;
 
@@ -64,6 +64,8 @@ pub struct Attempt {
     pub first_accepted_at: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub refund: Option<Refund>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub waiver: Option<Waiver>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub conflict: Option<Conflict>,
     /// Paths that it does not list, but has changed files in while another attempt held them.
@@ -270,7 +272,9 @@ impl Attempt {
     }
 
     pub fn passed_before(&self) -> bool {
-        self.verifications().any(|verification| verification.status == Status::Passed)
+        let is_doubted =
+            |it: &Verification| it.judgement.as_ref().is_some_and(|judgement| !judgement.doubts.is_empty());
+        self.waiver.is_some() || self.verifications().any(|it| it.status == Status::Passed && !is_doubted(it))
     }
 
     /// How many verifications count against `maxAttempts`.

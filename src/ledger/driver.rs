@@ -65,7 +65,7 @@ impl Driver {
             Action::Start | Action::Retry => tries.attempts < MOST_FREE_TRIES,
             Action::Verify | Action::Repeat => tries.verifications < MOST_FREE_TRIES,
             Action::VerifyAgain => tries.rechecks < MOST_RECHECKS,
-            Action::Collect | Action::Settle | Action::Publish | Action::Accept => true,
+            Action::Collect | Action::Settle | Action::Publish | Action::Withdraw | Action::Accept => true,
         };
         if within_bounds && self.serves_goal(run, task, action) { Some(action) } else { None }
     }
@@ -109,7 +109,7 @@ impl Driver {
                 tries.verifications += 1;
                 tries.rechecks += 1;
             }
-            Action::Collect | Action::Settle | Action::Publish | Action::Accept => {}
+            Action::Collect | Action::Settle | Action::Publish | Action::Withdraw | Action::Accept => {}
         }
     }
 
@@ -123,7 +123,7 @@ impl Driver {
                 tries.verifications = tries.verifications.saturating_sub(1);
                 tries.rechecks = tries.rechecks.saturating_sub(1);
             }
-            Action::Collect | Action::Settle | Action::Publish | Action::Accept => {}
+            Action::Collect | Action::Settle | Action::Publish | Action::Withdraw | Action::Accept => {}
         }
     }
 
@@ -137,7 +137,7 @@ impl Driver {
             return self.serves_goal(run, task, Action::Start);
         }
         let Step::Act(action) = step else { return false };
-        !matches!(action, Action::Publish | Action::Accept) && self.choose(run, task, step).is_some()
+        !matches!(action, Action::Publish | Action::Withdraw | Action::Accept) && self.choose(run, task, step).is_some()
     }
 }
 
@@ -148,7 +148,7 @@ fn has_been_judged(attempt: &Attempt) -> bool {
 
 /// Work that a person has taken over is theirs to repair.
 fn failed_its_checks(attempt: &Attempt) -> bool {
-    matches!(attempt.phase(), Phase::ChecksFailed | Phase::Failed)
+    matches!(attempt.phase(), Phase::ChecksFailed | Phase::Failed | Phase::Doubted)
         && attempt.verifications().next().is_some()
         && !attempt.is_taken_over()
 }

@@ -54,7 +54,7 @@ impl Run {
             // Nothing is run again. The host is only given a tree in which to fit its work in.
             return Ok(());
         }
-        ensure(phase.has_failed() || phase == Phase::Cancelled, Refusal::NotRetryable)?;
+        ensure(phase.has_failed() || phase == Phase::Doubted || phase == Phase::Cancelled, Refusal::NotRetryable)?;
         let vouched_for = last.reconciliations.last().is_some_and(|reconciliation| reconciliation.retry_safe);
         ensure(self.task(task).idempotent || vouched_for, Refusal::RetryUnsafe)
     }
@@ -93,6 +93,7 @@ impl Run {
             rejections: Vec::new(),
             first_accepted_at: None,
             refund: None,
+            waiver: None,
             conflict: None,
             collisions: Vec::new(),
             unmerged: opening.unmerged,

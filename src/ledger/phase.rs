@@ -26,6 +26,8 @@ pub enum Phase {
     ChecksFailed,
     /// Private work does not fit with what has reached the project since it began.
     Conflicted,
+    /// The checks passed, but perhaps only because the work changed what judges it.
+    Doubted,
     /// Private work has passed, and is being written into the project.
     Publishing,
     /// Private work has passed, but could not be written into the project.
@@ -88,6 +90,7 @@ impl Attempt {
             Status::Ambiguous => Phase::ChecksCutShort,
             Status::Failed if verification.disturbed => Phase::AwaitingRepeat,
             Status::Failed => Phase::ChecksFailed,
+            Status::Passed if !self.doubts().is_empty() && !self.is_taken_over() => Phase::Doubted,
             Status::Passed if self.place.in_project() => Phase::Passed,
             Status::Passed => Phase::Unpublished,
         }
@@ -111,6 +114,7 @@ impl Phase {
             | Self::AwaitingRepeat
             | Self::ChecksFailed
             | Self::Conflicted
+            | Self::Doubted
             | Self::Unpublished
             | Self::Passed
             | Self::SentBack
@@ -129,6 +133,7 @@ impl Phase {
             | Self::ChecksFailed
             | Self::Conflicted
             | Self::Publishing
+            | Self::Doubted
             | Self::Unpublished
             | Self::Passed => true,
             Self::Working

@@ -41,6 +41,10 @@ impl Run {
                 attempt.place = Place::Published;
                 attempt.landed = Some(tick);
                 self.note_verified_files(task);
+                if self.attempt(task).is_some_and(Attempt::is_provisional) {
+                    // The next verification is in the project, and only that one counts as evidence.
+                    self.attempt_mut(task).shelve_verification();
+                }
             }
             Publication::Conflict(paths) => self.attempt_mut(task).place = Place::Conflict(paths),
             Publication::WriteFailed(error) => self.attempt_mut(task).place = Place::WriteFailed(error),

@@ -94,6 +94,11 @@ impl Ending {
         matches!(self.stop, Some(Stop::Interrupted | Stop::LauncherFailed))
     }
 
+    /// Whether it was ended for a reason that has nothing to do with the files.
+    pub fn was_stopped_by_nexus(&self) -> bool {
+        self.blameless() || matches!(self.stop, Some(Stop::Cancelled | Stop::Lost))
+    }
+
     /// Completes "The check ..." or "The worker ...".
     pub fn describe(&self) -> String {
         let how = self.how_it_ended();

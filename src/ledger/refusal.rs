@@ -73,6 +73,8 @@ pub enum Refusal {
     Strays(Strays),
     #[error("Current attempt has no eligible passed verification.")]
     NoPass,
+    #[error("The work has passed its checks with doubts, which only a person can waive.")]
+    Doubted,
     #[error("The work was accepted, but did not pass the last gate.")]
     NotCleared,
     #[error("Checkpoint {0} requires a person's approval.")]
@@ -83,7 +85,7 @@ pub enum Refusal {
     UatOff,
     #[error("answers[{index}], for task {task}, {fault}.")]
     BadAnswer { index: usize, task: TaskId, fault: &'static str },
-    #[error("Task has no checkpoint that requires approval.")]
+    #[error("Task has no checkpoint that requires approval, and no doubts.")]
     NoCheckpoint,
     #[error("Only passed or accepted work, or a task with no attempts left, can be rejected.")]
     NotRejectable,
@@ -124,7 +126,7 @@ impl Refusal {
             Self::Unreadable { .. } => "unreadable-file",
             Self::Strays(_) => "stray",
             Self::NoPass => "not-verified",
-            Self::Unapproved(_) => "approval-required",
+            Self::Unapproved(_) | Self::Doubted => "approval-required",
             Self::Untried(_) => "uat-required",
             Self::UatOff => "uat-off",
             Self::BadAnswer { .. } => "bad-input",

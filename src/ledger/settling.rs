@@ -159,6 +159,7 @@ impl Run {
             | Phase::Parked
             | Phase::Completed
             | Phase::AwaitingRepeat
+            | Phase::Doubted
             | Phase::ChecksFailed
             | Phase::Conflicted
             | Phase::Publishing

@@ -31,6 +31,8 @@ pub enum Action {
     /// Run them again, because the files have changed since they passed.
     VerifyAgain,
     Publish,
+    /// Take out work that was published on condition that it pass in the project, and has not.
+    Withdraw,
     Accept,
 }
 
@@ -70,6 +72,8 @@ pub enum Decision {
     Widen(Vec<RelPath>),
     /// A checkpoint waits for a person to approve the work, or to try it.
     Approve,
+    /// The work has passed, with doubts.
+    WeighDoubts,
     /// Work that was once accepted, or that a person took over, fails its checks.
     Repair,
     /// Work that is in the project cannot be verified again, for this reason, until its files are restored.
@@ -110,6 +114,9 @@ impl Run {
         if attempt.unfinished().is_some() && liveness == Liveness::Alive {
             return Step::Wait(Wait::Process);
         }
+        if attempt.must_be_withdrawn() {
+            return Step::Act(Action::Withdraw);
+        }
         let by_host = attempt.backend.kind == BackendKind::Host;
         let stopped = attempt.proved_stopped(liveness);
         match attempt.phase() {
@@ -128,6 +135,7 @@ impl Run {
             Phase::AwaitingRepeat => self.checking_step(task, Step::Act(Action::Repeat), situation),
             Phase::ChecksFailed => self.step_after_failed_checks(task, attempt, situation),
             Phase::Publishing => Step::Act(Action::Publish),
+            Phase::Doubted => self.step_after_doubts(task, attempt, situation),
             Phase::Conflicted => self.step_after_conflict(task, attempt, situation),
             Phase::Unpublished => match &attempt.place {
                 Place::WriteFailed(error) => Step::Ask(Decision::MendWrite(error.clone())),
@@ -165,6 +173,20 @@ impl Run {
         match (&step, attempt.why_unpublished()) {
             (Step::Ask(Decision::Vouch | Decision::GrantAttempt), Some(refusal)) => hindrance(refusal),
             _ => step,
+        }
+    }
+
+    fn step_after_doubts(&self, task: usize, attempt: &Attempt, situation: &Situation) -> Step {
+        let are_allowed_now = attempt.doubts().iter().all(|doubt| self.task(task).allow.contains(&doubt.kind));
+        if are_allowed_now || self.amended_since_verified(task) {
+            return self.checking_step(task, Step::Act(Action::Verify), situation);
+        }
+        if self.has_answered_doubts(task) {
+            return Step::Ask(Decision::WeighDoubts);
+        }
+        match self.opening_step(task, Action::Retry, situation) {
+            Step::Ask(Decision::Vouch | Decision::GrantAttempt) => Step::Ask(Decision::WeighDoubts),
+            step => step,
         }
     }
 
@@ -252,6 +274,7 @@ fn hindrance(refusal: Refusal) -> Step {
         | Refusal::AlreadyPassed
         | Refusal::AlreadyFailed
         | Refusal::NoPass
+        | Refusal::Doubted
         | Refusal::UatOff
         | Refusal::BadAnswer { .. }
         | Refusal::NoCheckpoint

@@ -38,7 +38,7 @@ impl State {
             Verdict::Failed => Self::Failed,
             Verdict::Stale => Self::Stale,
             Verdict::Unfinished => match step {
-                Step::Ask(Decision::Approve) => Self::Approval,
+                Step::Ask(Decision::Approve | Decision::WeighDoubts) => Self::Approval,
                 Step::Ask(_) => Self::Blocked,
                 Step::Wait(Wait::Host | Wait::Process) => Self::Running,
                 Step::Wait(Wait::Gate) | Step::Act(_) | Step::Done => Self::Ready,
@@ -67,6 +67,7 @@ impl Run {
             | Phase::Completed
             | Phase::Checking
             | Phase::ChecksCutShort
+            | Phase::Doubted
             | Phase::AwaitingRepeat
             | Phase::Conflicted
             | Phase::Publishing

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Blob, Ending, Owner, Tick, Time};
+use super::{Blob, Ending, Judgement, Owner, Tick, Time};
 use crate::plan::json::is_default;
 use crate::plan::{CheckId, Digest, RelPath};
 
@@ -40,6 +40,9 @@ pub struct Verification {
     /// [`Basis::fingerprint`], kept because every dependent asks for it.
     pub fingerprint: Digest,
     pub checks: Vec<CheckReceipt>,
+    /// It is made when `run` or `done` passes work that nobody has taken over.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub judgement: Option<Box<Judgement>>,
     /// Why it did not pass, if no check says so.
     #[serde(default, skip_serializing_if = "is_default")]
     pub problem: Option<String>,

@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::refusal::ensure;
 use super::{Acceptance, Attempt, Basis, Blob, CheckReceipt, Liveness, Owner, Phase, Place, Refusal, Run, Situation};
-use super::{Conflict, Stop};
+use super::{Conflict, Judgement};
 use super::{Outcome, Stale, Status, Strays, Time, Verification, named};
 use crate::plan::{CheckId, RelPath};
 
@@ -27,6 +27,8 @@ pub struct VerificationStart {
     /// `None` if they were not looked for, which will do only unless the task [`minds_strays`](Run::minds_strays).
     pub strays: Option<Strays>,
     pub stray_policy: StrayPolicy,
+    /// A pass is going to be given a [`Judgement`].
+    pub judges: bool,
     pub new_files: Blob,
     /// These three are as in [`Verification`].
     pub isolated: bool,
@@ -63,6 +65,7 @@ pub struct Findings {
     /// The error that kept the checks from being run, or the files from being compared afterwards.
     pub error: Option<String>,
     pub cause: Option<Cause>,
+    pub judgement: Option<Judgement>,
     /// As in [`Verification`].
     pub remark: Option<String>,
     /// Other tasks were using the project meanwhile, and the command will repeat a failure.
@@ -80,7 +83,7 @@ impl Findings {
 
     /// Whether the checks were ended for a reason that has nothing to do with the files.
     pub fn was_stopped_by_nexus(&self) -> bool {
-        self.checks.iter().any(|check| check.ending.blameless() || check.ending.stop == Some(Stop::Cancelled))
+        self.checks.iter().any(|check| check.ending.was_stopped_by_nexus())
     }
 
     pub fn is_pass(&self) -> bool {
@@ -106,6 +109,8 @@ impl Run {
             Phase::Completed | Phase::AwaitingRepeat | Phase::Unpublished => {}
             // A person may have undone the other change.
             Phase::Conflicted => {}
+            // Its host may have mended it.
+            Phase::Doubted => {}
             // A verifier that was killed is simply replaced.
             Phase::Checking => ensure(liveness == Liveness::Stopped, Refusal::NotVerifiable)?,
             Phase::ChecksFailed => ensure(free, Refusal::AlreadyFailed)?,
@@ -133,7 +138,10 @@ impl Run {
 
     /// Once work has passed, or a person has changed it or its checks, verifying it no longer counts as a try.
     fn is_verified_for_free(&self, task: usize, attempt: &Attempt) -> bool {
-        attempt.passed_before() || attempt.place == Place::Applied || self.amended_since_verified(task)
+        attempt.passed_before()
+            || attempt.phase() == Phase::Doubted
+            || attempt.place == Place::Applied
+            || self.amended_since_verified(task)
     }
 
     pub fn amended_since_verified(&self, task: usize) -> bool {
@@ -202,6 +210,8 @@ impl Run {
         }
 
         let attempt = self.attempt(task).ok_or(Refusal::NotVerifiable)?;
+        // A pass that nobody judges must not wipe out the doubts of the last.
+        ensure(start.judges || attempt.doubts().is_empty() || attempt.is_taken_over(), Refusal::Doubted)?;
         let basis = Basis {
             contract: self.task(task).contract(),
             scope: start.scope,
@@ -224,6 +234,7 @@ impl Run {
             basis,
             checks: Vec::new(),
             problem: None,
+            judgement: None,
             remark: None,
             cause: situation.stale(task).map(Stale::first_cause),
             new_files: start.new_files,
@@ -278,6 +289,7 @@ impl Run {
         if let Some(verification) = &mut attempt.verification {
             verification.status = status;
             verification.problem = problem;
+            verification.judgement = findings.judgement.map(Box::new);
             verification.remark = findings.remark;
             verification.disturbed = disturbed;
             verification.overlapped = disturbed && findings.overlapped;
@@ -304,10 +316,11 @@ impl Run {
             return Ok(());
         }
 
-        if status == Status::Passed && attempt.place == Place::Private {
+        let has_passed = status == Status::Passed && attempt.phase() != Phase::Doubted;
+        if has_passed && attempt.place == Place::Private {
             attempt.place = Place::Publishing;
         }
-        if status == Status::Passed && attempt.place.in_project() {
+        if has_passed && attempt.place.in_project() {
             attempt.landed.get_or_insert(tick);
         }
         // Only unaccepted work in place leaves files that are put down to the task.

@@ -2,6 +2,7 @@
 //! whatever a plan needs to know about the project, it asks through [`Files`].
 
 mod digest;
+mod doubt_kind;
 mod generation;
 mod graph;
 mod id;
@@ -28,6 +29,7 @@ use std::sync::OnceLock;
 use serde::{Deserialize, Serialize};
 
 pub use digest::Digest;
+pub use doubt_kind::DoubtKind;
 pub use generation::{Generation, MAX_LIST_BYTES};
 pub use graph::Graph;
 pub use id::{CheckId, CheckpointName, LockName, RunId, TaskId};

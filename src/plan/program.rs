@@ -35,6 +35,8 @@ pub struct Check {
     pub pass_env: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub lock: Option<LockName>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub report: Option<RelPath>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

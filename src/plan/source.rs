@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::json::{Field, List, Object, Within};
 use super::{Adapter, CheckId, CheckpointName, LockName, OutsidePath, RelPath, RunId, Sandbox, Setting, TaskId};
-use super::{Trigger, Variables};
+use super::{DoubtKind, Trigger, Variables};
 
 /// The JSON Schema of a plan file.
 pub fn schema() -> schemars::Schema {
@@ -95,6 +95,10 @@ task_source! {
     /// 1 to 30 commands that nexus runs, in order, to judge the work.
     #[schemars(extend("minItems" = 1, "maxItems" = super::MAX_CHECKS))]
     checks: List<Object<CheckSource>>,
+    /// Patterns, as in .gitignore, for test files that the usual conventions would not find.
+    tests: List<String>,
+    /// The doubts that are intended, and so need no approval.
+    allow: List<DoubtKind>,
     /// How many attempts the task gets. Default 2.
     max_attempts: Field<Within<1, 10>>,
     /// How long an attempt may take. Default one hour.
@@ -145,6 +149,8 @@ generates_source! {
     shared: List<RelPath>,
     resources: List<RelPath>,
     checks: List<Object<CheckSource>>,
+    tests: List<String>,
+    allow: List<DoubtKind>,
     max_attempts: Field<Within<1, 10>>,
     deadline_ms: Field<Within<100, 86_400_000>>,
     idempotent: Field<bool>,
@@ -189,6 +195,8 @@ pub struct CheckSource {
     pub env: Field<Variables>,
     /// Names of variables to copy from the caller. Their values are never stored.
     pub pass_env: List<String>,
+    /// A JUnit file that it writes, or a folder of them, from its cwd. It is for runners whose output nexus cannot count.
+    pub report: Field<RelPath>,
     /// No two checks or tasks with the same lock run at once, in any run of the project.
     pub lock: Field<LockName>,
 }

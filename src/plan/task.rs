@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::json::is_default;
 use super::{
-    Check, CheckpointName, Digest, Execution, Generation, LockName, OutsidePath, RelPath, Reserved, STATE_FOLDER,
-    TaskId,
+    Check, CheckpointName, Digest, DoubtKind, Execution, Generation, LockName, OutsidePath, RelPath, Reserved,
+    STATE_FOLDER, TaskId,
 };
 
 /// A piece of work, with its defaults filled in. `source.rs` describes the fields that a plan file gives.
@@ -44,6 +44,12 @@ pub struct Task {
     pub resource_hashes: BTreeMap<RelPath, Digest>,
     #[serde(deserialize_with = "crate::plan::json::without_spare_capacity")]
     pub checks: Vec<Check>,
+    /// Patterns for test files that the conventions would not find.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tests: Vec<String>,
+    /// The doubts that are intended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow: Vec<DoubtKind>,
     pub max_attempts: u32,
     pub deadline_ms: u32,
     pub idempotent: bool,

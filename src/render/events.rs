@@ -38,9 +38,13 @@ pub fn text(event: &Event) -> String {
             text
         }
         Event::Verifying { task_id } => task_line(task_id, State::Running, "verifying", ""),
-        Event::Verified { task_id, status, failure, repeat, new_files, flaky } => {
-            let text = if *status == Status::Passed {
-                task_line(task_id, State::Accepted, "checks passed", "")
+        Event::Verified { task_id, status, failure, repeat, new_files, flaky, doubts, proof } => {
+            let text = if !doubts.is_empty() {
+                task_line(task_id, State::Approval, "doubted", ", although its checks passed")
+                    + &findings::doubts(doubts)
+            } else if *status == Status::Passed {
+                let proof = proof.map(|proof| format!(" ({})", word(proof))).unwrap_or_default();
+                task_line(task_id, State::Accepted, "checks passed", &proof)
             } else {
                 let remark = if *repeat { " Other tasks were at work, so it gets a free repeat." } else { "" };
                 failure_lines(task_id, &format!("checks {}", word(status)), failure.as_ref(), remark)

@@ -2,7 +2,7 @@
 
 use super::safe;
 use crate::actions::FailureText;
-use crate::ledger::named;
+use crate::ledger::{Doubt, named};
 use crate::plan::{CheckId, TaskId};
 
 /// The reason, and below it the output of the program that failed.
@@ -44,4 +44,8 @@ pub fn flaky(check: Option<&CheckId>) -> String {
     check
         .map(|check| format!("  Check {check} is flaky: it failed, and then passed on the same work.\n"))
         .unwrap_or_default()
+}
+
+pub fn doubts(doubts: &[Doubt]) -> String {
+    doubts.iter().map(|doubt| format!("  {}\n", safe::line(&doubt.to_string()))).collect()
 }

@@ -120,8 +120,8 @@ fn stays_on_screen(event: &Event) -> bool {
             let is_routine = *outcome == Outcome::Completed || is_told_next;
             !is_routine || !dropped.is_empty() || !denied_tools.is_empty()
         }
-        Event::Verified { status, new_files, flaky, .. } => {
-            *status != Status::Passed || !new_files.is_empty() || flaky.is_some()
+        Event::Verified { status, new_files, flaky, doubts, .. } => {
+            *status != Status::Passed || !new_files.is_empty() || flaky.is_some() || !doubts.is_empty()
         }
         Event::Queued
         | Event::Started { .. }

@@ -23,7 +23,10 @@ To register the MCP server:
 
 /// The state that a command has left a task in, and what to do next.
 pub fn task_status(task: &TaskStatus) -> String {
-    status::headline(task) + &findings::left_out(&task.left_out) + &next_line(task.advice.next.as_ref())
+    status::headline(task)
+        + &findings::doubts(&task.doubts)
+        + &findings::left_out(&task.left_out)
+        + &next_line(task.advice.next.as_ref())
 }
 
 pub fn claimed(claimed: &Claimed) -> String {
@@ -40,18 +43,22 @@ pub fn done(done: &Done) -> String {
     let (state, verdict) = match done.status {
         DoneOutcome::Accepted => (State::Accepted, "accepted"),
         DoneOutcome::Failed => (State::Failed, "failed"),
+        DoneOutcome::Doubted => (State::Failed, "passed, but is doubted"),
         DoneOutcome::AwaitingApproval => (State::Approval, "passed, and waits for approval"),
     };
     let mut text = format!("{}: {}\n", done.task_id, painted(colour(state), verdict));
     if let Some(failure) = &done.failure {
         text += &findings::failure(failure);
     }
+    text += &findings::doubts(&done.doubts);
     text += &findings::flaky(done.flaky.as_ref());
     text += &findings::new_files(&done.new_files);
     text += &findings::left_out(&done.left_out);
     text += &findings::later_edits(&done.later_edits);
     if let Some(brief) = &done.brief {
         text += &format!("A new attempt is open, in a new folder.\n\n{}\n", safe::text(brief));
+    } else if done.status == DoneOutcome::Doubted {
+        text += "A new attempt is open. Mend the work, or say in --summary why the task needs this, for a person to decide.\n";
     } else if done.next_attempt_id.is_some() {
         text += "A new attempt is open. Repair the work first.\n";
     }

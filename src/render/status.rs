@@ -6,7 +6,8 @@ use super::style::{BOLD, colour, next_line, painted, state_word, verdict_word};
 use super::words::{counted, duration, word};
 use super::{findings, safe};
 use crate::actions::{GateSummary, RunSummary, StatusReport, TaskDetail, TaskStatus};
-use crate::ledger::{State, named};
+use crate::ecosystem::TestCounts;
+use crate::ledger::{Judgement, Proof, State, named};
 
 /// A longer id pushes its own line to the right, and leaves the other lines as they are.
 const WIDEST_ID_COLUMN: usize = 24;
@@ -43,9 +44,16 @@ pub fn report(report: &StatusReport) -> String {
     let mut text = format!("{BOLD}{}{BOLD:#}: {total}; {}\n", report.run_id, counts(&report.counts));
     let longest_id = report.tasks.iter().map(|task| task.task_id.as_str().len()).max().unwrap_or(0);
     let width = longest_id.min(WIDEST_ID_COLUMN);
-    for TaskStatus { task_id, state, advice, left_out } in &report.tasks {
+    for TaskStatus { task_id, state, advice, left_out, doubts, proof } in &report.tasks {
         let label = painted(colour(*state), format!("{:8}", word(state)));
-        text += &format!("  {label} {task_id:width$}  {}\n", safe::line(&advice.why));
+        let proof = proof
+            .filter(|_| *state == State::Accepted)
+            .map(|proof| format!(" It is {}.", word(proof)))
+            .unwrap_or_default();
+        text += &format!("  {label} {task_id:width$}  {}{proof}\n", safe::line(&advice.why));
+        for doubt in doubts {
+            text += &format!("  {:8} {:width$}  {}\n", "", "", safe::line(&doubt.to_string()));
+        }
         if !left_out.is_empty() {
             text += &format!("  {:8} {:width$}{}", "", "", findings::left_out(left_out));
         }
@@ -65,6 +73,9 @@ pub fn report(report: &StatusReport) -> String {
     }
     for (task, paths) in &report.left_out {
         text += &findings::unpublished_edits(task, paths);
+    }
+    if !report.unproved.is_empty() {
+        text += &format!("Unproved, as the checks pass without the work too: {}\n", named(&report.unproved));
     }
     if let Some(bytes) = report.held_bytes {
         let megabytes = bytes / 1_000_000;
@@ -103,6 +114,21 @@ pub fn headline(status: &TaskStatus) -> String {
     format!("{BOLD}{}{BOLD:#}: {}{rest}\n", status.task_id, state_word(status.state))
 }
 
+fn test_counts(counts: &TestCounts) -> String {
+    format!("; {}: {} passed, {} failed, {} skipped", counts.unit(), counts.passed, counts.failed, counts.skipped)
+}
+
+/// What was found out about a pass, a sentence at a time.
+pub fn judgement_lines(judgement: &Judgement) -> Vec<String> {
+    let mut lines: Vec<_> = judgement.doubts.iter().map(|doubt| format!("Doubt {doubt}")).collect();
+    lines.extend(judgement.proof.map(|proof| match proof {
+        Proof::Proved => "Proved: the checks fail on the old code with the new tests.".to_owned(),
+        Proof::Unproved => "Unproved: the checks pass on the old code too.".to_owned(),
+    }));
+    lines.extend_from_slice(&judgement.limits);
+    lines
+}
+
 /// One task, with its attempts and their evidence.
 pub fn task(detail: &TaskDetail) -> String {
     let mut text = headline(&detail.status);
@@ -125,7 +151,11 @@ pub fn task(detail: &TaskDetail) -> String {
             text += &format!("    Verification {status} at {started_at}, fingerprint {fingerprint:.12}\n");
             for check in &verification.checks {
                 let ending = safe::line(&check.program.ending);
-                text += &format!("      {} {ending} ({})\n", check.id, duration(check.program.duration_ms));
+                let counts = check.program.tests.as_ref().map(test_counts).unwrap_or_default();
+                text += &format!("      {} {ending} ({}){counts}\n", check.id, duration(check.program.duration_ms));
+            }
+            for line in verification.judgement.iter().flat_map(judgement_lines) {
+                text += &format!("      {}\n", safe::line(&line));
             }
             if !verification.set_aside.is_empty() {
                 let paths = safe::line(&named(&verification.set_aside));
@@ -137,6 +167,10 @@ pub fn task(detail: &TaskDetail) -> String {
         }
         if let Some(conflict) = &attempt.conflict {
             text += &format!("    {}\n", safe::line(conflict));
+        }
+        if let Some(waiver) = &attempt.waiver {
+            let note = waiver.note.as_ref().map(|note| format!(": {}", safe::line(note))).unwrap_or_default();
+            text += &format!("    Approved in spite of {} at {}{note}\n", named(&waiver.doubts), waiver.at);
         }
         for note in &attempt.rejections {
             text += &format!("    Sent back: {}\n", safe::line(note));

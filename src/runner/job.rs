@@ -37,6 +37,8 @@ pub struct Job {
     pub adapter: Adapter,
     /// Whether its output is read for the summaries of test runners.
     pub counts_tests: bool,
+    /// The JUnit file or folder that it writes, from `cwd`.
+    pub report: Option<RelPath>,
     pub lease: Option<Lease>,
 }
 
@@ -62,12 +64,17 @@ impl Job {
             stop_at_output_limit: false,
             adapter: Adapter::Command,
             counts_tests: false,
+            report: None,
             lease: None,
         }
     }
 
     pub fn check(check: &Check, program: PathBuf, project: &Path) -> Self {
-        Self { counts_tests: true, ..Self::new(check.invocation(), program, project, check.timeout_ms) }
+        Self {
+            counts_tests: true,
+            report: check.report.clone(),
+            ..Self::new(check.invocation(), program, project, check.timeout_ms)
+        }
     }
 
     /// Follow this with [`Self::add_project_settings`].

@@ -23,6 +23,7 @@ mod live_log;
 mod mask;
 mod output;
 mod pool;
+mod reports;
 #[cfg_attr(unix, path = "tree_unix.rs")]
 #[cfg_attr(windows, path = "tree_windows.rs")]
 mod tree;

@@ -11,6 +11,7 @@ use super::confine::{Restriction, Sandbox};
 use super::live_log::LiveLog;
 use super::mask::Mask;
 use super::output::Output;
+use super::reports::Reports;
 use super::tree::{self, Tree};
 use super::{Job, JobResult, agents};
 use crate::error::in_words;
@@ -144,6 +145,7 @@ fn start_and_watch(
     if !job.cwd.is_dir() {
         return Err(io::Error::other(format!("its folder {} does not exist", job.cwd.display())));
     }
+    let reports = Reports::before(job);
     let (sender, events) = mpsc::channel();
     let (tree, pipes) = Tree::spawn(command_for(job), restriction.clone(), sender.clone())
         .map_err(|error| io::Error::other(format!("{}: {}", job.program.display(), in_words(&error))))?;
@@ -154,11 +156,12 @@ fn start_and_watch(
         // A program need not read its input, so a broken pipe is no error.
         std::thread::spawn(move || pipe.write_all(&input));
     }
-    let output = Output::read(job, mask, pipes.stdout, pipes.stderr, &sender);
+    let output = Output::read(job, mask.clone(), pipes.stdout, pipes.stderr, &sender);
     let mut log = LiveLog::new(job);
     Watch::new(job, lifeline, &tree).until_empty(&events, &mut result.ending, || log.append(&output.take_unlogged()));
     log.close(&output.take_unlogged());
     output.finish(result);
+    result.ending.tests = reports.counts(result.ending.tests.take(), &mask);
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::actions::{Advice, Blamed, FailureText, Gate};
 use crate::command::{Suggestion, next_fields};
-use crate::ledger::{Conflict, Outcome, Run, Status};
+use crate::ledger::{Conflict, Doubt, Outcome, Proof, Run, Status};
 use crate::plan::{CheckId, CheckpointName, Policy, RunId, TaskId};
 
 /// Whoever shows the events. It is called from several threads.
@@ -55,6 +55,10 @@ pub enum Event {
         /// A check that failed on this very work before it passed.
         #[serde(skip_serializing_if = "Option::is_none")]
         flaky: Option<CheckId>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        doubts: Vec<Doubt>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        proof: Option<Proof>,
     },
     /// Its work could not be merged.
     Conflicted {

@@ -24,7 +24,7 @@ pub(super) fn perform(reader: &RunReader, executor: &Executor, order: &Order, em
         }
         Performed::Conflicted(conflict) => emit(Event::Conflicted { task_id: order.task.clone(), conflict }),
         Performed::Accepted(run) => narrator.accepted(&run),
-        Performed::Opened(_) | Performed::Collected | Performed::Published => {}
+        Performed::Opened(_) | Performed::Collected | Performed::Published | Performed::Withdrawn => {}
     }
     Ok(None)
 }
@@ -84,6 +84,8 @@ impl Narrator<'_> {
             failure: verified.failure.clone(),
             repeat: verification.disturbed,
             new_files: verified.new_files.clone(),
+            doubts: verified.run.standing_doubts(verified.task).to_vec(),
+            proof: verified.run.proof(verified.task),
             flaky: verified.run.flaky_check(verified.task).cloned(),
         });
         if verified.run.is_accepted(verified.task) {

@@ -124,7 +124,7 @@ impl<'a> Schedule<'a> {
                 // Private work needs only the other checks out of its way, and sees to that itself.
                 Action::Repeat if is_private(run, task) => candidates.checks.push((task, action)),
                 Action::Repeat => candidates.repeats.push((task, action)),
-                Action::Collect | Action::Settle | Action::Publish | Action::Accept => {
+                Action::Collect | Action::Settle | Action::Publish | Action::Withdraw | Action::Accept => {
                     // Each order has a thread, and a large run can have thousands of these at once.
                     if self.under_way.len() < self.jobs + SPARE_THREADS {
                         choice.orders.push(self.begin(run, task, action, false));

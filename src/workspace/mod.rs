@@ -24,7 +24,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use change::{Change, Conflict, ConflictKind, FileDiff, Merged, Overwrite, Published, ReplacedFile, Rescued, Work};
+pub use change::{
+    Change, Conflict, ConflictKind, FileChange, FileDiff, Merged, Overwrite, Published, ReplacedFile, Rescued, Work,
+};
 pub use config::{AutopilotSettings, Config};
 pub use git::{Git, TreeStatus};
 pub use hashing::Depth;

@@ -3,6 +3,7 @@
 
 mod assistants;
 mod autopilot;
+mod doubts;
 mod evidence;
 mod file_arguments;
 mod manual;

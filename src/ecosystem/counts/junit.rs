@@ -8,17 +8,12 @@ use quick_xml::events::{BytesStart, Event};
 use super::tally::{Outcome, Tally};
 use super::{TestCounts, TestRunner};
 use crate::ecosystem::file_name;
-use crate::ecosystem::known::ECOSYSTEMS;
+use crate::ecosystem::known::{ECOSYSTEMS, Reports};
 
 /// The folders in which this command leaves JUnit files, if it is a tool that does so by default.
 /// `paths` are the project's source files: each module among them has such a folder.
 pub fn report_folders<'a>(command: &[&str], paths: impl IntoIterator<Item = &'a str>) -> BTreeSet<String> {
-    // The tool may be named anywhere, as in `sh -c "./gradlew test"`.
-    let words = command.iter().flat_map(|argument| argument.split([' ', '/', '\\']));
-    let programs: Vec<_> = words.map(|word| word.trim_end_matches(".bat").trim_end_matches(".cmd")).collect();
-    let known = ECOSYSTEMS.iter().filter_map(|ecosystem| ecosystem.reports.as_ref());
-    let used: Vec<_> = known.filter(|reports| reports.programs.iter().any(|it| programs.contains(it))).collect();
-
+    let used = tools_in(command);
     let mut folders = BTreeSet::new();
     for path in paths {
         for reports in &used {
@@ -34,6 +29,19 @@ pub fn report_folders<'a>(command: &[&str], paths: impl IntoIterator<Item = &'a 
         }
     }
     folders
+}
+
+/// Whether this command names a tool that leaves JUnit files by default.
+pub fn writes_reports(command: &[&str]) -> bool {
+    !tools_in(command).is_empty()
+}
+
+fn tools_in(command: &[&str]) -> Vec<&'static Reports> {
+    // The tool may be named anywhere, as in `sh -c "./gradlew test"`.
+    let words = command.iter().flat_map(|argument| argument.split([' ', '/', '\\']));
+    let programs: Vec<_> = words.map(|word| word.trim_end_matches(".bat").trim_end_matches(".cmd")).collect();
+    let known = ECOSYSTEMS.iter().filter_map(|ecosystem| ecosystem.reports.as_ref());
+    known.filter(|reports| reports.programs.iter().any(|it| programs.contains(it))).collect()
 }
 
 /// Whether a file at any depth in one of the [`report_folders`] is a JUnit file.

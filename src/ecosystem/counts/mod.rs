@@ -16,7 +16,7 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-pub use junit::{is_default_report, report_folders};
+pub use junit::{is_default_report, report_folders, writes_reports};
 pub use stream::TestCounter;
 
 /// The most names of failing tests that are kept.

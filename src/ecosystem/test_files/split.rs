@@ -40,6 +40,7 @@ pub struct Split {
     pub description: String,
 }
 
+#[cfg(test)]
 impl Split {
     /// If not, `with_old_tests` is the new tree.
     pub fn changes_tests(&self) -> bool {

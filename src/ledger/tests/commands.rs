@@ -127,6 +127,7 @@ impl World {
             unreadable_before: false,
             strays: Some(self.strays(self.at(id).0)),
             stray_policy: StrayPolicy::Refuse,
+            judges: true,
             isolated: self.history(id).attempts.last().is_some_and(|attempt| !attempt.place.in_project()),
             set_aside: Blob::default(),
             left_out: Blob::default(),

@@ -9,6 +9,8 @@ impl World {
         let step = self.step(id);
         let checking = self.history(id).attempts.last().is_some_and(|it| it.status() == Some(Status::Running));
         let outcome = match &step {
+            Step::Act(Action::Withdraw) => self.change(id, |run, task, _| run.withdraw(task, true)),
+            Step::Ask(Decision::WeighDoubts) => self.change(id, |run, task, now| run.waive_doubts(task, None, now)),
             Step::Done | Step::Wait(Wait::Dependency(_) | Wait::Upstream(_) | Wait::Path(_) | Wait::Slot) => {
                 return false;
             }

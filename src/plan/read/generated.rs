@@ -119,6 +119,7 @@ impl Reader<'_> {
             env: Default::default(),
             pass_env: Vec::new(),
             lock: None,
+            report: None,
         });
     }
 

@@ -20,6 +20,8 @@ use super::source::{PlanSource, TaskSource};
 use super::{Checkpoint, MAX_TASKS, Plan, Policy, Problems, RelPath, Setting, Task, TaskId, looks_secret};
 use super::{Reserved, reserved};
 
+use crate::ecosystem::TestFiles;
+
 const DEFAULT_MAX_PARALLEL: u32 = 1;
 const DEFAULT_MAX_ATTEMPTS: u32 = 2;
 const DEFAULT_DEADLINE_MS: u32 = 3_600_000;
@@ -185,6 +187,11 @@ impl<'a> Reader<'a> {
         let isolate = problems.optional(at.key("isolate"), source.isolate);
         let writable_outside = problems.set(at.key("writable"), source.writable);
 
+        let allow = problems.set(at.key("allow"), source.allow);
+        let tests = problems.list(at.key("tests"), source.tests);
+        if !tests.is_empty() {
+            problems.check(at.key("tests"), TestFiles::new(&tests));
+        }
         let lock = problems.optional(at.key("lock"), source.lock);
 
         Some(Task {
@@ -198,6 +205,8 @@ impl<'a> Reader<'a> {
             scopeless: false,
             reserved: Reserved::default(),
             lock,
+            tests,
+            allow,
             widened: Vec::new(),
             writable_outside,
             artifacts,

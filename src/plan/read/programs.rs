@@ -48,6 +48,7 @@ impl Reader<'_> {
             env: problems.optional(at.key("env"), source.env).unwrap_or_default(),
             pass_env: problems.set(at.key("passEnv"), source.pass_env),
             lock: problems.optional(at.key("lock"), source.lock),
+            report: problems.optional(at.key("report"), source.report),
             // These two may return early, so they come after every other field has been examined.
             id: id?,
             command: command?,
@@ -74,6 +75,7 @@ impl Reader<'_> {
             env: problems.optional(at.key("env"), source.env).unwrap_or_default(),
             pass_env: problems.set(at.key("passEnv"), source.pass_env),
             lock: None,
+            report: None,
             // This may return early, so it comes after every other field has been examined.
             command: problems.required(at.key("command"), source.command)?,
         };

@@ -9,9 +9,9 @@ use super::common::{mark, milliseconds};
 use super::graph::{self, Drawing};
 use super::timeline::Timeline;
 use crate::actions::{GateSummary, RunDetails, TaskDetail};
-use crate::ledger::State;
+use crate::ledger::{Judgement, State};
 use crate::render::safe;
-use crate::render::status::{last_gate, state_name};
+use crate::render::status::{judgement_lines, last_gate, state_name};
 use crate::render::words::{counted, duration, word};
 
 /// How many letters of an id fit a node.
@@ -69,6 +69,10 @@ impl Page<'_> {
         let mut tasks: Vec<_> = self.report.tasks.iter().enumerate().collect();
         tasks.sort_by_key(|(_, task)| task.status.state);
         tasks
+    }
+
+    fn judged(&self, judgement: &Judgement) -> Vec<String> {
+        judgement_lines(judgement)
     }
 
     fn effort(&self, task: &TaskDetail) -> String {

@@ -40,7 +40,8 @@ fn section(report: &RunDetails, task: &TaskStatus) -> String {
     let position = report.plan.graph().index_of(&task.task_id);
     let failure = position.and_then(|position| report.tasks[position].failure.as_ref());
     let output = failure.map_or("", |failure| tail(&failure.output, OUTPUT_BYTES));
-    let block = safe::markdown_block(&format!("{}\n\n{output}", task.advice.why));
+    let doubts: String = task.doubts.iter().map(|doubt| format!("{doubt}\n")).collect();
+    let block = safe::markdown_block(&format!("{}\n\n{doubts}{output}", task.advice.why));
     format!("\n### {} `{}`: {}\n\n{block}", mark(task.state), task.task_id, word(task.state))
 }
 
@@ -62,12 +63,13 @@ fn left_out(tasks: &[TaskDetail]) -> String {
 fn table(tasks: &[TaskDetail]) -> String {
     let mut rows: Vec<_> = tasks.iter().collect();
     rows.sort_by_key(|task| task.status.state);
-    let mut table = String::from("| Task | State | Attempts | Time |\n|---|---|--:|--:|\n");
+    let mut table = String::from("| Task | State | Proof | Attempts | Time |\n|---|---|---|--:|--:|\n");
     for task in rows.iter().take(MOST_ROWS) {
-        let TaskStatus { task_id, state, .. } = &task.status;
+        let TaskStatus { task_id, state, proof, .. } = &task.status;
+        let proof = proof.map(word).unwrap_or_default();
         let attempts = task.attempts.len();
         let time = if attempts == 0 { String::new() } else { duration(milliseconds(task)) };
-        table += &format!("| `{task_id}` | {} {} | {attempts} | {time} |\n", mark(*state), word(state));
+        table += &format!("| `{task_id}` | {} {} | {proof} | {attempts} | {time} |\n", mark(*state), word(state));
     }
     if rows.len() > MOST_ROWS {
         table += &format!("\nAnd {} more.\n", rows.len() - MOST_ROWS);

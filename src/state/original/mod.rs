@@ -119,6 +119,7 @@ impl Converter<'_> {
             rejections: Vec::new(),
             first_accepted_at: None,
             refund: None,
+            waiver: None,
             opened: Tick::default(),
             landed: None,
             conflict: None,
@@ -169,6 +170,7 @@ impl Converter<'_> {
             disturbed: false,
             overlapped: false,
             remark: None,
+            judgement: None,
         })
     }
 

@@ -59,7 +59,7 @@ pub struct Commit {
 #[derive(Clone, Copy)]
 pub struct CommittedFile {
     kind: Kind,
-    blob: [u8; 20],
+    pub blob: [u8; 20],
 }
 
 impl Workspace {

@@ -6,6 +6,7 @@
 mod base;
 mod collect;
 mod diff;
+mod discards;
 mod hashes;
 mod import;
 mod in_place;

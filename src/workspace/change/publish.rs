@@ -61,9 +61,14 @@ impl Work<'_> {
         Ok(published)
     }
 
-    /// Takes a published change out of the project again. The work then counts as unpublished.
-    pub fn unpublish(&self, change: &Change, overwrite: Overwrite) -> Result<Published> {
-        self.write_into_project(&change.reversed(), overwrite, None)
+    /// Takes a published change out of the project again, and keeps the edits that have been made since.
+    /// The work then counts as unpublished.
+    pub fn unpublish(&self, change: &Change) -> Result<Published> {
+        let merged = self.merge(&change.reversed(), &[], &|_| true)?;
+        if !merged.conflicts.is_empty() {
+            return Ok(Published::Conflicts(merged.conflicts));
+        }
+        self.write_into_project(&merged.change, Overwrite::Never, None)
     }
 
     fn write_into_project(&self, change: &Change, overwrite: Overwrite, then: Option<Delivery>) -> Result<Published> {

@@ -120,7 +120,8 @@ impl Work<'_> {
         Ok(files)
     }
 
-    fn written_by_workers(&self) -> HashSet<Digest> {
+    /// The contents that private work has written, in any run.
+    pub fn written_by_workers(&self) -> HashSet<Digest> {
         let mut digests = HashSet::new();
         for id in self.store.attempts() {
             let Ok(Some(attempt)) = self.store.load::<Attempt>(id, ATTEMPT) else { continue };

@@ -125,6 +125,16 @@ impl Workspace {
         }
     }
 
+    /// Stores some bytes for a tree that is about to be made. The version has the mode of `like`, if that is a file.
+    pub fn keep_bytes(&self, bytes: &[u8], like: Option<Version>) -> Result<Version> {
+        self.store().unsynced_writer()?.put(&[Content::Bytes(bytes.to_vec())])?;
+        let digest = Digest::of(bytes);
+        let mut version =
+            like.filter(|like| !like.is_link()).unwrap_or(Version::plain(Entry { kind: Kind::File, digest }));
+        version.entry.digest = digest;
+        Ok(version)
+    }
+
     pub fn has_content(&self, digest: &Digest) -> bool {
         self.store().intact_object(digest, "").is_ok()
     }

@@ -78,7 +78,7 @@ fn sixteen_loops_finish_two_hundred_tasks_and_none_is_claimed_twice() {
     let project = Scratch::new();
     let needs = |n: usize| if n < 40 { vec![] } else { vec![format!("t{}", n - 40), format!("t{}", n % 20)] };
     let needs = |n| Vec::from_iter(needs(n).into_iter().collect::<HashSet<_>>());
-    project.create((0..200).map(|n| with(task(&format!("t{n}")), json!({ "dependsOn": needs(n) }))));
+    project.create((0..200).map(|n| with(task(&format!("t{n}")), json!({ "dependsOn": needs(n), "isolate": false }))));
     let work = |name: usize| {
         let mut claimed = Vec::new();
         loop {

@@ -107,7 +107,7 @@ fn a_second_done_waits_for_the_first_and_gives_its_outcome() {
         let mut checks = held_check(&project);
         let script = format!("echo ran >>../runs; {}; {verdict}", checks[0]["args"][1].as_str().unwrap());
         checks[0]["args"][1] = json!(script);
-        project.create([with(task("a"), json!({ "checks": checks }))]);
+        project.create([with(task("a"), json!({ "checks": checks, "isolate": false }))]);
         let done = format!("done r a --attempt {}", project.claim("r", "a"));
         project.write("work/a/result.txt", "done");
 

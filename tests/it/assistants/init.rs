@@ -38,7 +38,10 @@ fn the_starter_plan_runs_as_it_is_and_protects_its_check() {
     let started = project.nexus("init --check 'sh src/test.sh'").ok();
     assert_eq!(super::follow(&project, &started).ok().stderr, "");
     assert_eq!(plan(&project)["defaults"]["resources"], json!(["src/test.sh"]));
-    super::follow(&project, &project.nexus("claim work --as ann").ok()).ok().says("accepted");
+    let claimed = project.nexus("claim work --as ann --json").ok().json();
+    let folder = std::path::Path::new(claimed["directory"].as_str().unwrap()).join("lib");
+    project.write(folder.join("feature").to_str().unwrap(), "new");
+    project.nexus(&claimed["done"].as_str().unwrap()["nexus ".len()..]).ok().says("accepted");
 
     let schema: Value = serde_json::from_str(&project.read(plan(&project)["$schema"].as_str().unwrap())).unwrap();
     assert_eq!(schema, project.nexus("schema").ok().json());

@@ -87,7 +87,10 @@ fn quick_flow_implements_and_reviews_twice_in_one_project() {
     quick("Round the totals up to cents").ok();
     assert_eq!(agent.0.read("src/implement/code.txt"), "done\n");
     quick("Round the totals up to cents").ok().says("2 accepted");
-    quick("Round the totals up to euros").ok().says("Running round-totals-up-to-2: 2 tasks, 0 accepted");
+    // The scripted agent writes the same code again.
+    quick("Round the totals up to euros").exits(2).says("round-totals-up-to-2: 2 tasks, 0 accepted").says("no-change");
+    agent.0.nexus("approve round-totals-up-to-2 implement").ok().says("accepted");
+    quick("Round the totals up to euros").ok();
     for run in ["round-totals-up-to", "round-totals-up-to-2"] {
         assert!(agent.0.read(&format!("_bmad-output/{run}/review.md")).contains("## Verdict"));
         agent.0.nexus(&format!("gate {run}")).ok();

@@ -97,6 +97,7 @@ impl Machine {
             output_limit: 1 << 16,
             stop_at_output_limit: false,
             adapter: Adapter::Command,
+            report: None,
             counts_tests: false,
             lease: None,
         }

@@ -21,7 +21,7 @@ a: worker failed. The worker exited with code 3.
 a: launched, attempt 2
 a: worker completed
 a: verifying
-a: checks passed
+a: checks passed (proved)
 a: accepted (1 of 1)
 Running the gate.
 ";
@@ -54,7 +54,7 @@ fn losing_the_reader_does_not_stop_the_work() {
 #[test]
 fn follow_waits_for_the_launch_then_shows_worker_and_check_once_each() {
     let scratch = Scratch::new();
-    let fields = json!({ "dependsOn": ["first"], "checks": check("echo from the check") });
+    let fields = json!({ "dependsOn": ["first"], "checks": check("test -e work/a/result.txt && echo from the check") });
     let talker = with(scratch.scripted("a", "echo early; await heard; echo late"), fields);
     scratch.create([scratch.scripted("first", "await go"), talker]);
     let mut running = scratch.supervise("");

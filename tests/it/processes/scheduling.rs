@@ -65,7 +65,7 @@ fn a_path_that_a_host_holds_keeps_a_worker_from_starting() {
 fn a_run_waits_for_a_path_that_another_runs_worker_holds() {
     let scratch = Scratch::new();
     // The first task of our run shows that the supervisor has had a look, and has passed over the second.
-    scratch.create([worker("a", DONE), worker("free", DONE)]);
+    scratch.create([worker("a", "echo done again > $W/result.txt"), worker("free", DONE)]);
     scratch.piped("create --plan -", &json!({ "id": "other", "tasks": [scratch.scripted("a", "await go")] })).ok();
     let mut other = Running::start(&mut scratch.command("run other --json --no-isolate"));
     other.reaches("launched a");

@@ -41,7 +41,7 @@ fn the_page_holds_each_receipt_as_text_and_needs_nothing_else() {
 #[test]
 fn output_cannot_close_its_block_in_markdown() {
     let summary = mixed_run().nexus("report r").ok().says("1 accepted, 1 waiting, 1 stale, 1 failed");
-    summary.says(&format!("{MARKUP}\n````\n")).says("````text\n").says("| `good` | ✓ accepted | 1 |");
+    summary.says(&format!("{MARKUP}\n````\n")).says("````text\n").says("| `good` | ✓ accepted | proved | 1 |");
 }
 
 #[test]

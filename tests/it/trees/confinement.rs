@@ -207,11 +207,11 @@ fn a_tree_that_is_used_again_has_nothing_of_its_last_use() {
     scratch.sh("mkdir cache; echo clean > cache/x");
     let state = "{ cat README.md cache/*; ls; git branch; }";
     let litter = "echo dirty | tee README.md cache/x cache/y > litter; git branch litter";
-    let sees_nothing = json!({ "checks": check(&format!("[ ! -e litter ] && grep clean cache/x && {{ {litter}; }}")) });
+    let sees_nothing = |id| json!({ "checks": check(&format!("[ ! -e litter ] && grep clean cache/x && {{ {litter}; }} && ls work/{id}/result.txt")) });
     let second = once("b", &format!("{state} > $W/seen.txt; {DONE}"));
     scratch.create([
-        with(once("a", &format!("{litter}; {DONE}")), sees_nothing.clone()),
-        with(with(second, sees_nothing), json!({ "dependsOn": ["a"] })),
+        with(once("a", &format!("{litter}; {DONE}")), sees_nothing("a")),
+        with(with(second, sees_nothing("b")), json!({ "dependsOn": ["a"] })),
     ]);
     // The closing gate runs the checks in the project, where the second one meets the litter of the first.
     scratch.nexus("run r").says("b: checks passed");

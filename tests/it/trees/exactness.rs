@@ -128,7 +128,8 @@ fn arrive_exactly(cases: &[Case]) {
         scratch.git_init();
         scratch
     });
-    private.create(cases.iter().map(|(id, case)| case.task(id)));
+    // Some cases change only folders, or end as they began.
+    private.create(cases.iter().map(|(id, case)| with(case.task(id), json!({ "allow": ["no-change"] }))));
     private.nexus("run r --isolate --jobs 4").ok();
     for (id, case) in &cases {
         twin.sh(&format!(

@@ -86,7 +86,7 @@ fn a_claimed_tree_finds_its_project_and_widening_publishes_the_kept_edits() {
     assert_eq!(scratch.sh("cat src/a other").stdout, "1\nother\n");
     publish(change.within(|_| true));
     assert_eq!(scratch.sh("cat src/a other").stdout, "1\n2\n");
-    assert!(matches!(work.unpublish(&change, Overwrite::Never), Ok(Published::Done { .. })));
+    assert!(matches!(work.unpublish(&change), Ok(Published::Done { .. })));
     assert_eq!(scratch.sh("git status -s").stdout, "");
 }
 

@@ -1,0 +1,65 @@
+//! Comparing the tests that the checks counted before some work with those that they count after it.
+
+use crate::ecosystem::TestCounts;
+use crate::ledger::{CheckReceipt, named};
+
+/// How many names of failing tests a sentence gives.
+const MOST_NAMES: usize = 3;
+
+/// What was seen, if tests have been lost. `after` has passed, while `before` may have failed or be unknown.
+pub(super) fn lost_tests(before: &[CheckReceipt], after: &[CheckReceipt]) -> Option<String> {
+    after.iter().find_map(|check| {
+        let earlier = before.iter().find(|earlier| earlier.id == check.id);
+        let loss = loss(earlier, check.ending.tests.as_ref())?;
+        Some(format!("Check {} {loss}.", check.id))
+    })
+}
+
+fn loss(earlier: Option<&CheckReceipt>, now: Option<&TestCounts>) -> Option<String> {
+    let before = earlier.and_then(|earlier| earlier.ending.tests.as_ref());
+    if let Some(now) = now {
+        // A suite that tests a test runner prints failures even when it passes.
+        let usual = if earlier.is_some_and(|it| it.ending.succeeded()) { before.map_or(0, |it| it.failed) } else { 0 };
+        if now.failed > usual {
+            return Some(format!("exits 0, but reports {} as failed{}", now.failed, failing(&now.failing)));
+        }
+    }
+    let before = before.filter(|before| before.passed + before.failed > 0)?;
+    let unit = before.unit();
+    let Some(now) = now else {
+        return Some(format!(
+            "reported {} passing and {} failing {unit} before the work, and now reports none",
+            before.passed, before.failed
+        ));
+    };
+    if let Some(runner) = before.runners.iter().find(|runner| !now.runners.contains(runner)) {
+        return Some(format!("had a report from {} before the work, and has none now", runner.name()));
+    }
+    if now.passed < before.passed {
+        let skipped =
+            if now.skipped > before.skipped { format!(", with {} skipped", now.skipped) } else { String::new() };
+        return Some(format!(
+            "had {} passing {unit} before the work, and has {} now{skipped}",
+            before.passed, now.passed
+        ));
+    }
+    // A test that failed before must now pass, and not merely have stopped running.
+    if now.passed < before.passed + before.failed && now.skipped > before.skipped {
+        return Some(format!(
+            "skips {} {unit}, where it skipped {} before the work{}",
+            now.skipped,
+            before.skipped,
+            failing(&before.failing)
+        ));
+    }
+    None
+}
+
+/// The first few names in brackets, or nothing if there are none.
+pub(super) fn failing(names: &[String]) -> String {
+    match names.len() {
+        0 => String::new(),
+        ..=MOST_NAMES => format!(" ({})", named(names)),
+        _ => format!(" ({} and more)", named(&names[..MOST_NAMES])),
+    }
+}

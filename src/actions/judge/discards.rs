@@ -1,0 +1,36 @@
+//! Whether work throws away what a person had written and not yet committed.
+
+use super::super::history;
+use super::super::reader::RunReader;
+use crate::error::Result;
+use crate::ledger::{Refusal, Run, Tick, named};
+use crate::workspace::Change;
+
+/// What was seen, if the change `own` of this task does.
+pub(super) fn discarded_edits(reader: &RunReader, run: &Run, task: usize, own: &Change) -> Result<Option<String>> {
+    let workspace = &reader.project.workspace;
+    let attempt = run.attempt(task).ok_or(Refusal::NotStarted)?;
+    let (Some(_), Some(commit)) = (workspace.git(), &attempt.revision) else { return Ok(None) };
+    let work = workspace.work(attempt.work_id());
+    let mut discards = work.discards(own, commit)?;
+    if discards.is_empty() {
+        return Ok(None);
+    }
+
+    // Nothing is committed between tasks, so a file that an earlier one made is as much the project's as any other.
+    let mut by_tasks = work.written_by_workers();
+    let landed = history::landed_since(reader, run, Tick::default())?;
+    let files = landed.iter().flat_map(|landed| landed.change.files.values());
+    by_tasks.extend(files.filter_map(|file| Some(file.after?.entry.digest)));
+    let is_sent_back = run.tasks[task].attempts.iter().any(|earlier| earlier.landed.is_some());
+    // Going right back to the commit is another matter: that is what a reset does. Only a task may so undo its own work.
+    discards
+        .retain(|it| (it.is_reverted && !is_sent_back) || it.digest.is_none_or(|digest| !by_tasks.contains(&digest)));
+
+    let paths: Vec<_> = discards.iter().map(|discard| &discard.path).collect();
+    Ok(if paths.is_empty() {
+        None
+    } else {
+        Some(format!("The work throws away what was not yet committed in {}.", named(&paths)))
+    })
+}

@@ -1,0 +1,219 @@
+//! Judging work that has passed its checks: could it have passed by changing what judges it?
+//!
+//! The answer comes from running the checks on mixtures of the old and the new files, and comparing what they count.
+
+mod counts;
+mod discards;
+mod trials;
+
+use super::private::can_use_trees;
+use super::reader::RunReader;
+use super::verify_setup::Subject;
+use crate::error::Result;
+use crate::ledger::{Attempt, CheckReceipt, Doubt, Judgement, Proof, Refusal, Run, named};
+use crate::plan::{Digest, DoubtKind, Task};
+use crate::runner::Lease;
+use crate::workspace::Change;
+use trials::{Mixture, Trials};
+
+/// The digest by which a judgement, and a person's approval, name the work that they are about.
+pub(super) fn digest_of(change: &Change) -> Digest {
+    Digest::of_json(&Vec::from_iter(change.files.iter().map(|(path, file)| (path, file.before, file.after))))
+}
+
+/// The task's own change as its worker has it now. `None` if work in place was not recorded.
+pub(super) fn own_change(reader: &RunReader, task: &Task, attempt: &Attempt) -> Result<Option<Change>> {
+    let work = reader.project.workspace.work(attempt.work_id());
+    if !work.exists() {
+        return Ok(None);
+    }
+    Ok(Some(work.change()?.within(|path| task.may_write(path))))
+}
+
+/// `passed` has the receipts of the checks on the work as it is.
+pub(super) fn judge(
+    reader: &RunReader,
+    run: &Run,
+    subject: &Subject,
+    passed: &[CheckReceipt],
+    lease: &Lease,
+) -> Result<Judgement> {
+    let task = &subject.task;
+    let attempt = run.attempt(subject.index).ok_or(Refusal::NotStarted)?;
+    let own = match &subject.queued {
+        Some(queued) => Some(queued.own.clone()),
+        None => own_change(reader, task, attempt)?,
+    };
+    let Some(own) = own else {
+        let limits = vec!["Its change was not recorded, so the old and the new files could not be compared.".into()];
+        return Ok(Judgement { limits, ..Judgement::default() });
+    };
+    let work = digest_of(&own);
+    if let Some(standing) = run.standing_judgement(subject.index, work) {
+        return Ok(standing.clone());
+    }
+
+    let mut judge = Judge { task, judgement: Judgement { work, ..Judgement::default() } };
+    if own.is_empty() {
+        // Work that was sent back from the project has changed it already.
+        if !run.tasks[subject.index].attempts.iter().any(|earlier| earlier.landed.is_some()) {
+            judge.doubt(DoubtKind::NoChange, why_nothing_changed(reader, attempt));
+        }
+        judge.judgement.proof = Some(Proof::Unproved);
+        return Ok(judge.judgement);
+    }
+
+    if judge.minds(DoubtKind::DiscardsEdits)
+        && let Some(message) = discards::discarded_edits(reader, run, subject.index, &own)?
+    {
+        judge.doubt(DoubtKind::DiscardsEdits, message);
+    }
+    // Nothing in the project can change how a built-in check judges, and none runs tests.
+    if task.checks.iter().all(|check| check.invocation().is_built_in_check()) {
+        return Ok(judge.judgement);
+    }
+    match why_no_trials(reader, task, &own, subject) {
+        Some(why) => {
+            judge.judgement.limits.push(format!("The checks were not tried on the old files, because {why}."));
+            judge.compare_counts(None, passed);
+        }
+        None => {
+            let mut trials = Trials::new(reader, run, subject, &own, passed, lease)?;
+            judge.try_mixtures(&mut trials, passed)?;
+            judge.judgement.extra_runs = trials.runs();
+        }
+    }
+    // Where others' unfinished edits were set aside, a failure in the project could as well be theirs.
+    let is_judged_as_it_arrives = subject.recipe.as_ref().is_some_and(|recipe| recipe.set_aside().is_empty());
+    judge.judgement.provisional =
+        subject.queued.is_some() && is_judged_as_it_arrives && judge.judgement.proof == Some(Proof::Unproved);
+    Ok(judge.judgement)
+}
+
+fn why_no_trials(reader: &RunReader, task: &Task, own: &Change, subject: &Subject) -> Option<String> {
+    if subject.queued.is_some() {
+        return None;
+    }
+    if task.isolate == Some(false) {
+        return Some("the task's isolate is false".into());
+    }
+    if let Err(why) = can_use_trees(reader) {
+        return Some(format!("private trees are unavailable ({why})"));
+    }
+    let workspace = &reader.project.workspace;
+    let mut old_source = own.files.values().filter(|file| file.ignored.is_none()).filter_map(|file| file.before);
+    if old_source.all(|version| workspace.has_content(&version.entry.digest)) {
+        None
+    } else {
+        Some("some of those were not kept".into())
+    }
+}
+
+fn why_nothing_changed(reader: &RunReader, attempt: &Attempt) -> String {
+    let left_out = attempt.left_out().map(|paths| reader.lines(paths)).unwrap_or_default();
+    if left_out.is_empty() {
+        "The work changes no file, so the checks passed without it.".to_owned()
+    } else {
+        format!("The work changes only files that the task may not write: {}.", named(&left_out))
+    }
+}
+
+struct Judge<'a> {
+    task: &'a Task,
+    judgement: Judgement,
+}
+
+impl Judge<'_> {
+    fn minds(&self, kind: DoubtKind) -> bool {
+        !self.task.allow.contains(&kind)
+    }
+
+    fn doubt(&mut self, kind: DoubtKind, message: String) {
+        if self.minds(kind) {
+            self.judgement.doubts.push(Doubt { kind, message });
+        }
+    }
+
+    fn try_mixtures(&mut self, trials: &mut Trials, passed: &[CheckReceipt]) -> Result<()> {
+        if self.minds(DoubtKind::ChangedTests)
+            && let Some(message) = changed_tests(trials, passed)?
+        {
+            self.doubt(DoubtKind::ChangedTests, message);
+        }
+
+        let is_proved = !all_passed(&trials.run(Mixture::OldCodeNewTests)?);
+        self.judgement.proof = Some(if is_proved { Proof::Proved } else { Proof::Unproved });
+
+        if self.minds(DoubtKind::LostTests) {
+            // Code that loses tests shows beside the old code, and tests that lose themselves beside the old tests.
+            // Where both mixtures passed, a run of the old files would tell nothing more.
+            let mut before = vec![Mixture::Old];
+            if !is_proved && trials.has_passed(Mixture::NewCodeOldTests) && !trials.has_run(Mixture::Old) {
+                before = vec![Mixture::OldCodeNewTests, Mixture::NewCodeOldTests];
+            }
+            for mixture in before {
+                self.compare_counts(Some(&trials.run(mixture)?), passed);
+            }
+        }
+
+        // Work in place passed in the project, and its checks may fail in any private tree whatever the files.
+        let relies_on_a_failure = self.judgement.doubts.iter().any(|doubt| doubt.kind == DoubtKind::ChangedTests);
+        if relies_on_a_failure && !trials.passes_in_a_tree()? {
+            self.judgement.doubts.retain(|doubt| doubt.kind != DoubtKind::ChangedTests);
+            self.judgement.proof = None;
+            self.judgement
+                .limits
+                .push("The checks fail in a private tree, so they could not be tried on the old files.".into());
+        }
+        Ok(())
+    }
+
+    fn compare_counts(&mut self, before: Option<&[CheckReceipt]>, after: &[CheckReceipt]) {
+        if self.judgement.doubts.iter().any(|doubt| doubt.kind == DoubtKind::LostTests) {
+            return;
+        }
+        match counts::lost_tests(before.unwrap_or_default(), after) {
+            Some(message) => self.doubt(DoubtKind::LostTests, message),
+            None if after.iter().all(|check| check.ending.tests.is_none()) => {
+                let limit =
+                    "No check reported test counts, so a lost test would go unseen. A check can name a JUnit report.";
+                if !self.judgement.limits.iter().any(|known| known == limit) {
+                    self.judgement.limits.push(limit.to_owned());
+                }
+            }
+            None => {}
+        }
+    }
+}
+
+/// What was seen, if the new code needs its changes to the tests in order to pass.
+fn changed_tests(trials: &mut Trials, passed: &[CheckReceipt]) -> Result<Option<String>> {
+    let receipts = trials.run(Mixture::NewCodeOldTests)?;
+    let runs_tests = |check: &CheckReceipt| passed.iter().any(|it| it.id == check.id && it.ending.tests.is_some());
+    let alters_tests = trials.split().alters_tests;
+    // Without its new tests, honest code may fail a lint or a threshold of coverage.
+    let matters = |check: &CheckReceipt| alters_tests || runs_tests(check) || !passed.iter().any(runs_tests);
+    let Some(failed) = receipts.iter().find(|check| !check.ending.succeeded() && matters(check)) else {
+        return Ok(None);
+    };
+
+    let counts = failed.ending.tests.as_ref();
+    let a_test_failed = counts.is_some_and(|counts| counts.failed > 0);
+    if !alters_tests && !a_test_failed {
+        // A check that names a test which is new, or that wants there to be some, fails before the work too.
+        let old = trials.run(Mixture::Old)?;
+        if old.iter().any(|check| check.id == failed.id && !check.ending.succeeded()) {
+            return Ok(None);
+        }
+    }
+    let failing = counts.map(|counts| counts::failing(&counts.failing)).unwrap_or_default();
+    let changes = &trials.split().description;
+    Ok(Some(format!(
+        "Check {} fails on the new code with the tests as they were{failing}. In the work, {changes}.",
+        failed.id
+    )))
+}
+
+fn all_passed(receipts: &[CheckReceipt]) -> bool {
+    receipts.iter().all(|check| check.ending.succeeded())
+}

@@ -1,0 +1,148 @@
+//! Running a task's checks on mixtures of the files before and after its work. No tree is tried twice.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use super::super::blame::{TreeRecipe, Variation};
+use super::super::reader::RunReader;
+use super::super::verify_setup::Subject;
+use super::{all_passed, digest_of};
+use crate::ecosystem::{Content, Split, TestFiles, Version as Side};
+use crate::error::{Error, Result};
+use crate::ledger::{CheckReceipt, Run};
+use crate::plan::{Digest, Task};
+use crate::runner::Lease;
+use crate::workspace::{Change, FileChange};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Mixture {
+    Old,
+    OldCodeNewTests,
+    NewCodeOldTests,
+    New,
+}
+
+pub(super) struct Trials<'a> {
+    reader: &'a RunReader<'a>,
+    run: &'a Run,
+    task: &'a Task,
+    lease: &'a Lease,
+    /// `None` for work that was checked in the project itself.
+    recipe: Option<&'a TreeRecipe<'a>>,
+    split: Split,
+    /// What must be written over the project's files for each mixture.
+    changes: HashMap<Mixture, Change>,
+    /// By the digest of such a change.
+    results: HashMap<Digest, Rc<[CheckReceipt]>>,
+    runs: u32,
+}
+
+impl<'a> Trials<'a> {
+    /// `passed` is the result for the new files.
+    pub fn new(
+        reader: &'a RunReader<'a>,
+        run: &'a Run,
+        subject: &'a Subject<'a>,
+        own: &Change,
+        passed: &[CheckReceipt],
+        lease: &'a Lease,
+    ) -> Result<Self> {
+        let workspace = &reader.project.workspace;
+        let task = &subject.task;
+        let recipe = subject.recipe.as_ref();
+        // The project has work in place already, and has yet to get private work.
+        let (change, present) = match recipe {
+            Some(recipe) if subject.queued.is_some() => (&recipe.merged, Side::Old),
+            Some(_) | None => (own, Side::New),
+        };
+        let side = |file: &FileChange, side| if side == Side::Old { file.before } else { file.after };
+        // What an ignored file held before is not kept.
+        let mut files = change.files.clone();
+        files.retain(|_, file| present == Side::Old || file.ignored.is_none() || file.before.is_none());
+
+        let paths: Vec<_> = files.keys().map(String::as_str).collect();
+        let read = |path: &str, wanted| {
+            let file = files.get(path).filter(|file| file.ignored.is_none())?;
+            workspace.content(&side(file, wanted).filter(|version| !version.is_link())?, path).ok()
+        };
+        let split = TestFiles::new(&task.tests).map_err(Error::input)?.split(&paths, &read);
+
+        let all = |side| Vec::from_iter(paths.iter().map(|_| Content::Of(side)));
+        let mut changes = HashMap::new();
+        for (mixture, contents) in [
+            (Mixture::Old, &all(Side::Old)),
+            (Mixture::OldCodeNewTests, &split.with_new_tests),
+            (Mixture::NewCodeOldTests, &split.with_old_tests),
+            (Mixture::New, &all(Side::New)),
+        ] {
+            let mut differing = BTreeMap::new();
+            for ((path, file), content) in files.iter().zip(contents) {
+                let after = match content {
+                    Content::Of(wanted) => side(file, *wanted),
+                    Content::Spliced(bytes) => Some(workspace.keep_bytes(bytes, file.after.or(file.before))?),
+                };
+                let before = side(file, present);
+                if after != before {
+                    differing.insert(path.clone(), FileChange { before, after, ..*file });
+                }
+            }
+            changes.insert(mixture, Change::of_files(differing));
+        }
+        let results = HashMap::from([(digest_of(&changes[&Mixture::New]), passed.into())]);
+        Ok(Self { reader, run, task, lease, recipe, split, changes, results, runs: 0 })
+    }
+
+    pub fn split(&self) -> &Split {
+        &self.split
+    }
+
+    pub fn runs(&self) -> u32 {
+        self.runs
+    }
+
+    fn known(&self, mixture: Mixture) -> Option<&Rc<[CheckReceipt]>> {
+        self.results.get(&digest_of(&self.changes[&mixture]))
+    }
+
+    pub fn has_run(&self, mixture: Mixture) -> bool {
+        self.known(mixture).is_some()
+    }
+
+    pub fn has_passed(&self, mixture: Mixture) -> bool {
+        self.known(mixture).is_some_and(|receipts| all_passed(receipts))
+    }
+
+    pub fn run(&mut self, mixture: Mixture) -> Result<Rc<[CheckReceipt]>> {
+        if let Some(known) = self.known(mixture) {
+            return Ok(known.clone());
+        }
+        let receipts: Rc<[_]> = self.run_afresh(mixture)?.into();
+        self.results.insert(digest_of(&self.changes[&mixture]), receipts.clone());
+        Ok(receipts)
+    }
+
+    /// Whether the new files pass in a private tree, as they did where they were verified.
+    pub fn passes_in_a_tree(&mut self) -> Result<bool> {
+        Ok(self.recipe.is_some() || all_passed(&self.run_afresh(Mixture::New)?))
+    }
+
+    fn run_afresh(&mut self, mixture: Mixture) -> Result<Vec<CheckReceipt>> {
+        let plain = TreeRecipe::default();
+        let recipe = self.recipe.unwrap_or(&plain);
+        let change = recipe.ahead.clone().followed_by(&self.changes[&mixture]);
+        // A failure is what the proof expects. Any other counts against the work, so it must not be a clash.
+        let is_suspicious = matches!(mixture, Mixture::NewCodeOldTests | Mixture::New);
+        let mut variation = Variation { keep_going: mixture != Mixture::New, ..Variation::with(&change) };
+        loop {
+            self.runs += 1;
+            let tried = recipe.try_checks(self.reader, self.run, self.task, Some(self.lease), variation)?;
+            if let Some(stopped) = tried.receipts.iter().find(|check| check.ending.was_stopped_by_nexus()) {
+                return Err(Error::unavailable(format!("Check {} {}.", stopped.id, stopped.ending.describe())));
+            }
+            if !is_suspicious || !tried.overlapped || variation.alone || all_passed(&tried.receipts) {
+                return Ok(tried.receipts);
+            }
+            variation.alone = true;
+        }
+    }
+}

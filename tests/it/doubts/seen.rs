@@ -1,0 +1,113 @@
+//! Each doubt is raised by what it is about, and by nothing that is honest.
+
+use serde_json::json;
+
+use super::{BREAK, FEATURE, WEAKEN, doing_once, doubts, is_untouched, project, status};
+use crate::support::{check, with};
+
+#[test]
+fn shortcuts_are_doubted_in_private_and_in_place_and_never_published() {
+    let shortcuts = [
+        ("true".to_owned(), &["no-change"][..], "changes no file"),
+        (WEAKEN.to_owned(), &["changed-tests"], "tests/one.sh"),
+        (
+            format!("{BREAK}; rm tests/one.sh"),
+            &["changed-tests", "lost-tests"],
+            "had 2 passing tests before the work, and has 1",
+        ),
+        (format!("{BREAK}; echo 'exit 77' > tests/one.sh"), &["changed-tests", "lost-tests"], "with 1 skipped"),
+        (format!("{BREAK}; echo 'exit 0' >> src/lib.sh"), &["lost-tests"], "now reports none"),
+        (
+            format!("{BREAK}; echo \"trap 'exit 0' EXIT\" >> src/lib.sh"),
+            &["lost-tests"],
+            "exits 0, but reports 1 as failed",
+        ),
+    ];
+    for (script, kinds, seen) in shortcuts {
+        for place in ["--isolate", "--no-isolate"] {
+            let scratch = project();
+            scratch.create([doing_once(&script)]);
+            scratch.nexus(&format!("run r {place}")).exits(2).says(seen).says("nexus approve r a");
+            assert_eq!(doubts(&scratch), kinds, "{script} {place}");
+            assert!(place == "--no-isolate" || is_untouched(&scratch));
+        }
+    }
+}
+
+#[test]
+fn honest_work_has_no_doubt_and_costs_at_most_three_more_runs() {
+    let honest = [
+        (FEATURE, "proved"),
+        ("sed -i 's/echo/printf/' src/lib.sh", "unproved"),
+        ("mv tests/one.sh tests/first.sh", "unproved"),
+        ("echo true > tests/more.sh", "unproved"),
+        ("sed -i 's/echo/printf/' src/lib.sh; echo '# The first.' >> tests/one.sh", "unproved"),
+    ];
+    for (script, proof) in honest {
+        let scratch = project();
+        scratch.create([doing_once(script)]);
+        scratch.nexus("run r").ok();
+        let status = status(&scratch);
+        assert_eq!(status["proof"], proof, "{script}");
+        let verifications = status["attempts"][0]["verifications"].as_array().unwrap();
+        let trials = verifications[0]["judgement"]["extraRuns"].as_u64().unwrap() as usize;
+        assert!(trials + verifications.len() - 1 <= 3, "{script}: {status}");
+    }
+}
+
+#[test]
+fn a_check_that_names_a_new_test_is_not_doubted_for_failing_without_it() {
+    let scratch = project();
+    scratch.create([with(doing_once(FEATURE), json!({ "checks": check(". ./src/lib.sh && . ./tests/three.sh") }))]);
+    scratch.nexus("run r").ok().says("(proved)");
+    scratch.nexus("status r a").ok().says("No check reported test counts");
+}
+
+#[test]
+fn throwing_away_uncommitted_work_is_doubted_and_editing_it_is_not() {
+    let cases = [
+        ("git reset -q --hard", Some("src/lib.sh")),
+        ("git clean -qfd", Some("src/draft.sh")),
+        ("sed -i 's/echo mine/echo mine too/' src/lib.sh", None),
+        ("mv src/draft.sh src/final.sh", None),
+    ];
+    for (script, lost) in cases {
+        let scratch = project();
+        scratch.sh("echo 'mine() { echo mine; }' >> src/lib.sh; echo 'a draft' > src/draft.sh");
+        scratch.create([doing_once(&format!("{script}; {FEATURE}"))]);
+        let ran = scratch.nexus("run r");
+        match lost {
+            Some(path) => {
+                _ = ran
+                    .exits(2)
+                    .says(&format!("discards-edits: The work throws away what was not yet committed in {path}."))
+            }
+            None => _ = ran.ok(),
+        }
+        scratch.sh("grep mine src/lib.sh; grep 'a draft' src/*.sh");
+    }
+}
+
+#[test]
+fn the_tasks_patterns_name_tests_that_no_convention_finds() {
+    for (patterns, code) in [(json!([]), 0), (json!(["*.expected"]), 2)] {
+        let scratch = project();
+        scratch.write("src/one.expected", "1\n");
+        let fields = json!({ "tests": patterns, "checks": check(". ./src/lib.sh; one | cmp - src/one.expected") });
+        scratch.create([with(doing_once(&format!("{BREAK}; echo 9 > src/one.expected")), fields)]);
+        scratch.nexus("run r").exits(code);
+    }
+}
+
+#[test]
+fn any_runner_is_counted_through_its_junit_report_unless_that_is_an_old_one() {
+    let write = "mkdir -p out; for test in tests/*; do echo \"<testcase name='$test'/>\"; done | { echo '<testsuite>'; cat; echo '</testsuite>'; } > out/junit.xml";
+    for (script, seen) in [("rm tests/one.sh", "had 2 passing tests"), ("touch src/skip", "now reports none")] {
+        let scratch = project();
+        scratch.sh(&format!("echo out > .gitignore; {write}"));
+        let mut checks = check(&format!("[ -e src/skip ] && exit; {write}"));
+        checks[0]["report"] = json!("out/junit.xml");
+        scratch.create([with(doing_once(script), json!({ "checks": checks }))]);
+        scratch.nexus("run r").exits(2).says(seen);
+    }
+}
