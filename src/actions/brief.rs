@@ -1,12 +1,13 @@
 //! The brief: all that a worker needs to know about its attempt, and what went wrong with the last.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::path::Path;
 
+use super::history::not_redone;
 use super::reader::RunReader;
+use crate::error::Result;
 use crate::ledger::{Attempt, Refund, Run, named};
-use crate::plan::{Check, enclosing};
+use crate::plan::Check;
 use crate::workspace::FileDiff;
 
 const ONLY_THESE_PATHS: &str =
@@ -74,30 +75,23 @@ pub(super) fn brief(
     add_list(&mut brief, "You are authorized to", &task.authorizations);
     let earlier = &run.tasks[index].attempts[..number - 1];
     add_feedback(&mut brief, reader, earlier);
-    add_unmerged_changes(&mut brief, reader, earlier, unmerged.to_vec());
+    match unmerged_patch(reader, earlier, unmerged) {
+        Ok(patch) => add_unmerged_changes(&mut brief, &patch),
+        Err(error) => reader.project.note(error),
+    }
     brief
 }
 
-fn add_unmerged_changes(brief: &mut String, reader: &RunReader, earlier: &[Attempt], mut unmerged: Vec<String>) {
+fn unmerged_patch(reader: &RunReader, earlier: &[Attempt], unmerged: &[String]) -> Result<String> {
     let mut patch = String::new();
-    for attempt in earlier.iter().rev() {
-        if !unmerged.is_empty() {
-            let work = reader.project.workspace.work(attempt.work_id());
-            let paths = BTreeSet::from_iter(unmerged);
-            match work
-                .change()
-                .and_then(|change| work.diff(&change.within(|path| enclosing(path).any(|it| paths.contains(it)))))
-            {
-                Ok((files, _)) => patch.extend(files.iter().map(FileDiff::patch)),
-                Err(error) => reader.project.note(error),
-            }
-        }
-        // An attempt that was interrupted may never have got to what it was to redo.
-        if !was_interrupted(attempt) {
-            break;
-        }
-        unmerged = reader.lines(&attempt.unmerged);
+    for (work, change) in not_redone(reader, earlier, unmerged)? {
+        let (files, _) = work.diff(&change)?;
+        patch.extend(files.iter().map(FileDiff::patch));
     }
+    Ok(patch)
+}
+
+fn add_unmerged_changes(brief: &mut String, patch: &str) {
     if patch.is_empty() {
         return;
     }

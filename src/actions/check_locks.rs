@@ -7,7 +7,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use uuid::Uuid;
@@ -16,9 +16,6 @@ use super::project::Project;
 use crate::plan::{Digest, LockName, RunId};
 use crate::runner::Lease;
 use crate::sys::flock;
-
-/// How long a lock is waited for before looking whether nexus has been interrupted.
-const PATIENCE: Duration = Duration::from_millis(200);
 
 /// Leave for one list of checks to run.
 pub(super) struct Running {
@@ -29,18 +26,18 @@ pub(super) struct Running {
 }
 
 impl Running {
-    pub fn begin(project: &Project, alone: bool) -> Option<Self> {
+    pub fn begin(project: &Project, alone: bool, lease: Option<&Lease>) -> Option<Self> {
         let folder = project.live_folder(".checks").ok()?;
         let turnstile = folder.join("turnstile");
         let running = folder.join("running");
-        let passing = wait_for(project, || flock::acquire(&turnstile, PATIENCE))?;
+        let passing = wait_for(project, lease, || try_lock(&turnstile))?;
 
         let mut joined_others = false;
-        let lock = wait_for(project, || {
+        let lock = wait_for(project, lease, || {
             if alone {
-                return flock::acquire(&running, PATIENCE);
+                return try_lock(&running);
             }
-            joined_others = flock::acquire(&running, Duration::ZERO)?.is_none();
+            joined_others = try_lock(&running)?.is_none();
             flock::share(&running)
         })?;
         let id = Uuid::new_v4().to_string();
@@ -55,17 +52,26 @@ impl Running {
 }
 
 /// Waits for a plan's `lock`, and holds it until the result is dropped.
-pub(super) fn take_named(project: &Project, name: &LockName) -> Option<flock::Held> {
+pub(super) fn take_named(project: &Project, name: &LockName, lease: Option<&Lease>) -> Option<flock::Held> {
     let file = project.live_folder(".checks").ok()?.join(format!("{name}.lock"));
-    wait_for(project, || flock::acquire(&file, PATIENCE))
+    wait_for(project, lease, || try_lock(&file))
 }
 
-/// `None` if the lock cannot be had at all, or if nexus is interrupted.
-fn wait_for(project: &Project, mut try_lock: impl FnMut() -> io::Result<Option<flock::Held>>) -> Option<flock::Held> {
+/// It does not wait in the kernel, because each such wait that is given up leaves a thread and an open file behind.
+fn try_lock(file: &Path) -> io::Result<Option<flock::Held>> {
+    flock::acquire(file, Duration::ZERO)
+}
+
+/// `None` if the lock cannot be had at all, if nexus is interrupted, or if the holder of `lease` is cancelled.
+fn wait_for(
+    project: &Project,
+    lease: Option<&Lease>,
+    mut take: impl FnMut() -> io::Result<Option<flock::Held>>,
+) -> Option<flock::Held> {
     let mut outcome = Ok(None);
     let has_outcome = || {
-        outcome = try_lock();
-        !matches!(outcome, Ok(None))
+        outcome = take();
+        !matches!(outcome, Ok(None)) || lease.is_some_and(Lease::is_cancelled)
     };
     project.wait_until(has_outcome).ok()?;
     outcome.ok()?

@@ -121,8 +121,9 @@ impl<'a> CheckList<'a> {
         // Every lock is taken first, and in order of name, so that no two lists can wait for each other.
         let project = self.project;
         let names: BTreeSet<_> = self.lock.iter().chain(self.checks.iter().flat_map(|check| &check.lock)).collect();
-        let mut locks: BTreeMap<_, _> = names.into_iter().map(|name| (name, take_named(project, name))).collect();
-        let running = Running::begin(project, self.alone || self.clash.as_ref().is_some_and(Clash::is_known));
+        let mut locks: BTreeMap<_, _> =
+            names.into_iter().map(|name| (name, take_named(project, name, lease))).collect();
+        let running = Running::begin(project, self.alone || self.clash.as_ref().is_some_and(Clash::is_known), lease);
 
         let mut receipts = Vec::new();
         for (position, check) in self.checks.iter().enumerate() {

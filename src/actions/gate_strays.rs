@@ -3,7 +3,7 @@
 //! A stray that did not decide one task's checks stays in the project, where it may decide another's: a worker that
 //! breaks a neighbour's work could edit the neighbour's test. So the gate must pass without such strays as well.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::blame::{TreeRecipe, Variation};
 use super::checks::{group_by_checks, run_jobs};
@@ -12,7 +12,7 @@ use super::reader::RunReader;
 use super::strays::{self, Search};
 use super::transaction::change_run;
 use crate::error::Result;
-use crate::ledger::{Attempt, GateFinding, Reads, Run, Strays};
+use crate::ledger::{GateFinding, Reads, Run, Strays};
 use crate::plan::{Task, TaskId};
 use crate::state::NewBlobs;
 use crate::sys;
@@ -20,10 +20,7 @@ use crate::sys;
 /// The strays that still stand, among those that a verification has set aside. `None` if there are none.
 fn standing(reader: &RunReader, run: &Run) -> Option<Search> {
     let watch = run.watch.as_ref()?;
-    let mut set_aside = HashSet::new();
-    for verification in run.every_record().flat_map(|record| &record.attempts).flat_map(Attempt::verifications) {
-        set_aside.extend(reader.lines(&verification.set_aside));
-    }
+    let set_aside = strays::ever_set_aside(reader, run);
     if set_aside.is_empty() {
         return None;
     }

@@ -1,9 +1,11 @@
 //! The changes that a run's tasks have made to the project, in order, and the project as it would be without some.
 
+use std::collections::BTreeSet;
+
 use super::reader::RunReader;
 use crate::error::Result;
 use crate::ledger::{Attempt, Place, Run, Tick};
-use crate::plan::{Task, TaskId};
+use crate::plan::{Task, TaskId, enclosing};
 use crate::workspace::{Change, Work};
 
 /// One attempt's work, as it arrived in the project.
@@ -50,4 +52,35 @@ pub(super) fn taking_out(landed: &[Landed]) -> Result<Option<Change>> {
         so_far = so_far.followed_by(&merged.change);
     }
     Ok(Some(so_far))
+}
+
+/// The changes that could not be carried from one of `attempts` to the next, and that no later one has made again.
+/// `unmerged` has the files that could not be carried on from the last of them.
+pub(super) fn not_redone<'a>(
+    reader: &RunReader<'a>,
+    attempts: &[Attempt],
+    unmerged: &[String],
+) -> Result<Vec<(Work<'a>, Change)>> {
+    let mut found = Vec::new();
+    if unmerged.is_empty() && attempts.iter().all(|attempt| reader.lines(&attempt.unmerged).is_empty()) {
+        return Ok(found);
+    }
+    let mut unmerged = BTreeSet::from_iter(unmerged.iter().cloned());
+    let mut redone = BTreeSet::new();
+    for attempt in attempts.iter().rev() {
+        let work = reader.project.workspace.work(attempt.work_id());
+        if work.exists() {
+            let change = work.change()?;
+            let is_missing = |path: &str| !redone.contains(path) && enclosing(path).any(|it| unmerged.contains(it));
+            let missing = change.within(is_missing);
+            redone.extend(change.files.into_keys());
+            found.push((work, missing));
+        }
+        // Work that reached the project has had the last word on all that came before it.
+        if attempt.place.in_project() {
+            break;
+        }
+        unmerged = BTreeSet::from_iter(reader.lines(&attempt.unmerged));
+    }
+    Ok(found)
 }

@@ -88,7 +88,7 @@ fn run_worker(
     let project = reader.project;
     let input_sha256 = Digest::of(&job.stdin);
     let variables = job.variables();
-    let lock = task.lock.as_ref().and_then(|name| take_named(project, name));
+    let lock = task.lock.as_ref().and_then(|name| take_named(project, name, job.lease.as_ref()));
     let JobResult { mut ending, agent } = site.run(job);
     drop(lock);
     blobs.output(&mut ending);

@@ -6,7 +6,7 @@ use super::history;
 use super::queue::{Entry, Queue, QueuePlace};
 use super::reader::RunReader;
 use crate::error::Result;
-use crate::ledger::{Conflict, Hindrance, Run, Situation, touches};
+use crate::ledger::{Conflict, Hindrance, Refusal, Run, Situation, touches};
 use crate::plan::{Reserved, Setup, Task};
 use crate::workspace::{Change, Work};
 
@@ -15,6 +15,8 @@ pub(super) struct QueuedWork<'a> {
     pub work: Work<'a>,
     /// The part of the work that the task may write, as the worker left it.
     pub own: Change,
+    /// What it is to do to the project, before merging. Some of that may be there already, from an earlier try.
+    pub intended: Change,
     /// The lock files that the plan's setup may rewrite for it.
     pub lock_files: Vec<String>,
     pub place: QueuePlace,
@@ -65,9 +67,9 @@ pub(super) fn join_queue<'a>(
     let task = run.task(index);
     let setup = run.plan.setup.as_ref();
     let lock_files = lock_files(run, task, &own);
-    let start = work.earlier_landing(&own)?.unwrap_or_else(|| own.clone());
-    let paths: BTreeSet<_> = start.files.keys().chain(&lock_files).cloned().collect();
-    let collisions = situation.collisions(run, index, start.files.keys());
+    let intended = work.earlier_landing(&own)?.unwrap_or_else(|| own.clone());
+    let paths: BTreeSet<_> = intended.files.keys().chain(&lock_files).cloned().collect();
+    let collisions = situation.collisions(run, index, intended.files.keys());
     if !collisions.is_empty() {
         return Ok(Joined::Hindered(Hindrance::Collision(collisions.into_iter().map(|hold| hold.path).collect())));
     }
@@ -80,7 +82,7 @@ pub(super) fn join_queue<'a>(
             continue;
         }
         let changes: Vec<_> = ahead.iter().map(|entry| entry.change.clone()).collect();
-        let Merge { change: merged, mut conflicts } = merge(&work, task, setup, &start, &changes)?;
+        let Merge { change: merged, mut conflicts } = merge(&work, task, setup, &intended, &changes)?;
         if conflicts.is_empty() && ahead.is_empty() {
             // Whatever would stop the publishing is better found before the checks are run.
             conflicts.extend(project.workspace.conflicts(&merged)?.into_iter().map(|conflict| conflict.path));
@@ -103,7 +105,8 @@ pub(super) fn join_queue<'a>(
         let place = queue.join(entry, &ahead)?;
         work.keep_candidate(&own, &merged)?;
         let ahead = Box::new(changes.iter().fold(Change::default(), Change::followed_by));
-        return Ok(Joined::Queued { queued: Box::new(QueuedWork { work, own, lock_files, place }), ahead, merged });
+        let queued = Box::new(QueuedWork { work, own, intended, lock_files, place });
+        return Ok(Joined::Queued { queued, ahead, merged });
     }
 }
 
@@ -119,20 +122,49 @@ fn lock_files(run: &Run, task: &Task, own: &Change) -> Vec<String> {
     files.into_iter().collect()
 }
 
-/// Names the tasks of the run that have changed these files since the task's work began.
+/// Names the tasks of the run whose changes to these files, since the task's work began, are in its way.
 pub(super) fn describe_conflict(
     reader: &RunReader,
     run: &Run,
     index: usize,
     paths: BTreeSet<String>,
 ) -> Result<Conflict> {
+    let task = run.task(index);
+    let work = reader.project.workspace.work(run.attempt(index).ok_or(Refusal::NotStarted)?.work_id());
+    let own = work.change()?;
     let mut tasks = Vec::new();
     for landed in history::landed_since(reader, &*reader.load()?, run.work_began(index))? {
-        let is_party = touches(landed.change.files.keys(), &paths)
-            || touches(&paths, &landed.change.files.keys().cloned().collect());
-        if is_party && landed.task != run.task(index).id && !tasks.contains(&landed.task) {
-            tasks.push(landed.task);
+        if landed.task == task.id || tasks.contains(&landed.task) {
+            continue;
+        }
+        let theirs = BTreeSet::from_iter(landed.change.files.keys().cloned());
+        for path in &paths {
+            let only = BTreeSet::from([path.clone()]);
+            let has_touched = touches(&theirs, &only) || touches(&only, &theirs);
+            if has_touched && !edits_merge(reader, &work, path, &own, &landed.change)? {
+                tasks.push(landed.task);
+                break;
+            }
         }
     }
     Ok(Conflict { paths: paths.into_iter().collect(), tasks })
+}
+
+/// Whether both changes edit the file, and would have merged if nobody else had touched it.
+fn edits_merge(reader: &RunReader, work: &Work, path: &str, own: &Change, theirs: &Change) -> Result<bool> {
+    let (Some(&own_edit), Some(&their_edit)) = (own.files.get(path), theirs.files.get(path)) else { return Ok(false) };
+    let present = reader.project.workspace.scanner().store_source(&[path.to_owned()])?;
+    if present.is_empty() || [own_edit, their_edit].iter().any(|edit| edit.before.is_none() || edit.after.is_none()) {
+        return Ok(false);
+    }
+    // The file is taken back to where the work began, and then gets each edit in turn.
+    let mut so_far = vec![Change::between(&present, &[(path.to_owned(), own_edit.before)].into())];
+    for edit in [their_edit, own_edit] {
+        let merged = work.merge(&Change::of_files([(path.to_owned(), edit)].into()), &so_far, &|_| true)?;
+        if !merged.conflicts.is_empty() {
+            return Ok(false);
+        }
+        so_far.push(merged.change);
+    }
+    Ok(true)
 }

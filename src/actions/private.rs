@@ -292,7 +292,7 @@ pub fn apply(reader: &RunReader, task: &TaskId, force: bool) -> Result<Arc<Run>>
             let unmerged = start.files.iter().filter(|(path, _)| !change.files.contains_key(*path));
             change.files.extend(Vec::from_iter(unmerged.map(|(path, file)| (path.clone(), *file))));
         }
-        work.choose_landing(&own, &change)?;
+        work.choose_landing(&own, &change, run.attempt(index).is_some_and(Attempt::passed_before))?;
         let conflicts = write(reader, run, &work, &change, overwrite)?;
         if !conflicts.is_empty() {
             return Err(Refusal::Conflict(conflicts).into());

@@ -20,6 +20,7 @@ use crate::error::{Doing, Error, Result};
 use crate::ledger::{Fate, Ticket};
 use crate::plan::json::compact;
 use crate::plan::{Digest, TaskId};
+use crate::runner::Lease;
 use crate::sys::{self, flock};
 use crate::workspace::Change;
 
@@ -153,10 +154,13 @@ impl QueuePlace {
     }
 
     /// Waits for the work ahead. If any of it is not published, this says why the checks' result does not count.
-    pub fn wait_for_turn(&self, project: &Project) -> Option<String> {
+    pub fn wait_for_turn(&self, project: &Project, lease: &Lease) -> Option<String> {
         let outlook = || self.entry.ticket.outlook(|id| self.folder.fate(id));
-        if let Err(interrupted) = project.wait_until(|| outlook() != Fate::Pending) {
+        if let Err(interrupted) = project.wait_until(|| outlook() != Fate::Pending || lease.is_cancelled()) {
             return Some(interrupted.to_string());
+        }
+        if lease.is_cancelled() {
+            return Some("It was cancelled while it waited for the work ahead of it.".to_owned());
         }
         let (_, task) = self.ahead.iter().find(|(id, _)| self.folder.fate(*id) == Fate::Dropped)?;
         Some(format!("It was checked on top of task {task}, whose work was then not published."))

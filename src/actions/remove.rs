@@ -1,5 +1,6 @@
 //! `remove`: delete a run, its evidence and its private copies.
 
+use super::history::not_redone;
 use super::private::{finish_publishing, rescue_unrecorded, work_ids};
 use super::reader::RunReader;
 use super::transaction::lock;
@@ -87,6 +88,9 @@ fn require_no_only_copies(reader: &RunReader, run: &Run) -> Result<()> {
 fn require_no_leftovers(reader: &RunReader, run: &Run) -> Result<()> {
     let mut files = Vec::new();
     for record in run.every_record() {
+        for (work, change) in not_redone(reader, &record.attempts, &[])? {
+            files.extend(work.kept_files(&work.missing_from_project(&change)));
+        }
         for (number, attempt) in record.attempts.iter().enumerate() {
             let next = record.attempts.get(number + 1);
             let work = reader.project.workspace.work(attempt.work_id());
@@ -114,7 +118,8 @@ fn require_no_leftovers(reader: &RunReader, run: &Run) -> Result<()> {
 /// What a private attempt neither published nor passed on to the `next` one.
 fn unpublished_at_end(work: &Work, attempt: &Attempt, next: Option<&Attempt>) -> Result<Change> {
     if next.is_some_and(|next| next.place != Place::InPlace) {
-        Ok(Change::default())
+        // A conflict gives a host a new tree, and it may go on editing the old one by mistake.
+        if attempt.conflict.is_some() { work.later_edits() } else { Ok(Change::default()) }
     } else if attempt.place.in_project() {
         work.later_edits()
     } else {

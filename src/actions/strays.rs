@@ -1,13 +1,13 @@
 //! Asking git for the baseline of a watch, and for what has changed since.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::input::is_plan_or_input;
 use super::reader::RunReader;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Baseline, Blob, Entry, ExpectedChanges, Kind, Listing, Run, Strays, Watch};
+use crate::ledger::{Attempt, Baseline, Blob, Entry, ExpectedChanges, Kind, Listing, Run, Strays, Watch};
 use crate::plan::{RunId, Task};
 use crate::sys;
 use crate::workspace::{Earlier, PutBack, Scanner};
@@ -69,6 +69,30 @@ impl EarlierVersions {
             all.push(PutBack { paths: self.committed.clone(), to: Earlier::Commit(commit) });
         }
         all
+    }
+}
+
+/// The files that any of the run's verifications was made without.
+pub(super) fn ever_set_aside(reader: &RunReader, run: &Run) -> BTreeSet<String> {
+    let verifications = run.every_record().flat_map(|record| &record.attempts).flat_map(Attempt::verifications);
+    verifications.flat_map(|verification| reader.lines(&verification.set_aside)).collect()
+}
+
+/// Where to look for files that have been restored with an old time.
+#[derive(Clone, Copy)]
+pub(super) enum Among {
+    SetAside,
+    /// This lists the whole project.
+    AllSource,
+}
+
+/// A file that was edited, built from, and then restored by `mv` or `cp -p` looks older than what was built from the
+/// edit. It is given the present time, so that the checks build it again.
+pub(super) fn renew_restored_files(reader: &RunReader, run: &Run, among: Among) {
+    let workspace = &reader.project.workspace;
+    match among {
+        Among::SetAside => workspace.renew_backdated(ever_set_aside(reader, run), run.created_at),
+        Among::AllSource => workspace.renew_backdated_source(run.created_at),
     }
 }
 

@@ -148,7 +148,7 @@ fn verify_once(
         }
     }
     findings.overtaken = unjudged.as_ref().map(|error| format!("The work could not be judged. {error}"));
-    wait_in_queue(reader, &run, &subject, &mut findings);
+    wait_in_queue(reader, &run, &subject, &lease.lease, &mut findings);
     let has_unfinished_neighbour = explain_failure(reader, &run, &subject, options, &lease.lease, &mut findings);
     let passed = findings.is_pass();
     if passed
@@ -217,7 +217,7 @@ fn is_doubted(run: &Run, task: usize, findings: &Findings) -> bool {
 }
 
 /// Private work's result counts only once the work ahead of it is in the project. A pass is then ready to follow.
-fn wait_in_queue(reader: &RunReader, run: &Run, subject: &Subject, findings: &mut Findings) {
+fn wait_in_queue(reader: &RunReader, run: &Run, subject: &Subject, lease: &Lease, findings: &mut Findings) {
     let (Some(queued), Some(recipe)) = (&subject.queued, &subject.recipe) else { return };
     let is_to_be_published = findings.is_pass() && !is_doubted(run, subject.index, findings);
     if !is_to_be_published {
@@ -226,10 +226,11 @@ fn wait_in_queue(reader: &RunReader, run: &Run, subject: &Subject, findings: &mu
     if findings.was_stopped_by_nexus() || findings.overtaken.is_some() {
         return;
     }
-    findings.overtaken = queued.place.wait_for_turn(reader.project);
+    findings.overtaken = queued.place.wait_for_turn(reader.project, lease);
+    let was_tried = run.attempt(subject.index).is_some_and(Attempt::passed_before);
     if is_to_be_published
         && findings.overtaken.is_none()
-        && let Err(error) = queued.work.choose_landing(&queued.own, &recipe.merged)
+        && let Err(error) = queued.work.choose_landing(&queued.own, &recipe.merged, was_tried)
     {
         findings.error = Some(error.to_string());
     }

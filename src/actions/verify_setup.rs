@@ -13,7 +13,7 @@ use super::merging::{Joined, QueuedWork, join_queue};
 use super::private::can_use_trees;
 use super::reader::RunReader;
 use super::site::Site;
-use super::strays::{EarlierVersions, Search};
+use super::strays::{Among, EarlierVersions, Search, renew_restored_files};
 use super::transaction::{Preparation, SharedPaths};
 use crate::error::Result;
 use crate::ledger::{Attempt, BackendKind, Listing, Liveness, Phase, Refusal, Run, StrayPolicy, Strays};
@@ -94,6 +94,8 @@ pub(super) fn prepare<'a>(
     let situation = preparation.observe(Depth::EveryByte, shared_paths)?.clone();
     run.may_verify(index, liveness, &situation)?;
 
+    renew_restored_files(reader, run, Among::SetAside);
+
     let id = Uuid::new_v4();
     let take_lease =
         || -> Result<HeldLease> { Ok(reader.lease(&run.task(index).id, id).hold()?.ok_or(Refusal::Alive)?) };
@@ -104,9 +106,29 @@ pub(super) fn prepare<'a>(
         let ready = preparer.in_project(preparation)?;
         return Ok(Prepared { outcome: Ok(Box::new(ready)), liveness, lease: take_lease()? });
     }
-    let lease = take_lease()?;
+    let lease = wait_for_lease(reader, run, index, id)?;
     let outcome = preparer.private(preparation, &situation, &lease.lease)?;
     Ok(Prepared { outcome, liveness, lease })
+}
+
+/// Private work is merged and set up before anything is on record, so only the lease shows that another command is
+/// doing that, or that the setup of a killed one has yet to stop. If the other gets further, this one is refused.
+fn wait_for_lease(reader: &RunReader, run: &Run, index: usize, id: Uuid) -> Result<HeldLease> {
+    let task = &run.task(index).id;
+    // `run` may have a transition in it that is not on record yet, but none that changes these.
+    let stage = |run: &Run, index| run.attempt(index).map(|it| (it.id, it.place.clone(), it.verifications().count()));
+    let has_moved_on = || !reader.load_task(task).is_ok_and(|(now, at)| stage(&now, at) == stage(run, index));
+    loop {
+        let lease = reader.lease(task, id);
+        reader.project.wait_until(|| !lease.is_taken() || has_moved_on())?;
+        let held = lease.hold()?;
+        if has_moved_on() {
+            return Err(Refusal::Alive.into());
+        }
+        if let Some(held) = held {
+            return Ok(held);
+        }
+    }
 }
 
 struct Preparer<'a, 'r> {
@@ -125,6 +147,9 @@ impl<'a> Preparer<'a, '_> {
         // The guard is started first, so that it gets ready while the files are read.
         let in_project = Site::project(reader)?;
         let checks = self.checks(preparation)?;
+        if run.minds_strays(index) {
+            renew_restored_files(reader, run, Among::AllSource);
+        }
         let search = if run.has_unjudged_work(index) { Some(preparation.search_for_strays()) } else { None };
 
         // The work is listed before any tree is copied from it, so that an edit in between is noticed afterwards.
@@ -191,7 +216,7 @@ impl<'a> Preparer<'a, '_> {
         queued.place.settle(&recipe.merged)?;
 
         let scanner = site.scanner(workspace);
-        let changed = self.changed_files(&[&queued.own, &recipe.merged])?;
+        let changed = self.changed_files(&[&queued.own, &queued.intended, &recipe.merged])?;
         let files = TaskFiles::list(&scanner, task, changed.as_deref(), Depth::EveryByte)?;
         let missing_artifacts = scanner.missing_artifacts(task);
         let subject = Subject { index, task: task.clone(), checks, recipe: Some(recipe), queued: Some(queued), files };

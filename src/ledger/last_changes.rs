@@ -22,19 +22,20 @@ impl LastChanges {
     ) -> Self {
         let mut last = Self::default();
         for run in runs {
-            for task in 0..run.tasks.len() {
-                let Some(attempt) = run.attempt(task) else { continue };
-                let (Some(tick), Some(verification)) = (attempt.landing(), attempt.verifications().next_back()) else {
-                    continue;
-                };
-                let basis = &verification.basis;
-                if let Some(listing) = basis.changed.as_ref().and_then(|blob| read(run, blob)) {
-                    for path in listing.paths() {
-                        keep_latest(&mut last.merged, path, tick);
+            for (task, record) in run.plan.tasks.iter().zip(&run.tasks) {
+                for attempt in &record.attempts {
+                    // Work that has been sent back is still in the project, so its files are still not an earlier task's.
+                    let Some(tick) = attempt.landing().or(attempt.landed) else { continue };
+                    let Some(verification) = attempt.verifications().next_back() else { continue };
+                    let basis = &verification.basis;
+                    if let Some(listing) = basis.changed.as_ref().and_then(|blob| read(run, blob)) {
+                        for path in listing.paths() {
+                            keep_latest(&mut last.merged, path, tick);
+                        }
                     }
-                }
-                for path in run.task(task).scope.iter().chain(basis.shared.keys()).map(RelPath::as_str) {
-                    keep_latest(&mut last.owned, path, tick);
+                    for path in task.scope.iter().chain(basis.shared.keys()).map(RelPath::as_str) {
+                        keep_latest(&mut last.owned, path, tick);
+                    }
                 }
             }
         }

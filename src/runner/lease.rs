@@ -77,6 +77,11 @@ impl Lease {
         flock::is_held(&self.file("owner")).unwrap_or(false)
     }
 
+    /// The same, or the program of one that was killed has yet to stop.
+    pub fn is_taken(&self) -> bool {
+        self.is_busy() || self.is_guarded().unwrap_or(false)
+    }
+
     pub fn liveness(&self, owner: &Owner) -> Liveness {
         let is_here = owner.hostname == sys::hostname();
         // The original kept no lease, so its process id is all that there is to go by.
@@ -127,6 +132,11 @@ impl Lease {
     pub fn request_stop(&self, stop: Stop) -> io::Result<()> {
         let word = if stop == Stop::Cancelled { "cancel" } else { "interrupt" };
         fs::write(self.file("stop"), self.line(word))
+    }
+
+    /// Whether someone has cancelled the attempt while this operation was under way.
+    pub fn is_cancelled(&self) -> bool {
+        self.stop_requested() == Some(Stop::Cancelled)
     }
 
     pub(super) fn stop_requested(&self) -> Option<Stop> {

@@ -1,5 +1,6 @@
 //! The project's files: snapshots, pins, git, and the changes that workers make, and private trees.
 
+mod backdated;
 mod change;
 mod config;
 mod drift;

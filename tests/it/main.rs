@@ -7,6 +7,7 @@ mod doubts;
 mod evidence;
 mod file_arguments;
 mod manual;
+mod merging;
 mod mirrored;
 mod processes;
 mod reliability;

@@ -32,9 +32,13 @@ impl Work<'_> {
         self.store.writer()?.save(self.id, CANDIDATE, merged)
     }
 
-    /// Records that `merged` is what will be published of `own`.
-    pub fn choose_landing(&self, own: &Change, merged: &Change) -> Result<()> {
-        let earlier = self.earlier_landing(own)?;
+    /// Records that `merged` is what will be published of `own`. With `was_tried`, publishing has begun before.
+    pub fn choose_landing(&self, own: &Change, merged: &Change, was_tried: bool) -> Result<()> {
+        let mut earlier = self.earlier_landing(own)?;
+        if earlier.is_none() && was_tried {
+            // Work that needed no merging has left no record of that try.
+            earlier = Some(own.clone());
+        }
         if merged.files == own.files && self.store.record_file(self.id, LANDING).is_none() {
             return Ok(());
         }

@@ -6,6 +6,7 @@ mod encodings;
 mod gate;
 mod pulls;
 mod refresh;
+mod restored;
 mod shared;
 mod snapshots;
 mod source;

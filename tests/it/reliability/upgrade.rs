@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 
 use super::stored::{StoredRun, assert_evidence_is_whole};
 use super::{change, copy_into, copy_of, fixture_path, load, quick_store};
-use crate::support::{Ran, Scratch};
+use crate::support::{Ran, Scratch, check};
 
 /// The commit that the watch's baseline names.
 const COMMIT: &str = "32073885168decc34d87526ebe567ced391d6bfb";
@@ -195,5 +195,22 @@ fn an_approval_and_a_trial_of_0_1_0_lapse_when_a_shared_path_changes() {
         scratch.nexus("verify watched shipped").ok();
         scratch.nexus("uat gate watched").exits(3);
         assert_eq!(scratch.nexus("status watched shipped --json").ok().json()["state"], "approval");
+    }
+}
+
+#[test]
+fn tasks_of_0_1_0_still_take_turns_with_a_shared_path() {
+    for scratch in before_and_after_conversion() {
+        let run = load(&scratch.root, "watched");
+        let shipped = run.task(SHIPPED);
+        assert_eq!(shipped.turns(true), shipped.shared);
+
+        // The same path in a new plan is merged, but not while the old task has its turn.
+        finish(&scratch, "released").ok();
+        let new = json!({ "id": "new", "objective": "Add.", "shared": ["deps.lock"], "checks": check("true") });
+        scratch.create([new]);
+        scratch.nexus("reject watched shipped --note Again.").ok();
+        scratch.nexus("claim watched shipped --as ann --private").ok();
+        scratch.nexus("status r").says("Waits for deps.lock, which task shipped of run watched holds.");
     }
 }
