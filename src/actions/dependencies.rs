@@ -1,12 +1,15 @@
 //! Running the plan's `setup`, which rebuilds ignored dependencies after a change to their manifests.
 
 use std::fs;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use super::blame::TreeRecipe;
 use super::checks::CheckList;
+use super::project::Project;
 use super::reader::{RunReader, quote_inline};
 use super::site::Site;
 use crate::ecosystem;
@@ -14,7 +17,7 @@ use crate::error::{Doing, Error, Result};
 use crate::ledger::{CheckReceipt, named};
 use crate::plan::{Plan, Trigger};
 use crate::runner::Lease;
-use crate::sys;
+use crate::sys::{self, flock};
 use crate::workspace::Change;
 
 /// Runs the setup at `site`, if `change` calls for it. Gives its receipt if it failed.
@@ -47,6 +50,34 @@ pub(super) fn set_up_project(reader: &RunReader, plan: &Plan, change: &Change) -
     let last_line = output.lines().next_back().unwrap_or("it printed nothing");
     let ending = failed.ending.describe();
     Err(Error::unavailable(format!("Its files have arrived, but there the setup {ending} ({last_line}).")))
+}
+
+/// Keeps trees from being made from before `change` is written until its setup has run. One that was copied in between
+/// would have code that needs a dependency, and not the dependency.
+pub(super) fn hold_trees_back(reader: &RunReader, plan: &Plan, change: &Change) -> Result<Option<flock::Held>> {
+    if !needs_setup(reader, plan, change) {
+        return Ok(None);
+    }
+    lock_dependencies(reader.project, |file| flock::acquire(file, Duration::ZERO))
+}
+
+/// Waits for any setup in the project, and keeps the next from starting until the result is dropped.
+pub(super) fn hold_setup_back(project: &Project) -> Result<Option<flock::Held>> {
+    lock_dependencies(project, flock::share)
+}
+
+/// `None` where the state folder cannot be written, as in a private tree.
+fn lock_dependencies(
+    project: &Project,
+    try_lock: impl Fn(&Path) -> io::Result<Option<flock::Held>>,
+) -> Result<Option<flock::Held>> {
+    let Ok(folder) = project.live_folder(".checks") else { return Ok(None) };
+    let mut outcome = Ok(None);
+    project.wait_until(|| {
+        outcome = try_lock(&folder.join("dependencies"));
+        !matches!(outcome, Ok(None))
+    })?;
+    Ok(outcome.ok().flatten())
 }
 
 /// Says which dependencies the worker had and its checks lacked, and what would give them those.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::dependencies::hold_setup_back;
 use super::merging::{Merge, merge};
 use super::private::{can_use_trees, finish_publishing, later_edits};
 use super::reader::{RunReader, position};
@@ -157,6 +158,7 @@ fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid, earl
     }
     let task = run.task(index);
 
+    let _no_setup = hold_setup_back(reader.project)?;
     workspace.claimed_tree(&NewAttempt { run: &run.id, task, id, earlier })?;
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use uuid::Uuid;
 
-use super::dependencies::set_up_project;
+use super::dependencies::{hold_trees_back, set_up_project};
 use super::history::landed_change;
 use super::merging::{Merge, merge};
 use super::reader::RunReader;
@@ -224,6 +224,7 @@ fn write_landing(reader: &RunReader, run: &Run, index: usize, work: &Work) -> Re
 
 /// Writes `change` into the project, and then sees to its dependencies. Gives the paths that are in conflict.
 fn write(reader: &RunReader, run: &Run, work: &Work, change: &Change, overwrite: Overwrite) -> Result<Vec<String>> {
+    let _no_trees = hold_trees_back(reader, &run.plan, change)?;
     match work.publish(change, overwrite)? {
         Published::Conflicts(conflicts) => Ok(conflicts.into_iter().map(|conflict| conflict.path).collect()),
         Published::Done { overwritten } => {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::dependencies::hold_setup_back;
 use super::project::Project;
 use super::reader::RunReader;
 use crate::error::{Error, Result};
@@ -24,6 +25,7 @@ impl<'a> Site<'a> {
     pub fn worker_tree(reader: &RunReader<'a>, attempt: &NewAttempt) -> Result<Self> {
         let confinement = reader.project.runner.confinement();
         require_writable_paths(attempt.task, confinement)?;
+        let _no_setup = hold_setup_back(reader.project)?;
         let tree =
             reader.project.workspace.worker_tree(attempt, confinement, |access| enter(reader, attempt.task, access))?;
         Ok(Self::Tree { tree: Box::new(tree), confined: confinement != Confinement::None })
@@ -40,6 +42,7 @@ impl<'a> Site<'a> {
     ) -> Result<Self> {
         let confinement = reader.project.runner.confinement();
         require_writable_paths(task, confinement)?;
+        let _no_setup = hold_setup_back(reader.project)?;
         // The workspace takes this only as the way to lay the tree out. The guard is confined regardless.
         let layout = if overlays { confinement } else { Confinement::None };
         let tree = reader

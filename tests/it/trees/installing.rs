@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{once, repository};
-use crate::support::{DONE, Ran, check, with};
+use super::{Events, once, repository};
+use crate::support::{DONE, Ran, check, finished, with};
 
 /// Runs a worker whose check needs the package `pad`, after the project has been given its dependencies.
 fn run_worker(dependencies: &str, script: &str, setup: Option<Value>) -> Ran {
@@ -69,4 +69,25 @@ fn a_setup_that_failed_in_the_project_is_made_up_for_at_no_cost_to_the_worker() 
     scratch.nexus("run r").ok();
     assert!(scratch.path("node_modules/pad").is_dir());
     assert_eq!(scratch.attempts("a").len(), 1);
+}
+
+#[test]
+fn no_tree_is_copied_between_a_manifests_arrival_and_its_setup() {
+    let scratch = repository();
+    scratch.sh("echo node_modules/ > .gitignore");
+    // The second call is the one in the project, and the registry is slow to answer it.
+    let calls = scratch.outside("events/calls");
+    let paused = scratch.announcing("paused");
+    let delay = format!("echo >> '{0}'; if [ $(wc -l < '{0}') = 2 ]; then {paused}; sleep 1; fi", calls.display());
+    let install = format!("{delay}; mkdir -p node_modules/pad");
+    let setup = json!({ "command": "sh", "args": ["-c", install], "when": ["**/package.json"] });
+    let adder = once("a", &format!("echo {{}} > $W/package.json; {DONE}"));
+    let bystander = json!({ "id": "b", "objective": "Wait.", "checks": check("[ -d node_modules/pad ]") });
+    let plan = json!({ "id": "r", "maxParallel": 2, "setup": setup, "tasks": [adder, bystander] });
+    scratch.piped("create --plan -", &plan).ok();
+    scratch.nexus("claim r b --as ann").ok();
+
+    let run = scratch.run_until_paused();
+    scratch.nexus("check r b").ok();
+    finished(run).exits(2);
 }
