@@ -153,6 +153,10 @@ impl World {
         Time(self.clock)
     }
 
+    pub fn set_clock(&mut self, time: i64) {
+        self.clock = time;
+    }
+
     pub fn fresh_id(&mut self) -> Uuid {
         Uuid::from_u128(self.now().0 as u128)
     }

@@ -4,6 +4,7 @@ mod fields;
 mod generation;
 mod layout;
 mod limits;
+mod merging;
 mod pinning;
 mod programs;
 mod values;

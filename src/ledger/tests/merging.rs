@@ -1,0 +1,197 @@
+//! Conflicts, locks, tasks without a scope, and which task a file is evidence for.
+
+use super::world::entry;
+use super::*;
+
+/// A worker's task without a scope.
+fn scopeless(id: &str, fields: Value) -> Value {
+    let mut task = task(id, fields);
+    task.as_object_mut().unwrap().remove("scope");
+    task["execution"] = worker();
+    task
+}
+
+impl World {
+    fn finish_privately(&mut self, id: &str) {
+        self.open(id, true).unwrap();
+        self.exit(id, 0).unwrap();
+        self.collect(id).unwrap();
+    }
+
+    fn hinder(&mut self, id: &str, hindrance: Hindrance) {
+        self.judge(id, true, |run, task, at, now| run.note_hindrance(task, hindrance, Liveness::Stopped, at, now))
+            .unwrap();
+    }
+
+    fn conflict(&mut self, id: &str, path: &str) {
+        self.hinder(id, Hindrance::Conflict(Conflict { paths: strings(&[path]), tasks: Vec::new() }));
+    }
+
+    fn attempts_left(&self, id: &str) -> u32 {
+        self.ask(id, |run, task, _| run.attempts_left(task))
+    }
+
+    /// Private work that changes `file` passes, is published and is accepted.
+    fn land(&mut self, id: &str, file: &str) {
+        self.finish_privately(id);
+        let changed = Some(Listing::of(vec![(file, entry(id))]).blob());
+        let start = VerificationStart { changed, shared: Default::default(), ..self.examine(id) };
+        let verification = start.id;
+        self.judge(id, true, |run, task, at, now| run.begin_verification(task, start, Liveness::Stopped, at, now))
+            .unwrap();
+        let checks = vec![CheckReceipt { id: "test".parse().unwrap(), ending: exit(0) }];
+        let findings = Findings { checks, ..Findings::default() };
+        self.change(id, |run, task, now| run.end_verification(task, verification, 1, findings, now)).unwrap();
+        self.publish(id, &[]).unwrap();
+        self.write(file, id);
+        let situation = self.merged_situation(id);
+        self.change(id, |run, task, now| run.accept(task, &situation, now)).unwrap();
+    }
+
+    /// The situation of the task's run, with the facts about the files that private work has changed.
+    fn merged_situation(&self, id: &str) -> Situation {
+        let read = |_: &Run, blob: &Blob| if let Blob::Text(text) = blob { Some(Listing(text.clone())) } else { None };
+        let last_changes = LastChanges::of(&self.runs, read);
+        let (run, _) = self.at(id);
+        let mut facts = self.facts(run);
+        for (&task, found) in &mut facts.tasks {
+            let Some(attempt) = run.attempt(task) else { continue };
+            let Some(recorded) = attempt.evidence().and_then(|pass| pass.basis.changed.as_ref()) else { continue };
+            let paths: Vec<_> = read(run, recorded).unwrap().paths().map(|path| path.parse().unwrap()).collect();
+            found.changed = Some(self.disk.seen(&paths, recorded));
+            found.superseded = last_changes.superseded(attempt, found);
+        }
+        Situation::new(run, &facts, &self.others(run), None)
+    }
+
+    fn stale_after_merging(&self, id: &str) -> Option<Stale> {
+        self.merged_situation(id).stale(self.find(id).1).cloned()
+    }
+}
+
+/// `a` and `b` in one run, and `x` in another.
+fn three(fields: Value) -> World {
+    let mut world = World::of(vec![scopeless("a", fields.clone()), scopeless("b", fields.clone())]);
+    world.create(plan("two", vec![scopeless("x", fields)]));
+    world
+}
+
+#[test]
+fn three_conflicts_are_free_and_the_fourth_is_not() {
+    let mut world = three(json!({"maxAttempts": 1}));
+    for left in [1, 1, 1, 0] {
+        world.finish_privately("a");
+        world.conflict("a", "file");
+        assert_eq!(world.attempts_left("a"), left);
+    }
+    assert_eq!(world.step("a"), Step::Ask(Decision::Resolve(strings(&["file"]))));
+}
+
+#[test]
+fn a_conflict_that_is_found_again_counts_once_and_one_that_has_gone_is_not_free() {
+    let mut world = three(json!({"maxAttempts": 1}));
+    world.finish_privately("a");
+    for _ in 0..5 {
+        world.conflict("a", "file");
+    }
+    assert_eq!((world.step("a"), world.attempts_left("a")), (Step::Act(Action::Retry), 1));
+    world.begin_checks("a").unwrap();
+    assert_eq!(world.attempts_left("a"), 0);
+}
+
+#[test]
+fn a_conflict_does_not_run_a_worker_again_that_is_not_idempotent() {
+    let mut world = three(json!({"idempotent": false}));
+    world.finish_privately("a");
+    world.conflict("a", "file");
+    assert_eq!(world.step("a"), Step::Ask(Decision::Resolve(strings(&["file"]))));
+    world.reject("a").unwrap();
+    assert_eq!(world.step("a"), Step::Act(Action::Retry));
+}
+
+#[test]
+fn workers_that_redo_one_file_take_turns_in_any_run() {
+    let mut world = three(json!({}));
+    for (id, path) in [("a", "file"), ("b", "other"), ("x", "file")] {
+        world.finish_privately(id);
+        world.conflict(id, path);
+    }
+    world.finish_privately("a");
+    assert_eq!(holder(world.open("x", true)), Some("a".into()));
+    assert_eq!(world.open("b", true), Ok(()));
+    world.verify("a").unwrap();
+    assert_eq!(holder(world.open("x", true)), Some("a".into()));
+    world.publish("a", &[]).unwrap();
+    assert_eq!(world.open("x", true), Ok(()));
+}
+
+#[test]
+fn work_waits_for_an_attempt_that_holds_a_file_which_it_has_changed() {
+    let mut world = World::of(vec![scopeless("a", json!({})), task("b", json!({"shared": ["log"]}))]);
+    world.finish_privately("a");
+    world.start("b").unwrap();
+    let holds = world.ask("a", |run, task, at| at.collisions(run, task, strings(&["log", "free"]).iter()));
+    world.hinder("a", Hindrance::Collision(holds.into_iter().map(|hold| hold.path).collect()));
+    assert_eq!(holder(world.verify("a")), Some("b".into()));
+    world.reach("b", Step::Done);
+    assert_eq!(world.step("a"), Step::Act(Action::Verify));
+}
+
+#[test]
+fn a_task_without_a_scope_never_works_in_place() {
+    assert_eq!(three(json!({})).open("a", false), Err(Refusal::NeedsTree));
+}
+
+#[test]
+fn a_lock_is_held_in_every_run_until_the_work_is_published() {
+    let mut world = three(json!({"lock": "database"}));
+    world.finish_privately("a");
+    world.verify("a").unwrap();
+    assert_eq!(["b", "x"].map(|id| holder(world.open(id, true))), [Some("a".into()), Some("a".into())]);
+    world.publish("a", &[]).unwrap();
+    assert_eq!(world.open("x", true), Ok(()));
+}
+
+#[test]
+fn a_file_is_evidence_for_the_last_task_that_changed_it_in_any_run() {
+    for order in [["a", "b", "x"], ["x", "b", "a"], ["b", "x", "a"]] {
+        let mut world = three(json!({}));
+        for id in order {
+            world.land(id, "file");
+        }
+        assert_eq!(order.map(|id| world.stale_after_merging(id)), [None, None, None]);
+        world.write("file", "edited");
+        assert_eq!(order.map(|id| world.stale_after_merging(id)), [None, None, Some(files("file"))]);
+    }
+}
+
+#[test]
+fn the_order_comes_from_the_ledger_even_if_the_clock_goes_back() {
+    let mut world = three(json!({}));
+    world.land("x", "file");
+    world.set_clock(-1000);
+    world.land("a", "file");
+    assert!(world.attempt("a").started_at < world.attempt("x").started_at);
+    world.write("file", "edited");
+    assert_eq!(["x", "a"].map(|id| world.stale_after_merging(id)), [None, Some(files("file"))]);
+}
+
+#[test]
+fn a_later_change_to_another_file_takes_nothing_over() {
+    let mut world = three(json!({}));
+    world.land("a", "file");
+    world.land("b", "other");
+    world.write("file", "edited");
+    assert_eq!(["a", "b"].map(|id| world.stale_after_merging(id)), [Some(files("file")), None]);
+}
+
+#[test]
+fn work_that_is_sent_back_still_answers_for_its_files() {
+    let mut world = three(json!({}));
+    world.land("a", "file");
+    world.land("b", "file");
+    world.reject("b").unwrap();
+    assert_eq!(world.stale_after_merging("a"), None);
+    world.open("b", true).unwrap();
+    assert_eq!(world.stale_after_merging("a"), None);
+}
