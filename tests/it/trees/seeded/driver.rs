@@ -13,7 +13,7 @@ use crate::support::{Ran, Scratch, finished, until};
 
 pub const MOST_ATTEMPTS: usize = 5;
 
-/// `$1` is the task and `$2` its mailbox. The orders come through a FIFO, which ends when the test does.
+/// `$1` is the task, `$2` its mailbox and `$3` its stamp. The orders come through a FIFO, which ends when the test does.
 const PRELUDE: &str = r#"
     umask 022; task=$1; mailbox=$2; exec 3< "$mailbox/orders"
     pause() {
@@ -24,8 +24,8 @@ const PRELUDE: &str = r#"
     }
 "#;
 const WORKER: &str = "pause began; while :; do pause edited; done";
-const CHECK: &str =
-    "pause checking; make -s out/$task; grep -q broken out/$task && failed=1; pause built; exit ${failed:-0}";
+/// It fails at once without the latest stamp, so that the trials on the old code need no orders.
+const CHECK: &str = "cmp $3 $mailbox.stamp; pause checking; make -s out/$task; grep -q broken out/$task && failed=1; pause built; exit ${failed:-0}";
 
 /// Where a run has come to rest.
 pub enum Rest {
@@ -37,7 +37,9 @@ pub enum Rest {
 }
 
 pub fn plan(scratch: &Scratch, run: &str, task: &str, scopeless: bool) -> Value {
-    let args = |script: &str| json!(["-ec", format!("{PRELUDE}{script}"), "sh", task, mailbox(scratch, task)]);
+    let args = |script: &str| {
+        json!(["-ec", format!("{PRELUDE}{script}"), "sh", task, mailbox(scratch, task), stamp(run, task)])
+    };
     let mut plan = json!({ "id": run, "tasks": [{
         "id": task,
         "objective": "Follow the orders.",
@@ -45,12 +47,18 @@ pub fn plan(scratch: &Scratch, run: &str, task: &str, scopeless: bool) -> Value 
         "execution": { "adapter": "command", "command": "sh", "args": args(WORKER) },
         "checks": [{ "id": "build", "command": "sh", "args": args(CHECK) }],
         "idempotent": true,
+        "allow": ["discards-edits"],
         "maxAttempts": MOST_ATTEMPTS,
     }] });
     if !scopeless {
         plan["tasks"][0]["scope"] = json!([task]);
     }
     plan
+}
+
+/// The file that tells an attempt's work from the code before it. Each worker writes it first, and keeps a copy.
+pub fn stamp(run: &str, task: &str) -> String {
+    format!("{task}/stamp-{run}")
 }
 
 fn mailbox(scratch: &Scratch, task: &str) -> PathBuf {

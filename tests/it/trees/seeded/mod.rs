@@ -167,6 +167,8 @@ impl<'a> World<'a> {
         let now = Files::below(&self.scratch.root);
         for round in rounds {
             round.model.others_changed(&self.project, &now);
+            let stamp = driver::stamp(&round.run, round.task);
+            round.may_wait_for_checks |= self.project.text(&stamp) != now.text(&stamp);
         }
         self.project = now;
     }
@@ -243,6 +245,12 @@ impl<'a> World<'a> {
         }
         let task = round.task;
         let mut script = String::new();
+        if round.model.lines_left().is_empty() {
+            let stamp = driver::stamp(&round.run, task);
+            let edit = Edit::write(&mut self.random, "worker", stamp.clone());
+            round.model.worker_made(&edit);
+            script += &format!("{}; cp {stamp} $mailbox.stamp; ", edit.script());
+        }
         for _ in 0..2 {
             let strays = !self.scopeless && self.random.u8(0..6) == 0;
             let folder = if strays { self.random.choice(FOLDERS).unwrap() } else { task };

@@ -52,6 +52,7 @@ impl Model {
     /// Where those met someone else's, it may be given the project's file, and its own lines in the brief.
     pub fn worker_began(&mut self, seen: Files, brief: &str, project: &Files) {
         self.kept = self.texts_to_keep();
+        self.built = None;
         let mut handed_back = BTreeSet::new();
         for path in self.changed_by_others.iter().filter(|path| is_within(path, self.scope)) {
             if self.is_in_project || seen.0.get(path) != project.0.get(path) {
@@ -113,7 +114,11 @@ impl Model {
         }
         for path in seen.differences(&project) {
             assert!(self.edited.contains(path), "{path} is not the project's, though no worker changed it");
-            self.assert_is_merged(path, &project, &seen);
+            // Checks that are run again at once, as to find the cause of a failure, get the same merge.
+            let is_as_last_checked = self.built.as_ref().is_some_and(|(last, _)| last.text(path) == seen.text(path));
+            if !is_as_last_checked {
+                self.assert_is_merged(path, &project, &seen);
+            }
         }
         for path in
             self.tree.0.keys().filter(|path| is_within(path, self.scope) && !handed_back.contains(path.as_str()))
