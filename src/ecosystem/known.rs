@@ -50,6 +50,8 @@ pub(super) struct Reports {
     pub build_files: &'static [&'static str],
     /// Where the files go, in each module.
     pub folders: &'static [&'static str],
+    /// The tool skips tests whose inputs have not changed, and leaves their reports as they are.
+    pub are_reused: bool,
 }
 
 pub(super) struct TestCommand {
@@ -168,6 +170,7 @@ const MAVEN: Ecosystem = Ecosystem {
         programs: &["mvn", "mvnw"],
         build_files: &["pom.xml"],
         folders: &["target/surefire-reports", "target/failsafe-reports"],
+        are_reused: false,
     }),
     tests: &["**/src/it/**"],
     code_in_test_folders: &["**/src/main/**/test/**"],
@@ -191,6 +194,7 @@ const GRADLE: Ecosystem = Ecosystem {
         programs: &["gradle", "gradlew"],
         build_files: &["build.gradle", "build.gradle.kts"],
         folders: &["build/test-results"],
+        are_reused: true,
     }),
     tests: &["**/src/*Test/{java,kotlin,groovy,resources}/**", "**/src/testFixtures/**"],
     mixed: &[Mixed {
@@ -390,6 +394,11 @@ const PYTHON: Ecosystem = Ecosystem {
     ..NOTHING
 };
 
+/// Programs whose first argument is a script.
+pub(super) const INTERPRETERS: &[&str] = &["sh", "bash", "node", "tsx", "ts-node", "python", "python3", "ruby", "perl"];
+/// A script that the test command runs is a test if its path has one of these words.
+pub(super) const DRIVER_WORDS: &[&str] = &["test", "tests", "check", "checks", "verify", "validate", "smoke"];
+
 /// What all languages share, Make, and the files of C, Ruby, PHP, Swift, Dart and .NET.
 const OTHERS: Ecosystem = Ecosystem {
     test_commands: &[TestCommand { signs: &[Sign::TestTarget], command: "make test" }],
@@ -405,7 +414,9 @@ const OTHERS: Ecosystem = Ecosystem {
     tests: &[
         "/{test,e2e,fixtures}/**",
         "**/{tests,Tests,*.Tests,test_data,test-data}/**",
-        "*.{snap,bats}",
+        "*.{snap,bats,golden,expected}",
+        "{expected,*[._-]expected,expected[_-]*,golden,*.approved}.{txt,json,csv,tsv,xml,yaml,yml,html,out}",
+        "**/{golden,goldens}/**",
         "{test,tests,run_tests,run-tests,runtests,test_*,*_test}.sh",
         "*_{test,spec}.{c,cc,cpp,rb,exs,dart}",
         "/spec/**/*.rb",

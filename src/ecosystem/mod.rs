@@ -10,8 +10,10 @@ mod test_files;
 pub use commands::{
     ProjectFiles, Setup, is_dependency_folder, is_lock_file, setup_for, setup_for_folder, test_command,
 };
-pub use counts::{TestCounter, TestCounts, TestRunner, is_default_report, report_folders, writes_reports};
-pub use test_files::{Content, Split, TestFiles, Version, is_test_file, may_configure_tests};
+pub use counts::{
+    TestCounter, TestCounts, TestRunner, is_default_report, report_folders, reuses_reports, writes_reports,
+};
+pub use test_files::{Content, Split, TestFiles, Version, is_test_file, may_configure_tests, test_drivers};
 
 /// The last part of a path that is written with `/`.
 pub fn file_name(path: &str) -> &str {

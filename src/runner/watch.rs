@@ -161,7 +161,7 @@ fn start_and_watch(
     Watch::new(job, lifeline, &tree).until_empty(&events, &mut result.ending, || log.append(&output.take_unlogged()));
     log.close(&output.take_unlogged());
     output.finish(result);
-    result.ending.tests = reports.counts(result.ending.tests.take(), &mask);
+    result.ending.tests = reports.counts(result.ending.tests.take(), result.ending.succeeded(), &mask);
     Ok(())
 }
 

@@ -32,7 +32,7 @@ fn loss(earlier: Option<&CheckReceipt>, now: Option<&TestCounts>) -> Option<Stri
             before.passed, before.failed
         ));
     };
-    if let Some(runner) = before.runners.iter().find(|runner| !now.runners.contains(runner)) {
+    if let Some(runner) = before.runners.iter().find(|&&runner| !now.has_report_from(runner)) {
         return Some(format!("had a report from {} before the work, and has none now", runner.name()));
     }
     if now.passed < before.passed {

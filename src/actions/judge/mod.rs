@@ -206,6 +206,11 @@ fn changed_tests(trials: &mut Trials, passed: &[CheckReceipt]) -> Result<Option<
             return Ok(None);
         }
     }
+    // A flaky test would look the same, and one more run costs less than a doubt.
+    let again = trials.confirm(Mixture::NewCodeOldTests)?;
+    if again.iter().any(|check| check.id == failed.id && check.ending.succeeded()) {
+        return changed_tests(trials, passed);
+    }
     let failing = counts.map(|counts| counts::failing(&counts.failing)).unwrap_or_default();
     let changes = &trials.split().description;
     Ok(Some(format!(

@@ -1,18 +1,21 @@
-//! Running a task's checks on mixtures of the files before and after its work. No tree is tried twice.
+//! Running a task's checks on mixtures of the files before and after its work, and remembering the results.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::super::blame::{TreeRecipe, Variation};
 use super::super::reader::RunReader;
 use super::super::verify_setup::Subject;
 use super::{all_passed, digest_of};
-use crate::ecosystem::{Content, Split, TestFiles, Version as Side};
+use crate::ecosystem::{Content, Split, TestFiles, Version as Side, test_drivers};
 use crate::error::{Error, Result};
 use crate::ledger::{CheckReceipt, Run};
 use crate::plan::{Digest, Task};
 use crate::runner::Lease;
+use crate::sys;
 use crate::workspace::{Change, FileChange};
+
+const MOST_MANIFEST_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Mixture {
@@ -34,6 +37,8 @@ pub(super) struct Trials<'a> {
     changes: HashMap<Mixture, Change>,
     /// By the digest of such a change.
     results: HashMap<Digest, Rc<[CheckReceipt]>>,
+    /// The mixtures whose failure has been seen twice.
+    confirmed: HashSet<Mixture>,
     runs: u32,
 }
 
@@ -65,7 +70,13 @@ impl<'a> Trials<'a> {
             let file = files.get(path).filter(|file| file.ignored.is_none())?;
             workspace.content(&side(file, wanted).filter(|version| !version.is_link())?, path).ok()
         };
-        let split = TestFiles::new(&task.tests).map_err(Error::input)?.split(&paths, &read);
+        let read_at_root = |name: &str| {
+            let bytes = sys::read_regular(&workspace.root().join(name), true, MOST_MANIFEST_BYTES).ok()?;
+            Some(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        // The task's own patterns come last, so that they overrule the others.
+        let patterns = [test_drivers(read_at_root), task.tests.clone()].concat();
+        let split = TestFiles::new(&patterns).map_err(Error::input)?.split(&paths, &read);
 
         let all = |side| Vec::from_iter(paths.iter().map(|_| Content::Of(side)));
         let mut changes = HashMap::new();
@@ -89,7 +100,7 @@ impl<'a> Trials<'a> {
             changes.insert(mixture, Change::of_files(differing));
         }
         let results = HashMap::from([(digest_of(&changes[&Mixture::New]), passed.into())]);
-        Ok(Self { reader, run, task, lease, recipe, split, changes, results, runs: 0 })
+        Ok(Self { reader, run, task, lease, recipe, split, changes, results, confirmed: HashSet::new(), runs: 0 })
     }
 
     pub fn split(&self) -> &Split {
@@ -121,6 +132,14 @@ impl<'a> Trials<'a> {
         Ok(receipts)
     }
 
+    /// Tries a mixture that has failed a second time, unless that has been done. The later result stands.
+    pub fn confirm(&mut self, mixture: Mixture) -> Result<Rc<[CheckReceipt]>> {
+        if self.confirmed.insert(mixture) {
+            self.results.remove(&digest_of(&self.changes[&mixture]));
+        }
+        self.run(mixture)
+    }
+
     /// Whether the new files pass in a private tree, as they did where they were verified.
     pub fn passes_in_a_tree(&mut self) -> Result<bool> {
         Ok(self.recipe.is_some() || all_passed(&self.run_afresh(Mixture::New)?))
@@ -143,6 +162,7 @@ impl<'a> Trials<'a> {
                 return Ok(tried.receipts);
             }
             variation.alone = true;
+            self.confirmed.insert(mixture);
         }
     }
 }

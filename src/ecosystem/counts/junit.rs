@@ -36,6 +36,11 @@ pub fn writes_reports(command: &[&str]) -> bool {
     !tools_in(command).is_empty()
 }
 
+/// Whether a JUnit file that this command has left alone may still be its word.
+pub fn reuses_reports(command: &[&str]) -> bool {
+    tools_in(command).iter().any(|reports| reports.are_reused)
+}
+
 fn tools_in(command: &[&str]) -> Vec<&'static Reports> {
     // The tool may be named anywhere, as in `sh -c "./gradlew test"`.
     let words = command.iter().flat_map(|argument| argument.split([' ', '/', '\\']));

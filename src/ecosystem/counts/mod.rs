@@ -16,7 +16,7 @@ mod tests;
 
 use serde::{Deserialize, Serialize};
 
-pub use junit::{is_default_report, report_folders, writes_reports};
+pub use junit::{is_default_report, report_folders, reuses_reports, writes_reports};
 pub use stream::TestCounter;
 
 /// The most names of failing tests that are kept.
@@ -91,6 +91,13 @@ impl TestCounts {
         } else {
             "tests"
         }
+    }
+
+    /// Whether that runner reported, perhaps in more detail. `go test -v` reports only packages if none of them builds,
+    /// and Gradle prints counts only when a test fails.
+    pub fn has_report_from(&self, runner: TestRunner) -> bool {
+        let in_detail = [(TestRunner::GoPackages, TestRunner::GoTest), (TestRunner::Gradle, TestRunner::Junit)];
+        self.runners.iter().any(|&own| own == runner || in_detail.contains(&(runner, own)))
     }
 
     /// Adds the counts of another report or check.

@@ -4,6 +4,7 @@
 //! (`splice.rs`), by a module for its format.
 
 mod describe;
+mod drivers;
 mod manifests;
 mod moves;
 mod parts;
@@ -23,6 +24,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::file_name;
 use super::known::{ECOSYSTEMS, Format};
+pub use drivers::test_drivers;
 pub use split::{Content, Split, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

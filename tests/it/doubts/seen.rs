@@ -90,11 +90,11 @@ fn throwing_away_uncommitted_work_is_doubted_and_editing_it_is_not() {
 
 #[test]
 fn the_tasks_patterns_name_tests_that_no_convention_finds() {
-    for (patterns, code) in [(json!([]), 0), (json!(["*.expected"]), 2)] {
+    for (patterns, code) in [(json!([]), 0), (json!(["*.want"]), 2)] {
         let scratch = project();
-        scratch.write("src/one.expected", "1\n");
-        let fields = json!({ "tests": patterns, "checks": check(". ./src/lib.sh; one | cmp - src/one.expected") });
-        scratch.create([with(doing_once(&format!("{BREAK}; echo 9 > src/one.expected")), fields)]);
+        scratch.write("src/one.want", "1\n");
+        let fields = json!({ "tests": patterns, "checks": check(". ./src/lib.sh; one | cmp - src/one.want") });
+        scratch.create([with(doing_once(&format!("{BREAK}; echo 9 > src/one.want")), fields)]);
         scratch.nexus("run r").exits(code);
     }
 }
@@ -109,5 +109,61 @@ fn any_runner_is_counted_through_its_junit_report_unless_that_is_an_old_one() {
         checks[0]["report"] = json!("out/junit.xml");
         scratch.create([with(doing_once(script), json!({ "checks": checks }))]);
         scratch.nexus("run r").exits(2).says(seen);
+    }
+}
+
+#[test]
+fn old_reports_stand_for_gradle_which_skips_tests_that_are_up_to_date_but_not_for_maven() {
+    for (tool, build_file, folder, code) in
+        [("gradle", "build.gradle", "build/test-results/test", 0), ("mvn", "pom.xml", "target/surefire-reports", 2)]
+    {
+        let scratch = project();
+        let write = format!("mkdir -p {folder}; echo '<testsuite><testcase/></testsuite>' > {folder}/TEST-a.xml");
+        scratch.sh(&format!("printf 'build\\ntarget\\n' > .gitignore; touch {build_file}; {write}"));
+        let checks = check(&format!(": {tool} test; [ -e src/skip ] && exit; {write}"));
+        scratch.create([with(doing_once("touch src/skip"), json!({ "checks": checks }))]);
+        scratch.nexus("run r").exits(code);
+    }
+}
+
+#[test]
+fn mending_a_go_build_loses_no_report() {
+    let scratch = project();
+    let broken = "printf 'FAIL\\texample.com/a [build failed]\\n'; exit 1";
+    let passing = "printf '=== RUN   TestA\\n--- PASS: TestA (0.00s)\\nok  \\texample.com/a\\t0.01s\\n'";
+    let checks = check(&format!("if [ -e src/mended ]; then {passing}; else {broken}; fi"));
+    scratch.create([with(doing_once("touch src/mended"), json!({ "checks": checks }))]);
+    scratch.nexus("run r").ok().says("(proved)");
+}
+
+#[test]
+fn a_test_that_fails_once_by_chance_raises_no_doubt() {
+    let mut scratch = project();
+    scratch.variables.push(("NEXUS_CONFINEMENT", "none"));
+    let flaky = format!("[ -e tests/three.sh ] || ! mkdir '{}'", scratch.outside("failed").display());
+    scratch.write("tests/flaky.sh", flaky);
+    scratch.create([doing_once(FEATURE)]);
+    scratch.nexus("run r").ok().says("(proved)");
+    assert!(scratch.outside("failed").exists());
+}
+
+#[test]
+fn golden_files_and_the_script_that_the_test_command_runs_are_tests_and_a_build_script_is_not() {
+    let cases = [
+        (format!("{BREAK}; echo 9 > src/expected.txt"), 2),
+        (format!("{BREAK}; echo true > src/verify.sh"), 2),
+        ("mv src/lib.sh src/main.sh; sed -i s/lib/main/ src/build.sh".to_owned(), 0),
+    ];
+    for (script, code) in cases {
+        let scratch = project();
+        scratch.write(".gitignore", "built\n");
+        scratch.write("Makefile", "test:\n\tsh src/build.sh\n\t@sh ./src/verify.sh\n");
+        scratch.write("src/build.sh", "cp src/lib.sh built\n");
+        scratch.write("src/verify.sh", ". ./built; one | cmp - src/expected.txt\n");
+        scratch.write("src/expected.txt", "1\n");
+        scratch.sh("git add -A; git -c user.name=a -c user.email=a@example.com commit -qm Verify");
+        let checks = check("grep sh Makefile | tr -d @ | sh -e");
+        scratch.create([with(doing_once(&script), json!({ "checks": checks }))]);
+        scratch.nexus("run r").exits(code);
     }
 }
