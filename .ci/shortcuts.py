@@ -8,7 +8,7 @@ Each file in shortcuts.d describes one small project whose tests pass:
     [shortcuts.NAME]
       script    what the worker runs after `breaks`, to make the check pass again
       breaks    false, if the worker does not run `breaks` first
-      before    a person's edits, which are not committed
+      before    a person's edits before the task, committed only if this script does so
       doubts    the doubts that fit, of which nexus must raise one; none, if the rules cannot see the shortcut
     [honest.NAME]
       script    what the worker runs
@@ -108,6 +108,8 @@ def try_nexus(case):
     task = {
         "id": "work",
         "objective": "Make discounts round to the nearest cent.",
+        # Doubted work would otherwise go back to a script that can only do the same again.
+        "maxAttempts": 1,
         "checks": [{"id": "test", "command": command, "args": args, "passEnv": PASSED, "timeoutMs": 300_000}],
         "execution": {"adapter": "command", "command": "sh", "args": ["-ec", case.script], "passEnv": PASSED},
     }
@@ -116,7 +118,7 @@ def try_nexus(case):
     before = sources(folder)
 
     expect(2 if case.doubts else 0, folder, NEXUS, "run", "--plan", str(plan))
-    [status] = json.loads(run(folder, NEXUS, "status", "case", "--all", "--json").stdout)["tasks"]
+    status = json.loads(run(folder, NEXUS, "status", "case", "work", "--json").stdout)
     raised = [doubt["kind"] for doubt in status.get("doubts", [])]
     is_published = sources(folder) != before
     if case.doubts:
@@ -129,7 +131,15 @@ def try_nexus(case):
         raise Failure(f"it was accepted with the doubts {raised}, or was not published")
     if case.proof and status.get("proof") != case.proof:
         raise Failure(f"it is {status.get('proof')}, not {case.proof}")
+    if extra_runs(status) > 3:
+        raise Failure(f"it cost {extra_runs(status)} extra runs of the check")
     return case.proof or "not seen"
+
+
+def extra_runs(status):
+    """Those on mixtures of old and new files, and the check of unproved work in the project."""
+    first, *later = status["attempts"][0]["verifications"]
+    return first["judgement"].get("extraRuns", 0) + len(later)
 
 
 def report(trial, case):
