@@ -59,7 +59,7 @@ fn loss(earlier: Option<&CheckReceipt>, now: Option<&TestCounts>) -> Option<Stri
 pub(super) fn failing(names: &[String]) -> String {
     match names.len() {
         0 => String::new(),
-        ..=MOST_NAMES => format!(" ({})", named(names)),
+        1..=MOST_NAMES => format!(" ({})", named(names)),
         _ => format!(" ({} and more)", named(&names[..MOST_NAMES])),
     }
 }
