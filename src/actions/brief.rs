@@ -48,7 +48,7 @@ pub(super) fn brief(
         add_list(
             &mut brief,
             "Change any files that you need to, except these",
-            task.reserved.paths().take(MOST_INPUTS),
+            task.reserved.paths().filter(|path| !task.hidden.files.contains(path)).take(MOST_INPUTS),
         );
     } else {
         let shared = task.shared.iter().map(|path| format!("{path} (shared with other tasks)"));
@@ -116,6 +116,9 @@ fn add_quoted(brief: &mut String, text: &str) {
 }
 
 fn describe_check(check: &Check) -> String {
+    if check.hidden {
+        return format!("{}: a hidden check. You will learn only whether it passed", check.id);
+    }
     let line = format!("{}: {}", check.id, check.invocation().command_line());
     if check.cwd.is_root() { line } else { format!("{line} (in {})", check.cwd) }
 }

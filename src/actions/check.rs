@@ -15,7 +15,7 @@ use super::reader::{RunReader, position, quote_inline};
 use super::strays;
 use crate::error::Result;
 use crate::ledger::{BackendKind, CheckReceipt, Ending, Refusal, Run, Stale, named};
-use crate::plan::{Check, CheckId, Plan, RelPath, RunId, Task, TaskId};
+use crate::plan::{CONCEALED_COMMAND, Check, CheckId, Plan, RelPath, RunId, Task, TaskId};
 use crate::workspace::{Depth, Scanner};
 
 #[derive(Clone, Copy)]
@@ -60,6 +60,9 @@ pub struct TaskChecks {
     pub problem: Option<String>,
     /// In order, up to the first that failed.
     pub checks: Vec<CheckResult>,
+    /// The hidden checks, which were not run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub skipped: Vec<CheckId>,
 }
 
 #[derive(Clone, Serialize)]
@@ -74,6 +77,9 @@ pub struct CheckResult {
     pub duration_ms: u64,
     /// The end of what it printed, if it failed.
     pub output: String,
+    /// The same for the record, which has it even if the check is hidden.
+    #[serde(skip)]
+    pub(super) recorded_output: String,
     /// It has no result, because nexus was interrupted or the launcher failed.
     #[serde(skip)]
     pub blameless: bool,
@@ -82,6 +88,9 @@ pub struct CheckResult {
 /// Like [`check`], but a task that a host has claimed in private is checked as `done` would check it.
 /// With no `tasks`, a command that is given in such a tree means that tree's task.
 pub fn check_run(reader: &RunReader, tasks: &[TaskId], options: CheckOptions) -> Result<CheckReport> {
+    if let Some(plan) = reader.plan_in_place_of_ledger() {
+        return check(reader.project, &plan, tasks, options);
+    }
     let run = reader.load()?;
     let mut wanted = tasks.iter().map(|task| position(&run.plan, task)).collect::<Result<Vec<_>>>()?;
     if tasks.is_empty()
@@ -101,7 +110,7 @@ pub fn check_run(reader: &RunReader, tasks: &[TaskId], options: CheckOptions) ->
     for task in claimed {
         results.push(check_claimed(reader, &run, task)?);
     }
-    Ok(CheckReport::new(&run.plan, results))
+    Ok(CheckReport::new(&run.plan, results).noting_hidden_checks(reader.project, &run.plan))
 }
 
 /// Someone who tries one task in place should not chase a failure that `done` would not hold against it.
@@ -130,7 +139,7 @@ fn claimed_work(run: &Run, task: usize) -> Option<Uuid> {
 
 fn check_claimed(reader: &RunReader, run: &Run, index: usize) -> Result<TaskChecks> {
     let project = reader.project;
-    let task = run.task(index);
+    let task = &run.task(index).without_hidden_checks();
     let scanner = project.workspace.scanner();
     let changed = scanner.changed_resources(task, Depth::Cached);
     if !changed.is_empty() {
@@ -167,10 +176,10 @@ fn check_claimed(reader: &RunReader, run: &Run, index: usize) -> Result<TaskChec
     let problem = if missing.is_empty() { None } else { Some(Refusal::MissingArtifacts(missing).to_string()) };
     let receipts = recipe.try_checks(reader, run, task, None, Variation::default())?.receipts;
     if let (Some(setup), [only]) = (&run.plan.setup, receipts.as_slice())
-        && only.id != task.checks[0].id
+        && task.checks.first().is_none_or(|first| first.id != only.id)
     {
         let checks = vec![CheckResult::new(&setup.program, &only.ending)];
-        return Ok(TaskChecks { task_id: task.id.clone(), passed: false, problem, checks });
+        return Ok(TaskChecks { task_id: task.id.clone(), passed: false, problem, checks, skipped: Vec::new() });
     }
     Ok(TaskChecks::new(task, &receipts, problem))
 }
@@ -181,30 +190,41 @@ fn missing_artifacts(scanner: &Scanner, task: &Task) -> Option<String> {
 }
 
 /// Checks the files as the caller sees them. With no `tasks`, it checks them all.
+/// Hidden checks are skipped: a worker that could try them at will could fit its answers to them.
 pub fn check(project: &Project, plan: &Plan, tasks: &[TaskId], options: CheckOptions) -> Result<CheckReport> {
-    check_tasks(project, plan, tasks, options, true)
+    let mut chosen = choose(plan, tasks)?;
+    let mut visible = Vec::new();
+    if plan.has_hidden_checks() {
+        visible.extend(chosen.iter().map(|task| task.without_hidden_checks()));
+        chosen = visible.iter().collect();
+    }
+    Ok(check_tasks(project, plan, chosen, options, true)?.noting_hidden_checks(project, plan))
 }
 
 /// Checks the project's own files, even for a caller in a private tree.
 pub(super) fn check_project(project: &Project, plan: &Plan, tasks: &[TaskId], jobs: usize) -> Result<CheckReport> {
-    check_tasks(project, plan, tasks, CheckOptions { jobs, shard: None }, false)
+    check_tasks(project, plan, choose(plan, tasks)?, CheckOptions { jobs, shard: None }, false)
 }
 
-fn check_tasks(
-    project: &Project,
-    plan: &Plan,
-    tasks: &[TaskId],
-    options: CheckOptions,
-    follow_caller: bool,
-) -> Result<CheckReport> {
+/// The named tasks in the plan's order, or all of them if none is named.
+fn choose<'p>(plan: &'p Plan, tasks: &[TaskId]) -> Result<Vec<&'p Task>> {
     let mut chosen = tasks.iter().map(|task| position(plan, task)).collect::<Result<Vec<_>>>()?;
     if tasks.is_empty() {
         chosen.extend(0..plan.tasks.len());
     }
     chosen.sort_unstable();
     chosen.dedup();
+    Ok(chosen.into_iter().map(|task| &plan.tasks[task]).collect())
+}
 
-    let mut groups = group_by_checks(chosen.iter().map(|&task| &plan.tasks[task]));
+fn check_tasks(
+    project: &Project,
+    plan: &Plan,
+    tasks: Vec<&Task>,
+    options: CheckOptions,
+    follow_caller: bool,
+) -> Result<CheckReport> {
+    let mut groups = group_by_checks(tasks);
     if let Some(shard) = options.shard {
         groups = groups.into_iter().skip(shard.index - 1).step_by(shard.count).collect();
     }
@@ -250,6 +270,17 @@ fn check_group(
 }
 
 impl CheckReport {
+    fn noting_hidden_checks(mut self, project: &Project, plan: &Plan) -> Self {
+        for result in &mut self.tasks {
+            let hidden = plan.task(&result.task_id).into_iter().flat_map(Task::hidden_checks);
+            result.skipped = hidden.map(|check| check.id.clone()).collect();
+        }
+        if self.tasks.iter().any(|task| !task.skipped.is_empty()) {
+            project.note("Hidden checks were skipped. They run when the work is handed in, and at the gate.");
+        }
+        self
+    }
+
     fn new(plan: &Plan, mut tasks: Vec<TaskChecks>) -> Self {
         tasks.sort_by_key(|task| plan.graph().index_of(&task.task_id));
         Self { run_id: plan.id.clone(), passed: tasks.iter().all(|task| task.passed), tasks }
@@ -261,7 +292,7 @@ impl TaskChecks {
         let results = task.checks.iter().zip(receipts).map(|(check, receipt)| CheckResult::new(check, &receipt.ending));
         let checks: Vec<_> = results.collect();
         let passed = problem.is_none() && checks.iter().all(|check| check.passed);
-        Self { task_id: task.id.clone(), passed, problem, checks }
+        Self { task_id: task.id.clone(), passed, problem, checks, skipped: Vec::new() }
     }
 
     pub fn failed_check(&self) -> Option<&CheckResult> {
@@ -273,12 +304,13 @@ impl CheckResult {
     fn new(check: &Check, ending: &Ending) -> Self {
         Self {
             id: check.id.clone(),
-            command: check.invocation().command_line(),
+            command: if check.hidden { CONCEALED_COMMAND.to_owned() } else { check.invocation().command_line() },
             passed: ending.succeeded(),
             exit_code: ending.exit_code,
             ending: ending.describe(),
             duration_ms: ending.duration_ms(),
             output: quote_inline(ending),
+            recorded_output: quote_inline(ending.in_full()),
             blameless: ending.blameless(),
         }
     }

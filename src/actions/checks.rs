@@ -13,7 +13,7 @@ use super::project::Project;
 use super::site::Site;
 use crate::error::{Error, Result};
 use crate::ledger::{CheckReceipt, Refusal, Stale};
-use crate::plan::{Check, CheckId, Invocation, LockName, Plan, RunId, SETUP_ID, Task};
+use crate::plan::{Check, CheckId, LockName, Plan, RelPath, RunId, SETUP_ID, Task};
 use crate::runner::{Job, Lease};
 use crate::workspace::Scanner;
 
@@ -35,6 +35,8 @@ pub(super) struct CheckList<'a> {
 struct ReadyCheck {
     id: CheckId,
     job: Job,
+    /// The files that a tree lacks until this check runs.
+    hidden_files: Vec<RelPath>,
     lock: Option<LockName>,
 }
 
@@ -74,7 +76,8 @@ impl<'a> CheckList<'a> {
             match scanner.program(check.invocation()) {
                 Ok((program, digest)) if digest == check.command_hash => {
                     let job = Job::check(check, program, project.workspace.root());
-                    checks.push(ReadyCheck { id: check.id.clone(), job, lock: check.lock.clone() });
+                    let hidden_files = hidden_files(check).to_vec();
+                    checks.push(ReadyCheck { id: check.id.clone(), job, hidden_files, lock: check.lock.clone() });
                 }
                 _ => return Err(Refusal::Stale(Stale::Resources(vec![check.command.clone()]))),
             }
@@ -127,7 +130,8 @@ impl<'a> CheckList<'a> {
 
         let mut receipts = Vec::new();
         for (position, check) in self.checks.iter().enumerate() {
-            let ending = site.run(Job { lease: lease.cloned(), ..check.job.clone() }).ending;
+            let job = Job { lease: lease.cloned(), ..check.job.clone() };
+            let ending = if job.is_hidden { site.run_hidden(job, &check.hidden_files) } else { site.run(job).ending };
             let goes_on = ending.succeeded() || (self.keep_going && !ending.was_stopped_by_nexus());
             receipts.push(CheckReceipt { id: check.id.clone(), ending });
             if !goes_on {
@@ -162,17 +166,26 @@ impl<'a> CheckList<'a> {
         for receipt in receipts.iter_mut().filter(|receipt| receipt.ending.succeeded()) {
             receipt.ending.stdout = Default::default();
             receipt.ending.stderr = Default::default();
+            receipt.ending.hidden = None;
         }
         Ok(receipts)
     }
 }
 
+fn hidden_files(check: &Check) -> &[RelPath] {
+    if check.hidden { &check.resources } else { &[] }
+}
+
 /// Groups the tasks whose lists of checks are identical, so that each list is run once. The order is kept.
 pub(super) fn group_by_checks<'p>(tasks: impl IntoIterator<Item = &'p Task>) -> Vec<Vec<&'p Task>> {
-    let mut positions: HashMap<Vec<(Invocation, u32)>, usize> = HashMap::new();
+    let mut positions: HashMap<Vec<_>, usize> = HashMap::new();
     let mut groups: Vec<Vec<&Task>> = Vec::new();
     for task in tasks {
-        let list = task.checks.iter().map(|check| (check.invocation(), check.timeout_ms)).collect();
+        let list = task
+            .checks
+            .iter()
+            .map(|check| (check.invocation(), check.timeout_ms, check.hidden, hidden_files(check)))
+            .collect();
         let position = *positions.entry(list).or_insert(groups.len());
         if position == groups.len() {
             groups.push(Vec::new());

@@ -59,6 +59,7 @@ impl Project {
         for note in &reading.notes {
             self.note(note);
         }
+        self.note_revealing_plans(&reading.plan);
         Ok(reading.plan)
     }
 

@@ -76,13 +76,13 @@ fn record(reader: &RunReader, run: &Run, victims: &[&Task], culprit: TaskId) -> 
     let indices = victims.iter().map(|victim| position(&run.plan, &victim.id)).collect::<Result<Vec<_>>>()?;
     let Some(GateFinding::Failed { check, ending, output, .. }) = run.gate_finding(indices[0]) else { return Ok(None) };
     let victim = victims[0];
-    let command = victim.checks.iter().find(|it| it.id == *check).map(|it| it.invocation().command_line());
-    let note = format!(
-        "This work is in the project, and has broken task {}. Its check {check} ({}) {ending}:\n{}",
-        victim.id,
-        command.unwrap_or_default(),
-        reader.text(output)
-    );
+    let mut note = format!("This work is in the project, and has broken task {}. Its check {check} ", victim.id);
+    match victim.visible_checks().find(|visible| visible.id == *check) {
+        Some(visible) => {
+            note += &format!("({}) {ending}:\n{}", visible.invocation().command_line(), reader.text(output))
+        }
+        None => note += &format!("{ending}."),
+    }
 
     let guilty = position(&run.plan, &culprit)?;
     let mut reads = Reads::of_plan(run);

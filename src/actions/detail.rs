@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::hidden;
 use super::reader::{FailureText, RunReader};
 use super::run_state::{RunState, inspect_fully, inspect_task};
 use super::status::{StatusReport, TaskStatus, gate_output, status_of_run, status_of_task};
@@ -109,9 +110,20 @@ pub fn run_details(reader: &RunReader) -> Result<RunDetails> {
     let editions = reader.editions(&state.run);
     let mut tasks = Vec::new();
     for (index, task) in state.run.plan.tasks.iter().enumerate() {
-        tasks.push(Describer { reader, task: &task.id, editions: Some(&editions) }.task(&state, index));
+        let mut detail = Describer { reader, task: &task.id, editions: Some(&editions) }.task(&state, index);
+        if let Some(failure) = &mut detail.failure
+            && let Some(output) = hidden::failure_output(reader, &state.run, index)
+            && failure.output.is_empty()
+        {
+            failure.output = output;
+        }
+        tasks.push(detail);
     }
-    Ok(RunDetails { plan: state.run.plan.clone(), status: status_of_run(reader, &state, false), tasks })
+    Ok(RunDetails {
+        plan: reader.project.plan_to_show(state.run.plan.clone()),
+        status: status_of_run(reader, &state, false),
+        tasks,
+    })
 }
 
 struct Describer<'a> {
@@ -192,6 +204,8 @@ impl Describer<'_> {
     }
 
     fn program(&self, ending: &Ending, command: Option<String>) -> ProgramDetail {
+        // Hosts ask for a task's status too, so only a report may have more of a hidden check.
+        let ending = if self.editions.is_some() { self.reader.project.ending_to_show(ending) } else { ending };
         ProgramDetail {
             passed: ending.succeeded(),
             ending: ending.describe(),

@@ -224,7 +224,7 @@ fn finding(checked: &TaskChecks, blobs: &mut NewBlobs) -> Option<GateFinding> {
     if check.blameless {
         return Some(GateFinding::NotRun(format!("Check {} {}.", check.id, check.ending)));
     }
-    let output = blobs.text(check.output.clone());
+    let output = blobs.text(check.recorded_output.clone());
     Some(GateFinding::Failed { check: check.id.clone(), ending: check.ending.clone(), output, culprit: None })
 }
 

@@ -16,10 +16,7 @@ impl Project {
         let is_here = file == Path::new("-") || std::fs::symlink_metadata(file).is_ok();
         let file = if is_here || !in_project.exists() { file } else { &in_project };
         let text = read_text(flag, file, limit)?;
-        // Only tracked files can be strays, so outside git there is nothing to remember.
-        if self.workspace.git().is_some() {
-            self.given.lock().unwrap().extend(self.workspace.relative(file));
-        }
+        self.given.lock().unwrap().extend(self.workspace.relative(file));
         Ok(text)
     }
 }

@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::brief::{Workplace, brief};
 use super::check_locks::take_named;
+use super::hidden::prepare_for_agent;
 use super::open::{ReadyToOpen, Request, discard_if_refused, needs_tree, prepare_opening};
 use super::private::finish_publishing;
 use super::reader::RunReader;
@@ -154,6 +155,7 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
 
     let site = if attempt.private {
         let earlier = carried.as_ref().map(|carried| &carried.change);
+        let task = &prepare_for_agent(reader, run, task)?;
         Site::worker_tree(reader, &NewAttempt { run: &run.id, task, id: attempt.id, earlier })?
     } else {
         Site::project(reader)?

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use uuid::Uuid;
 
+use super::hidden::failure_at_gate;
 use super::reader::{RunReader, position};
 use super::run_state::inspect_ledger;
 use crate::error::{Error, ErrorKind, Result};
@@ -62,7 +63,18 @@ pub fn logs(reader: &RunReader, task: &TaskId, number: Option<usize>) -> Result<
         sections.push(recorded_section(reader, "worker".into(), &receipt.ending));
     }
     for check in attempt.verifications().flat_map(|verification| &verification.checks) {
-        sections.push(recorded_section(reader, format!("check {}", check.id), &check.ending));
+        sections.push(recorded_section(
+            reader,
+            format!("check {}", check.id),
+            reader.project.ending_to_show(&check.ending),
+        ));
+    }
+    // The gate does not print this, as it does the output of other checks.
+    if number == attempts.len()
+        && let Some((check, stdout)) = failure_at_gate(reader, &run, index)
+    {
+        let ending = "failed at the last gate".into();
+        sections.push(Section { source: format!("check {check}"), ending, stdout, stderr: String::new() });
     }
     if number == attempts.len()
         && let Some((_, operation)) = attempt.unfinished()

@@ -12,6 +12,7 @@ mod dependencies;
 mod executor;
 mod facts;
 mod given;
+mod hidden;
 mod history;
 mod input;
 mod judge;

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::dependencies::hold_setup_back;
+use super::hidden::prepare_for_agent;
 use super::merging::{Merge, merge};
 use super::private::{can_use_trees, finish_publishing, later_edits};
 use super::reader::{RunReader, position};
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Error, Result};
 use crate::ledger::{Backend, Opening, Owner, Place, Run};
-use crate::plan::TaskId;
+use crate::plan::{Task, TaskId};
 use crate::runner::rules_missing_for_copies;
 use crate::workspace::{Change, Depth, NewAttempt};
 
@@ -38,7 +39,8 @@ pub fn start(reader: &RunReader, task: &TaskId, backend: &Backend, retry: bool) 
         && !attempt.place.in_project()
         && let Some(directory) = reader.project.workspace.work(attempt.work_id()).directory()?
     {
-        reader.project.note(format_args!("Task {task} has no scope, so its work is done in {}", directory.display()));
+        let why = why_it_needs_tree(run.task(position(&run.plan, task)?));
+        reader.project.note(format_args!("Task {task} {why}, so its work is done in {}", directory.display()));
     }
     Ok(run)
 }
@@ -68,16 +70,23 @@ pub(super) fn open_for_host(
     Ok(run)
 }
 
-/// Whether the task has no scope, and so works in a private tree whatever was asked for.
-pub(super) fn needs_tree(reader: &RunReader, task: &TaskId) -> Result<bool> {
-    let (run, index) = reader.load_task(task)?;
-    if !run.task(index).scopeless {
+/// Whether the task works in a private tree whatever was asked for. It fails if it must and cannot.
+pub(super) fn needs_tree(reader: &RunReader, id: &TaskId) -> Result<bool> {
+    let (run, index) = reader.load_task(id)?;
+    let task = run.task(index);
+    if !task.needs_tree() {
         return Ok(false);
     }
-    can_use_trees(reader).map_err(|why| {
-        Error::unavailable(format!("Task {task} has no scope, so it needs a private tree, but {why}. Give it a scope."))
+    let why = why_it_needs_tree(task);
+    let remedy = if task.scopeless { " Give it a scope." } else { "" };
+    can_use_trees(reader).map_err(|obstacle| {
+        Error::unavailable(format!("Task {id} {why}, so it needs a private tree, but {obstacle}.{remedy}"))
     })?;
     Ok(true)
+}
+
+fn why_it_needs_tree(task: &Task) -> &'static str {
+    if task.scopeless { "has no scope" } else { "is in a run with hidden checks" }
 }
 
 /// After any other error the attempt may be on record, and then its work is needed.
@@ -156,8 +165,7 @@ fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid, earl
         )
         .hint(format!("Claim without --private, or have a person add these deny rules: {rules}")));
     }
-    let task = run.task(index);
-
+    let task = &prepare_for_agent(reader, run, run.task(index))?;
     let _no_setup = hold_setup_back(reader.project)?;
     workspace.claimed_tree(&NewAttempt { run: &run.id, task, id, earlier })?;
     Ok(())

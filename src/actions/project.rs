@@ -40,6 +40,8 @@ pub struct Project {
     pub locator: Locator,
     /// The private tree that the command was given in.
     pub(super) tree: Option<TreeMarker>,
+    /// The caller is an assistant, wherever it stands.
+    pub(super) serves_assistant: bool,
     /// Project files that were read as `--plan` or `--input`, for the next commit to note.
     pub(super) given: Mutex<BTreeSet<String>>,
     notes: Box<dyn Fn(&str) + Send + Sync>,
@@ -90,6 +92,7 @@ impl Project {
             runner: Runner::new(setup.nexus, setup.launcher),
             locator,
             tree: None,
+            serves_assistant: false,
             given: Mutex::default(),
             notes: setup.notes,
             noted: Mutex::default(),

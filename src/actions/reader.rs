@@ -45,6 +45,13 @@ impl RunReader<'_> {
 
     /// Someone who misses a run in a linked worktree should not be told to make a second one.
     fn point_elsewhere(&self, error: Error) -> Error {
+        if self.plan_in_place_of_ledger().is_some() {
+            return Error::unavailable(format!(
+                "Run {} has hidden checks, so its records are closed to workers.",
+                self.id
+            ))
+            .hint(format!("You can run the visible checks: nexus check {} TASK", self.id));
+        }
         if matches!(*error.kind, ErrorKind::NotFound(_))
             && let Some(elsewhere) = self.project.runs_elsewhere()
         {
@@ -92,7 +99,8 @@ impl RunReader<'_> {
         Some(FailureText { reason: failure.reason, output: self.quote(&failure.output) })
     }
 
-    /// Every plan that the run has had, by edition. A damaged one is reported, and the present one stands in.
+    /// Every plan that the run has had, by edition, as the caller may see it.
+    /// A damaged one is reported, and the present one stands in.
     pub(super) fn editions(&self, run: &Run) -> Vec<Arc<Plan>> {
         let mut editions = Vec::new();
         for amendment in &run.amendments {
@@ -100,7 +108,7 @@ impl RunReader<'_> {
             editions.push(earlier.unwrap_or_else(|_| run.plan.clone()));
         }
         editions.push(run.plan.clone());
-        editions
+        editions.into_iter().map(|plan| self.project.plan_to_show(plan)).collect()
     }
 
     /// The attempt whose id begins with `prefix`.

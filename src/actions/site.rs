@@ -7,7 +7,7 @@ use super::project::Project;
 use super::reader::RunReader;
 use crate::error::{Error, Result};
 use crate::ledger::{Blob, Ending};
-use crate::plan::{Adapter, Task};
+use crate::plan::{Adapter, RelPath, Task};
 use crate::runner::{GuardHandle, Job, JobResult, refused_write};
 use crate::sys::{self, Confinement, TreeAccess};
 use crate::workspace::{Change, Depth, Launch, NewAttempt, PutBack, Scanner, Tree, Workspace};
@@ -54,6 +54,7 @@ impl<'a> Site<'a> {
 
     /// Runs checks that belong in the project, which is what this site must be. If they may find a tree that a
     /// host has claimed there, the result comes from a copy of the project, which has no such trees.
+    /// The same goes for hidden files, which a visible check must not find.
     pub fn run_without_claimed_trees<R>(
         mut self,
         project: &Project,
@@ -62,7 +63,8 @@ impl<'a> Site<'a> {
     ) -> Result<R> {
         let workspace = &project.workspace;
         let prefers_project = task.isolate == Some(false) || project.runner.is_remote();
-        if prefers_project || !workspace.checks_would_meet_claimed_tree() {
+        let has_hidden_files = task.hidden.files.iter().any(|path| workspace.root().join(path).exists());
+        if prefers_project || !(has_hidden_files || workspace.checks_would_meet_claimed_tree()) {
             let watch = workspace.watch_claimed_trees();
             let result = run(&mut self)?;
             if !watch.may_have_been_met() || project.runner.interrupted().is_some() {
@@ -106,6 +108,19 @@ impl<'a> Site<'a> {
                 result
             }
         }
+    }
+
+    /// Runs a hidden check. A tree gets its `resources` only now, so that no visible check has seen them.
+    pub fn run_hidden(&mut self, job: Job, resources: &[RelPath]) -> Ending {
+        if let Self::Tree { tree, .. } = self
+            && let Err(error) = tree.reveal(resources)
+        {
+            let now = sys::now();
+            let error = Some(error.to_string());
+            return Ending { started_at: now, ended_at: now, error, proved_stopped: true, ..Ending::default() }
+                .concealed();
+        }
+        self.run(job).ending.concealed()
     }
 
     /// Reads the files that the programs here see.

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::advice::Advice;
+use super::hidden::is_visible;
 use super::project::Project;
 use super::reader::RunReader;
 use super::run_state::{RunState, inspect_fully, inspect_task};
@@ -209,9 +210,10 @@ fn gate_summary(state: &RunState) -> Option<GateSummary> {
     Some(GateSummary { at: gate.at, verdict: gate.verdict, failed: state.run.failed_at_gate() })
 }
 
-/// The end of what the task's failing check printed at the last gate.
+/// The end of what the task's failing check printed at the last gate. It is empty for a hidden check.
 pub(super) fn gate_output(reader: &RunReader, run: &Run, task: usize) -> Option<String> {
     match run.gate_finding(task)? {
+        GateFinding::Failed { check, .. } if !is_visible(run.task(task), check) => Some(String::new()),
         GateFinding::Failed { output, .. } => Some(reader.text(output)),
         GateFinding::FilesChanged(_) | GateFinding::NeedsStrays(_) | GateFinding::NotRun(_) => None,
     }

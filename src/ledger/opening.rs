@@ -61,7 +61,7 @@ impl Run {
 
     pub fn open(&mut self, task: usize, opening: Opening, situation: &Situation, now: Time) -> Result<(), Refusal> {
         self.may_open(task, opening.backend.kind, opening.retry, situation)?;
-        ensure(opening.private || !self.task(task).scopeless, Refusal::NeedsTree)?;
+        ensure(opening.private || !self.task(task).needs_tree(), Refusal::NeedsTree)?;
         let mut own_watch = None;
         if opening.private && opening.backend.kind == BackendKind::Process {
             own_watch = opening.watch;

@@ -40,6 +40,9 @@ pub struct Ending {
     /// The `--via` command that started it.
     #[serde(skip_serializing_if = "is_default")]
     pub launcher: Vec<String>,
+    /// The whole ending of a hidden check. The other fields then have nothing that it printed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hidden: Option<Box<Ending>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +83,28 @@ impl Ending {
         self.exit_code == Some(0) && self.stop.is_none()
     }
 
+    /// Moves all that was printed, or read from that, into [`hidden`](Self::hidden).
+    pub fn concealed(self) -> Self {
+        Self {
+            started_at: self.started_at,
+            ended_at: self.ended_at,
+            pid: self.pid,
+            exit_code: self.exit_code,
+            signal: self.signal.clone(),
+            error: self.error.as_ref().map(|_| "the check is hidden, and nexus logs tells a person why".to_owned()),
+            stop: self.stop,
+            proved_stopped: self.proved_stopped,
+            launcher: self.launcher.clone(),
+            hidden: Some(Box::new(self)),
+            ..Self::default()
+        }
+    }
+
+    /// With the output, even of a hidden check. That must not reach a worker.
+    pub fn in_full(&self) -> &Self {
+        self.hidden.as_deref().unwrap_or(self)
+    }
+
     /// What it printed on standard output and on standard error.
     pub fn streams(&self) -> Vec<&Blob> {
         vec![&self.stdout.text, &self.stderr.text]
@@ -101,6 +126,9 @@ impl Ending {
 
     /// Completes "The check ..." or "The worker ...".
     pub fn describe(&self) -> String {
+        if self.hidden.is_some() && self.stop.is_none() && !self.succeeded() {
+            return "failed (it is hidden, so its output is for people only)".to_owned();
+        }
         let how = self.how_it_ended();
         match &self.refused_write {
             Some(path) => format!("{how}, and could not write {path} (if it should, list that in the task's writable)"),

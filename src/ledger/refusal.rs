@@ -9,7 +9,7 @@ pub enum Refusal {
     NeedsLaunch,
     #[error("This task is host-owned; it has no process to launch or collect.")]
     NeedsHost,
-    #[error("This task has no scope, so it can only work in a private tree.")]
+    #[error("This task has no scope, or its run has hidden checks, so it can only work in a private tree.")]
     NeedsTree,
     #[error("Task is already accepted.")]
     AlreadyAccepted,

@@ -137,7 +137,7 @@ impl Verification {
 
     /// The blobs that must be whole for this to count as evidence.
     pub fn blobs(&self) -> impl Iterator<Item = &Blob> {
-        let output = self.checks.iter().flat_map(|check| check.ending.streams());
+        let output = self.checks.iter().flat_map(|check| check.ending.in_full().streams());
         output.chain([&self.basis.scope]).chain(self.basis.shared.values()).chain(&self.basis.changed)
     }
 }

@@ -67,7 +67,7 @@ impl Server {
             // Sending fails only once the reply has gone, and then nobody is left to tell.
             notes.send(note.to_owned()).ok();
         })?;
-        Project::find(self.directory.as_deref(), setup)
+        Ok(Project::find(self.directory.as_deref(), setup)?.for_assistant())
     }
 }
 

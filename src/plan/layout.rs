@@ -34,6 +34,7 @@ pub(super) fn check(tasks: &[Task], problems: &mut Problems) {
     }
     check_overlaps(tasks, problems);
     check_scopeless_artifacts(tasks, problems);
+    super::hidden::check(tasks, problems);
 }
 
 fn check_scopeless_artifacts(tasks: &[Task], problems: &mut Problems) {

@@ -5,6 +5,7 @@ mod digest;
 mod doubt_kind;
 mod generation;
 mod graph;
+mod hidden;
 mod id;
 pub mod json;
 mod layout;
@@ -32,6 +33,7 @@ pub use digest::Digest;
 pub use doubt_kind::DoubtKind;
 pub use generation::{Generation, MAX_LIST_BYTES};
 pub use graph::Graph;
+pub use hidden::{CONCEALED_COMMAND, Hidden};
 pub use id::{CheckId, CheckpointName, LockName, RunId, TaskId};
 pub use path::{RelPath, STATE_FOLDER, enclosing, nestings};
 pub use problems::Problems;
@@ -94,7 +96,7 @@ impl Plan {
             let mut names = BTreeSet::new();
             for task in &self.tasks {
                 names.extend(task.checks.iter().flat_map(|check| &check.pass_env));
-                names.extend(task.execution.iter().flat_map(|worker| &worker.pass_env));
+                names.extend(task.executions().flat_map(|execution| &execution.pass_env));
             }
             names.extend(self.setup.iter().flat_map(|setup| &setup.program.pass_env));
             names.into_iter().cloned().collect()

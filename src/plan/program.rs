@@ -29,6 +29,9 @@ pub struct Check {
     pub cwd: RelPath,
     pub timeout_ms: u32,
     pub resources: Vec<RelPath>,
+    /// Workers see neither its command, its resources nor its output.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub hidden: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub env: Variables,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -34,8 +34,9 @@ impl PartialEq for Reserved {
     }
 }
 
-/// Tells each task without a scope what the others have reserved. Whatever makes a plan's tasks calls this last.
+/// Tells each task what the others have reserved or hidden. Whatever makes a plan's tasks calls this last.
 pub(super) fn share(tasks: &mut [Task]) {
+    super::hidden::share(tasks);
     if tasks.iter().all(|task| !task.scopeless) {
         return;
     }

@@ -191,6 +191,8 @@ pub struct CheckSource {
     pub timeout_ms: Field<Within<10, 86_400_000>>,
     /// Protected files that this check uses.
     pub resources: List<RelPath>,
+    /// true keeps its command, resources and output from workers. git must not have the resources. List it last.
+    pub hidden: Field<bool>,
     /// Variables with literal values. No secrets.
     pub env: Field<Variables>,
     /// Names of variables to copy from the caller. Their values are never stored.

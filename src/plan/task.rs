@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::json::is_default;
 use super::{
-    Check, CheckpointName, Digest, DoubtKind, Execution, Generation, LockName, OutsidePath, RelPath, Reserved,
+    Check, CheckpointName, Digest, DoubtKind, Execution, Generation, Hidden, LockName, OutsidePath, RelPath, Reserved,
     STATE_FOLDER, TaskId,
 };
 
@@ -29,6 +29,8 @@ pub struct Task {
     pub scopeless: bool,
     #[serde(skip)]
     pub reserved: Reserved,
+    #[serde(skip)]
+    pub hidden: Hidden,
     #[serde(default, skip_serializing_if = "is_default")]
     pub lock: Option<LockName>,
     /// The paths in `scope` that `amend --widen` added.
@@ -105,6 +107,11 @@ impl Task {
     /// The paths that the task lists as those it writes. A scopeless task may write others too.
     pub fn writable(&self) -> impl Iterator<Item = &RelPath> + Clone {
         self.scope.iter().chain(&self.shared)
+    }
+
+    /// The programs that it starts besides its checks.
+    pub fn executions(&self) -> impl Iterator<Item = &Execution> {
+        self.execution.iter()
     }
 
     pub fn lists(&self, path: &str) -> bool {

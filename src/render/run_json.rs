@@ -91,7 +91,7 @@ impl<'a> RunJson<'a> {
             "updatedAt": run.updated_at,
             "sequence": run.sequence,
             "planHash": run.plan_hash,
-            "plan": &run.plan,
+            "plan": self.export.editions.last(),
             "tasks": Each(run.tasks.iter().map(|record| self.record(record))),
             "amendments": Each(amendments),
             "allowedStrays": &run.allowed_strays,

@@ -33,6 +33,8 @@ pub struct Job {
     /// How many bytes of output are kept.
     pub output_limit: u32,
     pub stop_at_output_limit: bool,
+    /// Its output is kept out of the live log, which workers can read.
+    pub is_hidden: bool,
     /// Says how standard output is read: as an agent's event stream, or not at all.
     pub adapter: Adapter,
     /// Whether its output is read for the summaries of test runners.
@@ -62,6 +64,7 @@ impl Job {
             timeout_ms,
             output_limit: CHECK_OUTPUT_BYTES,
             stop_at_output_limit: false,
+            is_hidden: false,
             adapter: Adapter::Command,
             counts_tests: false,
             report: None,
@@ -73,6 +76,7 @@ impl Job {
         Self {
             counts_tests: true,
             report: check.report.clone(),
+            is_hidden: check.hidden,
             ..Self::new(check.invocation(), program, project, check.timeout_ms)
         }
     }

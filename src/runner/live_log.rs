@@ -10,7 +10,7 @@ use super::{Job, Lease};
 const LONGEST_LOG: u64 = 4 << 20;
 
 pub(super) struct LiveLog {
-    /// `None` for a job without a lease, which nobody can follow.
+    /// `None` for a job that is hidden or has no lease, which nobody can follow.
     path: Option<PathBuf>,
     /// It is created with the first output, so a quick or silent program costs no file.
     file: Option<File>,
@@ -18,7 +18,8 @@ pub(super) struct LiveLog {
 
 impl LiveLog {
     pub fn new(job: &Job) -> Self {
-        Self { path: job.lease.as_ref().map(Lease::log), file: None }
+        let path = if job.is_hidden { None } else { job.lease.as_ref().map(Lease::log) };
+        Self { path, file: None }
     }
 
     pub fn append(&mut self, bytes: &[u8]) {

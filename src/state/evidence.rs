@@ -33,6 +33,9 @@ impl NewBlobs {
 
     /// Moves long output out of a receipt.
     pub fn output(&mut self, ending: &mut Ending) {
+        if let Some(hidden) = &mut ending.hidden {
+            self.output(hidden);
+        }
         for captured in [&mut ending.stdout, &mut ending.stderr] {
             if let Blob::Text(text) = &mut captured.text {
                 captured.text = self.text(std::mem::take(text));

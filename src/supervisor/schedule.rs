@@ -164,7 +164,7 @@ impl<'a> Schedule<'a> {
                 break;
             }
             let planned = run.task(task);
-            let isolate = planned.scopeless || (planned.isolate != Some(false) && self.can_isolate());
+            let isolate = planned.needs_tree() || (planned.isolate != Some(false) && self.can_isolate());
             if !self.would_race(run, task) {
                 orders.push(self.begin(run, task, action, isolate));
             }

@@ -7,6 +7,7 @@ mod drift;
 mod git;
 mod hash_cache;
 mod hashing;
+mod hidden;
 mod ignores;
 mod merge;
 mod pinning;

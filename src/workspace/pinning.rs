@@ -77,6 +77,10 @@ impl Files for Pinning<'_> {
         self.scanner.resource(path, Depth::EveryByte)
     }
 
+    fn unknown_to_git(&self, path: &RelPath) -> Result<(), String> {
+        self.scanner.workspace.require_unknown_to_git(path)
+    }
+
     fn executable(&self, invocation: Invocation) -> Result<Digest, String> {
         let (_, digest) = self.scanner.program(invocation)?;
         Ok(digest)

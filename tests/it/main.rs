@@ -6,6 +6,7 @@ mod autopilot;
 mod doubts;
 mod evidence;
 mod file_arguments;
+mod judging;
 mod manual;
 mod merging;
 mod mirrored;

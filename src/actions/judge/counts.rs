@@ -10,13 +10,16 @@ const MOST_NAMES: usize = 3;
 pub(super) fn lost_tests(before: &[CheckReceipt], after: &[CheckReceipt]) -> Option<String> {
     after.iter().find_map(|check| {
         let earlier = before.iter().find(|earlier| earlier.id == check.id);
-        let loss = loss(earlier, check.ending.tests.as_ref())?;
+        let loss = loss(earlier, check.ending.in_full().tests.as_ref())?;
+        if check.ending.hidden.is_some() {
+            return Some(format!("Check {}, which is hidden, exits 0 without all of its tests passing.", check.id));
+        }
         Some(format!("Check {} {loss}.", check.id))
     })
 }
 
 fn loss(earlier: Option<&CheckReceipt>, now: Option<&TestCounts>) -> Option<String> {
-    let before = earlier.and_then(|earlier| earlier.ending.tests.as_ref());
+    let before = earlier.and_then(|earlier| earlier.ending.in_full().tests.as_ref());
     if let Some(now) = now {
         // A suite that tests a test runner prints failures even when it passes.
         let usual = if earlier.is_some_and(|it| it.ending.succeeded()) { before.map_or(0, |it| it.failed) } else { 0 };

@@ -174,7 +174,7 @@ impl Judge<'_> {
         }
         match counts::lost_tests(before.unwrap_or_default(), after) {
             Some(message) => self.doubt(DoubtKind::LostTests, message),
-            None if after.iter().all(|check| check.ending.tests.is_none()) => {
+            None if after.iter().all(|check| check.ending.in_full().tests.is_none()) => {
                 let limit =
                     "No check reported test counts, so a lost test would go unseen. A check can name a JUnit report.";
                 if !self.judgement.limits.iter().any(|known| known == limit) {

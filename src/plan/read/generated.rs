@@ -116,6 +116,7 @@ impl Reader<'_> {
             cwd: RelPath::root(),
             timeout_ms: DEFAULT_TIMEOUT_MS,
             resources: Vec::new(),
+            hidden: false,
             env: Default::default(),
             pass_env: Vec::new(),
             lock: None,

@@ -204,6 +204,7 @@ impl<'a> Reader<'a> {
             merged: Vec::new(),
             scopeless: false,
             reserved: Reserved::default(),
+            hidden: Default::default(),
             lock,
             tests,
             allow,

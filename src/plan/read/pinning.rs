@@ -22,6 +22,11 @@ pub trait Files {
     /// The digest of a protected file.
     fn resource(&self, path: &RelPath) -> Result<Digest, String>;
 
+    /// Fails if a worker could read this file from git.
+    fn unknown_to_git(&self, _path: &RelPath) -> Result<(), String> {
+        Ok(())
+    }
+
     /// The digest of the program that an invocation would start.
     fn executable(&self, invocation: Invocation) -> Result<Digest, String>;
 
@@ -71,6 +76,22 @@ impl Reader<'_> {
             }
         }
         layout::check(tasks, &mut self.problems);
+        self.require_hidden_files(tasks);
+    }
+
+    fn require_hidden_files(&mut self, tasks: &[Task]) {
+        if !self.files.pins_workers() {
+            return;
+        }
+        let mut examined = HashSet::new();
+        for task in with_templates(tasks) {
+            for path in task.hidden_checks().flat_map(|check| &check.resources) {
+                if examined.insert(path) {
+                    self.problems
+                        .check(Location::Task(task.id.as_str()).key("checks"), self.files.unknown_to_git(path));
+                }
+            }
+        }
     }
 
     /// The mode to pin with the plan, which has one only if a person is to try some task's work.
@@ -125,6 +146,10 @@ impl Reader<'_> {
 
         let declared: HashSet<&str> = task.resources.iter().chain(&task.artifacts).map(RelPath::as_str).collect();
         for (index, check) in task.checks.iter_mut().enumerate() {
+            // `nexus check` skips a hidden check, so its machine need not have the program.
+            if check.hidden && !self.files.pins_workers() {
+                continue;
+            }
             check.command_hash = self.pin_program(at.key("checks").item(index), check.invocation(), &declared);
         }
         if let Some(worker) = &mut task.execution
@@ -141,9 +166,10 @@ impl Reader<'_> {
         task.resource_hashes.clear();
         for path in &task.resources {
             let digest = self.files.resource(path);
-            let is_workers = task.execution.as_ref().is_some_and(|worker| worker.resources.contains(path));
-            // A machine that only runs the checks need not have the worker's files.
-            if digest.is_err() && is_workers && !self.files.pins_workers() {
+            let is_workers = task.executions().any(|execution| execution.resources.contains(path));
+            let is_hidden = task.hidden_checks().any(|check| check.resources.contains(path));
+            // A machine that only runs the visible checks need not have these files.
+            if digest.is_err() && (is_workers || is_hidden) && !self.files.pins_workers() {
                 continue;
             }
             if let Some(digest) = self.problems.check(at, digest) {

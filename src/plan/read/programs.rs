@@ -29,6 +29,9 @@ impl Reader<'_> {
             if checks.iter().any(|earlier| earlier.id == check.id) {
                 self.problems.add(at.key("id"), "is used by another check of this task too");
             }
+            if !check.hidden && checks.iter().any(|earlier| earlier.hidden) {
+                self.problems.add(at, "must come before the hidden checks, or its output could show their files");
+            }
             checks.push(check);
         }
         checks
@@ -40,6 +43,7 @@ impl Reader<'_> {
         let id = problems.required(at.key("id"), source.id);
         let command = problems.required(at.key("command"), source.command);
         let check = Check {
+            hidden: problems.optional(at.key("hidden"), source.hidden).unwrap_or(false),
             command_hash: Digest::default(),
             args: problems.list(at.key("args"), source.args),
             cwd: problems.optional(at.key("cwd"), source.cwd).unwrap_or_else(RelPath::root),
@@ -67,6 +71,7 @@ impl Reader<'_> {
         let timeout_ms = problems.optional(at.key("timeoutMs"), source.timeout_ms);
         let program = Check {
             id: SETUP_ID.parse().expect("it is a valid id"),
+            hidden: false,
             command_hash: Digest::default(),
             args: problems.list(at.key("args"), source.args),
             cwd: problems.optional(at.key("cwd"), source.cwd).unwrap_or_else(RelPath::root),

@@ -9,6 +9,7 @@ mod edit;
 mod environment;
 mod folder;
 mod git;
+mod hidden;
 mod installs;
 mod mirror;
 mod overlay;
@@ -32,7 +33,7 @@ use super::source::below;
 use super::{Change, Depth, Scanner, Work, Workspace};
 use crate::error::Result;
 use crate::ledger::Entry;
-use crate::plan::{RunId, STATE_FOLDER, Task};
+use crate::plan::{RelPath, RunId, STATE_FOLDER, Task};
 use crate::sys::{Confinement, TreeAccess, flock};
 use prepare::{Contents, Preparation};
 
@@ -48,6 +49,8 @@ pub struct Tree<'a, G> {
     relocation: Option<Relocation>,
     /// When the project was listed, in nanoseconds.
     listed_at: i64,
+    /// The hidden files that have been put in.
+    revealed: Vec<RelPath>,
     _lock: flock::Held,
 }
 
@@ -156,6 +159,9 @@ impl<G> Tree<'_, G> {
         let mut changed = self.workspace.scanner().changed_resources(task, Depth::Cached);
         let scanner = self.scanner();
         for (path, pin) in &task.resource_hashes {
+            if task.hidden.files.contains(path.as_str()) && !self.revealed.contains(path) {
+                continue;
+            }
             let original = below(&self.workspace.root, path.as_str());
             let is_overlaid = self.access.overlays.iter().any(|layer| original.starts_with(&layer.lower));
             let is_repaired = self.relocation.is_some() && Relocation::applies_to(path.as_str(), 0);

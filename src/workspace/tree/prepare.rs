@@ -10,14 +10,14 @@ use super::mirror::{Mirror, Mirrored};
 use super::slot::{Holder, Marker};
 use super::{Earlier, NewAttempt, PutBack, Relocation, Slot, Tree, edit, environment, git, overlay};
 use crate::error::{Doing, Result};
-use crate::plan::{STATE_FOLDER, Task, enclosing};
+use crate::plan::{BUILT_IN, STATE_FOLDER, Task, enclosing};
 use crate::sys::{self, Confinement, Stamp, TreeAccess, flock};
-use crate::workspace::Workspace;
 use crate::workspace::change::{
     Attempt, Base, Change, Commit, FileChange, KnownFiles, Plan, StoreWriter, TreePlace, Version,
 };
 use crate::workspace::git::top_path;
 use crate::workspace::source::{TreeListing, below};
+use crate::workspace::{Workspace, hidden};
 
 /// How a tree is shown to its programs.
 #[derive(Clone, Copy, PartialEq)]
@@ -82,7 +82,16 @@ impl<'w> Preparation<'w, '_> {
                 self.slot.mark(&marker)?;
             }
             let (workspace, slot) = (self.workspace, self.slot);
-            return Ok(Tree { guard, workspace, slot, access, relocation, listed_at, _lock: lock });
+            return Ok(Tree {
+                guard,
+                workspace,
+                slot,
+                access,
+                relocation,
+                listed_at,
+                revealed: Vec::new(),
+                _lock: lock,
+            });
         }
     }
 
@@ -190,9 +199,18 @@ impl<'w> Preparation<'w, '_> {
             let claimed = workspace.claimed_trees();
             let _ = fs::create_dir(&claimed);
             access.hidden.push(claimed);
+            if self.task.hidden.has_checks && !self.runs_built_in_check() {
+                access.hidden.extend(workspace.folders_with_records());
+            }
             access.aliases.extend(borrowed.iter().map(|path| (workspace.top().join(path), original.join(path))));
         }
         Ok(Filled { access, relocation, listed_at, marker, base })
+    }
+
+    /// Some of the checks that nexus provides read the ledger.
+    fn runs_built_in_check(&self) -> bool {
+        matches!(self.contents, Contents::Checks { .. })
+            && self.task.checks.iter().any(|check| check.command == BUILT_IN)
     }
 
     /// Gives the mirrored files a git and neighbours, and saves what is known of them.
@@ -240,14 +258,18 @@ impl<'w> Preparation<'w, '_> {
         let paths = self.task.writable().chain(&self.task.artifacts);
         let named = paths.map(|path| sys::child(self.workspace.prefix(), path.as_str())).collect();
         let edited = edits.iter().flat_map(|change| change.files.keys().chain(change.folders.keys()));
-        let edited: HashSet<&str> = edited.flat_map(|path| enclosing(path)).collect();
+        // An overlay would show a hidden file, so the folders around one are copied like those that are edited.
+        let hidden = self.workspace.hidden_paths(self.task);
+        let edited: HashSet<&str> = edited.chain(&hidden).flat_map(|path| enclosing(path)).collect();
         let candidates = overlay::Candidates::new(top, layout == Layout::Overlaid);
         let copy = |folder: &str| match layout {
             Layout::Overlaid => edited.contains(folder) || !candidates.accepts(folder),
             Layout::Bound => true,
             Layout::OwnPath => !is_beyond_repair(&below(top, folder)),
         };
-        self.workspace.list_source(&named, Some(&copy))
+        let mut listing = self.workspace.list_source(&named, Some(&copy))?;
+        hidden::leave_out(&mut listing, &hidden);
+        Ok(listing)
     }
 
     fn note_base(

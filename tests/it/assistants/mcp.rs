@@ -6,14 +6,14 @@ use serde_json::{Value, json};
 use super::held_check;
 use crate::support::{Scratch, plan, task, until, with};
 
-struct Client {
+pub struct Client {
     server: Child,
     replies: Lines<BufReader<ChildStdout>>,
     calls: u32,
 }
 
 impl Client {
-    fn of(project: &Scratch) -> Self {
+    pub fn of(project: &Scratch) -> Self {
         let mut server = project.command("mcp").stdin(Stdio::piped()).spawn().unwrap();
         let mut client = Self { replies: BufReader::new(server.stdout.take().unwrap()).lines(), server, calls: 0 };
         let info = json!({ "name": "test", "version": "1" });
@@ -43,7 +43,7 @@ impl Client {
         reply
     }
 
-    fn call(&mut self, tool: &str, arguments: Value) -> Value {
+    pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
         self.ask("tools/call", json!({ "name": tool, "arguments": arguments }));
         self.reply()
     }

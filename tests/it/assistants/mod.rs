@@ -3,7 +3,7 @@
 mod claiming;
 mod finishing;
 mod init;
-mod mcp;
+pub mod mcp;
 mod people;
 mod untrusted;
 

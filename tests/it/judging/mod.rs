@@ -1,0 +1,3 @@
+//! What stands between passing the checks and being accepted.
+
+mod hidden;
