@@ -8,6 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 KEY = "dummy-key-for-the-mock"
 
 
+def is_review(request):
+    return "# Review of task" in json.dumps(request)
+
+
 class Model(ThreadingHTTPServer):
     """Each turn writes `answer(conversation)` to the relative path `file` with the agent's own tool, then says that it is done."""
 
@@ -24,11 +28,16 @@ class Model(ThreadingHTTPServer):
         self.command = None
         # A generator that replaces all of the above. It yields tool calls, and is sent the output of each.
         self.script = None
+        # What a reviewer says. It calls no tool.
+        self.review = "VERDICT: PASS"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def content_for(self, conversation):
         self.prompts.append(conversation)
         return self.answer(conversation)
+
+    def last_message(self, request):
+        return self.review if is_review(request) else "Done."
 
     def scripted_call(self, outputs):
         try:
@@ -37,6 +46,8 @@ class Model(ThreadingHTTPServer):
             return None
 
     def codex_call(self, request, outputs):
+        if is_review(request):
+            return None
         if self.script:
             return self.scripted_call(outputs)
         if outputs:
@@ -47,7 +58,7 @@ class Model(ThreadingHTTPServer):
         return "exec_command", {"cmd": f"echo {content} >{shlex.quote(self.file)}"}
 
     def claude_call(self, request, outputs):
-        if not request.get("tools"):
+        if not request.get("tools") or is_review(request):
             return None
         if self.script:
             return self.scripted_call(outputs)
@@ -69,7 +80,7 @@ class Model(ThreadingHTTPServer):
             tool, arguments = call
             item = {"type": "function_call", "call_id": f"call_{len(outputs)}", "name": tool, "arguments": json.dumps(arguments)}
         else:
-            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+            item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": self.last_message(request)}]}
         usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
         yield "response.created", {"response": {"id": "r"}}
         yield "response.output_item.done", {"item": item}
@@ -84,7 +95,7 @@ class Model(ThreadingHTTPServer):
             block = {"type": "tool_use", "id": f"toolu_{results}", "name": tool, "input": {}}
             delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}, "tool_use"
         else:
-            block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": "Done."}, "end_turn"
+            block, delta, stop = {"type": "text", "text": ""}, {"type": "text_delta", "text": self.last_message(request)}, "end_turn"
         message = {"id": f"msg_{results}", "type": "message", "role": "assistant", "model": request["model"]}
         yield "message_start", {"message": {**message, "content": [], "usage": {"input_tokens": 100, "output_tokens": 0}}}
         yield "content_block_start", {"index": 0, "content_block": block}

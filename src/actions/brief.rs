@@ -150,7 +150,7 @@ fn add_feedback(brief: &mut String, reader: &RunReader, earlier: &[Attempt]) {
 }
 
 /// A list without items gets no heading either.
-fn add_list(brief: &mut String, heading: &str, items: impl IntoIterator<Item = impl Display>) {
+pub(super) fn add_list(brief: &mut String, heading: &str, items: impl IntoIterator<Item = impl Display>) {
     for (index, item) in items.into_iter().enumerate() {
         if index == 0 {
             brief.push_str(&format!("\n## {heading}\n\n"));

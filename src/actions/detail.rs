@@ -198,7 +198,7 @@ impl Describer<'_> {
             fingerprint: verification.fingerprint,
             checks,
             problem: verification.problem.clone(),
-            judgement: verification.judgement.as_deref().cloned(),
+            judgement: verification.judgement.as_deref().map(without_output),
             set_aside: self.reader.lines(&verification.set_aside),
         }
     }
@@ -219,4 +219,14 @@ impl Describer<'_> {
     fn planned(&self, edition: usize) -> Option<&Task> {
         self.editions?.get(edition)?.task(self.task)
     }
+}
+
+/// A reviewer's output is for `logs` to show. Its answer stays.
+fn without_output(judgement: &Judgement) -> Judgement {
+    let mut judgement = judgement.clone();
+    if let Some(review) = &mut judgement.review {
+        review.ending.stdout = Default::default();
+        review.ending.stderr = Default::default();
+    }
+    judgement
 }

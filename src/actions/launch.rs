@@ -15,8 +15,8 @@ use super::site::Site;
 use super::transaction::{Preparation, Transaction};
 use crate::error::{Doing, Result};
 use crate::ledger::{Backend, BackendKind, Blob, Opening, Phase, Receipt, Refusal, Run, Stale};
-use crate::plan::{Adapter, Digest, Execution, Task, TaskId, json};
-use crate::runner::{HeldLease, Job, JobResult, RunFolders};
+use crate::plan::{Adapter, Digest, Execution, Plan, Task, TaskId, json};
+use crate::runner::{HeldLease, Job, JobResult, Lease, RunFolders};
 use crate::state::NewBlobs;
 use crate::workspace::{Depth, NewAttempt, Scanner};
 
@@ -128,31 +128,16 @@ fn run_worker(
 fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &Request) -> Result<ReadyToLaunch<'a>> {
     let ReadyToOpen { opening, carried } = prepare_opening(preparation, attempt)?;
     let Preparation { run, task: index, .. } = *preparation;
-    let project = reader.project;
     let task = run.task(index);
     let worker = task.execution.as_ref().ok_or(Refusal::NeedsHost)?;
-    let program = match preparation.scanner.program(worker.invocation()) {
-        Ok((program, digest)) if digest == worker.command_hash => program,
-        _ => return Err(changed(&worker.command).into()),
-    };
 
     let number = run.tasks[index].attempts.len() + 1;
     let workplace = if attempt.private { Workplace::OwnTree } else { Workplace::Project };
     let unmerged = carried.as_ref().map_or(&[][..], |carried| &carried.conflicts);
     let brief = brief(reader, run, index, number, workplace, unmerged);
-    project.runner.mask_secrets_of(&run.plan);
-    let mut job = Job::worker(worker, program, project.workspace.root(), task.deadline_ms);
-    job.stdin = standard_input(&preparation.scanner, task, worker, &brief)?;
-
     let lease = reader.lease(&task.id, attempt.id).hold()?.ok_or(Refusal::Alive)?;
-    let brief_file = lease.lease.file("brief");
-    fs::write(&brief_file, &brief).doing("write", &brief_file)?;
-    job.env.insert("NEXUS_RUN".into(), reader.id.to_string());
-    job.env.insert("NEXUS_TASK".into(), task.id.to_string());
-    job.env.insert("NEXUS_ATTEMPT".into(), number.to_string());
-    job.env.insert("NEXUS_BRIEF".into(), brief_file.display().to_string());
-    job.lease = Some(lease.lease.clone());
-
+    let assignment = Assignment { task, execution: worker, number, brief: &brief, brief_name: "brief" };
+    let job = job_for(reader, &run.plan, &preparation.scanner, &assignment, &lease.lease)?;
     let site = if attempt.private {
         let earlier = carried.as_ref().map(|carried| &carried.change);
         let task = &prepare_for_agent(reader, run, task)?;
@@ -160,11 +145,56 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     } else {
         Site::project(reader)?
     };
+    let job = place_job(reader, job, worker, &site)?;
+    Ok(ReadyToLaunch { opening, task: task.clone(), job, site, lease })
+}
+
+/// What a worker or a reviewer is asked to do.
+pub(super) struct Assignment<'a> {
+    pub task: &'a Task,
+    pub execution: &'a Execution,
+    /// The attempt's, counted from 1.
+    pub number: usize,
+    pub brief: &'a str,
+    /// The extension of the file that holds the brief.
+    pub brief_name: &'a str,
+}
+
+/// The job as it would run in the project. Follow this with [`place_job`].
+pub(super) fn job_for(
+    reader: &RunReader,
+    plan: &Plan,
+    scanner: &Scanner,
+    assignment: &Assignment,
+    lease: &Lease,
+) -> Result<Job> {
+    let Assignment { task, execution, number, brief, brief_name } = *assignment;
+    let program = match scanner.program(execution.invocation()) {
+        Ok((program, digest)) if digest == execution.command_hash => program,
+        _ => return Err(changed(&execution.command).into()),
+    };
+    reader.project.runner.mask_secrets_of(plan);
+    let mut job = Job::worker(execution, program, reader.project.workspace.root(), task.deadline_ms);
+    job.stdin = standard_input(scanner, task, execution, brief)?;
+
+    let brief_file = lease.file(brief_name);
+    fs::write(&brief_file, brief).doing("write", &brief_file)?;
+    job.env.insert("NEXUS_RUN".into(), reader.id.to_string());
+    job.env.insert("NEXUS_TASK".into(), task.id.to_string());
+    job.env.insert("NEXUS_ATTEMPT".into(), number.to_string());
+    job.env.insert("NEXUS_BRIEF".into(), brief_file.display().to_string());
+    job.lease = Some(lease.clone());
+    Ok(job)
+}
+
+/// Makes the job use this site, and binds its agent by the project's settings.
+pub(super) fn place_job(reader: &RunReader, job: Job, execution: &Execution, site: &Site) -> Result<Job> {
+    let workspace = &reader.project.workspace;
     let mut job = site.redirect(job)?;
     // These come last because they name both the tree and the project, whose files the agent can still read.
-    let folders = RunFolders { project: project.workspace.root(), leases: &reader.lease_folder() };
-    job.add_project_settings(worker, folders, &project.workspace.tree_directories())?;
-    Ok(ReadyToLaunch { opening, task: task.clone(), job, site, lease })
+    let folders = RunFolders { project: workspace.root(), leases: &reader.lease_folder() };
+    job.add_project_settings(execution, folders, &workspace.tree_directories())?;
+    Ok(job)
 }
 
 fn changed(name: &str) -> Refusal {

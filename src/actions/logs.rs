@@ -37,7 +37,7 @@ pub struct Logs {
 
 #[derive(Serialize)]
 pub struct Section {
-    /// `worker`, or `check ID`.
+    /// `worker`, `check ID` or `reviewer`.
     pub source: String,
     pub ending: String,
     pub stdout: String,
@@ -68,6 +68,9 @@ pub fn logs(reader: &RunReader, task: &TaskId, number: Option<usize>) -> Result<
             format!("check {}", check.id),
             reader.project.ending_to_show(&check.ending),
         ));
+    }
+    for review in attempt.reviews() {
+        sections.push(recorded_section(reader, "reviewer".into(), &review.ending));
     }
     // The gate does not print this, as it does the output of other checks.
     if number == attempts.len()

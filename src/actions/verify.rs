@@ -6,7 +6,7 @@ use super::accept::{accept, accept_after};
 use super::blame::{Variation, unfinished_files};
 use super::checks::CheckRun;
 use super::dependencies::{explain_missing_dependencies, set_up};
-use super::judge::judge;
+use super::judge::{explain_empty_work, judge};
 use super::private::{finish_publishing, publish, withdraw};
 use super::queue::QueuePlace;
 use super::reader::{FailureText, RunReader, position};
@@ -150,6 +150,9 @@ fn verify_once(
     findings.overtaken = unjudged.as_ref().map(|error| format!("The work could not be judged. {error}"));
     wait_in_queue(reader, &run, &subject, &lease.lease, &mut findings);
     let has_unfinished_neighbour = explain_failure(reader, &run, &subject, options, &lease.lease, &mut findings);
+    if findings.is_plain_failure() && findings.remark.is_none() {
+        findings.remark = explain_empty_work(reader, &run, &subject);
+    }
     let passed = findings.is_pass();
     if passed
         && run
@@ -162,6 +165,9 @@ fn verify_once(
     let mut blobs = NewBlobs::default();
     for check in &mut findings.checks {
         blobs.output(&mut check.ending);
+    }
+    if let Some(review) = findings.judgement.as_mut().and_then(|judgement| judgement.review.as_mut()) {
+        blobs.output(&mut review.ending);
     }
     let ended_at = sys::now();
     let end = |run: &mut Run, index: usize, findings: Findings| {

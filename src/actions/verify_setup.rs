@@ -9,6 +9,7 @@ use super::checks::CheckList;
 use super::dependencies::set_up;
 use super::facts::TaskFiles;
 use super::history::landed_change;
+use super::judge::explain_empty_work;
 use super::merging::{Joined, QueuedWork, join_queue};
 use super::private::can_use_trees;
 use super::reader::RunReader;
@@ -309,6 +310,11 @@ impl<'a> Preparer<'a, '_> {
             set_aside: blobs.lines(&set_aside),
             left_out: blobs.lines(&left_out),
         };
+        if !start.missing_artifacts.is_empty()
+            && let Some(why) = explain_empty_work(reader, run, subject)
+        {
+            project.note(format_args!("Task {}: {why}", task.id));
+        }
         run.require_sound(index, &start)?;
 
         if options.allow_stray

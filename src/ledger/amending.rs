@@ -110,6 +110,7 @@ fn changed_fields(old: &Task, new: &Task) -> Vec<&'static str> {
         ("idempotent", old.idempotent != new.idempotent),
         ("authorizations", old.authorizations != new.authorizations),
         ("execution", worker(old) != worker(new)),
+        ("review", unpinned_execution(old.review.as_deref()) != unpinned_execution(new.review.as_deref())),
         ("writable", old.writable_outside != new.writable_outside),
         ("isolate", old.isolate != new.isolate),
         ("checkpoint", old.checkpoint != new.checkpoint),
@@ -120,12 +121,16 @@ fn changed_fields(old: &Task, new: &Task) -> Vec<&'static str> {
 fn pins(task: &Task) -> impl Iterator<Item = (&str, Digest)> {
     let resources = task.resource_hashes.iter().map(|(path, pin)| (path.as_str(), *pin));
     let checks = task.checks.iter().map(|check| (check.command.as_str(), check.command_hash));
-    resources.chain(checks).chain(task.execution.iter().map(|worker| (worker.command.as_str(), worker.command_hash)))
+    resources.chain(checks).chain(task.executions().map(|worker| (worker.command.as_str(), worker.command_hash)))
 }
 
 /// The worker without its pin, which matters only at launch.
 fn worker(task: &Task) -> Option<Execution> {
-    task.execution.clone().map(|execution| Execution { command_hash: Digest::default(), ..execution })
+    unpinned_execution(task.execution.as_ref())
+}
+
+fn unpinned_execution(execution: Option<&Execution>) -> Option<Execution> {
+    execution.cloned().map(|execution| Execution { command_hash: Digest::default(), ..execution })
 }
 
 impl Run {

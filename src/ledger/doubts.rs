@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::refusal::ensure;
-use super::{Attempt, Phase, Place, Refusal, Run, Status, Time};
+use super::{Attempt, Phase, Place, Refusal, Review, Run, Status, Time};
 use crate::plan::json::is_default;
 use crate::plan::{Digest, DoubtKind};
 
@@ -29,6 +29,8 @@ pub struct Judgement {
     /// What could not be found out, each in a sentence.
     #[serde(default, skip_serializing_if = "is_default")]
     pub limits: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub review: Option<Review>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -75,7 +77,9 @@ impl Attempt {
     }
 
     pub fn doubts_in<'j>(&self, judgement: &'j Judgement) -> &'j [Doubt] {
-        let is_waived = self.waiver.as_ref().is_some_and(|waiver| waiver.work == judgement.work);
+        // A review may follow a person's approval of other doubts, and they have not seen what that finds.
+        let covers_all = |waiver: &Waiver| judgement.doubts.iter().all(|doubt| waiver.doubts.contains(&doubt.kind));
+        let is_waived = self.waiver.as_ref().is_some_and(|waiver| waiver.work == judgement.work && covers_all(waiver));
         if is_waived { &[] } else { &judgement.doubts }
     }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
+use serde_json::value::RawValue;
 
 use super::json::{Field, List, Object, Within};
 use super::{Adapter, CheckId, CheckpointName, LockName, OutsidePath, RelPath, RunId, Sandbox, Setting, TaskId};
@@ -50,6 +51,26 @@ impl From<Statements> for Vec<String> {
             Statements::One(statement) => vec![statement],
             Statements::Many(statements) => statements,
         }
+    }
+}
+
+#[derive(Clone, JsonSchema)]
+#[schemars(untagged, inline)]
+pub enum ReviewSource {
+    Switch(bool),
+    Execution(Box<Object<ExecutionSource>>),
+}
+
+/// An untagged enum would lose the raw text from which an [`Object`] is read.
+impl<'de> Deserialize<'de> for ReviewSource {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let raw = Box::<RawValue>::deserialize(deserializer)?;
+        if let Ok(switch) = serde_json::from_str(raw.get()) {
+            return Ok(Self::Switch(switch));
+        }
+        serde_json::from_str(raw.get())
+            .map(Self::Execution)
+            .map_err(|_| de::Error::custom("must be true, false or an execution"))
     }
 }
 
@@ -109,6 +130,8 @@ task_source! {
     authorizations: List<String>,
     /// The program that does the work. Without it, a host (a person or an assistant) does.
     execution: Field<Object<ExecutionSource>>,
+    /// A second agent that reads the work once it passes: true for the task's own, or an execution.
+    review: Field<ReviewSource>,
     /// false keeps this task, and its checks, out of private trees.
 isolate: Field<bool>,
     /// Absolute paths, or paths that begin with ~/, that the task may write from a private tree.
@@ -156,6 +179,7 @@ generates_source! {
     idempotent: Field<bool>,
     authorizations: List<String>,
     execution: Field<Object<ExecutionSource>>,
+    review: Field<ReviewSource>,
     isolate: Field<bool>,
     writable: List<OutsidePath>,
     lock: Field<LockName>,

@@ -58,6 +58,9 @@ pub struct Task {
     pub authorizations: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub execution: Option<Execution>,
+    /// The reviewer.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub review: Option<Box<Execution>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub isolate: Option<bool>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -109,9 +112,9 @@ impl Task {
         self.scope.iter().chain(&self.shared)
     }
 
-    /// The programs that it starts besides its checks.
+    /// Its worker and its reviewer.
     pub fn executions(&self) -> impl Iterator<Item = &Execution> {
-        self.execution.iter()
+        self.execution.iter().chain(self.review.as_deref())
     }
 
     pub fn lists(&self, path: &str) -> bool {

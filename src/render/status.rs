@@ -7,7 +7,7 @@ use super::words::{counted, duration, word};
 use super::{findings, safe};
 use crate::actions::{GateSummary, RunSummary, StatusReport, TaskDetail, TaskStatus};
 use crate::ecosystem::TestCounts;
-use crate::ledger::{Judgement, Proof, State, named};
+use crate::ledger::{Judgement, Proof, Review, ReviewVerdict, State, named};
 
 /// A longer id pushes its own line to the right, and leaves the other lines as they are.
 const WIDEST_ID_COLUMN: usize = 24;
@@ -125,8 +125,20 @@ pub fn judgement_lines(judgement: &Judgement) -> Vec<String> {
         Proof::Proved => "Proved: the checks fail on the old code with the new tests.".to_owned(),
         Proof::Unproved => "Unproved: the checks pass on the old code too.".to_owned(),
     }));
+    lines.extend(judgement.review.iter().map(review_line));
     lines.extend_from_slice(&judgement.limits);
     lines
+}
+
+fn review_line(review: &Review) -> String {
+    let Review { verdict, answer, ending, agent } = review;
+    let mut line =
+        format!("Review {}: the reviewer {} ({})", word(verdict), ending.describe(), duration(ending.duration_ms()));
+    if let Some(agent) = agent {
+        line += &format!("; {} tokens in, {} out", agent.input_tokens, agent.output_tokens);
+    }
+    // Any other answer is quoted in its doubt.
+    if *verdict == ReviewVerdict::Passed { format!("{line}. It said: {answer}") } else { line + "." }
 }
 
 /// One task, with its attempts and their evidence.

@@ -120,6 +120,12 @@ impl Job {
         }
     }
 
+    /// Whether the agent has a sandbox of its own that does not work on this machine. `run` runs a trial unconfined.
+    pub fn has_broken_sandbox(&self, run: impl Fn(Job) -> JobResult) -> bool {
+        let sandbox = agents::agent_of(self.adapter).and_then(|agent| agent.own_sandbox());
+        sandbox.is_some_and(|sandbox| matches!(sandbox.works(self, run), Ok(false)))
+    }
+
     /// The value that the program gets for a variable.
     pub(super) fn variable(&self, name: &str) -> Option<OsString> {
         if self.pass_env.iter().any(|passed| passed == name)

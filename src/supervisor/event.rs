@@ -134,7 +134,9 @@ pub struct Usage {
 impl Usage {
     pub fn of(run: &Run) -> Self {
         let attempts = || run.tasks.iter().flat_map(|record| &record.attempts);
-        let agents = || attempts().filter_map(|attempt| attempt.receipt()?.agent.as_ref());
+        let workers = || attempts().filter_map(|attempt| attempt.receipt()?.agent.as_ref());
+        let reviewers = || attempts().flat_map(|attempt| attempt.reviews()).filter_map(|review| review.agent.as_ref());
+        let agents = || workers().chain(reviewers());
         Self {
             attempts: attempts().count(),
             input_tokens: agents().map(|agent| agent.input_tokens).fold(0, u64::saturating_add),

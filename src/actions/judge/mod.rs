@@ -4,16 +4,21 @@
 
 mod counts;
 mod discards;
+mod no_change;
+mod review;
+mod review_brief;
 mod trials;
 
 use super::private::can_use_trees;
 use super::reader::RunReader;
 use super::verify_setup::Subject;
 use crate::error::Result;
-use crate::ledger::{Attempt, CheckReceipt, Doubt, Judgement, Proof, Refusal, Run, named};
+use crate::ledger::{Attempt, CheckReceipt, Doubt, Judgement, Proof, Refusal, Run};
 use crate::plan::{Digest, DoubtKind, Task};
 use crate::runner::Lease;
 use crate::workspace::Change;
+pub(super) use no_change::explain_empty_work;
+use no_change::why_nothing_changed;
 use trials::{Mixture, Trials};
 
 /// The digest by which a judgement, and a person's approval, name the work that they are about.
@@ -30,6 +35,14 @@ pub(super) fn own_change(reader: &RunReader, task: &Task, attempt: &Attempt) -> 
     Ok(Some(work.change()?.within(|path| task.may_write(path))))
 }
 
+/// The change that the checks have just been run on. `None` if work in place was not recorded.
+fn judged_change(reader: &RunReader, run: &Run, subject: &Subject) -> Result<Option<Change>> {
+    match &subject.queued {
+        Some(queued) => Ok(Some(queued.own.clone())),
+        None => own_change(reader, &subject.task, run.attempt(subject.index).ok_or(Refusal::NotStarted)?),
+    }
+}
+
 /// `passed` has the receipts of the checks on the work as it is.
 pub(super) fn judge(
     reader: &RunReader,
@@ -38,13 +51,21 @@ pub(super) fn judge(
     passed: &[CheckReceipt],
     lease: &Lease,
 ) -> Result<Judgement> {
+    let mut judgement = judge_by_checks(reader, run, subject, passed, lease)?;
+    review::add_review(reader, run, subject, &mut judgement, lease)?;
+    Ok(judgement)
+}
+
+fn judge_by_checks(
+    reader: &RunReader,
+    run: &Run,
+    subject: &Subject,
+    passed: &[CheckReceipt],
+    lease: &Lease,
+) -> Result<Judgement> {
     let task = &subject.task;
     let attempt = run.attempt(subject.index).ok_or(Refusal::NotStarted)?;
-    let own = match &subject.queued {
-        Some(queued) => Some(queued.own.clone()),
-        None => own_change(reader, task, attempt)?,
-    };
-    let Some(own) = own else {
+    let Some(own) = judged_change(reader, run, subject)? else {
         let limits = vec!["Its change was not recorded, so the old and the new files could not be compared.".into()];
         return Ok(Judgement { limits, ..Judgement::default() });
     };
@@ -57,7 +78,7 @@ pub(super) fn judge(
     if own.is_empty() {
         // Work that was sent back from the project has changed it already.
         if !run.tasks[subject.index].attempts.iter().any(|earlier| earlier.landed.is_some()) {
-            judge.doubt(DoubtKind::NoChange, why_nothing_changed(reader, attempt));
+            judge.doubt(DoubtKind::NoChange, why_nothing_changed(reader, task, attempt));
         }
         judge.judgement.proof = Some(Proof::Unproved);
         return Ok(judge.judgement);
@@ -106,15 +127,6 @@ fn why_no_trials(reader: &RunReader, task: &Task, own: &Change, subject: &Subjec
         None
     } else {
         Some("some of those were not kept".into())
-    }
-}
-
-fn why_nothing_changed(reader: &RunReader, attempt: &Attempt) -> String {
-    let left_out = attempt.left_out().map(|paths| reader.lines(paths)).unwrap_or_default();
-    if left_out.is_empty() {
-        "The work changes no file, so the checks passed without it.".to_owned()
-    } else {
-        format!("The work changes only files that the task may not write: {}.", named(&left_out))
     }
 }
 

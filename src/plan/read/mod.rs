@@ -7,6 +7,7 @@ mod codex_config;
 mod generated;
 mod pinning;
 mod programs;
+mod review;
 mod size;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -168,12 +169,13 @@ impl<'a> Reader<'a> {
             Some(execution) => self.execution(at.key("execution"), execution),
             None => None,
         };
+        let review = self.review(at.key("review"), source.review, execution.as_ref());
 
         let problems = &mut self.problems;
         let objective = problems.optional(at.key("objective"), source.objective);
         let mut resources = BTreeSet::from_iter(problems.list(at.key("resources"), source.resources));
         resources.extend(checks.iter().flat_map(|check| &check.resources).cloned());
-        resources.extend(execution.iter().flat_map(|execution| &execution.resources).cloned());
+        resources.extend(execution.iter().chain(&review).flat_map(|execution| &execution.resources).cloned());
         let scope = problems.set(at.key("scope"), source.scope);
         let shared = problems.set(at.key("shared"), source.shared);
         let artifacts = problems.set(at.key("artifacts"), source.artifacts);
@@ -219,6 +221,7 @@ impl<'a> Reader<'a> {
             idempotent: idempotent.unwrap_or(false),
             authorizations,
             execution,
+            review: review.map(Box::new),
             isolate,
             checkpoint: checkpoint.map(|name| Checkpoint { name, policy: Policy::RequireApproval, human_trial: false }),
             generates: None,

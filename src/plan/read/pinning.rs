@@ -152,10 +152,12 @@ impl Reader<'_> {
             }
             check.command_hash = self.pin_program(at.key("checks").item(index), check.invocation(), &declared);
         }
-        if let Some(worker) = &mut task.execution
-            && self.files.pins_workers()
-        {
-            let at = at.key("execution");
+        if !self.files.pins_workers() {
+            return;
+        }
+        for (field, execution) in [("execution", task.execution.as_mut()), ("review", task.review.as_deref_mut())] {
+            let Some(worker) = execution else { continue };
+            let at = at.key(field);
             worker.command_hash = self.pin_program(at, worker.invocation(), &declared);
             let packet: Vec<&RelPath> = worker.packet().collect();
             self.problems.check(at.key("input"), self.files.sendable(&packet));

@@ -20,7 +20,7 @@ use super::confine::{OwnSandbox, Place};
 use super::mask::Mask;
 use crate::error::Result;
 use crate::ledger::AgentReport;
-use crate::plan::{Adapter, Execution, Plan};
+use crate::plan::{Adapter, Execution, Plan, Task};
 
 /// Every agent gets these, so that it finds the user's home folder and its login there.
 pub(super) const HOME_VARIABLES: &[&str] = &["HOME", "USERPROFILE", "HOMEDRIVE", "HOMEPATH"];
@@ -109,7 +109,7 @@ pub fn key_variable(adapter: Adapter) -> Option<&'static str> {
 /// Records the project's settings for the plan's agents. Call this when a run is created, before any work.
 pub fn record_project_settings(plan: &Plan, folders: RunFolders) -> Result<()> {
     let mut seen = HashSet::new();
-    for execution in plan.tasks.iter().filter_map(|task| task.execution.as_ref()) {
+    for execution in plan.tasks.iter().flat_map(Task::executions) {
         if let Some(agent) = agent_of(execution.adapter)
             && seen.insert((execution.adapter, &execution.cwd, &execution.env, &execution.pass_env))
         {
@@ -123,7 +123,7 @@ pub fn record_project_settings(plan: &Plan, folders: RunFolders) -> Result<()> {
 pub(super) fn variables_from_user_settings(plan: &Plan) -> Vec<String> {
     let mut adapters = Vec::new();
     let mut names = Vec::new();
-    for execution in plan.tasks.iter().filter_map(|task| task.execution.as_ref()) {
+    for execution in plan.tasks.iter().flat_map(Task::executions) {
         if let Some(agent) = agent_of(execution.adapter)
             && !adapters.contains(&execution.adapter)
         {

@@ -24,7 +24,7 @@ pub struct OwnSandbox {
 
 impl OwnSandbox {
     /// Whether it starts a shell, and keeps that shell from writing. `run` runs a job unconfined.
-    pub(super) fn works(&self, agent: &Job, run: impl Fn(Job) -> JobResult) -> io::Result<bool> {
+    pub(in crate::runner) fn works(&self, agent: &Job, run: impl Fn(Job) -> JobResult) -> io::Result<bool> {
         let folder = new_temporary_folder()?;
         // The shell works out the answer, so a program that only repeats its arguments does not pass.
         let command = ["/bin/sh", "-c", "(: >written); echo started $((6 * 7))"];

@@ -55,7 +55,7 @@ pub(super) fn has_outside_cargo_target(workspace: &Workspace, task: &Task) -> bo
         let mut folders = CARGO_FOLDERS.iter().filter_map(|name| variable(name, program.env, program.pass_env));
         folders.any(|folder| is_outside(workspace, &folder))
     };
-    let worker = task.execution.iter().map(|worker| worker.invocation());
+    let worker = task.executions().map(|worker| worker.invocation());
     task.checks.iter().map(|check| check.invocation()).chain(worker).any(has_one)
 }
 

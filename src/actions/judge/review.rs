@@ -1,0 +1,127 @@
+//! Review: a second agent reads work that has passed its checks, in a tree whose changes are dropped.
+
+use super::super::blame::{TreeRecipe, Variation};
+use super::super::hidden::prepare_for_agent;
+use super::super::launch::{Assignment, job_for, place_job};
+use super::super::private::can_use_trees;
+use super::super::reader::RunReader;
+use super::super::verify_setup::Subject;
+use super::{judged_change, review_brief};
+use crate::error::{Error, Result};
+use crate::ledger::{Blob, Doubt, Judgement, Obstacle, Outcome, Receipt, Refusal, Review, ReviewVerdict, Run};
+use crate::plan::{Adapter, DoubtKind, Execution};
+use crate::runner::{JobResult, Lease, key_variable};
+
+/// How much of an answer is recorded and quoted. `logs` has the rest.
+const MOST_ANSWER_BYTES: usize = 4000;
+
+/// Adds the review to the judgement, if one is due.
+///
+/// It waits while other doubts stand, since that work is going back anyway. A person's approval covers only the
+/// doubts that they were shown, so work that they take is still reviewed before it arrives.
+pub(super) fn add_review(
+    reader: &RunReader,
+    run: &Run,
+    subject: &Subject,
+    judgement: &mut Judgement,
+    lease: &Lease,
+) -> Result<()> {
+    let task = &subject.task;
+    let attempt = run.attempt(subject.index).ok_or(Refusal::NotStarted)?;
+    let Some(reviewer) = &task.review else { return Ok(()) };
+    let is_settled = judgement.review.is_some() || judgement.doubts.iter().any(|doubt| doubt.kind == DoubtKind::Review);
+    if is_settled || task.allow.contains(&DoubtKind::Review) || !attempt.doubts_in(judgement).is_empty() {
+        return Ok(());
+    }
+    let mut doubt = |message| judgement.doubts.push(Doubt { kind: DoubtKind::Review, message });
+    let Some(change) = judged_change(reader, run, subject)? else {
+        doubt("The work could not be reviewed, because its change was not recorded.".to_owned());
+        return Ok(());
+    };
+    if let Err(why) = can_use_trees(reader) {
+        doubt(format!("The work could not be reviewed, because private trees are unavailable ({why})."));
+        return Ok(());
+    }
+
+    let brief = review_brief::brief(reader, task, attempt, &change, lease)?;
+    let result = run_reviewer(reader, run, subject, reviewer, &brief, lease)?;
+    require_a_hearing(&result, reviewer)?;
+    let review = read(result);
+    if let Some(message) = objection(&review) {
+        doubt(message);
+    }
+    judgement.review = Some(review);
+    Ok(())
+}
+
+fn run_reviewer(
+    reader: &RunReader,
+    run: &Run,
+    subject: &Subject,
+    reviewer: &Execution,
+    brief: &str,
+    lease: &Lease,
+) -> Result<JobResult> {
+    let mut execution = reviewer.clone();
+    if execution.adapter == Adapter::CodexExec {
+        // Codex obeys the tree's AGENTS.md, which the worker may have written.
+        execution.config.entry("project_doc_max_bytes".to_owned()).or_insert(0.into());
+    }
+    // No check runs in this tree, so it needs nothing that one would.
+    let mut task = prepare_for_agent(reader, run, &subject.task)?;
+    task.checks.clear();
+    let in_place = TreeRecipe::default();
+    let mut site = subject.recipe.as_ref().unwrap_or(&in_place).make(reader, &task, Variation::default())?;
+
+    let number = run.tasks[subject.index].attempts.len();
+    let assignment = Assignment { task: &task, execution: &execution, number, brief, brief_name: "review" };
+    let job = job_for(reader, &run.plan, &reader.project.workspace.scanner(), &assignment, lease)?;
+    let job = place_job(reader, job, &execution, &site)?;
+    Ok(site.run(job))
+}
+
+/// Fails if the reviewer had no chance to answer. That says nothing about the work, so it must cost it nothing.
+fn require_a_hearing(result: &JobResult, reviewer: &Execution) -> Result<()> {
+    if result.ending.was_stopped_by_nexus() {
+        return Err(Error::unavailable(format!("The reviewer {}.", result.ending.describe())));
+    }
+    let why = match result.agent.as_ref().and_then(|agent| agent.obstacle) {
+        None | Some(Obstacle::Approval) => return Ok(()),
+        Some(Obstacle::Authentication) => {
+            let key = key_variable(reviewer.adapter).unwrap_or("its API key");
+            format!("The reviewer could not authenticate. Set {key} and list it in its passEnv, or log the agent in.")
+        }
+        Some(Obstacle::Quota) => "The reviewer's quota is used up. Try again when it is renewed.".to_owned(),
+        Some(Obstacle::RateLimit) => "The reviewer is being rate-limited. Try again later.".to_owned(),
+    };
+    Err(Error::unavailable(why))
+}
+
+fn read(JobResult { ending, agent }: JobResult) -> Review {
+    // Output is inline until it is stored.
+    let mut answer = match (&agent, &ending.stdout.text) {
+        (Some(agent), _) => agent.last_message.clone().unwrap_or_default(),
+        (None, Blob::Text(printed)) => printed.trim().to_owned(),
+        (None, Blob::Sha256(_)) => String::new(),
+    };
+    let has_finished = Receipt::outcome_of(&ending, agent.as_ref(), &[]) == Outcome::Completed;
+    let verdict = if has_finished { ReviewVerdict::of_answer(&answer) } else { ReviewVerdict::Failed };
+    answer.truncate(answer.floor_char_boundary(MOST_ANSWER_BYTES));
+    Review { verdict, answer, ending, agent }
+}
+
+/// The sentence of the doubt that this review raises, if it does.
+fn objection(review: &Review) -> Option<String> {
+    let answer = Vec::from_iter(review.answer.split_whitespace()).join(" ");
+    let said = if answer.is_empty() { "It said nothing.".to_owned() } else { format!("It said: \"{answer}\"") };
+    let what = match review.verdict {
+        ReviewVerdict::Passed => return None,
+        ReviewVerdict::Objected => "objects".to_owned(),
+        ReviewVerdict::Unreadable => "gave no verdict that could be read".to_owned(),
+        ReviewVerdict::Failed => match review.agent.as_ref().and_then(|agent| agent.error.as_ref()) {
+            Some(error) if review.ending.stop.is_none() => format!("failed ({error})"),
+            Some(_) | None => format!("{} without a verdict", review.ending.describe()),
+        },
+    };
+    Some(format!("The reviewer {what}. {said}"))
+}
