@@ -2,20 +2,24 @@
 
 use std::collections::HashSet;
 
+use super::definitions::{self, Overlap};
 use super::line::{self, Line};
 
 /// The first words of lines that stand alone, so that each is wanted once.
 const LIST_WORDS: [&str; 11] =
     ["use", "mod", "pub", "import", "from", "export", "require", "using", "#include", "-", "*"];
-/// The words before the name of a function or a type.
-const DEFINING_WORDS: [&str; 8] = ["def", "fn", "func", "function", "class", "struct", "enum", "interface"];
 
 /// What a file's name says about its lines.
 #[derive(Clone, Copy, PartialEq)]
 pub enum TextKind {
     Code,
+    /// Plain text, in which `#` may begin a comment.
     Prose,
-    /// A changelog or a list of patterns, to which each side may add entries even if both created it.
+    /// Text with headings.
+    Document,
+    /// A document to which each side may add entries even if both created it.
+    Changelog,
+    /// A list of patterns, packages or names, to which each side may add entries even if both created it.
     Entries,
 }
 
@@ -23,15 +27,28 @@ impl TextKind {
     /// `name` is in lower case.
     pub fn of(name: &str) -> Self {
         let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
-        let is_prose = matches!(extension, "md" | "markdown" | "rst" | "txt" | "adoc");
-        let is_log = matches!(stem, "changelog" | "changes" | "history" | "news" | "authors" | "requirements");
-        let is_ignore_file = stem.is_empty() && extension.ends_with("ignore");
-        if is_ignore_file || is_log && (is_prose || extension.is_empty()) {
-            Self::Entries
-        } else if is_prose {
-            Self::Prose
-        } else {
-            Self::Code
+        let is_document = matches!(extension, "md" | "mdx" | "markdown" | "rst" | "adoc");
+        let is_text = is_document || matches!(extension, "txt" | "");
+        match stem {
+            "changelog" | "changes" | "history" | "news" if is_text => Self::Changelog,
+            "authors" | "requirements" if is_text => Self::Entries,
+            "" if extension.ends_with("ignore") => Self::Entries,
+            _ if is_document => Self::Document,
+            _ if extension == "txt" => Self::Prose,
+            _ => Self::Code,
+        }
+    }
+
+    pub fn has_headings(self) -> bool {
+        matches!(self, Self::Document | Self::Changelog)
+    }
+
+    /// Whether two insertions define the same names.
+    pub fn overlap(self, first: &[Line], second: &[Line]) -> Overlap {
+        match self {
+            Self::Code => definitions::in_code(first, second),
+            Self::Prose | Self::Entries => definitions::in_list(first, second),
+            Self::Document | Self::Changelog => Overlap::None,
         }
     }
 }
@@ -42,7 +59,7 @@ pub fn combine<'a>(first: &[Line<'a>], second: &[Line<'a>], kind: TextKind) -> O
     if let Some(lines) = overlay(first, second, kind) {
         return Some(lines);
     }
-    if kind == TextKind::Code && !definitions(first).is_disjoint(&definitions(second)) {
+    if kind.overlap(first, second) != Overlap::None {
         return None;
     }
     // An insertion that belongs to the code above or below it must stay next to that code.
@@ -54,18 +71,13 @@ pub fn combine<'a>(first: &[Line<'a>], second: &[Line<'a>], kind: TextKind) -> O
     Some([first, second].concat())
 }
 
-/// The lines of a file that both sides created. Two different programs do not make one, so this often fails.
-pub fn combine_new_files<'a>(first: &[Line<'a>], second: &[Line<'a>], kind: TextKind) -> Option<Vec<Line<'a>>> {
-    match kind {
-        TextKind::Entries => combine(first, second, kind),
-        TextKind::Code | TextKind::Prose => overlay(first, second, kind),
-    }
-}
-
 /// Joins insertions that are recognisably parts of one thing, with what they share once.
-fn overlay<'a>(first: &[Line<'a>], second: &[Line<'a>], kind: TextKind) -> Option<Vec<Line<'a>>> {
+pub fn overlay<'a>(first: &[Line<'a>], second: &[Line<'a>], kind: TextKind) -> Option<Vec<Line<'a>>> {
     if let Some(longer) = line::longer_version(first, second) {
         return Some(longer.to_vec());
+    }
+    if kind.overlap(first, second) == Overlap::DifferentLines {
+        return None;
     }
     let (prefix, suffix) = line::common_ends(first, second);
     let (through_first, shared_end) = first.split_at(first.len() - suffix);
@@ -85,7 +97,8 @@ fn overlay<'a>(first: &[Line<'a>], second: &[Line<'a>], kind: TextKind) -> Optio
 
 /// Whether these are all imports, all bullets or all patterns.
 fn is_one_list(lines: &[Line], kind: TextKind) -> bool {
-    if kind == TextKind::Entries && lines.iter().all(|it| line::has_words(it) && !it.trim_ascii().contains(&b' ')) {
+    let has_entries = matches!(kind, TextKind::Entries | TextKind::Changelog);
+    if has_entries && lines.iter().all(|it| line::has_words(it) && !it.trim_ascii().contains(&b' ')) {
         return true;
     }
     let indentation = &lines[0][..line::indentation(lines[0])];
@@ -96,18 +109,5 @@ fn is_one_list(lines: &[Line], kind: TextKind) -> bool {
 }
 
 fn starts_with_bullet(lines: &[Line]) -> bool {
-    line::first_filled(lines).is_some_and(|line| matches!(line.trim_ascii_start(), [b'-' | b'*' | b'+', b' ', ..]))
-}
-
-/// The outermost lines that begin a named function or type.
-fn definitions<'a>(lines: &[Line<'a>]) -> HashSet<Line<'a>> {
-    let outermost = lines.iter().filter(|it| !line::is_blank(it)).map(|it| line::indentation(it)).min();
-    let is_definition = |line: Line| {
-        let words = Vec::from_iter(line.trim_ascii().split(|&byte| byte == b' ').take(4));
-        words.windows(2).any(|pair| {
-            DEFINING_WORDS.iter().any(|word| word.as_bytes() == pair[0])
-                && pair[1].first().is_some_and(|&byte| line::is_word_byte(byte))
-        })
-    };
-    lines.iter().copied().filter(|it| Some(line::indentation(it)) == outermost && is_definition(it)).collect()
+    line::first_filled(lines).is_some_and(line::is_bullet)
 }

@@ -22,6 +22,39 @@ pub fn indentation(line: Line) -> usize {
     line.len() - line.trim_ascii_start().len()
 }
 
+pub fn least_indentation(lines: &[Line]) -> usize {
+    lines.iter().filter(|line| !is_blank(line)).map(|line| indentation(line)).min().unwrap_or(0)
+}
+
+pub fn is_bullet(line: Line) -> bool {
+    matches!(line.trim_ascii_start(), [b'-' | b'*' | b'+', b' ', ..])
+}
+
+pub fn split(text: &[u8]) -> Vec<Line<'_>> {
+    text.split_inclusive(|&byte| byte == b'\n').collect()
+}
+
+/// Joins lines, unless one that lacks its newline would run into the next.
+pub fn join(lines: Vec<Line>) -> Option<Vec<u8>> {
+    let are_apart = lines.iter().rev().skip(1).all(|line| line.ends_with(b"\n"));
+    if are_apart { Some(lines.concat()) } else { None }
+}
+
+/// The bytes that are no part of a quoted string, with their indexes.
+pub fn outside_quotes(line: Line<'_>) -> impl Iterator<Item = (usize, u8)> {
+    let mut open_quote = None;
+    let mut is_escaped = false;
+    line.iter().copied().enumerate().filter(move |&(_, byte)| {
+        match open_quote {
+            None if matches!(byte, b'"' | b'\'' | b'`') => open_quote = Some(byte),
+            None => return true,
+            Some(quote) if byte == quote && !is_escaped => open_quote = None,
+            Some(_) => is_escaped = byte == b'\\' && !is_escaped,
+        }
+        false
+    })
+}
+
 pub fn first_filled<'a>(lines: &[Line<'a>]) -> Option<Line<'a>> {
     lines.iter().copied().find(|line| !is_blank(line))
 }
@@ -59,6 +92,10 @@ pub fn longer_version<'s, 'a>(one: &'s [Line<'a>], other: &'s [Line<'a>]) -> Opt
 
 /// The share of their words that two lines have in common, from 0 to 1.
 pub fn similarity<'a>(one: Line<'a>, other: Line<'a>) -> f64 {
+    // The last item of a list gains a comma when another is appended, and may be a lone bracket.
+    if other.trim_ascii_end().strip_suffix(b",") == Some(one.trim_ascii_end()) {
+        return 1.0;
+    }
     let words = |line: Line<'a>| -> HashSet<&[u8]> {
         line.split(|&byte| byte == b'_' || !is_word_byte(byte)).filter(|word| !word.is_empty()).collect()
     };

@@ -2,10 +2,13 @@
 
 use std::collections::HashSet;
 
+use super::definitions::Overlap;
+use super::headings::{self, Heading};
 use super::insertions::{self, TextKind};
 use super::line::{self, Line};
 use super::regions::{Edit, Region, Side, regions};
-use super::{Sides, words};
+use super::sections::{self, Insertion};
+use super::{Sides, commas, words};
 
 /// A new line that is at least this similar to an old one is taken for an edit of it.
 const SAME_LINE_SIMILARITY: f64 = 0.5;
@@ -15,71 +18,94 @@ const MOST_COMPARED_BYTES: usize = 2000;
 /// The lines of the three texts.
 type Lines<'s, 'a> = Sides<&'s [Line<'a>]>;
 
+/// The three texts, and what is known of them.
+struct Texts<'s, 'a> {
+    lines: Lines<'s, 'a>,
+    kind: TextKind,
+    /// There are none unless the kind has headings.
+    headings: Sides<Vec<Heading<'a>>>,
+}
+
 /// What `git merge-file` gives, if it finds no conflict.
 pub fn merge_as_git(texts: Sides<&[u8]>) -> Option<Vec<u8>> {
-    merge_with(texts, |_, _| None)
+    merge_with(texts, TextKind::Code, |_, _| None)
 }
 
 /// Like git's `union` driver, it keeps the lines of both sides wherever they conflict.
-pub fn merge_as_union(texts: Sides<&[u8]>) -> Option<Vec<u8>> {
-    merge_with(texts, |region, lines| {
-        let Sides { first, second, .. } = region.of(lines);
-        resolve(region, lines, TextKind::Entries).or_else(|| Some([first, second].concat().concat()))
+pub fn merge_as_union(texts: Sides<&[u8]>, kind: TextKind) -> Option<Vec<u8>> {
+    let kind = if kind.has_headings() { TextKind::Changelog } else { TextKind::Entries };
+    merge_with(texts, kind, |region, texts| {
+        let Sides { first, second, .. } = region.of(texts.lines);
+        resolve(region, texts).or_else(|| Some([first, second].concat().concat()))
     })
 }
 
 /// Merges by all the rules.
 pub fn merge(texts: Sides<&[u8]>, kind: TextKind) -> Option<Vec<u8>> {
-    merge_with(texts, |region, lines| resolve(region, lines, kind))
+    let merged = merge_with(texts, kind, resolve)?;
+    // The sides may have put one new heading in two places.
+    if kind.has_headings() && headings::is_any_doubled(&merged, texts.first, texts.second) {
+        return None;
+    }
+    Some(merged)
 }
 
 /// Merges a file that both sides created, so that its base is empty.
+/// Two different programs do not make one, so this often fails.
 pub fn merge_new_file(texts: Sides<&[u8]>, kind: TextKind) -> Option<Vec<u8>> {
-    merge_with(texts, |_, lines| whole_lines(insertions::combine_new_files(lines.first, lines.second, kind)?))
+    merge_with(texts, kind, |region, texts| {
+        let overlaid = || insertions::overlay(texts.lines.first, texts.lines.second, kind);
+        match kind {
+            TextKind::Changelog | TextKind::Entries => combine_insertions(&region, texts),
+            TextKind::Document => overlaid().and_then(|_| combine_insertions(&region, texts)),
+            TextKind::Code | TextKind::Prose => line::join(overlaid()?),
+        }
+    })
 }
 
 /// `resolve` is given each region in which git would report a conflict.
-fn merge_with(texts: Sides<&[u8]>, resolve: impl Fn(Region, Lines) -> Option<Vec<u8>>) -> Option<Vec<u8>> {
-    let lines = texts.map(|text| Vec::from_iter(text.split_inclusive(|&byte| byte == b'\n')));
+fn merge_with(
+    texts: Sides<&[u8]>,
+    kind: TextKind,
+    resolve: impl Fn(Region, &Texts) -> Option<Vec<u8>>,
+) -> Option<Vec<u8>> {
+    let lines = texts.map(line::split);
     let lines = lines.as_ref().map(Vec::as_slice);
+    let headings = lines.map(|lines| if kind.has_headings() { headings::find(lines) } else { Vec::new() });
+    let texts = Texts { lines, kind, headings };
     let mut merged = Vec::new();
     for region in regions(lines) {
         match region.of(lines).trivial() {
             Some(lines) => merged.extend(lines.concat()),
-            None => merged.extend(resolve(region, lines)?),
+            None => merged.extend(resolve(region, &texts)?),
         }
     }
     Some(merged)
 }
 
-/// Joins lines, unless one that lacks its newline would run into the next.
-fn whole_lines(lines: Vec<Line>) -> Option<Vec<u8>> {
-    let are_apart = lines.iter().rev().skip(1).all(|line| line.ends_with(b"\n"));
-    if are_apart { Some(lines.concat()) } else { None }
-}
-
 /// Merges a region in which the sides' edits touch or overlap.
-fn resolve(mut region: Region, lines: Lines, kind: TextKind) -> Option<Vec<u8>> {
+fn resolve(mut region: Region, texts: &Texts) -> Option<Vec<u8>> {
+    let Texts { lines, kind, .. } = *texts;
     region.edits = region.edits.into_iter().flat_map(|edit| line_by_line(edit, lines)).collect();
     let parts = region.split();
-    if adds_a_line_twice(&parts, lines) {
+    if adds_a_thing_twice(&parts, texts) || changes_heading_of_insertion(&parts, texts) {
         return None;
     }
     if kind == TextKind::Code && parts.windows(2).any(|pair| depend_on_each_other(&pair[0], &pair[1], lines)) {
         return None;
     }
-    let texts = parts.iter().map(|part| resolve_part(part, lines, kind)).collect::<Option<Vec<_>>>()?;
-    whole_lines(texts.iter().map(Vec::as_slice).filter(|text| !text.is_empty()).collect())
+    let merged = parts.iter().map(|part| resolve_part(part, texts)).collect::<Option<Vec<_>>>()?;
+    line::join(merged.iter().map(Vec::as_slice).filter(|text| !text.is_empty()).collect())
 }
 
 /// Merges edits that overlap, or that insert at the very same place.
-fn resolve_part(part: &Region, lines: Lines, kind: TextKind) -> Option<Vec<u8>> {
-    let sides = part.of(lines);
+fn resolve_part(part: &Region, texts: &Texts) -> Option<Vec<u8>> {
+    let sides = part.of(texts.lines);
     if let Some(lines) = sides.trivial() {
         return Some(lines.concat());
     }
     if sides.base.is_empty() {
-        return whole_lines(insertions::combine(sides.first, sides.second, kind)?);
+        return combine_insertions(part, texts);
     }
     if part.edits.iter().all(Edit::is_deletion) {
         return Some(Vec::new());
@@ -98,6 +124,43 @@ fn resolve_part(part: &Region, lines: Lines, kind: TextKind) -> Option<Vec<u8>> 
         return None;
     }
     words::merge(sides.map(|lines| lines.concat()).as_ref().map(Vec::as_slice))
+}
+
+/// Merges a part in which both sides only inserted.
+fn combine_insertions(part: &Region, texts: &Texts) -> Option<Vec<u8>> {
+    let insertion = |side: Side| Insertion {
+        document: texts.lines.of(side),
+        headings: texts.headings.as_ref().of(side),
+        range: part.ranges.clone().of(side),
+    };
+    let Sides { first, second, .. } = part.of(texts.lines);
+    match texts.kind {
+        TextKind::Code => commas::combine(texts.lines, &part.ranges),
+        TextKind::Prose | TextKind::Entries => line::join(insertions::combine(first, second, texts.kind)?),
+        TextKind::Document | TextKind::Changelog => {
+            line::join(sections::combine(&insertion(Side::First), &insertion(Side::Second), texts.kind)?)
+        }
+    }
+}
+
+/// Whether one side inserted text just below a heading that only the other side added, renamed or deleted.
+fn changes_heading_of_insertion(parts: &[Region], texts: &Texts) -> bool {
+    let mut titles: Sides<Option<&[u8]>> = Sides { base: None, first: None, second: None };
+    for part in parts {
+        let first = headings::within(&texts.headings.first, &part.ranges.first);
+        let second = headings::within(&texts.headings.second, &part.ranges.second);
+        for edit in part.edits.iter().filter(|edit| edit.is_insertion()) {
+            let own = if edit.side == Side::First { first } else { second };
+            let end = own.first().map_or(edit.new.end, |heading| heading.lines.start);
+            let has_text = (edit.new.start..end).any(|index| line::has_words(texts.lines.of(edit.side)[index]));
+            if has_text && titles.first != titles.second {
+                return true;
+            }
+        }
+        titles.first = first.last().map(|heading| heading.title).or(titles.first);
+        titles.second = second.last().map(|heading| heading.title).or(titles.second);
+    }
+    false
 }
 
 /// Whether one side's insertion seems to belong to the neighbouring lines, which the other side deleted or indented.
@@ -124,13 +187,21 @@ fn depend_on_each_other(above: &Region, below: &Region, lines: Lines) -> bool {
     false
 }
 
-/// Whether both sides added the same line in different parts, which means that the parts are wrongly lined up.
-fn adds_a_line_twice(parts: &[Region], lines: Lines) -> bool {
-    let only_by = |side: Side| -> HashSet<Line> {
-        let own = parts.iter().filter(|part| !part.edits.is_empty() && part.edits.iter().all(|edit| edit.side == side));
-        own.flat_map(|part| part.of(lines).of(side)).copied().filter(|it| line::has_words(it)).collect()
+/// Whether both sides added the same line or inserted the same definition, but in different parts.
+/// That means that the parts are wrongly lined up.
+fn adds_a_thing_twice(parts: &[Region], texts: &Texts) -> bool {
+    let only_by = |side: Side, is_counted: fn(&Edit) -> bool| -> Vec<Line> {
+        let is_own = |edit: &Edit| edit.side == side && is_counted(edit);
+        let own = parts.iter().filter(|part| !part.edits.is_empty() && part.edits.iter().all(is_own));
+        own.flat_map(|part| part.of(texts.lines).of(side)).copied().collect()
     };
-    !only_by(Side::First).is_disjoint(&only_by(Side::Second))
+    let added_first: HashSet<Line> = only_by(Side::First, |_| true).into_iter().collect();
+    if only_by(Side::Second, |_| true).iter().any(|it| line::has_words(it) && added_first.contains(it)) {
+        return true;
+    }
+    let inserted_first = only_by(Side::First, Edit::is_insertion);
+    let inserted_second = only_by(Side::Second, Edit::is_insertion);
+    texts.kind.overlap(&inserted_first, &inserted_second) != Overlap::None
 }
 
 /// Cuts a replacement into edits of single lines, as far as the lines at its ends resemble each other.

@@ -2,12 +2,16 @@
 //!
 //! A merge gives the whole merged file or nothing, so no conflict marker is ever made.
 
+mod commas;
+mod definitions;
 mod encoding;
+mod headings;
 mod insertions;
 mod keyed;
 mod line;
 mod lines;
 mod regions;
+mod sections;
 mod similarity;
 #[cfg(test)]
 mod tests;
@@ -122,7 +126,7 @@ impl File<'_> {
         let merged = match format.filter(|format| format.can_merge(texts)) {
             Some(format) => format.merge(texts),
             None if as_git.is_some() => return as_git,
-            None if self.driver == Driver::Union => lines::merge_as_union(texts),
+            None if self.driver == Driver::Union => lines::merge_as_union(texts, TextKind::of(&name)),
             None if self.is_new => lines::merge_new_file(texts, TextKind::of(&name)),
             None => lines::merge(texts, TextKind::of(&name)),
         };

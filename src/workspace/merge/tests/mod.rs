@@ -1,5 +1,6 @@
 //! Merging contents.
 
+mod insertions;
 mod keyed;
 mod properties;
 mod text;
