@@ -57,12 +57,10 @@ pub enum Command {
         retry_safe: bool,
     },
     Run,
+    RunAllowingStrays,
     Status(Option<TaskId>),
     UatPage,
-    Verify {
-        task: TaskId,
-        allow_stray: bool,
-    },
+    Verify(TaskId),
     Widen(TaskId),
 }
 
@@ -120,10 +118,11 @@ impl Command {
                 .option("reason", RELEASE_REASON)
                 .flag("retry-safe", *retry_safe),
             Self::Run => Words::new("run", None),
+            Self::RunAllowingStrays => Words::new("run", None).flag("allow-stray", true),
             Self::Status(task) => Words::new("status", task),
             Self::Widen(task) => Words::new("amend", None).option("widen", task.as_str()),
             Self::UatPage => Words::new("uat page", None),
-            Self::Verify { task, allow_stray } => Words::new("verify", task).flag("allow-stray", *allow_stray),
+            Self::Verify(task) => Words::new("verify", task),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::reader::{RunReader, position};
 use super::transaction::{FirstTransition, Preparation, SharedPaths, Transaction};
 use super::verify::verify;
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Blob, Phase, Refusal, Run, Stale};
+use crate::ledger::{Attempt, Blob, Phase, Refusal, Run, Stale};
 use crate::plan::json::compact;
 use crate::plan::{Digest, MAX_LIST_BYTES, Plan, RelPath, TaskId};
 use crate::sys;
@@ -101,7 +101,7 @@ pub fn approve(reader: &RunReader, task: &TaskId, note: Option<&str>) -> Result<
     let note = note.map(|note| statement("note", Some(note))).transpose()?;
     finish_publishing(reader)?;
     let (run, index) = reader.load_task(task)?;
-    if run.phase(index) == Some(Phase::Doubted) {
+    if run.attempt(index).is_some_and(Attempt::has_doubts_to_waive) {
         Transaction::new(reader, task)
             .apply(|run, context| run.waive_doubts(context.task, note.clone(), context.now))?;
         return Ok(verify(reader, task, Executor::new(reader).verify_options(true))?.run);

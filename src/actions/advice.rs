@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::command::{Command, Locator, Suggestion, next_fields};
 use crate::error::Error;
+use crate::ledger::Place;
 use crate::ledger::{Action, BackendKind, Decision, Fault, GateFinding, Liveness, Mark, Phase, Question, Refusal};
 use crate::ledger::{GateRecord, Run, Situation, Stale, Step, Strays, Tally, Verdict, Wait, named};
 use crate::plan::json::compact;
@@ -74,7 +75,13 @@ impl<'a> Advisor<'a> {
         liveness: Liveness,
         situation: &Situation,
     ) -> Advice {
-        if let Refusal::WrongAttempt | Refusal::WrongBackend = refusal
+        if let Refusal::WrongAttempt = refusal
+            && let Some(attempt) = self.run.attempt(task)
+        {
+            return self
+                .advise(format!("Its current attempt is {}.", attempt.id), Command::Status(Some(self.id(task))));
+        }
+        if let Refusal::WrongBackend = refusal
             && let Some(attempt) = self.run.attempt(task)
         {
             return Advice::only(format!(
@@ -88,7 +95,7 @@ impl<'a> Advisor<'a> {
                 return Advice::only("Mend that and try again; nothing was recorded.");
             }
             Refusal::Strays(strays) => return self.on_strays(task, strays),
-            Refusal::Conflict(paths) => Step::Ask(Decision::Resolve(paths.clone())),
+            Refusal::Conflict(_) => return self.after_conflict(task, liveness, situation),
             Refusal::ChangedSinceReceipt(paths) => Step::Ask(Decision::AnswerForChanges(paths.clone())),
             Refusal::Stale(stale) if let Stale::Resources(paths) = stale.root() => {
                 Step::Ask(Decision::Repin(paths.clone()))
@@ -96,6 +103,23 @@ impl<'a> Advisor<'a> {
             _ => self.run.next_step(task, liveness, situation),
         };
         self.on_step(task, &step, situation)
+    }
+
+    /// The same step that `status` gives. Overwriting is only mentioned, because it takes edits out of the project.
+    fn after_conflict(&self, task: usize, liveness: Liveness, situation: &Situation) -> Advice {
+        let step = self.run.next_step(task, liveness, situation);
+        let advice = self.on_step(task, &step, situation);
+        if matches!(step, Step::Ask(Decision::Resolve(_))) {
+            return advice;
+        }
+        Advice { why: format!("{} {}", advice.why, self.about_force(task)), next: advice.next }
+    }
+
+    fn about_force(&self, task: usize) -> String {
+        format!(
+            "Or replace those files whole with {}.",
+            self.suggest(Command::Apply { task: self.id(task), force: true })
+        )
     }
 
     fn on_action(&self, task: usize, action: Action, situation: &Situation) -> Advice {
@@ -110,7 +134,7 @@ impl<'a> Advisor<'a> {
             }
             Action::Settle => self.advise("It was cut short, and is proved stopped.", self.done_or(task, Command::Run)),
             Action::Verify => {
-                let verify = Command::Verify { task: id, allow_stray: false };
+                let verify = self.verifying_command(task);
                 self.advise("It is complete, and has not been verified.", self.done_or(task, verify))
             }
             Action::Repeat => {
@@ -134,7 +158,14 @@ impl<'a> Advisor<'a> {
         match wait {
             Wait::Host => {
                 let host = self.run.attempt(task).map_or("", |attempt| &attempt.backend.id);
-                self.advise(format!("Claimed by {host}."), self.done(task))
+                let mut why = format!("Claimed by {host}.");
+                if !self.run.open_doubts(task).is_empty() {
+                    let approve = self.suggest(Command::Approve(self.id(task)));
+                    why += &format!(
+                        " It was doubted, and is to be mended or explained. To take it as it is, hand it in again, and then a person gives {approve}."
+                    );
+                }
+                self.advise(why, self.done(task))
             }
             Wait::Process => self.advise("Its worker or its checks are running.", Command::FollowLogs(self.id(task))),
             Wait::Dependency(other) => Advice::only(format!("Waits for {other} to be accepted.")),
@@ -165,9 +196,10 @@ impl<'a> Advisor<'a> {
             Decision::Resolve(paths) => {
                 let paths = named(paths);
                 let why = format!(
-                    "{paths} changed in the project meanwhile, and the work cannot be merged with that. nexus diff shows it. Have it done again with nexus reject, or keep its version."
+                    "{paths} changed in the project meanwhile, and the work cannot be merged with that. nexus diff shows it. Have it done again, which keeps both. {}",
+                    self.about_force(task)
                 );
-                self.advise(why, Command::Apply { task: id, force: true })
+                self.advise(why, Command::Reject { task: id, note: "Fit it in with the project as it is now." })
             }
             Decision::MendWrite(error) => {
                 let why = format!("It passed, but could not be written into the project. {error} Mend that first.");
@@ -190,14 +222,14 @@ impl<'a> Advisor<'a> {
                 let diff = project.command_line(format_args!("diff {run} {id}"));
                 let reject = self.suggest(Command::Reject { task: id.clone(), note: "WHAT TO MEND" });
                 let why = format!(
-                    "{} Read {diff}. Take the work as it is, or send it back with {reject}.",
+                    "{} Read {diff}. Take the work as it is, or send it back with {reject}. A task's allow field lists doubts that are intended.",
                     self.trouble(task)
                 );
                 self.advise(why, Command::Approve(id))
             }
             Decision::Repair => {
                 let why = format!("{} Mend the files, or send it back with nexus reject.", self.trouble(task));
-                self.advise(why, Command::Verify { task: id, allow_stray: false })
+                self.advise(why, self.verifying_command(task))
             }
             Decision::Restore(refusal) => {
                 let why = format!(
@@ -255,7 +287,13 @@ impl<'a> Advisor<'a> {
             Strays::Files(_) => ABOUT_STRAYS,
             Strays::Unknown(_) => "A person can let the work be judged without that.",
         };
-        self.advise(why, Command::Verify { task: self.id(task), allow_stray: true })
+        // `verify` could allow them too, but it would pass the work without looking for doubts.
+        let command = if self.is_by_host(task) {
+            Command::Done { task: self.id(task), attempt: self.short_attempt_id(task), allow_stray: true }
+        } else {
+            Command::RunAllowingStrays
+        };
+        self.advise(why, command)
     }
 
     fn why_not_cleared(&self, task: usize) -> String {
@@ -383,10 +421,23 @@ impl<'a> Advisor<'a> {
         }
     }
 
+    /// `verify` does not look for doubts, so it is not for work that has some, or that was applied by hand.
+    fn verifying_command(&self, task: usize) -> Command {
+        let is_applied = self.run.attempt(task).is_some_and(|it| it.place == Place::Applied && it.is_to_be_judged());
+        if is_applied || !self.run.open_doubts(task).is_empty() {
+            self.done_or(task, Command::Run)
+        } else {
+            Command::Verify(self.id(task))
+        }
+    }
+
     /// `done` takes a host's attempt on from anywhere. A worker's attempt needs `otherwise`.
     fn done_or(&self, task: usize, otherwise: Command) -> Command {
-        let by_host = self.run.attempt(task).is_some_and(|attempt| attempt.backend.kind == BackendKind::Host);
-        if by_host { self.done(task) } else { otherwise }
+        if self.is_by_host(task) { self.done(task) } else { otherwise }
+    }
+
+    fn is_by_host(&self, task: usize) -> bool {
+        self.run.attempt(task).is_some_and(|attempt| attempt.backend.kind == BackendKind::Host)
     }
 
     fn done(&self, task: usize) -> Command {

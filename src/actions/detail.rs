@@ -11,7 +11,7 @@ use super::run_state::{RunState, inspect_fully, inspect_task};
 use super::status::{StatusReport, TaskStatus, gate_output, status_of_run, status_of_task};
 use crate::ecosystem::TestCounts;
 use crate::error::Result;
-use crate::ledger::{Approval, Attempt, Ending, Outcome, Place, State, Status, Time, Verification};
+use crate::ledger::{Approval, Attempt, Doubt, Ending, Outcome, Place, State, Status, Time, Verification};
 use crate::ledger::{Judgement, Waiver};
 use crate::plan::{CheckId, Digest, Plan, RelPath, RunId, Task, TaskId};
 
@@ -29,6 +29,9 @@ pub struct TaskDetail {
     pub flaky: Option<CheckId>,
     pub attempts: Vec<AttemptDetail>,
     pub approvals: Vec<Approval>,
+    /// The doubts in spite of which a person let work of the task into the project.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub approved_doubts: Vec<Doubt>,
     /// Why its last attempt, or the gate, did not pass.
     pub failure: Option<FailureText>,
 }
@@ -145,6 +148,7 @@ impl Describer<'_> {
         } else {
             record.attempts.last().and_then(|attempt| self.reader.failure(attempt))
         };
+        let in_project = record.attempts.iter().filter(|attempt| attempt.place.in_project());
         TaskDetail {
             run_id: run.id.clone(),
             status,
@@ -153,6 +157,7 @@ impl Describer<'_> {
             flaky: run.flaky_check(index).cloned(),
             attempts: record.attempts.iter().map(|attempt| self.attempt(attempt)).collect(),
             approvals: record.approvals.clone(),
+            approved_doubts: in_project.flat_map(Attempt::waived_doubts).cloned().collect(),
             failure,
         }
     }

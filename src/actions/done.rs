@@ -14,7 +14,7 @@ use super::private::{later_edits, rescue_if_gone, save_claimed_work};
 use super::reader::{FailureText, RunReader};
 use super::run_state::{RunState, inspect_for_action, inspect_ledger};
 use super::status::left_out;
-use super::transaction::FirstTransition;
+use super::transaction::{FirstTransition, Transaction};
 use super::verify::verify_after;
 use crate::command::{Command, Suggestion, next_fields};
 use crate::error::{Error, Result};
@@ -27,6 +27,8 @@ use crate::workspace::Depth;
 
 /// How often a call looks whether an earlier one is still running the checks.
 const POLL: Duration = Duration::from_millis(25);
+/// What is recorded of work that is handed in without a summary.
+pub(super) const NO_SUMMARY: &str = "Done.";
 const MOST_LATER_EDITS: usize = 10;
 const MOST_NEW_FILES: usize = 10;
 
@@ -107,7 +109,7 @@ pub fn done(
 }
 
 fn hand_in(reader: &RunReader, task: &TaskId, prefix: &str, summary: Option<&str>, allow_stray: bool) -> Result<Done> {
-    let summary = statement("summary", Some(summary.unwrap_or("Done.")))?;
+    let summary = statement("summary", Some(summary.unwrap_or(NO_SUMMARY)))?;
     let (run, index) = reader.load_task(task)?;
     let attempt = reader.attempt_by_prefix(&run, index, prefix)?;
     if attempt.backend.kind == BackendKind::Process {
@@ -115,6 +117,11 @@ fn hand_in(reader: &RunReader, task: &TaskId, prefix: &str, summary: Option<&str
     }
     let executor = Executor::new(reader).for_host(attempt.backend.clone()).allowing_strays(allow_stray);
     let mut driver = Driver::new(Goal::Done, &run);
+
+    if is_current(&run, index, attempt) && attempt.phase() == Phase::Doubted && summary != NO_SUMMARY {
+        Transaction::new(reader, task)
+            .apply(|run, context| run.explain_doubts(context.task, attempt.id, summary.clone(), context.now))?;
+    }
 
     if is_current(&run, index, attempt) && matches!(attempt.phase(), Phase::Working | Phase::Blocked) {
         require_tree(reader, &run, index, attempt)?;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::advice::Advice;
+use super::done::NO_SUMMARY;
 use super::hidden::is_visible;
 use super::project::Project;
 use super::reader::RunReader;
@@ -36,6 +37,9 @@ pub struct TaskStatus {
     /// Why its pass does not count until a person approves it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<Doubt>,
+    /// What its worker said of the doubted work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub explanation: Option<String>,
     /// Whether its checks fail without its work.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
@@ -132,9 +136,17 @@ pub(super) fn status_of_task(reader: &RunReader, state: &RunState, task: usize) 
         state: state.state(task),
         advice,
         left_out: left_out(reader, &state.run, task),
-        doubts: state.run.standing_doubts(task).to_vec(),
+        doubts: state.run.open_doubts(task).to_vec(),
+        explanation: explanation(&state.run, task),
         proof: state.run.proof(task),
     }
+}
+
+fn explanation(run: &Run, task: usize) -> Option<String> {
+    if run.open_doubts(task).is_empty() {
+        return None;
+    }
+    run.summaries(task).find(|&summary| summary != NO_SUMMARY).map(str::to_owned)
 }
 
 /// The first few of [`all_left_out`].
@@ -227,12 +239,20 @@ fn shortened(statuses: impl Iterator<Item = TaskStatus>) -> Vec<TaskStatus> {
         if bytes >= SHOWN_BYTES {
             break;
         }
-        let why = &mut status.advice.why;
-        if why.len() > LONGEST_REASON {
-            why.replace_range(why.floor_char_boundary(LONGEST_REASON).., "...");
+        shorten(&mut status.advice.why);
+        if let Some(explanation) = &mut status.explanation {
+            shorten(explanation);
+            bytes += explanation.len();
         }
+        bytes += status.doubts.iter().map(|doubt| doubt.message.len()).sum::<usize>();
         bytes += BYTES_PER_TASK + status.task_id.as_str().len() + status.advice.sentence().len();
         shown.push(status);
     }
     shown
+}
+
+fn shorten(text: &mut String) {
+    if text.len() > LONGEST_REASON {
+        text.replace_range(text.floor_char_boundary(LONGEST_REASON).., "...");
+    }
 }

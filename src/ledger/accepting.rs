@@ -74,6 +74,7 @@ impl Run {
         situation: &Situation,
         now: Time,
     ) -> Result<(), Refusal> {
+        ensure(self.open_doubts(task).is_empty(), Refusal::NotHandedInAgain)?;
         ensure(self.task(task).needs_approval(), Refusal::NoCheckpoint)?;
         self.require_current_pass(task, situation)?;
         self.require_trial(task, situation)?;

@@ -1,13 +1,18 @@
 //! Passing is not enough where the worker could edit what judges it. A pass may carry doubts, and has a proof or not.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use super::refusal::ensure;
-use super::{Attempt, Phase, Place, Refusal, Review, Run, Status, Time};
+use super::{Attempt, Outcome, Phase, Place, Refusal, Report, Review, Run, Status, Time};
 use crate::plan::json::is_default;
 use crate::plan::{Digest, DoubtKind};
+
+/// What is added to a doubt that one attempt has left to the next.
+const LEFT_BEHIND: &str = " That was in an earlier attempt, whose edits were left in the project.";
 
 /// What was found out about work that has passed its checks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -83,9 +88,32 @@ impl Attempt {
         if is_waived { &[] } else { &judgement.doubts }
     }
 
-    /// Whether its work is still to be judged when it passes. What a person has taken over is theirs.
+    /// What its host or its agent said of the finished work, the latest first. A plain command says nothing.
+    fn own_words(&self) -> Vec<&str> {
+        if let Some(receipt) = self.receipt() {
+            return receipt.agent.iter().filter_map(|agent| agent.last_message.as_deref()).collect();
+        }
+        let finished = self.reports.iter().rev().filter(|report| report.outcome == Outcome::Completed);
+        finished.map(|report| report.summary.as_str()).collect()
+    }
+
+    /// The doubts in spite of which a person took its work.
+    pub fn waived_doubts(&self) -> &[Doubt] {
+        match self.judgement() {
+            Some(judgement) if self.doubts_in(judgement).is_empty() => &judgement.doubts,
+            Some(_) | None => &[],
+        }
+    }
+
+    /// Whether its work is still to be judged when it passes. Applying work by hand only moves it, and approves nothing.
     pub fn is_to_be_judged(&self) -> bool {
-        !self.is_taken_over()
+        !self.was_accepted() && self.place != Place::Published
+    }
+
+    /// Whether a person can take its work as it is. Doubted work that was applied need not be checked first.
+    pub fn has_doubts_to_waive(&self) -> bool {
+        let has_doubts = self.is_to_be_judged() && !self.doubts().is_empty();
+        has_doubts && matches!(self.phase(), Phase::Doubted | Phase::Completed)
     }
 
     /// Whether it has been published on a condition that its checks have yet to meet in the project.
@@ -102,6 +130,74 @@ impl Run {
     /// The doubts for which the task's work is held back.
     pub fn standing_doubts(&self, task: usize) -> &[Doubt] {
         self.attempt(task).filter(|attempt| attempt.phase() == Phase::Doubted).map_or(&[], Attempt::doubts)
+    }
+
+    /// The task's attempts since its work was last published or accepted, the latest first.
+    fn attempts_to_be_judged(&self, task: usize) -> impl Iterator<Item = &Attempt> {
+        self.tasks[task].attempts.iter().rev().take_while(|attempt| attempt.is_to_be_judged())
+    }
+
+    /// The doubts of the task's last judgement, whatever has been done with the work since.
+    /// Only a person's approval or a later judgement ends them.
+    pub fn open_doubts(&self, task: usize) -> &[Doubt] {
+        self.attempts_to_be_judged(task).find(|attempt| attempt.judgement().is_some()).map_or(&[], Attempt::doubts)
+    }
+
+    /// Adds the earlier doubts that a new judgement was in no position to clear.
+    pub(super) fn keep_unanswered_doubts(&self, task: usize, judgement: &mut Judgement) {
+        for doubt in [self.doubts_not_retried(task, judgement), self.doubts_left_in_project(task)].concat() {
+            let is_known = judgement.doubts.iter().any(|known| known.kind == doubt.kind);
+            if !is_known && !self.task(task).allow.contains(&doubt.kind) {
+                judgement.doubts.push(doubt);
+            }
+        }
+    }
+
+    /// What the old files showed of this very work, if they could not be tried this time, as after an amendment.
+    fn doubts_not_retried(&self, task: usize, judgement: &Judgement) -> Vec<Doubt> {
+        let last = self.attempts_to_be_judged(task).find_map(Attempt::judgement);
+        if judgement.proof.is_some() || last.is_none_or(|last| last.work != judgement.work) {
+            return Vec::new();
+        }
+        let needs_old_files = |doubt: &&Doubt| matches!(doubt.kind, DoubtKind::ChangedTests | DoubtKind::LostTests);
+        self.open_doubts(task).iter().filter(needs_old_files).cloned().collect()
+    }
+
+    /// The doubts about earlier edits in the project. New work starts from those edits, so judging it cannot see them.
+    fn doubts_left_in_project(&self, task: usize) -> Vec<Doubt> {
+        let mut in_project = HashSet::new();
+        let mut judged = HashSet::from([self.attempt(task).map(Attempt::work_id)]);
+        let mut doubts = Vec::new();
+        for attempt in self.attempts_to_be_judged(task) {
+            let work = attempt.work_id();
+            if attempt.place.was_edited_in_place() {
+                in_project.insert(work);
+            }
+            // Of the attempts that share a change, only the latest to be judged speaks for it.
+            if !in_project.contains(&work) || attempt.judgement().is_none() || !judged.insert(Some(work)) {
+                continue;
+            }
+            for doubt in attempt.doubts().iter().filter(|doubt| doubt.kind != DoubtKind::NoChange) {
+                let seen = doubt.message.trim_end_matches(LEFT_BEHIND);
+                doubts.push(Doubt { kind: doubt.kind, message: format!("{seen}{LEFT_BEHIND}") });
+            }
+        }
+        doubts
+    }
+
+    /// What the worker has said of the work that is to be judged, the latest first.
+    pub fn summaries(&self, task: usize) -> impl Iterator<Item = &str> {
+        self.attempts_to_be_judged(task).flat_map(Attempt::own_words)
+    }
+
+    /// Takes a host's explanation of work that it had handed in already.
+    pub fn explain_doubts(&mut self, task: usize, attempt: Uuid, summary: String, now: Time) -> Result<(), Refusal> {
+        ensure(self.attempt(task).is_some_and(|current| current.id == attempt), Refusal::WrongAttempt)?;
+        if self.summaries(task).next() != Some(summary.as_str()) {
+            let report = Report { at: now, outcome: Outcome::Completed, summary, exit_code: None };
+            self.attempt_mut(task).reports.push(report);
+        }
+        Ok(())
     }
 
     /// The proof of the task's work, while that has a pass.
@@ -127,7 +223,7 @@ impl Run {
     /// Takes doubted work as it is. Its checks then run once more, on the project as it is by then.
     pub fn waive_doubts(&mut self, task: usize, note: Option<String>, now: Time) -> Result<(), Refusal> {
         let attempt = self.attempt(task).ok_or(Refusal::NotStarted)?;
-        ensure(attempt.phase() == Phase::Doubted, Refusal::NoCheckpoint)?;
+        ensure(attempt.has_doubts_to_waive(), Refusal::NoCheckpoint)?;
         let judgement = attempt.judgement().ok_or(Refusal::NoCheckpoint)?;
         let doubts = judgement.doubts.iter().map(|doubt| doubt.kind).collect();
         let waiver = Waiver { at: now, work: judgement.work, doubts, note };

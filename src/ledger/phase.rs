@@ -90,7 +90,7 @@ impl Attempt {
             Status::Ambiguous => Phase::ChecksCutShort,
             Status::Failed if verification.disturbed => Phase::AwaitingRepeat,
             Status::Failed => Phase::ChecksFailed,
-            Status::Passed if !self.doubts().is_empty() && !self.is_taken_over() => Phase::Doubted,
+            Status::Passed if !self.doubts().is_empty() && self.is_to_be_judged() => Phase::Doubted,
             Status::Passed if self.place.in_project() => Phase::Passed,
             Status::Passed => Phase::Unpublished,
         }

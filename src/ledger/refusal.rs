@@ -75,6 +75,8 @@ pub enum Refusal {
     NoPass,
     #[error("The work has passed its checks with doubts, which only a person can waive.")]
     Doubted,
+    #[error("The doubted work cannot be approved until it has been handed in again and has passed.")]
+    NotHandedInAgain,
     #[error("The work was accepted, but did not pass the last gate.")]
     NotCleared,
     #[error("Checkpoint {0} requires a person's approval.")]
@@ -111,6 +113,7 @@ impl Refusal {
             Self::NotStarted => "not-started",
             Self::NotRetryable | Self::NotRecordable | Self::NotRejectable | Self::NotVerifiable => "wrong-state",
             Self::AlreadyCancelled | Self::NoReceipt | Self::NothingPrivate | Self::NoCheckpoint => "wrong-state",
+            Self::NotHandedInAgain => "wrong-state",
             Self::RetryUnsafe => "retry-unsafe",
             Self::NoAttemptsLeft | Self::NoRoundsLeft => "limit-reached",
             Self::Dependency(_) => "dependency",

@@ -211,7 +211,7 @@ impl Run {
 
         let attempt = self.attempt(task).ok_or(Refusal::NotVerifiable)?;
         // A pass that nobody judges must not wipe out the doubts of the last.
-        ensure(start.judges || attempt.doubts().is_empty() || attempt.is_taken_over(), Refusal::Doubted)?;
+        ensure(start.judges || self.open_doubts(task).is_empty(), Refusal::Doubted)?;
         let basis = Basis {
             contract: self.task(task).contract(),
             scope: start.scope,
@@ -269,11 +269,14 @@ impl Run {
         task: usize,
         id: Uuid,
         planned: usize,
-        findings: Findings,
+        mut findings: Findings,
         now: Time,
     ) -> Result<(), Refusal> {
         let running = self.verification(task).is_some_and(|it| it.id == id && it.status == Status::Running);
         ensure(running, Refusal::WrongAttempt)?;
+        if let Some(judgement) = &mut findings.judgement {
+            self.keep_unanswered_doubts(task, judgement);
+        }
 
         let tick = self.clock;
         let attempt = self.attempt_mut(task);

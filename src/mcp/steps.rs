@@ -63,9 +63,10 @@ fn step(suggestion: &Suggestion) -> Value {
         | Command::Refresh
         | Command::Reject { .. }
         | Command::Run
+        | Command::RunAllowingStrays
         | Command::UatPage
         | Command::Widen(_)
-        | Command::Verify { .. } => return json!({ "shell": suggestion.to_string() }),
+        | Command::Verify(_) => return json!({ "shell": suggestion.to_string() }),
     };
     json!({ "tool": tool, "arguments": arguments })
 }

@@ -49,3 +49,8 @@ pub fn flaky(check: Option<&CheckId>) -> String {
 pub fn doubts(doubts: &[Doubt]) -> String {
     doubts.iter().map(|doubt| format!("  {}\n", safe::line(&doubt.to_string()))).collect()
 }
+
+/// The text is empty if the worker gave none.
+pub fn explanation(explanation: Option<&str>) -> String {
+    explanation.map(|text| format!("  Its worker says: {}\n", safe::line(text))).unwrap_or_default()
+}

@@ -25,6 +25,7 @@ To register the MCP server:
 pub fn task_status(task: &TaskStatus) -> String {
     status::headline(task)
         + &findings::doubts(&task.doubts)
+        + &findings::explanation(task.explanation.as_deref())
         + &findings::left_out(&task.left_out)
         + &next_line(task.advice.next.as_ref())
 }
@@ -114,6 +115,7 @@ pub fn widened(widened: &Widened) -> String {
     if let Some(failure) = &widened.failure {
         text += &safe::indented(&failure.output);
     }
+    text += &findings::doubts(&task.doubts);
     text + &findings::left_out(&task.left_out) + &next_line(widened.amended.next.as_ref())
 }
 

@@ -44,7 +44,7 @@ pub fn report(report: &StatusReport) -> String {
     let mut text = format!("{BOLD}{}{BOLD:#}: {total}; {}\n", report.run_id, counts(&report.counts));
     let longest_id = report.tasks.iter().map(|task| task.task_id.as_str().len()).max().unwrap_or(0);
     let width = longest_id.min(WIDEST_ID_COLUMN);
-    for TaskStatus { task_id, state, advice, left_out, doubts, proof } in &report.tasks {
+    for TaskStatus { task_id, state, advice, left_out, doubts, explanation, proof } in &report.tasks {
         let label = painted(colour(*state), format!("{:8}", word(state)));
         let proof = proof
             .filter(|_| *state == State::Accepted)
@@ -53,6 +53,9 @@ pub fn report(report: &StatusReport) -> String {
         text += &format!("  {label} {task_id:width$}  {}{proof}\n", safe::line(&advice.why));
         for doubt in doubts {
             text += &format!("  {:8} {:width$}  {}\n", "", "", safe::line(&doubt.to_string()));
+        }
+        if explanation.is_some() {
+            text += &format!("  {:8} {:width$}{}", "", "", findings::explanation(explanation.as_deref()));
         }
         if !left_out.is_empty() {
             text += &format!("  {:8} {:width$}{}", "", "", findings::left_out(left_out));

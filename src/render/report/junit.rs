@@ -9,8 +9,8 @@ use super::common::milliseconds;
 use crate::actions::{CheckReport, Gate, RunDetails};
 use crate::ledger::{State, Verdict};
 use crate::plan::RunId;
-use crate::render::safe;
 use crate::render::words::word;
+use crate::render::{findings, safe};
 
 pub fn checks(report: &CheckReport) -> String {
     let mut cases = Vec::new();
@@ -64,7 +64,12 @@ pub fn run(report: &RunDetails) -> String {
             State::Failed | State::Stale => failure(&word(task.status.state), why, output),
             State::Blocked | State::Approval | State::Running | State::Ready | State::Waiting => skipped(why),
         };
-        cases.push(case(task.run_id.as_str(), task.status.task_id.as_str(), milliseconds(task), status));
+        let mut case = case(task.run_id.as_str(), task.status.task_id.as_str(), milliseconds(task), status);
+        if !task.approved_doubts.is_empty() {
+            let doubts = findings::doubts(&task.approved_doubts);
+            case.set_system_out(in_xml(format!("Approved in spite of doubts:\n{doubts}")));
+        }
+        cases.push(case);
     }
     document(&report.plan.id, cases)
 }

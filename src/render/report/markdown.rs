@@ -3,13 +3,14 @@
 use super::common::{mark, milliseconds};
 use crate::actions::{RunDetails, TaskDetail, TaskStatus};
 use crate::ledger::{State, named};
-use crate::render::safe;
 use crate::render::status::{counts_in_words, last_gate};
 use crate::render::words::{counted, duration, word};
+use crate::render::{findings, safe};
 use crate::runner::tail;
 
 /// These keep a summary within the 65,536 characters of a comment on GitHub.
 const MOST_ROWS: usize = 200;
+const MOST_DOUBTS: usize = 30;
 const OUTPUT_BYTES: usize = 1000;
 /// A longer table starts folded.
 const UNFOLDED_ROWS: usize = 20;
@@ -27,6 +28,7 @@ pub fn summary(report: &RunDetails) -> String {
             text += &section(report, task);
         }
     }
+    text += &approved_doubts(tasks);
     text += &left_out(tasks);
     if tasks.len() > UNFOLDED_ROWS {
         text + &format!("\n<details><summary>Tasks</summary>\n\n{}\n</details>\n", table(tasks))
@@ -41,8 +43,27 @@ fn section(report: &RunDetails, task: &TaskStatus) -> String {
     let failure = position.and_then(|position| report.tasks[position].failure.as_ref());
     let output = failure.map_or("", |failure| tail(&failure.output, OUTPUT_BYTES));
     let doubts: String = task.doubts.iter().map(|doubt| format!("{doubt}\n")).collect();
-    let block = safe::markdown_block(&format!("{}\n\n{doubts}{output}", task.advice.why));
+    let explanation = findings::explanation(task.explanation.as_deref());
+    let block = safe::markdown_block(&format!("{}\n\n{doubts}{explanation}{output}", task.advice.why));
     format!("\n### {} `{}`: {}\n\n{block}", mark(task.state), task.task_id, word(task.state))
+}
+
+/// The doubts in spite of which people took work. The text is empty if there are none.
+fn approved_doubts(tasks: &[TaskDetail]) -> String {
+    let mut lines = Vec::new();
+    for task in tasks {
+        for doubt in &task.approved_doubts {
+            lines.push(format!("{}: {doubt}", task.status.task_id));
+        }
+    }
+    if lines.is_empty() {
+        return String::new();
+    }
+    if lines.len() > MOST_DOUBTS {
+        let more = lines.split_off(MOST_DOUBTS).len();
+        lines.push(format!("And {more} more."));
+    }
+    format!("\n### Approved in spite of doubts\n\n{}", safe::markdown_block(&lines.join("\n")))
 }
 
 /// The edits that workers made outside their scopes. The text is empty if there are none.

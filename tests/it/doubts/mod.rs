@@ -3,6 +3,7 @@
 mod answers;
 mod proof;
 mod seen;
+mod standing;
 
 use serde_json::{Value, json};
 

@@ -275,7 +275,7 @@ fn a_task_that_a_stray_holds_up_is_blocked_and_is_left_to_a_person() {
     {
         assert_eq!((&status["state"], &status["forPerson"]), (&json!("blocked"), &json!(true)), "{status}");
     }
-    project.nexus("claim r a --as bob").exits(2).says("Next, for a person: nexus verify r a --allow-stray");
+    project.nexus("claim r a --as bob").exits(2).says("Next, for a person: nexus done r a").says("--allow-stray");
 }
 
 #[test]
