@@ -10,7 +10,8 @@ use serde::ser::SerializeMap;
 use crate::plan::{RunId, TaskId};
 
 /// Commands that decide something which a worker must not decide about its own work.
-const COMMANDS_FOR_PEOPLE: [&str; 7] = ["amend", "apply", "approve", "recover-lock", "reject", "remove", "uat record"];
+const COMMANDS_FOR_PEOPLE: [&str; 9] =
+    ["amend", "apply", "approve", "commit", "recover-lock", "reject", "remove", "uat record", "undo"];
 /// Options that make any command such a decision.
 const OPTIONS_FOR_PEOPLE: [&str; 3] = ["allow-stray", "approved", "retry-safe"];
 
@@ -37,6 +38,7 @@ pub enum Command {
         name: Option<String>,
         private: bool,
     },
+    Commit,
     Done {
         task: TaskId,
         attempt: String,
@@ -60,6 +62,7 @@ pub enum Command {
     RunAllowingStrays,
     Status(Option<TaskId>),
     UatPage,
+    Undo(TaskId),
     Verify(TaskId),
     Widen(TaskId),
 }
@@ -109,6 +112,8 @@ impl Command {
                 Words::new("done", task).option("attempt", attempt).flag("allow-stray", *allow_stray)
             }
             Self::FollowLogs(task) => Words::new("logs", task).flag("follow", true),
+            Self::Commit => Words::new("commit", None),
+            Self::Undo(task) => Words::new("undo", task),
             Self::Gate => Words::new("gate", None),
             Self::GateAllowingStrays => Words::new("gate", None).flag("allow-stray", true),
             Self::Refresh => Words::new("refresh", None),

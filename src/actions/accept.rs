@@ -9,6 +9,7 @@ use super::project::Project;
 use super::reader::{RunReader, position};
 use super::transaction::{FirstTransition, Preparation, SharedPaths, Transaction};
 use super::verify::verify;
+use crate::command::Command;
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Attempt, Blob, Phase, Refusal, Run, Stale};
 use crate::plan::json::compact;
@@ -117,5 +118,13 @@ pub fn reject(reader: &RunReader, task: &TaskId, note: &str) -> Result<Arc<Run>>
     let note = statement("note", Some(note))?;
     finish_publishing(reader)?;
     save_claimed_work(reader, task);
-    Transaction::new(reader, task).apply(|run, context| run.reject(context.task, note.clone(), context.now))
+    let run =
+        Transaction::new(reader, task).apply(|run, context| run.reject(context.task, note.clone(), context.now))?;
+    if run.tasks[position(&run.plan, task)?].attempts.iter().any(|attempt| attempt.landed.is_some()) {
+        let undo = reader.suggest(Command::Undo(task.clone()));
+        reader.project.note(format_args!(
+            "Its work stays in the project, for the next attempt to go on from. {undo} takes it out."
+        ));
+    }
+    Ok(run)
 }

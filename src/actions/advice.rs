@@ -8,7 +8,7 @@ use crate::command::{Command, Locator, Suggestion, next_fields};
 use crate::error::Error;
 use crate::ledger::Place;
 use crate::ledger::{Action, BackendKind, Decision, Fault, GateFinding, Liveness, Mark, Phase, Question, Refusal};
-use crate::ledger::{GateRecord, Run, Situation, Stale, Step, Strays, Tally, Verdict, Wait, named};
+use crate::ledger::{Commit, GateRecord, Run, Situation, Stale, Step, Strays, Tally, Verdict, Wait, named};
 use crate::plan::json::compact;
 use crate::plan::{RelPath, TaskId, UatMode};
 
@@ -56,6 +56,13 @@ impl<'a> Advisor<'a> {
 
     pub fn on_step(&self, task: usize, step: &Step, situation: &Situation) -> Advice {
         match step {
+            Step::Undone => {
+                let reject = self.suggest(Command::Reject { task: self.id(task), note: "WHAT TO DO INSTEAD" });
+                Advice::only(format!("Undone. To have it done again: {reject}"))
+            }
+            Step::Done if let Some(Commit { id: Some(commit), .. }) = &self.run.tasks[task].commit => {
+                Advice::only(format!("Accepted, and committed as {commit:.12}."))
+            }
             Step::Done => Advice::only("Accepted and current."),
             Step::Act(action) => self.on_action(task, *action, situation),
             Step::Wait(wait) => self.on_wait(task, wait),
@@ -377,7 +384,7 @@ impl<'a> Advisor<'a> {
     pub(super) fn after_trial(&self, questions: &[Question]) -> Option<Suggestion> {
         let verdict = Tally::of(questions).verdict();
         if verdict == Verdict::Passed {
-            let finished = self.run.accepted_count() == self.run.tasks.len();
+            let finished = self.run.is_finished();
             return if finished { None } else { Some(self.suggest(Command::Status(None))) };
         }
         if verdict == Verdict::Failed {

@@ -133,7 +133,7 @@ impl TreeRecipe<'_> {
         if later.is_empty() {
             return Ok(None);
         }
-        let Some(before) = history::taking_out(&later)? else { return Ok(None) };
+        let Ok(before) = history::taking_out(&later)? else { return Ok(None) };
         let work = reader.project.workspace.work(attempt.work_id());
         let own = self.work.within(|path| task.may_write(path));
         let own = merging::merge(&work, task, run.plan.setup.as_ref(), &own, std::slice::from_ref(&before))?;

@@ -189,7 +189,7 @@ impl Claimant<'_> {
 
     /// An assistant runs whatever comes after "Next", so the command that hands in someone else's work is left out.
     fn nothing(&self, run: &Run, mut report: StatusReport) -> Claimed {
-        if report.counts.get(&State::Accepted) == Some(&report.total) {
+        if report.counts.keys().all(|&state| state >= State::Undone) {
             return Claimed::Finished(report);
         }
         for task in report.tasks.iter_mut().filter(|task| task.state == State::Running) {

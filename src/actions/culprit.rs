@@ -49,7 +49,7 @@ fn bisect(reader: &RunReader, run: &Run, victims: &[&Task]) -> Result<Option<Tas
     }
     // `None` if nothing can be learnt, because the changes cannot be taken out or nexus has been interrupted.
     let passes_without = |taken_out: &[Landed]| -> Result<Option<bool>> {
-        let Some(change) = history::taking_out(taken_out)? else { return Ok(None) };
+        let Ok(change) = history::taking_out(taken_out)? else { return Ok(None) };
         let passes = TreeRecipe::default().passes(reader, run, task, None, Variation::with(&change));
         Ok(if reader.project.runner.interrupted().is_some() { None } else { Some(passes) })
     };

@@ -7,6 +7,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::claim::{Assignment, assignment};
+use super::commit_message::NO_SUMMARY;
 use super::executor::Executor;
 use super::input::statement;
 use super::judge;
@@ -300,7 +301,7 @@ fn why_stuck(state: &RunState, index: usize) -> Refusal {
 
 fn accepted(reader: &RunReader, run: &Run, index: usize, attempt_id: Uuid) -> Done {
     let attempt = run.attempt(index);
-    let next = if run.accepted_count() == run.tasks.len() {
+    let next = if run.is_finished() {
         Command::Gate
     } else {
         Command::Claim {

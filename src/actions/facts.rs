@@ -20,6 +20,9 @@ pub(super) fn gather(
     tasks: &[usize],
     thoroughly: Option<usize>,
 ) -> Result<BTreeMap<usize, TaskFacts>> {
+    if run.closed.is_some() {
+        return Ok(BTreeMap::new());
+    }
     let with_evidence = tasks.iter().filter(|&&task| run.verification(task).is_some()).count();
     let found = map_in_parallel(tasks, with_evidence >= MANY_TASKS, |&task| {
         let depth = if thoroughly == Some(task) { Depth::EveryByte } else { Depth::Cached };

@@ -111,6 +111,9 @@ struct Round {
 }
 
 fn run_gate(reader: &RunReader, jobs: usize, attendance: Attendance) -> Result<Gate> {
+    if reader.load()?.closed.is_some() {
+        return recorded_gate(reader);
+    }
     finish_publishing(reader)?;
     finish_claimed_work(reader, &*reader.load()?);
     renew_restored_files(reader, &*reader.load()?, Among::SetAside);
@@ -138,7 +141,7 @@ fn run_round(reader: &RunReader, jobs: usize, first_round: Option<&GateResult>) 
     for checked in checks.iter().flat_map(|report| &report.tasks) {
         tasks.insert(checked.task_id.clone(), finding(checked, &mut blobs));
     }
-    let would_pass = tasks.len() == before.run.tasks.len() && tasks.values().all(Option::is_none);
+    let would_pass = before.run.is_finished() && tasks.values().all(Option::is_none);
     if would_pass {
         for (task, finding) in gate_strays::findings(reader, &before.run, jobs)? {
             tasks.insert(task, Some(finding));
@@ -235,7 +238,7 @@ fn verdicts(reader: &RunReader, state: &RunState, checks: Option<CheckReport>) -
         checked.filter_map(|task| Some((&task.task_id, &task.failed_check()?.output))).collect();
 
     let mut tasks = Vec::new();
-    for (index, task) in run.plan.tasks.iter().enumerate() {
+    for (index, task) in run.plan.tasks.iter().enumerate().filter(|(index, _)| !run.is_undone(*index)) {
         let output = match fresh_output.get(&task.id) {
             Some(&output) => output.clone(),
             None => gate_output(reader, run, index).unwrap_or_default(),

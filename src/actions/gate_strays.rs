@@ -35,7 +35,7 @@ fn standing(reader: &RunReader, run: &Run) -> Option<Search> {
 pub(super) fn findings(reader: &RunReader, run: &Run, jobs: usize) -> Result<BTreeMap<TaskId, GateFinding>> {
     let mut findings = BTreeMap::new();
     let Some(search) = standing(reader, run) else { return Ok(findings) };
-    let groups = group_by_checks(&run.plan.tasks);
+    let groups = group_by_checks((0..run.tasks.len()).filter(|&task| !run.is_undone(task)).map(|task| run.task(task)));
     let needed = run_jobs(&groups, jobs, |group| strays_needed_by(reader, run, &search, group[0]))?;
     for (group, strays) in groups.iter().zip(needed) {
         let Some(strays) = strays else { continue };

@@ -13,7 +13,7 @@ pub(super) struct Landed<'a> {
     pub task: TaskId,
     pub tick: Tick,
     pub change: Change,
-    work: Work<'a>,
+    pub work: Work<'a>,
 }
 
 /// The work that arrived after `since`, oldest first. Work whose change was not recorded is left out.
@@ -33,6 +33,19 @@ pub(super) fn landed_since<'a>(reader: &RunReader<'a>, run: &Run, since: Tick) -
     Ok(all)
 }
 
+/// What a task has written in the project that has never passed its checks.
+pub(super) fn unjudged_work<'a>(reader: &RunReader<'a>, run: &Run, task: usize) -> Result<Option<Landed<'a>>> {
+    let Some(attempt) = run.attempt(task).filter(|it| it.place == Place::InPlace && it.landed.is_none()) else {
+        return Ok(None);
+    };
+    let work = reader.project.workspace.work(attempt.work_id());
+    if !work.exists() {
+        return Ok(None);
+    }
+    let change = landed_change(&work, run.task(task), attempt)?;
+    Ok(Some(Landed { task: run.task(task).id.clone(), tick: run.clock, change, work }))
+}
+
 /// What the attempt's work did, or is to do, to the project.
 pub(super) fn landed_change(work: &Work, task: &Task, attempt: &Attempt) -> Result<Change> {
     if attempt.place == Place::InPlace {
@@ -41,17 +54,17 @@ pub(super) fn landed_change(work: &Work, task: &Task, attempt: &Attempt) -> Resu
     work.landing(work.submitted()?.within(|path| task.may_write(path)))
 }
 
-/// The change that takes `landed` out of the project and keeps every other edit. `None` if the two cannot be separated.
-pub(super) fn taking_out(landed: &[Landed]) -> Result<Option<Change>> {
+/// The change that takes `landed` out of the project and keeps every other edit. Where the two cannot be separated, it gives those files instead.
+pub(super) fn taking_out(landed: &[Landed]) -> Result<Result<Change, Vec<String>>> {
     let mut so_far = Change::default();
     for Landed { work, change, .. } in landed.iter().rev() {
         let merged = work.merge(&change.reversed(), std::slice::from_ref(&so_far), &|_| true)?;
         if !merged.conflicts.is_empty() {
-            return Ok(None);
+            return Ok(Err(merged.conflicts.into_iter().map(|conflict| conflict.path).collect()));
         }
         so_far = so_far.followed_by(&merged.change);
     }
-    Ok(Some(so_far))
+    Ok(Ok(so_far))
 }
 
 /// The changes that could not be carried from one of `attempts` to the next, and that no later one has made again.

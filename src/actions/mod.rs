@@ -28,6 +28,8 @@ mod transaction;
 // The use cases that change a run.
 mod accept;
 mod claim;
+mod commit;
+mod commit_message;
 mod create;
 mod done;
 mod gate;
@@ -39,6 +41,7 @@ mod refresh;
 mod remove;
 mod reporting;
 pub mod uat;
+mod undo;
 mod verify;
 mod verify_setup;
 mod widen;
@@ -57,6 +60,7 @@ pub use accept::{accept, accept_on_a_persons_word, approve, reject, with_listed_
 pub use advice::Advice;
 pub use check::{CheckOptions, CheckReport, Shard, check, check_run};
 pub use claim::{Claimed, claim};
+pub use commit::{CommitOptions, CommitOutcome, Committed, commit};
 pub use create::{Amended, PlanSource, amend};
 pub use culprit::Blamed;
 pub use detail::{RunDetails, TaskDetail, run_details, task_detail};
@@ -79,6 +83,7 @@ pub use reporting::{cancel, collect, reconcile, record, release, release_claim, 
 pub use run_state::{RunState, inspect, inspect_fully, inspect_ledger};
 pub use status::{GateSummary, RunSummary, StatusReport, TaskStatus, all_left_out, overview, status, task_status};
 pub use transaction::rewrite;
+pub use undo::{Undone, undo};
 pub use verify::{Verified, verify};
 pub use verify_setup::VerifyOptions;
 pub use widen::{Widened, widen};

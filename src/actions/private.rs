@@ -11,7 +11,7 @@ use super::merging::{Merge, merge};
 use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Error, Result};
-use crate::ledger::{Attempt, BackendKind, Liveness, Phase, Place, Publication, Refusal, Run};
+use crate::ledger::{Attempt, BackendKind, Commit, Liveness, Phase, Place, Publication, Refusal, Run};
 use crate::plan::TaskId;
 use crate::state::NewBlobs;
 use crate::workspace::{Change, Depth, FileDiff, Overwrite, Published, ReplacedFile, Rescued, Work};
@@ -242,6 +242,11 @@ pub fn diff(reader: &RunReader, id: &TaskId) -> Result<Diff> {
     rescue_if_gone(reader);
     let (run, index) = reader.load_task(id)?;
     let workspace = &reader.project.workspace;
+    if let Some(Commit { id: Some(commit), .. }) = &run.tasks[index].commit
+        && !run.attempt(index).is_some_and(|attempt| workspace.work(attempt.work_id()).exists())
+    {
+        return Err(Error::from(Refusal::Closed).hint(format!("git show {commit:.12} has the work of task {id}.")));
+    }
     let has_change = |attempt: &&Attempt| attempt.place != Place::InPlace || workspace.work(attempt.work_id()).exists();
     let Some(attempt) = run.tasks[index].attempts.iter().rfind(has_change) else {
         return Err(reader.refuse(Refusal::NothingPrivate, &run, index));

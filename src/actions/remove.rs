@@ -17,10 +17,7 @@ pub fn remove(reader: &RunReader, discard: bool) -> Result<()> {
     let run = reader.load()?;
     require_inactive(reader, &run)?;
     if !discard {
-        require_published(reader, &run)?;
-        require_no_only_copies(reader, &run)?;
-        require_no_leftovers(reader, &run)?;
-        require_rescued(reader, &run)?;
+        require_nothing_lost(reader, &run)?;
     }
 
     let writer = lock(reader, Patience::Usual)?;
@@ -30,6 +27,19 @@ pub fn remove(reader: &RunReader, discard: bool) -> Result<()> {
     writer.remove(&run.id)?;
     reader.project.workspace.remove_work(&run.id, &work_ids(&run))?;
     sys::remove_tree(&reader.lease_folder()).doing("remove", reader.lease_folder())
+}
+
+/// Frees the space that a closed run's changes take, unless they hold the only copy of something.
+pub(super) fn free_work(reader: &RunReader, run: &Run) -> Result<()> {
+    require_nothing_lost(reader, run)?;
+    reader.project.workspace.discard_work(&run.id, &work_ids(run))
+}
+
+fn require_nothing_lost(reader: &RunReader, run: &Run) -> Result<()> {
+    require_published(reader, run)?;
+    require_no_only_copies(reader, run)?;
+    require_no_leftovers(reader, run)?;
+    require_rescued(reader, run)
 }
 
 fn require_inactive(reader: &RunReader, run: &Run) -> Result<()> {

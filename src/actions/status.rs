@@ -117,13 +117,13 @@ pub fn task_status(reader: &RunReader, task: &TaskId) -> Result<TaskStatus> {
     Ok(status_of_task(reader, &state, index))
 }
 
-/// Every run's counts. One that cannot be read says why.
+/// Every open run's counts. One that cannot be read says why.
 pub fn overview(project: &Project) -> Result<Vec<RunSummary>> {
     let summarize = |run_id: RunId| match status(&project.run(run_id.clone()), false) {
         Ok(report) => RunSummary { run_id, counts: report.counts, error: None },
         Err(error) => RunSummary { run_id, counts: BTreeMap::new(), error: Some(error.to_string()) },
     };
-    Ok(project.store.run_ids()?.into_iter().map(summarize).collect())
+    Ok(project.open_runs()?.into_iter().map(summarize).collect())
 }
 
 pub(super) fn status_of_task(reader: &RunReader, state: &RunState, task: usize) -> TaskStatus {
@@ -190,10 +190,10 @@ pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> 
     let gate = gate_summary(state);
 
     // Work that is running needs nobody, so its command is suggested only if there is no other.
-    let actionable = ranked.iter().filter(|rank| !rank.waits && rank.state != State::Accepted);
+    let actionable = ranked.iter().filter(|rank| !rank.waits && rank.state < State::Undone);
     let next = match actionable.min_by_key(|rank| rank.state == State::Running) {
         Some(first) => status_of_task(reader, state, first.task).advice.next,
-        None if gate.is_none() && counts.get(&State::Accepted) == Some(&run.tasks.len()) => {
+        None if gate.is_none() && run.accepted_count() > 0 && counts.keys().all(|&state| state >= State::Undone) => {
             Some(reader.suggest(Command::Gate))
         }
         None => None,

@@ -230,6 +230,7 @@ impl<'a> Transaction<'a> {
     /// The run that the transition starts from, and the task's position in it.
     fn begin(&self, loaded: &Run, others: &[Footprint]) -> Result<(Run, usize)> {
         let task = position(&loaded.plan, self.task)?;
+        loaded.require_open()?;
         let mut run = loaded.clone();
         run.advance_clock(others);
         if let Some(first) = self.first {
@@ -270,7 +271,9 @@ fn decide<P>(
     let task = preparation.task;
     let context = Context { task, now: sys::now(), others, before, preparation, situation: OnceCell::new() };
     let mut after = before.clone();
-    match transition(&mut after, prepared, &context) {
+    let outcome = transition(&mut after, prepared, &context);
+    // Only sending an undone task back takes it up again.
+    match outcome.and_then(|()| if after.is_undone(task) { Err(Refusal::Undone) } else { Ok(()) }) {
         Ok(()) => Ok(after),
         Err(refusal) => Err(preparation.reader.explain(refusal.into(), before, task, context.situation.get())),
     }
@@ -290,6 +293,7 @@ pub(super) fn change_run(
     if !reads.still_hold(&run, &others) {
         return Ok(None);
     }
+    run.require_open()?;
     run.advance_clock(&others);
     transition(&mut run, &others)?;
     commit(reader, writer, run, blobs).map(Some)

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{Parser, Subcommand};
 
 use super::options::EarlyFiles;
-use super::{assistants, autopilot, demo, init, judging, mirrored, people, report, run, swarm, uat, validate};
+use super::{
+    assistants, autopilot, demo, finishing, init, judging, mirrored, people, report, run, swarm, uat, validate,
+};
 
 /// A ledger for parallel work by coding agents: nothing is done until its checks have passed
 #[derive(Parser)]
@@ -67,6 +69,8 @@ pub enum Command {
     People(people::Command),
     #[command(flatten)]
     Judging(judging::Command),
+    #[command(flatten)]
+    Finishing(finishing::Command),
     #[command(flatten)]
     Mirrored(mirrored::Action),
 }

@@ -6,6 +6,7 @@ mod assistants;
 mod autopilot;
 mod context;
 mod demo;
+mod finishing;
 mod help;
 mod init;
 mod judging;
@@ -71,6 +72,7 @@ fn dispatch(cli: Cli, context: &mut Context) -> Result<Exit> {
         Command::Report(args) => report::perform(&args, context),
         Command::Assistants(command) => assistants::perform(command, context),
         Command::People(command) => people::perform(command, context),
+        Command::Finishing(command) => finishing::perform(command, context),
         Command::Judging(command) => judging::perform(command, context),
     }
 }

@@ -20,7 +20,7 @@ pub enum Command {
     /// Show what needs attention, and the next command to type
     #[command(after_help = "Example: nexus status release api")]
     Status {
-        /// The run [default: the only one, or a line for each]
+        /// The run [default: the only open one, or a line for each]
         run: Option<RunId>,
         /// Show this task's attempts and evidence
         task: Option<TaskId>,
@@ -165,7 +165,7 @@ fn show_status(project: &Project, mut run: Option<RunId>, all: bool, context: &C
     // A project's only run need not be named. JSON keeps one shape however many runs there are.
     if run.is_none()
         && !context.json
-        && let [only] = project.store.run_ids()?.as_slice()
+        && let [only] = project.open_runs()?.as_slice()
     {
         run = Some(only.clone());
     }

@@ -100,6 +100,13 @@ impl Run {
 
     /// Sends work back for another attempt. It is also the way on for a task that has none left.
     pub fn reject(&mut self, task: usize, note: String, now: Time) -> Result<(), Refusal> {
+        let was_undone = self.is_undone(task);
+        if was_undone {
+            self.take_up_again(task);
+        }
+        if was_undone && self.attempt(task).is_none() {
+            return Ok(());
+        }
         let attempt = self.attempt(task).ok_or(Refusal::NotStarted)?;
         let phase = attempt.phase();
         let none_left = self.attempts_left(task) == 0;
@@ -108,7 +115,7 @@ impl Run {
         let is_stuck = (none_left && !phase.awaits_checks())
             || !attempt.needed_paths().is_empty()
             || matches!(phase, Phase::Conflicted | Phase::Doubted);
-        ensure(!phase.is_active() && (has_passed || is_taken_over || is_stuck), Refusal::NotRejectable)?;
+        ensure(!phase.is_active() && (was_undone || has_passed || is_taken_over || is_stuck), Refusal::NotRejectable)?;
 
         self.attempt_mut(task).rejections.push(Note { at: now, text: note });
         let planned = self.task(task).max_attempts;

@@ -56,7 +56,7 @@ impl Driver {
         let action = match step {
             Step::Act(action) => *action,
             Step::Ask(decision) if decision.may_be_mended_by_hand() && tries.verifications == 0 => Action::Verify,
-            Step::Done | Step::Wait(_) | Step::Ask(_) => return None,
+            Step::Done | Step::Undone | Step::Wait(_) | Step::Ask(_) => return None,
         };
         if self.winding_down && action != Action::Settle {
             return None;

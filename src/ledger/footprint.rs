@@ -57,7 +57,7 @@ impl Run {
         };
         let stalled = self.stalled();
         for (index, record) in self.tasks.iter().enumerate() {
-            let Some(attempt) = record.attempts.last() else { continue };
+            let (Some(attempt), None) = (record.attempts.last(), record.undone) else { continue };
             let phase = attempt.phase();
             self.add_holds(index, phase, stalled[index], &mut footprint.holds);
             footprint.last_use = footprint.last_use.max(record.last_use());

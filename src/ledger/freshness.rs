@@ -98,6 +98,9 @@ impl Situation {
     /// Evidence that `facts` does not cover is stale. `taker` is a task that is about to take its shared paths.
     pub fn new(run: &Run, facts: &Facts, others: &[Footprint], taker: Option<usize>) -> Self {
         let mut situation = Self::as_recorded(run, others);
+        if run.closed.is_some() {
+            return situation;
+        }
         let real_holds = situation.holds.len();
         if let Some(taker) = taker {
             let task = run.task(taker);
@@ -158,13 +161,13 @@ impl Situation {
             changed_since_receipt: BTreeMap::new(),
             unverifiable: BTreeMap::new(),
             strays: None,
-            gate_is_current: false,
+            gate_is_current: run.closed.is_some(),
             other_files: None,
         }
     }
 
     fn judge(&self, run: &Run, task: usize, found: &TaskFacts) -> Option<Stale> {
-        let attempt = run.attempt(task)?;
+        let attempt = run.attempt(task).filter(|_| !run.is_undone(task))?;
         if attempt.phase().is_complete() && !found.changed_resources.is_empty() {
             return Some(Stale::Resources(found.changed_resources.clone()));
         }

@@ -158,7 +158,7 @@ impl Run {
         let changed = if result.is_steady() { None } else { Some(result.describe_change(others)) };
         let mut subject = if result.is_steady() { Some(result.before) } else { None };
         // While other tasks are unfinished their files are expected to change, and the gate cannot pass anyway.
-        let all_accepted = self.accepted_count() == self.tasks.len();
+        let all_accepted = self.is_finished();
         for task in 0..self.tasks.len() {
             let earlier = &self.tasks[task].gate_finding;
             let finding = match (result.tasks.get(&self.task(task).id), &changed) {

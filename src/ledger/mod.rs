@@ -27,6 +27,7 @@ mod verdict;
 // The transitions.
 mod accepting;
 mod amending;
+mod closing;
 mod conflict;
 mod doubts;
 mod gate;
@@ -44,6 +45,7 @@ mod tests;
 pub use amending::{Change, changes};
 pub use attempt::{Attempt, Backend, BackendKind, Cancellation, Outcome, Owner, Place, Process};
 pub use attempt::{Reconciliation, Refund, Report, Witness};
+pub use closing::Commit;
 pub use conflict::{Conflict, Hindrance};
 pub use doubts::{Doubt, Judgement, Proof, Waiver};
 pub use driver::{Driver, Goal};

@@ -99,6 +99,20 @@ pub enum Refusal {
     WriteFailed(String),
     #[error("Task {0} has an active attempt; it cannot be removed or have its scope or execution changed.")]
     AmendsActive(TaskId),
+    #[error("The run is closed: its work has been committed.")]
+    Closed,
+    #[error("The task has been undone.")]
+    Undone,
+    #[error("The work of task {0} depends on it, and is in the project.")]
+    HasDependent(TaskId),
+    #[error("Task {0} has an active attempt, so it cannot be undone.")]
+    UndoesActive(TaskId),
+    #[error("The work of task {0} has been committed; git revert takes it out.")]
+    Committed(TaskId),
+    #[error("The work cannot be taken out of these files without losing a later change: {}", named(.0))]
+    CannotTakeOut(Vec<String>),
+    #[error("{work} cannot be separated from edits that are not committed, in {}.", named(.paths))]
+    Inseparable { work: String, paths: Vec<String> },
     #[error("The plan's id differs from the run's.")]
     OtherPlan,
 }
@@ -133,7 +147,11 @@ impl Refusal {
             Self::Untried(_) => "uat-required",
             Self::UatOff => "uat-off",
             Self::BadAnswer { .. } => "bad-input",
-            Self::Conflict(_) => "conflict",
+            Self::Conflict(_) | Self::CannotTakeOut(_) | Self::Inseparable { .. } => "conflict",
+            Self::Closed => "closed",
+            Self::Undone | Self::Committed(_) => "wrong-state",
+            Self::HasDependent(_) => "dependency",
+            Self::UndoesActive(_) => "still-active",
             Self::WriteFailed(_) => "io",
         }
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Allowance, Attempt, Blob, GateFinding, GateRecord, LeftFiles, Phase, Tick, Time, Trial, Verification, Watch,
+    Allowance, Attempt, Blob, Commit, GateFinding, GateRecord, LeftFiles, Phase, Tick, Time, Trial, Verification, Watch,
 };
 use crate::plan::json::is_default;
 use crate::plan::{Digest, Plan, Policy, RunId, Task, TaskId};
@@ -38,6 +38,9 @@ pub struct Run {
     pub given: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<GateRecord>,
+    /// When its work was committed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closed: Option<Time>,
     /// Human acceptance, oldest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trials: Vec<Trial>,
@@ -73,6 +76,11 @@ pub struct Record {
     pub gate_finding: Option<GateFinding>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub approvals: Vec<Approval>,
+    /// When a person took its work out of the project, or gave it up with work that it was waiting for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub undone: Option<Time>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub commit: Option<Commit>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -127,6 +135,7 @@ impl Run {
             allowed_strays: Vec::new(),
             given: BTreeSet::new(),
             gate: None,
+            closed: None,
             trials: Vec::new(),
             tasks: plan.tasks.iter().map(|task| Arc::new(Record::new(task.id.clone()))).collect(),
             plan: Arc::new(plan),
@@ -213,6 +222,8 @@ impl Record {
             left: Vec::new(),
             gate_finding: None,
             approvals: Vec::new(),
+            undone: None,
+            commit: None,
         }
     }
 

@@ -7,6 +7,8 @@ use crate::plan::{RelPath, TaskId};
 pub enum Step {
     /// The task is accepted and current, and the gate has nothing against it.
     Done,
+    /// A person has taken its work out, and the run goes on without it.
+    Undone,
     /// nexus can do this without being told anything.
     Act(Action),
     /// Something else must happen first.
@@ -102,7 +104,11 @@ impl Step {
     pub fn waits_for_another_task(&self) -> bool {
         match self {
             Self::Wait(Wait::Dependency(_) | Wait::Upstream(_) | Wait::Path(_) | Wait::Slot) => true,
-            Self::Wait(Wait::Host | Wait::Process | Wait::Gate) | Self::Done | Self::Act(_) | Self::Ask(_) => false,
+            Self::Wait(Wait::Host | Wait::Process | Wait::Gate)
+            | Self::Done
+            | Self::Undone
+            | Self::Act(_)
+            | Self::Ask(_) => false,
         }
     }
 }
@@ -110,6 +116,9 @@ impl Step {
 impl Run {
     /// `liveness` matters only for an attempt that is [`unfinished`](Attempt::unfinished).
     pub fn next_step(&self, task: usize, liveness: Liveness, situation: &Situation) -> Step {
+        if self.is_undone(task) {
+            return Step::Undone;
+        }
         let Some(attempt) = self.attempt(task) else { return self.opening_step(task, Action::Start, situation) };
         if attempt.unfinished().is_some() && liveness == Liveness::Alive {
             return Step::Wait(Wait::Process);
@@ -282,6 +291,13 @@ fn hindrance(refusal: Refusal) -> Step {
         | Refusal::NotRejectable
         | Refusal::NothingPrivate
         | Refusal::AmendsActive(_)
+        | Refusal::Closed
+        | Refusal::Undone
+        | Refusal::HasDependent(_)
+        | Refusal::UndoesActive(_)
+        | Refusal::Committed(_)
+        | Refusal::CannotTakeOut(_)
+        | Refusal::Inseparable { .. }
         | Refusal::OtherPlan => Step::Ask(Decision::Reconcile),
     }
 }

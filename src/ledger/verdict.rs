@@ -28,12 +28,15 @@ pub enum State {
     Ready,
     /// It waits for another task.
     Waiting,
+    /// Its work has been taken out again.
+    Undone,
     Accepted,
 }
 
 impl State {
     pub fn of(verdict: Verdict, step: &Step) -> Self {
         match verdict {
+            Verdict::Passed if *step == Step::Undone => Self::Undone,
             Verdict::Passed => Self::Accepted,
             Verdict::Failed => Self::Failed,
             Verdict::Stale => Self::Stale,
@@ -41,7 +44,7 @@ impl State {
                 Step::Ask(Decision::Approve | Decision::WeighDoubts) => Self::Approval,
                 Step::Ask(_) => Self::Blocked,
                 Step::Wait(Wait::Host | Wait::Process) => Self::Running,
-                Step::Wait(Wait::Gate) | Step::Act(_) | Step::Done => Self::Ready,
+                Step::Wait(Wait::Gate) | Step::Act(_) | Step::Done | Step::Undone => Self::Ready,
                 Step::Wait(Wait::Dependency(_) | Wait::Upstream(_) | Wait::Path(_) | Wait::Slot) => Self::Waiting,
             },
         }
@@ -51,6 +54,9 @@ impl State {
 impl Run {
     /// The verdict on the recorded evidence and the last gate, without running anything.
     pub fn verdict(&self, task: usize, situation: &Situation) -> Verdict {
+        if self.is_undone(task) {
+            return Verdict::Passed;
+        }
         let Some(attempt) = self.attempt(task) else { return Verdict::Unfinished };
         match attempt.phase() {
             Phase::ChecksFailed if !attempt.needed_paths().is_empty() => Verdict::Unfinished,

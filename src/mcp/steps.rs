@@ -58,6 +58,8 @@ fn step(suggestion: &Suggestion) -> Value {
         | Command::Amend { .. }
         | Command::Apply { .. }
         | Command::Approve(_)
+        | Command::Commit
+        | Command::Undo(_)
         | Command::Gate
         | Command::GateAllowingStrays
         | Command::Refresh

@@ -6,9 +6,9 @@ use std::collections::HashSet;
 use super::style::{BOLD, colour, command_line, next_line, painted, verdict_word};
 use super::words::{counted, duration, word};
 use super::{findings, safe, status};
-use crate::actions::Widened;
 use crate::actions::starter::{Started, StarterCheck};
 use crate::actions::{Amended, CheckReport, Claimed, Done, DoneOutcome, FailureText, Gate, Logs, TaskStatus, Verified};
+use crate::actions::{Committed, Undone, Widened};
 use crate::ledger::{Change, State, Verdict, named};
 
 /// A gate names at most this many tasks that only wait for others.
@@ -67,6 +67,25 @@ pub fn done(done: &Done) -> String {
         text += &format!("{}\n", safe::line(why));
     }
     text + &next_line(done.next.as_ref())
+}
+
+pub fn committed(committed: &Committed) -> String {
+    let mut text = String::new();
+    for commit in &committed.commits {
+        text += &format!("{:.12} {}\n", commit.id, safe::line(&commit.subject));
+    }
+    text + &format!("Made {}, and closed run {}.\n", counted(committed.commits.len(), "commit"), committed.run_id)
+}
+
+pub fn undone(undone: &Undone) -> String {
+    if undone.tasks.is_empty() {
+        return "That has been undone already.\n".into();
+    }
+    let mut text = format!("Undone: {}\n", named(&undone.tasks));
+    if !undone.files.is_empty() {
+        text += &format!("  Taken out of {}\n", safe::line(&named(&undone.files)));
+    }
+    text + &next_line(undone.next.as_ref())
 }
 
 /// The reply to `init`.

@@ -30,7 +30,7 @@ pub fn colour(state: State) -> Style {
         State::Blocked | State::Approval => AnsiColor::Magenta.on_default(),
         State::Running => AnsiColor::Blue.on_default(),
         State::Ready => AnsiColor::Cyan.on_default(),
-        State::Waiting => Style::new().dimmed(),
+        State::Waiting | State::Undone => Style::new().dimmed(),
         State::Accepted => AnsiColor::Green.on_default(),
     }
 }

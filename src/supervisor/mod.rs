@@ -58,7 +58,7 @@ pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
 
     let jobs = options.jobs.unwrap_or(usize::MAX).clamp(1, run.plan.max_parallel as usize);
     emit(Event::Started { run_id: run.id.clone(), tasks: run.tasks.len(), accepted: run.accepted_count(), jobs });
-    if run.accepted_count() < run.tasks.len() && run.plan.tasks.iter().all(|task| task.execution.is_none()) {
+    if !run.is_finished() && run.plan.tasks.iter().all(|task| task.execution.is_none()) {
         let note = "No task has an execution, so there is no worker to start. Hosts take tasks with nexus claim.";
         reader.project.note(note);
     }

@@ -217,7 +217,7 @@ impl<'a> Schedule<'a> {
         match step {
             Step::Wait(Wait::Process) => return true,
             Step::Wait(Wait::Path(hold)) if hold.run != run.id => return self.is_worth_waiting_for(hold),
-            Step::Done | Step::Wait(_) => {}
+            Step::Done | Step::Undone | Step::Wait(_) => {}
             Step::Act(Action::Start | Action::Retry) if run.backend_kind(task) == BackendKind::Host => {}
             Step::Act(_) | Step::Ask(_) => {
                 let advice = self.reader.advisor(run).on_step(task, step, &state.situation);

@@ -29,6 +29,7 @@ use std::sync::Arc;
 pub use change::{
     Change, Conflict, ConflictKind, FileChange, FileDiff, Merged, Overwrite, Published, ReplacedFile, Rescued, Work,
 };
+pub use change::{Inseparable, Made, PlannedCommit};
 pub use config::{AutopilotSettings, Config};
 pub use git::{Git, TreeStatus};
 pub use hashing::Depth;

@@ -3,6 +3,7 @@
 
 mod assistants;
 mod autopilot;
+mod committing;
 mod doubts;
 mod evidence;
 mod file_arguments;

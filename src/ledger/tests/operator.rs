@@ -11,7 +11,9 @@ impl World {
         let outcome = match &step {
             Step::Act(Action::Withdraw) => self.change(id, |run, task, _| run.withdraw(task, true)),
             Step::Ask(Decision::WeighDoubts) => self.change(id, |run, task, now| run.waive_doubts(task, None, now)),
-            Step::Done | Step::Wait(Wait::Dependency(_) | Wait::Upstream(_) | Wait::Path(_) | Wait::Slot) => {
+            Step::Done
+            | Step::Undone
+            | Step::Wait(Wait::Dependency(_) | Wait::Upstream(_) | Wait::Path(_) | Wait::Slot) => {
                 return false;
             }
             Step::Wait(Wait::Gate) | Step::Ask(Decision::AnswerGate) => {

@@ -6,6 +6,7 @@ use crate::ledger::State;
 /// A mark for each state, so that none is told by colour alone.
 pub fn mark(state: State) -> char {
     match state {
+        State::Undone => '↶',
         State::Accepted => '✓',
         State::Failed => '✗',
         State::Stale => '↻',

@@ -62,7 +62,9 @@ pub fn run(report: &RunDetails) -> String {
         let status = match task.status.state {
             State::Accepted => TestCaseStatus::success(),
             State::Failed | State::Stale => failure(&word(task.status.state), why, output),
-            State::Blocked | State::Approval | State::Running | State::Ready | State::Waiting => skipped(why),
+            State::Blocked | State::Approval | State::Running | State::Ready | State::Waiting | State::Undone => {
+                skipped(why)
+            }
         };
         let mut case = case(task.run_id.as_str(), task.status.task_id.as_str(), milliseconds(task), status);
         if !task.approved_doubts.is_empty() {

@@ -67,14 +67,19 @@ impl Workspace {
     }
 
     /// Deletes all of a run's work, whether published or not, and frees its space.
-    pub fn remove_work(&self, run: &RunId, recorded: &[Uuid]) -> Result<()> {
+    pub fn discard_work(&self, run: &RunId, recorded: &[Uuid]) -> Result<()> {
         for work in self.works_of(run, recorded) {
             // The worker of a deleted ledger may still be running. Its work is rescued once it has stopped.
             if recorded.contains(&work.id) || !work.is_in_use() {
                 work.discard()?;
             }
         }
-        self.collect_garbage()?;
+        self.collect_garbage()
+    }
+
+    /// The same, and after the project's last run its idle trees go too.
+    pub fn remove_work(&self, run: &RunId, recorded: &[Uuid]) -> Result<()> {
+        self.discard_work(run, recorded)?;
         let has_other_runs = self
             .store()
             .attempts()

@@ -68,7 +68,12 @@ impl Work<'_> {
         if !merged.conflicts.is_empty() {
             return Ok(Published::Conflicts(merged.conflicts));
         }
-        self.write_into_project(&merged.change, Overwrite::Never, None)
+        self.write_back(&merged.change)
+    }
+
+    /// Writes a change that takes this work out of the project, perhaps with other work.
+    pub fn write_back(&self, change: &Change) -> Result<Published> {
+        self.write_into_project(change, Overwrite::Never, None)
     }
 
     fn write_into_project(&self, change: &Change, overwrite: Overwrite, then: Option<Delivery>) -> Result<Published> {

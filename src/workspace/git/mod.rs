@@ -1,4 +1,4 @@
-//! Asking git about the repository around the project. Nothing here writes to the repository.
+//! Asking git about the repository around the project. Only `staging.rs` writes to the repository.
 //!
 //! git runs at the top of the work tree and names files from there. The rest of nexus names them from the
 //! project, which may be a subfolder, so a file above the project has a path that begins with `../`.
@@ -9,6 +9,7 @@ mod index;
 mod objects;
 mod pulls;
 mod settings;
+mod staging;
 mod status;
 
 use std::borrow::Cow;
@@ -20,6 +21,7 @@ use std::sync::{Mutex, OnceLock};
 pub(super) use folders::GitFolders;
 pub(super) use index::TrackedFiles;
 pub(super) use objects::{Tree, Version};
+pub(super) use staging::Staging;
 pub use status::TreeStatus;
 
 use crate::error::{Doing, Error, Result};

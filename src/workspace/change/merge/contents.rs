@@ -131,10 +131,16 @@ impl<'a> Contents<'a> {
         self.unstored_bytes += merged.len();
         self.unstored.push(Content::Bytes(merged));
         if self.unstored_bytes > BATCH_BYTES {
-            self.writer.put(&std::mem::take(&mut self.unstored))?;
-            self.unstored_bytes = 0;
+            self.flush()?;
         }
         Ok(Some(digest))
+    }
+
+    /// Stores the contents that have been merged so far.
+    pub fn flush(&mut self) -> Result<()> {
+        self.writer.put(&std::mem::take(&mut self.unstored))?;
+        self.unstored_bytes = 0;
+        Ok(())
     }
 
     /// Stores the merged contents, and what the project has at each path where `merged` begins from something new.

@@ -2,12 +2,14 @@
 //!
 //! This decides which file is merged with which. [`crate::workspace::merge`] merges their contents.
 
+mod commits;
 mod contents;
 mod project;
 mod renames;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use commits::{Inseparable, Made, PlannedCommit};
 use contents::{Contents, Located};
 use project::{Project, Versions};
 use renames::Renames;

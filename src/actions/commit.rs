@@ -1,0 +1,189 @@
+//! `commit`: one commit for each task's work, after which the run is closed.
+
+use serde::Serialize;
+
+use super::commit_message;
+use super::gate::{Gate, gate, recorded_gate};
+use super::history::{self, Landed};
+use super::reader::{RunReader, position};
+use super::remove::free_work;
+use super::transaction::change_run;
+use crate::command::Command;
+use crate::error::{Doing, Error, Result};
+use crate::ledger::{Commit, Reads, Refusal, Run, Tick, Verdict, named};
+use crate::plan::{RunId, TaskId};
+use crate::state::NewBlobs;
+use crate::sys::{self, flock};
+use crate::workspace::{Inseparable, Made, PlannedCommit};
+
+#[derive(Clone, Copy, Default)]
+pub struct CommitOptions<'a> {
+    /// Commit on a new branch of this name.
+    pub branch: Option<&'a str>,
+    /// Make one commit of all the work.
+    pub squash: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Committed {
+    pub run_id: RunId,
+    /// Those that this command made, oldest first.
+    pub commits: Vec<NewCommit>,
+}
+
+#[derive(Serialize)]
+pub struct NewCommit {
+    pub id: String,
+    pub subject: String,
+    pub tasks: Vec<TaskId>,
+}
+
+pub enum CommitOutcome {
+    Committed(Committed),
+    GateNotPassed(Gate),
+}
+
+/// The pieces of work that make one commit.
+type Group<'l, 'a> = Vec<&'l Landed<'a>>;
+
+pub fn commit(reader: &RunReader, options: CommitOptions) -> Result<CommitOutcome> {
+    let git = reader.project.workspace.require_git()?;
+    reader.load()?.require_open()?;
+    let _turn = take_turn(reader)?;
+    git.require_idle()?;
+
+    let mut verdict = recorded_gate(reader)?;
+    let run = reader.load()?;
+    if run.is_finished() && verdict.status == Verdict::Passed && !verdict.final_tree {
+        verdict = gate(reader, run.plan.max_parallel as usize)?;
+    }
+    if verdict.status != Verdict::Passed {
+        return Ok(CommitOutcome::GateNotPassed(verdict));
+    }
+
+    let mut commits = Vec::new();
+    while !commit_the_rest(reader, options, &mut commits)? {}
+    let run = record(reader, |run| Ok(run.close(sys::now())?))?;
+    if let Err(error) = free_work(reader, &run) {
+        reader.project.note(format_args!("{error}. Its work is kept until you remove the run."));
+    }
+    Ok(CommitOutcome::Committed(Committed { run_id: run.id.clone(), commits }))
+}
+
+/// Neither `run` nor a second `commit` or `undo` may move the run meanwhile.
+pub(super) fn take_turn(reader: &RunReader) -> Result<flock::Held> {
+    let file = reader.supervisor_lock();
+    std::fs::create_dir_all(reader.lease_folder()).doing("create", reader.lease_folder())?;
+    let turn = flock::acquire(&file, std::time::Duration::from_millis(250)).doing("lock", &file)?;
+    turn.ok_or_else(|| {
+        Error::unavailable(format!("Another command is at work on run {}.", reader.id)).hint("Let it finish.")
+    })
+}
+
+/// Commits the work that has not been. Says whether it got to the end, which it does not if a hook alters a commit.
+fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec<NewCommit>) -> Result<bool> {
+    let workspace = &reader.project.workspace;
+    let run = reader.load()?;
+    run.require_open()?;
+    let mut landed = history::landed_since(reader, &run, Tick::default())?;
+    require_recorded(&run, &landed)?;
+    landed.retain(|landed| {
+        let record = run.plan.graph().index_of(&landed.task).map(|task| &run.tasks[task]);
+        record.and_then(|record| record.commit.as_ref()).is_none_or(|commit| commit.up_to < landed.tick)
+    });
+
+    let (groups, planned) = plan(reader, &landed, options.squash)?;
+    if let Some(branch) = options.branch {
+        workspace.require_git()?.switch_to_new_branch(branch)?;
+    }
+    for (group, planned) in groups.iter().zip(&planned) {
+        let tasks =
+            group.iter().map(|landed| position(&run.plan, &landed.task)).collect::<Result<indexmap::IndexSet<_>>>()?;
+        let message = commit_message::of(&run, &Vec::from_iter(tasks.iter().copied()));
+        let made = workspace.make_commit(planned, &message).map_err(|error| {
+            let again = reader.project.command(format_args!("commit {}", reader.id));
+            error.hint(format!(
+                "It was for task {}. The commits before it stand, and {again} goes on from there.",
+                group[0].task
+            ))
+        })?;
+        let id = match &made {
+            Made::Nothing => None,
+            Made::Commit(id) | Made::AlteredCommit(id) => Some(id.clone()),
+        };
+        record(reader, |run| {
+            for landed in group {
+                run.note_commit(position(&run.plan, &landed.task)?, Commit { id: id.clone(), up_to: landed.tick });
+            }
+            Ok(())
+        })?;
+        if let Some(id) = id {
+            let subject = message.lines().next().unwrap_or_default().to_owned();
+            commits.push(NewCommit {
+                id,
+                subject,
+                tasks: tasks.iter().map(|&task| run.task(task).id.clone()).collect(),
+            });
+        }
+        if matches!(made, Made::AlteredCommit(_)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Work that an earlier release did in place, or whose record was deleted, must not be left out in silence.
+fn require_recorded(run: &Run, landed: &[Landed]) -> Result<()> {
+    let recorded: std::collections::HashSet<_> = landed.iter().map(|landed| &landed.task).collect();
+    let accepted = (0..run.tasks.len()).filter(|&task| run.is_accepted(task)).map(|task| &run.task(task).id);
+    let lacking: Vec<_> = accepted.filter(|task| !recorded.contains(task)).collect();
+    if lacking.is_empty() {
+        return Ok(());
+    }
+    Err(Error::unavailable(format!("The change of {} is not on record.", named(&lacking)))
+        .hint("Commit this run's work with git."))
+}
+
+/// A task that was sent back has arrived more than once. It gets one commit, unless later work lies in between.
+fn plan<'l, 'a>(
+    reader: &RunReader,
+    landed: &'l [Landed<'a>],
+    squash: bool,
+) -> Result<(Vec<Group<'l, 'a>>, Vec<PlannedCommit>)> {
+    let try_plan = |groups: &[Group]| {
+        let changes: Vec<Vec<_>> =
+            groups.iter().map(|group| group.iter().map(|landed| &landed.change).collect()).collect();
+        reader.project.workspace.plan_commits(&changes)
+    };
+    let mut by_task: indexmap::IndexMap<Option<&TaskId>, Group> = indexmap::IndexMap::new();
+    for landed in landed {
+        by_task.entry(if squash { None } else { Some(&landed.task) }).or_default().push(landed);
+    }
+    let mut groups: Vec<_> = by_task.into_values().collect();
+    let mut planned = try_plan(&groups)?;
+    if planned.is_err() && !squash && groups.len() < landed.len() {
+        groups = landed.iter().map(|landed| vec![landed]).collect();
+        planned = try_plan(&groups)?;
+    }
+    match planned {
+        Ok(planned) => Ok((groups, planned)),
+        Err(Inseparable { commit, paths }) => {
+            let task = &groups[commit][0].task;
+            let work = if squash { "The work".to_owned() } else { format!("The work of task {task}") };
+            let error = Error::from(Refusal::Inseparable { work, paths });
+            Err(error
+                .hint("Commit your own part with git add -p, or the whole of those files, and try again.")
+                .next(reader.suggest(Command::Commit)))
+        }
+    }
+}
+
+fn record(reader: &RunReader, transition: impl Fn(&mut Run) -> Result<()>) -> Result<std::sync::Arc<Run>> {
+    loop {
+        let reads = Reads::of_plan(&*reader.load()?);
+        if let Some(run) = change_run(reader, &reads, &NewBlobs::default(), |run, _| transition(run))? {
+            return Ok(run);
+        }
+    }
+}

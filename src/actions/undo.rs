@@ -1,0 +1,107 @@
+//! `undo`: take work out of the project again, and keep every edit that has been made since.
+
+use serde::Serialize;
+
+use super::commit::take_turn;
+use super::dependencies::set_up_project;
+use super::history;
+use super::private::finish_publishing;
+use super::reader::{RunReader, position};
+use super::run_state::inspect_fully;
+use super::status::status_of_run;
+use super::transaction::change_run;
+use crate::command::{Command, Suggestion, next_fields};
+use crate::error::{Error, Result};
+use crate::ledger::{Reads, Refusal, Run, Tick, named};
+use crate::plan::{RunId, TaskId};
+use crate::state::NewBlobs;
+use crate::sys;
+use crate::workspace::Published;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Undone {
+    pub run_id: RunId,
+    /// With those that were still waiting for the others, and now never can be done.
+    pub tasks: Vec<TaskId>,
+    pub files: Vec<String>,
+    #[serde(flatten, serialize_with = "next_fields")]
+    pub next: Option<Suggestion>,
+}
+
+/// Without a `task`, all of the run's work is taken out. After a kill, the same command finishes the job.
+pub fn undo(reader: &RunReader, task: Option<&TaskId>) -> Result<Undone> {
+    finish_publishing(reader)?;
+    let _turn = take_turn(reader)?;
+    let run = reader.load()?;
+    let wanted = match task {
+        Some(task) => vec![position(&run.plan, task)?],
+        None => (0..run.tasks.len()).collect(),
+    };
+    let tasks = run.tasks_to_undo(&wanted).map_err(|refusal| explain(reader, refusal))?;
+    let ids: Vec<_> = tasks.iter().map(|&task| run.task(task).id.clone()).collect();
+    let files = take_out(reader, &run, &tasks)?;
+
+    let mut reads = Reads::of_plan(&run);
+    reads.records(&run, tasks.iter().copied());
+    let recorded = change_run(reader, &reads, &NewBlobs::default(), |run, _| {
+        run.undo(&tasks, sys::now());
+        Ok(())
+    })?;
+    if recorded.is_none() {
+        return Err(
+            Error::unavailable(format!("Run {} changed just now.", run.id)).hint("Give the same command again.")
+        );
+    }
+    let next = status_of_run(reader, &inspect_fully(reader)?, false).next;
+    Ok(Undone { run_id: run.id.clone(), tasks: ids, files, next })
+}
+
+/// Gives the files that it has changed.
+fn take_out(reader: &RunReader, run: &Run, tasks: &[usize]) -> Result<Vec<String>> {
+    let (mut going, staying): (Vec<_>, Vec<_>) = history::landed_since(reader, run, Tick::default())?
+        .into_iter()
+        .partition(|landed| tasks.iter().any(|&task| run.task(task).id == landed.task));
+    for &task in tasks {
+        going.extend(history::unjudged_work(reader, run, task)?);
+        let id = &run.task(task).id;
+        if run.attempt(task).is_some_and(|attempt| attempt.landing().is_some())
+            && going.iter().all(|landed| landed.task != *id)
+        {
+            return Err(
+                Error::unavailable(format!("The change of task {id} is not on record.")).hint("Take it out with git.")
+            );
+        }
+    }
+    let Some(last) = going.last() else { return Ok(Vec::new()) };
+
+    let refuse = |paths: Vec<String>| {
+        let later = staying.iter().filter(|landed| landed.tick > going[0].tick);
+        let parties: Vec<_> =
+            later.filter(|it| paths.iter().any(|path| it.change.files.contains_key(path))).map(|it| &it.task).collect();
+        let hint = match parties.last() {
+            Some(_) => {
+                format!("They were changed since by {}. Undo that first, or edit them by hand.", named(&parties))
+            }
+            None => "They have been edited since. Undo that, or take the work out of them by hand.".to_owned(),
+        };
+        Error::from(Refusal::CannotTakeOut(paths)).hint(hint)
+    };
+    let change = history::taking_out(&going)?.map_err(refuse)?;
+    if let Published::Conflicts(conflicts) = last.work.write_back(&change)? {
+        return Err(refuse(conflicts.into_iter().map(|conflict| conflict.path).collect()));
+    }
+    if let Err(error) = set_up_project(reader, &run.plan, &change) {
+        reader.project.note(error);
+    }
+    Ok(change.files.into_iter().filter(|(_, file)| file.before != file.after).map(|(path, _)| path).collect())
+}
+
+fn explain(reader: &RunReader, refusal: Refusal) -> Error {
+    let next = match &refusal {
+        Refusal::HasDependent(task) => Some(Command::Undo(task.clone())),
+        Refusal::UndoesActive(task) => Some(Command::Status(Some(task.clone()))),
+        _ => None,
+    };
+    Error::from(refusal).next(next.map(|command| reader.suggest(command)))
+}

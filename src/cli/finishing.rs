@@ -1,0 +1,56 @@
+//! `commit` and `undo`: what becomes of a run's work in the end.
+
+use clap::Subcommand;
+
+use super::context::{Context, Exit};
+use crate::actions::{self, CommitOptions, CommitOutcome};
+use crate::error::Result;
+use crate::plan::{RunId, TaskId};
+use crate::render::replies;
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    /// Make a git commit of each task's work, once the gate passes, and close the run
+    #[command(after_help = "Your own uncommitted and staged edits stay as they are. Nothing is pushed.\n\
+        If the gate does not pass, the exit code is the gate's.\nExample: nexus commit release --branch release")]
+    Commit {
+        /// The run [default: the only open one]
+        run: Option<RunId>,
+        /// Create this branch, switch to it, and commit there
+        #[arg(long, value_name = "NAME")]
+        branch: Option<String>,
+        /// Make one commit of all the work
+        #[arg(long)]
+        squash: bool,
+    },
+    /// Take work out of the project again, keeping later edits
+    #[command(after_help = "Example: nexus undo release api")]
+    Undo {
+        /// The run
+        run: RunId,
+        /// The task [default: all]
+        task: Option<TaskId>,
+    },
+}
+
+pub fn perform(command: Command, context: &Context) -> Result<Exit> {
+    let project = context.project()?;
+    match command {
+        Command::Commit { run, branch, squash } => {
+            let reader = project.run(run.map_or_else(|| project.only_open_run(), Ok)?);
+            match actions::commit(&reader, CommitOptions { branch: branch.as_deref(), squash })? {
+                CommitOutcome::Committed(committed) => context.reply(&committed, replies::committed)?,
+                CommitOutcome::GateNotPassed(gate) => {
+                    project.note("Nothing was committed, because the gate does not pass.");
+                    context.reply(&gate, replies::gate)?;
+                    return Ok(Exit::from(gate.status));
+                }
+            }
+        }
+        Command::Undo { run, task } => {
+            context.reply(&actions::undo(&project.run(run), task.as_ref())?, replies::undone)?
+        }
+    }
+    Ok(Exit::SUCCESS)
+}

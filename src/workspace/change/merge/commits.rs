@@ -1,0 +1,212 @@
+//! Turning changes into commits that have those changes alone.
+//!
+//! A change began from the work tree, which may have held a person's uncommitted edits. So it is merged onto what
+//! HEAD has, and also onto what the person has staged, which then differs from the new HEAD just as it did from the old.
+
+use std::collections::HashSet;
+use std::fs;
+
+use super::contents::{Contents, Located};
+use crate::error::{Doing, Error, Result};
+use crate::ledger::Kind;
+use crate::sys;
+use crate::workspace::change::plan::Found;
+use crate::workspace::change::store::Content;
+use crate::workspace::change::{Change, FileChange, Version};
+use crate::workspace::git::{Staging, top_path};
+use crate::workspace::source::{below, is_folder};
+use crate::workspace::{Git, Workspace};
+
+/// A commit that is ready to be made.
+pub struct PlannedCommit {
+    /// `None` if HEAD will have all of its changes already.
+    tree: Option<String>,
+    /// What the person's index must then have at `paths`.
+    staged_tree: String,
+    paths: Vec<String>,
+}
+
+/// Files in which a change cannot be told from a person's own edits.
+pub struct Inseparable {
+    /// The position of the commit.
+    pub commit: usize,
+    pub paths: Vec<String>,
+}
+
+pub enum Made {
+    Nothing,
+    Commit(String),
+    /// A hook changed what was committed, so the later commits must be planned again.
+    AlteredCommit(String),
+}
+
+impl Workspace {
+    /// Each of `commits` has the changes for one commit, in order. Only objects are written to the repository.
+    pub fn plan_commits(&self, commits: &[Vec<&Change>]) -> Result<Result<Vec<PlannedCommit>, Inseparable>> {
+        let git = self.require_git()?;
+        let files =
+            commits.iter().flatten().flat_map(|change| &change.files).filter(|(_, file)| file.ignored.is_none());
+        let paths: HashSet<&str> = files.map(|(path, _)| path.as_str()).collect();
+
+        let head = git.staging()?;
+        head.hold(git.head().as_deref())?;
+        let mut head = Target::new(self, head, &paths)?;
+        let mut index = Target::new(self, git.staging()?, &paths)?;
+        let mut last_tree = head.staging.add(&[])?;
+        if index.staging.add(&[])? == last_tree {
+            index.is_same_as_head = true;
+        }
+
+        let mut planned = Vec::new();
+        for (position, changes) in commits.iter().enumerate() {
+            let mut inseparable = Vec::new();
+            let tree = head.take(changes, &mut inseparable)?;
+            let staged_tree =
+                if index.is_same_as_head { tree.clone() } else { index.take(changes, &mut inseparable)? };
+            if !inseparable.is_empty() {
+                inseparable.sort();
+                inseparable.dedup();
+                return Ok(Err(Inseparable { commit: position, paths: inseparable }));
+            }
+            let files = changes.iter().flat_map(|change| &change.files).filter(|(_, file)| file.ignored.is_none());
+            let paths = files.map(|(path, _)| top_path(self.prefix(), path).into_owned()).collect();
+            let new_tree = if tree == last_tree { None } else { Some(tree.clone()) };
+            planned.push(PlannedCommit { tree: new_tree, staged_tree, paths });
+            last_tree = tree;
+        }
+        Ok(Ok(planned))
+    }
+
+    pub fn make_commit(&self, planned: &PlannedCommit, message: &str) -> Result<Made> {
+        let git = self.require_git()?;
+        let made = match &planned.tree {
+            None => Made::Nothing,
+            Some(tree) => match git.commit_tree(tree, message)? {
+                (commit, true) => Made::Commit(commit),
+                (commit, false) => Made::AlteredCommit(commit),
+            },
+        };
+        // With nothing staged, the index follows the commit, whatever a hook has made of it.
+        let staged = match &made {
+            Made::AlteredCommit(commit) if planned.tree.as_ref() == Some(&planned.staged_tree) => commit,
+            Made::Nothing | Made::Commit(_) | Made::AlteredCommit(_) => &planned.staged_tree,
+        };
+        let mut paths = planned.paths.clone();
+        if let (Made::AlteredCommit(commit), Some(tree)) = (&made, &planned.tree) {
+            let altered = git.changed_between(Some(tree), Some(commit))?;
+            paths.extend(altered.iter().map(|path| top_path(self.prefix(), path).into_owned()));
+        }
+        git.stage_from(staged, &paths)?;
+        Ok(made)
+    }
+
+    pub fn require_git(&self) -> Result<&Git> {
+        self.git().ok_or_else(|| {
+            Error::unavailable("The project is not in a git repository.").hint("Make one with git init.")
+        })
+    }
+}
+
+/// HEAD or the index, as changes are merged onto it.
+struct Target<'a> {
+    workspace: &'a Workspace,
+    staging: Staging<'a>,
+    contents: Contents<'a>,
+    /// The files that it has as the work tree does, and so with every change in them already.
+    complete: HashSet<String>,
+    is_same_as_head: bool,
+}
+
+impl<'a> Target<'a> {
+    fn new(workspace: &'a Workspace, staging: Staging<'a>, paths: &HashSet<&str>) -> Result<Self> {
+        staging.check_out(&paths.iter().map(|path| top_path(workspace.prefix(), path).into_owned()).collect())?;
+        let contents = Contents::new(workspace, workspace.store().unsynced_writer()?);
+        let mut target = Self { workspace, staging, contents, complete: HashSet::new(), is_same_as_head: false };
+        for &path in paths {
+            let present = target.version(path)?;
+            if present.is_some() && present == plain(Found::at(workspace.root(), path).doing("read", path)?) {
+                target.complete.insert(path.to_owned());
+            }
+        }
+        Ok(target)
+    }
+
+    fn place(&self, path: &str) -> std::path::PathBuf {
+        below(&self.staging.top(), &top_path(self.workspace.prefix(), path))
+    }
+
+    fn version(&self, path: &str) -> Result<Option<Version>> {
+        Ok(plain(Found::at(&self.staging.top(), &top_path(self.workspace.prefix(), path)).doing("read", path)?))
+    }
+
+    /// Merges the changes in, and gives the tree that it then holds.
+    fn take(&mut self, changes: &[&Change], inseparable: &mut Vec<String>) -> Result<String> {
+        let mut written = Vec::new();
+        for change in changes {
+            // Deletions come first, since a file may be taking the place of a folder.
+            let mut files: Vec<_> = change.files.iter().filter(|(_, file)| file.ignored.is_none()).collect();
+            files.sort_by_key(|(_, file)| file.after.is_some());
+            for (path, file) in files {
+                let present = self.version(path)?;
+                match self.merged(path, file, present)? {
+                    None => inseparable.push(path.clone()),
+                    Some(result) if result == present => {}
+                    Some(result) => {
+                        self.write(path, result)?;
+                        written.push(top_path(self.workspace.prefix(), path).into_owned());
+                    }
+                }
+            }
+        }
+        self.staging.add(&written)
+    }
+
+    /// What the file becomes, or `None` if the change cannot be made to it.
+    fn merged(&mut self, path: &str, file: &FileChange, present: Option<Version>) -> Result<Option<Option<Version>>> {
+        // git keeps no permission but that to run a file.
+        let [before, after] =
+            [file.before, file.after].map(|version| version.map(|version| Version::plain(version.entry)));
+        if present == before {
+            return Ok(Some(after));
+        }
+        if present == after || self.complete.contains(path) {
+            return Ok(Some(present));
+        }
+        let (Some(before), Some(present), Some(after)) = (before, present, after) else { return Ok(None) };
+        let content = Content::at(self.place(path), present.is_link()).doing("read", path)?;
+        self.contents.writer.put(&[content])?;
+        let [before, first, after] = [before, present, after].map(|version| Located { path, version });
+        let merged = self.contents.merge(path, Some(before), first, after)?;
+        self.contents.flush()?;
+        Ok(merged.ok().map(Some))
+    }
+
+    fn write(&mut self, path: &str, version: Option<Version>) -> Result<()> {
+        self.complete.remove(path);
+        let place = self.place(path);
+        let object =
+            version.map(|version| self.contents.writer.store.intact_object(&version.entry.digest, path)).transpose()?;
+        let write = || {
+            if is_folder(&place) {
+                sys::remove_tree(&place)?;
+            } else {
+                sys::if_present(fs::remove_file(&place))?;
+            }
+            let (Some(version), Some(object)) = (version, object) else { return Ok(()) };
+            fs::create_dir_all(place.parent().unwrap_or(&place))?;
+            if version.entry.kind == Kind::Link {
+                return sys::symlink(sys::unescape(&sys::escape(&fs::read(object)?)), &place);
+            }
+            fs::copy(object, &place)?;
+            sys::set_mode(&place, version.mode)
+        };
+        write().doing("stage", path)
+    }
+}
+
+fn plain(found: Found) -> Option<Version> {
+    match found {
+        Found::File(version) => Some(Version::plain(version.entry)),
+        Found::Nothing | Found::Folder | Found::Obstacle(_) => None,
+    }
+}
