@@ -6,16 +6,17 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::layout::with_templates;
-use super::{STATE_FOLDER, Task, enclosing};
+use super::{RelPath, STATE_FOLDER, Task, enclosing};
 
-/// Every scope and every protected resource of a plan. Its tasks share one copy.
+/// Every scope, protected resource and pinned program of a plan. Its tasks share one copy.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reserved(Arc<BTreeSet<String>>);
 
 impl Reserved {
     pub fn of(tasks: &[Task]) -> Self {
         let paths = with_templates(tasks).flat_map(|task| task.scope.iter().chain(&task.resources));
-        Self(Arc::new(paths.map(ToString::to_string).chain([STATE_FOLDER.to_owned()]).collect()))
+        let programs = with_templates(tasks).flat_map(programs_in_project).map(|path| path.to_string());
+        Self(Arc::new(paths.map(ToString::to_string).chain(programs).chain([STATE_FOLDER.to_owned()]).collect()))
     }
 
     pub fn covers(&self, path: &str) -> bool {
@@ -25,6 +26,12 @@ impl Reserved {
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(String::as_str).filter(|&path| path != STATE_FOLDER)
     }
+}
+
+/// A command without a slash is looked up on `PATH`, and an absolute one is no `RelPath`.
+fn programs_in_project(task: &Task) -> impl Iterator<Item = RelPath> {
+    let commands = task.checks.iter().map(|check| &check.command).chain(task.execution.iter().map(|it| &it.command));
+    commands.filter(|command| command.contains('/')).filter_map(|command| command.parse().ok())
 }
 
 /// It follows from the other tasks, so it says nothing about whether this one has been changed.

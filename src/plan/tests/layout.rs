@@ -93,3 +93,11 @@ fn a_plan_with_other_tasks_has_their_graph() {
     assert_eq!(plan.with_tasks(plan.tasks.iter().rev().cloned().collect()).unwrap().graph().order(), [1, 0]);
     assert!(plan.with_tasks(plan.tasks[1..].to_vec()).is_err());
 }
+
+#[test]
+fn a_task_without_a_scope_may_not_write_the_programs_of_its_checks() {
+    let checks = [check(json!({"command": "./gradlew"})), check(json!({"id": "other", "command": "make"}))];
+    let plan = good(plan(vec![json!({"id": "a", "objective": "Write it.", "checks": checks})]));
+    assert!(!plan.tasks[0].may_write("gradlew"));
+    assert!(plan.tasks[0].may_write("make"));
+}
