@@ -42,6 +42,9 @@ pub(super) struct UnfinishedFiles<'a> {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Variation<'a> {
     pub with_strays: bool,
+    /// What to put back, in place of the recipe's own strays.
+    pub strays: Option<&'a EarlierVersions>,
+
     /// What to write over the project's files, in place of the recipe's own [change](TreeRecipe::change).
     pub change: Option<&'a Change>,
     pub without_overlays: bool,
@@ -73,7 +76,7 @@ impl TreeRecipe<'_> {
         for UnfinishedFiles { work, paths } in &self.neighbours {
             put_back.push(PutBack { paths: paths.clone(), to: Earlier::Attempt(work) });
         }
-        if let Some(strays) = &self.strays
+        if let Some(strays) = variation.strays.or(self.strays.as_ref())
             && !variation.with_strays
         {
             put_back.extend(strays.put_back());
@@ -117,11 +120,7 @@ impl TreeRecipe<'_> {
         }
 
         let (alone, tasks) = self.without_later_work(reader, run, index).ok()??;
-        if passes(Variation::with(&alone)) {
-            Some(Cause::LaterWork(Conflict { paths: Vec::new(), tasks }))
-        } else {
-            None
-        }
+        if passes(Variation::with(&alone)) { Some(Cause::LaterWork(Conflict::in_checks(tasks))) } else { None }
     }
 
     /// The private work without the tasks that have arrived since it began, and their ids. `None` if there are none.

@@ -96,8 +96,8 @@ fn add_unmerged_changes(brief: &mut String, patch: &str) {
         return;
     }
     brief.push_str(
-        "\n## Make these changes again\n\nYour other changes are in place. These files have been changed by someone else, \
-         and are as the project has them now. Keep what they did, and fit in what this patch of yours did:\n\n",
+        "\n## Make these changes again\n\nYour other changes are in place. These files have been changed, moved or deleted by \
+         someone else, and are as the project has them now. Keep what they did, and fit in what this patch of yours did:\n\n",
     );
     add_quoted(brief, &patch[..patch.floor_char_boundary(MOST_PATCH_BYTES)]);
     if patch.len() > MOST_PATCH_BYTES {

@@ -29,7 +29,7 @@ pub(super) fn gather(
         Ok((task, gather_one(reader, run, scanner, task, depth)?))
     });
     let mut found: BTreeMap<_, _> = found.into_iter().collect::<Result<_>>()?;
-    if found.values().any(TaskFacts::differs_outside_scope) {
+    if found.values().any(TaskFacts::differs) {
         let last_changes = last_changes(reader)?;
         for (&task, facts) in &mut found {
             if let Some(attempt) = run.attempt(task) {

@@ -8,6 +8,7 @@ use super::reader::RunReader;
 use crate::error::Result;
 use crate::ledger::{Conflict, Hindrance, Refusal, Run, Situation, touches};
 use crate::plan::{Reserved, Setup, Task};
+use crate::sys;
 use crate::workspace::{Change, Work};
 
 /// Private work that has merged, and has its place in the queue.
@@ -147,7 +148,11 @@ pub(super) fn describe_conflict(
             }
         }
     }
-    Ok(Conflict { paths: paths.into_iter().collect(), tasks })
+    let is_edited = |path: &String| own.files.get(path).is_some_and(|it| it.before.is_some() && it.after.is_some());
+    let is_absent =
+        |path: &String| reader.project.workspace.root().join(sys::unescape(path)).symlink_metadata().is_err();
+    let gone = paths.iter().filter(|path| is_edited(path) && is_absent(path)).cloned().collect();
+    Ok(Conflict { paths: paths.into_iter().collect(), tasks, gone })
 }
 
 /// Whether both changes edit the file, and would have merged if nobody else had touched it.

@@ -34,6 +34,7 @@ mod create;
 mod done;
 mod gate;
 mod gate_strays;
+mod later_edits;
 mod launch;
 mod open;
 mod private;

@@ -39,7 +39,17 @@ impl Search {
 
     /// For the strays in the way of `task`. `None` if there are none, or if any of them cannot be put back.
     pub fn earlier_versions(&self, reader: &RunReader, run: &Run, task: &Task) -> Option<EarlierVersions> {
-        let strays = self.strays.against(task, run)?;
+        self.versions_before(reader, self.strays.against(task, run)?)
+    }
+
+    /// For every file that has been edited or added, whichever tasks may write it too.
+    pub fn before_every_edit(&self, reader: &RunReader) -> Option<EarlierVersions> {
+        let mut earlier = self.versions_before(reader, self.strays.clone())?;
+        earlier.stored.extend(self.new_files.iter().map(|path| (path.clone(), None)));
+        Some(earlier)
+    }
+
+    fn versions_before(&self, reader: &RunReader, strays: Strays) -> Option<EarlierVersions> {
         let Strays::Files(files) = &strays else { return None };
         let mut committed = Vec::new();
         let mut stored = BTreeMap::new();

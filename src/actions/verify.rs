@@ -1,19 +1,19 @@
 //! `verify`: note what the work is, run its checks, and see that it is still the same.
 
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::accept::{accept, accept_after};
 use super::blame::{Variation, unfinished_files};
 use super::checks::CheckRun;
 use super::dependencies::{explain_missing_dependencies, set_up};
-use super::judge::{explain_empty_work, judge};
 use super::private::{finish_publishing, publish, withdraw};
 use super::queue::QueuePlace;
 use super::reader::{FailureText, RunReader, position};
 use super::site::Site;
 use super::transaction::{FirstTransition, Transaction};
 use super::verify_setup::{Prepared, ReadyToVerify, Subject, VerifyOptions, prepare};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::ledger::{Attempt, Cause, CheckReceipt, Findings, Hindrance, Phase, Place, Refusal, Run, Situation};
 use crate::ledger::{Status, Verification};
 use crate::plan::TaskId;
@@ -70,7 +70,7 @@ pub(super) fn verify_after(
     loop {
         // An earlier call may have passed the work, and been killed while publishing it.
         if !finish_publishing(reader)?.contains(id) {
-            match verify_once(reader, id, options, first.take(), &mut place)? {
+            match verify_once(reader, id, options, first.take(), &mut place, &mut edits_met)? {
                 Round::Accepted(run) => {
                     if let Some(place) = &place {
                         place.mark_published();
@@ -120,7 +120,10 @@ fn verify_once(
     options: VerifyOptions,
     first: Option<FirstTransition>,
     place: &mut Option<QueuePlace>,
+    edits_met: &mut u32,
 ) -> Result<Round> {
+    let began = SystemTime::now();
+
     let (run, Prepared { outcome, lease, .. }) = Transaction::new(reader, id).after(first).prepare_and_apply(
         |preparation| prepare(reader, preparation, options),
         |run, Prepared { outcome, liveness, .. }, context| match outcome {
@@ -138,20 +141,14 @@ fn verify_once(
         // The next try is refused, and names the holder, unless that has finished by then.
         Err(Hindrance::Collision(_)) => return Ok(Round::Overtaken),
     };
-    let mut unjudged = None;
     let mut findings = check(reader, &run, &subject, site, failed_setup, &lease.lease);
+    // Work that could not be judged has neither passed nor failed.
+    let mut unjudged = None;
     if findings.is_pass() && options.extra_runs && run.attempt(subject.index).is_some_and(Attempt::is_to_be_judged) {
-        match judge(reader, &run, &subject, &findings.checks, &lease.lease) {
-            Ok(judgement) => findings.judgement = Some(judgement),
-            // Work that could not be judged has neither passed nor failed.
-            Err(error) => unjudged = Some(error),
-        }
+        unjudged = look_for_doubts(reader, &run, &subject, &lease.lease, began, edits_met, &mut findings).err();
+        set_unjudged(&mut findings, unjudged.as_ref());
     }
-    findings.overtaken = unjudged.as_ref().map(|error| format!("The work could not be judged. {error}"));
     wait_in_queue(reader, &run, &subject, &lease.lease, &mut findings);
-    let has_unfinished_neighbour = explain_failure(reader, &run, &subject, options, &lease.lease, &mut findings);
-    if findings.is_plain_failure() && findings.remark.is_none() {
-        findings.remark = explain_empty_work(reader, &run, &subject);
     }
     let passed = findings.is_pass();
     if passed
@@ -217,6 +214,34 @@ fn verify_once(
     Ok(Round::Judged)
 }
 
+fn set_unjudged(findings: &mut Findings, error: Option<&Error>) {
+    if let Some(error) = error {
+        findings.overtaken = Some(format!("The work could not be judged. {error}"));
+    }
+}
+
+/// `began` is a time before any tree for the checks was made.
+fn look_for_doubts(
+    reader: &RunReader,
+    run: &Run,
+    subject: &Subject,
+    lease: &Lease,
+    began: SystemTime,
+    edits_met: &mut u32,
+    findings: &mut Findings,
+) -> Result<()> {
+    // Checks in the project itself have seen every edit so far, and may have written files of their own.
+    let since = sys::nanoseconds(if subject.recipe.is_some() { began } else { SystemTime::now() });
+    let judgement = judge(reader, run, subject, &findings.checks, lease)?;
+    if *edits_met + 1 < MOST_EDITS_MET && may_explain_doubts(reader, subject, &judgement, since) {
+        *edits_met += 1;
+        findings.overtaken = Some("The project changed while the work was being judged.".to_owned());
+    } else {
+        findings.judgement = Some(judgement);
+    }
+    Ok(())
+}
+
 fn is_doubted(run: &Run, task: usize, findings: &Findings) -> bool {
     let (Some(attempt), Some(judgement)) = (run.attempt(task), &findings.judgement) else { return false };
     !attempt.doubts_in(judgement).is_empty()
@@ -243,6 +268,7 @@ fn wait_in_queue(reader: &RunReader, run: &Run, subject: &Subject, lease: &Lease
 }
 
 /// Finds out whose doing a failure was. Says whether a neighbour's unfinished files may have been in the way.
+/// It fails where the project must be mended before the work can be judged.
 fn explain_failure(
     reader: &RunReader,
     run: &Run,
@@ -250,17 +276,26 @@ fn explain_failure(
     options: VerifyOptions,
     lease: &Lease,
     findings: &mut Findings,
-) -> bool {
+) -> Result<bool> {
     let is_private = subject.queued.is_some();
     let has_repeat_left = run.attempt(subject.index).is_some_and(|attempt| !attempt.was_repeated());
     findings.overlapped &= options.extra_runs && has_repeat_left;
     if !(options.extra_runs || is_private) || !findings.is_plain_failure() || findings.overlapped {
-        return false;
+        return Ok(false);
     }
-    findings.remark = subject.recipe.as_ref().and_then(|it| explain_missing_dependencies(reader, &run.plan, it));
-    findings.cause = subject.recipe.as_ref().and_then(|recipe| recipe.find_cause(reader, run, subject.index, lease));
+    if let Some(recipe) = &subject.recipe {
+        findings.remark = explain_missing_dependencies(reader, &run.plan, recipe);
+        findings.cause = recipe.find_cause(reader, run, subject.index, lease);
+        if findings.cause.is_none() {
+            match find_spoiling_edits(reader, run, subject, recipe, lease) {
+                Some(Spoilt::Together(conflict)) => findings.cause = Some(Cause::LaterWork(conflict)),
+                Some(Spoilt::Alone(error)) => return Err(error),
+                None => {}
+            }
+        }
+    }
     // Private work has been judged without its neighbours' files already.
-    !is_private && unfinished_files(reader, run, &subject.task).is_ok_and(|found| !found.is_empty())
+    Ok(!is_private && unfinished_files(reader, run, &subject.task).is_ok_and(|found| !found.is_empty()))
 }
 
 fn check(

@@ -17,9 +17,17 @@ pub struct Conflict {
     pub paths: Vec<String>,
     /// The tasks whose work it met. If there are none, it met a person's edits.
     pub tasks: Vec<TaskId>,
+    /// Those of the files that the work edits, and that the project no longer has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gone: Vec<String>,
 }
 
 impl Conflict {
+    /// Everything merged, but the checks then failed.
+    pub fn in_checks(tasks: Vec<TaskId>) -> Self {
+        Self { paths: Vec::new(), tasks, gone: Vec::new() }
+    }
+
     /// Who made the other change.
     pub fn other_party(&self) -> String {
         match self.tasks.len() {
@@ -34,10 +42,13 @@ impl fmt::Display for Conflict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let other = self.other_party();
         if self.paths.is_empty() {
-            write!(f, "It passes by itself, but not together with the work of {other}.")
-        } else {
-            write!(f, "Its changes to {} cannot be merged with those that {other} made meanwhile.", named(&self.paths))
+            return write!(f, "It passes by itself, but not together with the work of {other}.");
         }
+        write!(f, "Its changes to {} cannot be merged with those that {other} made meanwhile.", named(&self.paths))?;
+        if !self.gone.is_empty() {
+            write!(f, " Moved or deleted since: {}.", named(&self.gone))?;
+        }
+        Ok(())
     }
 }
 

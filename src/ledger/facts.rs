@@ -47,7 +47,7 @@ pub struct TaskFacts {
     pub scope: Option<Comparison>,
     pub shared: BTreeMap<RelPath, Comparison>,
     pub changed: Option<Comparison>,
-    /// The differences outside the scope that a [later task](super::LastChanges) answers for.
+    /// The differences that a [later task](super::LastChanges) answers for.
     pub superseded: BTreeSet<String>,
     pub damaged: bool,
 }
@@ -57,9 +57,8 @@ impl TaskFacts {
         self.scope.iter().chain(self.shared.values()).chain(&self.changed)
     }
 
-    /// Whether a file differs that another task may have changed too.
-    pub fn differs_outside_scope(&self) -> bool {
-        self.shared.values().chain(&self.changed).any(|files| !files.differences.is_empty())
+    pub fn differs(&self) -> bool {
+        self.comparisons().any(|files| !files.differences.is_empty())
     }
 }
 

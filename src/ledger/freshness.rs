@@ -180,8 +180,9 @@ impl Situation {
             return Some(Stale::Damaged);
         }
 
-        let mut changed = scope.differences.clone();
         let is_own = |file: &&String| !found.superseded.contains(*file);
+        let mut changed: Vec<_> = scope.differences.iter().filter(is_own).cloned().collect();
+
         for path in pass.basis.shared.keys() {
             if !self.answers_for(run, task, path) {
                 continue;

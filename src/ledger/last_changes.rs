@@ -21,8 +21,9 @@ impl LastChanges {
         mut read: impl FnMut(&Run, &Blob) -> Option<Listing>,
     ) -> Self {
         let mut last = Self::default();
-        for run in runs {
-            for (task, record) in run.plan.tasks.iter().zip(&run.tasks) {
+        // A closed run goes stale no more, so an edit to a file that it answered for would stale nobody.
+        for run in runs.into_iter().filter(|run| run.closed.is_none()) {
+            for (task, record) in run.plan.tasks.iter().zip(&run.tasks).filter(|(_, record)| record.undone.is_none()) {
                 for attempt in &record.attempts {
                     // Work that has been sent back is still in the project, so its files are still not an earlier task's.
                     let Some(tick) = attempt.landing().or(attempt.landed) else { continue };
@@ -47,7 +48,7 @@ impl LastChanges {
         let mut superseded = BTreeSet::new();
         let (Some(pass), Some(landed)) = (attempt.evidence(), attempt.landing()) else { return superseded };
         let is_after = |ticks: &HashMap<String, Tick>, path: &str, tick| ticks.get(path).is_some_and(|it| *it > tick);
-        for path in found.shared.values().flat_map(|shared| &shared.differences) {
+        for path in found.shared.values().chain(&found.scope).flat_map(|files| &files.differences) {
             if is_after(&self.merged, path, pass.tick) {
                 superseded.insert(path.clone());
             }

@@ -8,6 +8,7 @@ use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::git::project_path;
 use super::hashing::kind_of;
 use super::ignores::Rules;
 use super::{Workspace, map_in_parallel};
@@ -275,7 +276,15 @@ impl Workspace {
         self.git.as_ref().map_or("", |git| git.prefix())
     }
 
+    /// The source files that have been written at or after a time in nanoseconds, by their paths from the project.
+    pub fn source_written_since(&self, since: i64) -> Result<Vec<String>> {
+        let listing = self.list_source(&HashSet::new(), None)?;
+        let written = listing.files().filter(|file| file.stamp.changed >= since);
+        Ok(written.map(|file| project_path(self.prefix(), &file.path)).collect())
+    }
+
     /// Lists the project's own work tree.
+
     pub(super) fn list_source(&self, named: &HashSet<String>, enter_ignored: Option<PathTest>) -> Result<TreeListing> {
         let index = self.git.as_ref().map(|git| git.tracked()).transpose()?;
         let tracked = |path: &str, is_folder: bool| index.as_ref().is_some_and(|index| index.has(path, is_folder));

@@ -2,6 +2,7 @@
 
 use super::super::history;
 use super::super::reader::RunReader;
+use crate::command::Command;
 use crate::error::Result;
 use crate::ledger::{Refusal, Run, Tick, named};
 use crate::workspace::Change;
@@ -28,9 +29,13 @@ pub(super) fn discarded_edits(reader: &RunReader, run: &Run, task: usize, own: &
         .retain(|it| (it.is_reverted && !is_sent_back) || it.digest.is_none_or(|digest| !by_tasks.contains(&digest)));
 
     let paths: Vec<_> = discards.iter().map(|discard| &discard.path).collect();
-    Ok(if paths.is_empty() {
-        None
-    } else {
-        Some(format!("The work throws away what was not yet committed in {}.", named(&paths)))
-    })
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    let mut message = format!("The work throws away what was not yet committed in {}.", named(&paths));
+    if attempt.place.in_project() {
+        let undo = reader.suggest(Command::Undo(run.task(task).id.clone()));
+        message.push_str(&format!(" To have it back, and the work taken out: {undo}"));
+    }
+    Ok(Some(message))
 }

@@ -97,6 +97,12 @@ fn judge_by_checks(
         Some(why) => {
             judge.judgement.limits.push(format!("The checks were not tried on the old files, because {why}."));
             judge.compare_counts(None, passed);
+            let trials = Trials::new(reader, run, subject, &own, passed, lease)?;
+            if trials.drops_test_lines() {
+                let changes = &trials.split().description;
+                let message = format!("In the work, {changes}. The old tests could not be tried, because {why}.");
+                judge.doubt(DoubtKind::ChangedTests, message);
+            }
         }
         None => {
             let mut trials = Trials::new(reader, run, subject, &own, passed, lease)?;

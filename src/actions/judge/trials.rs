@@ -13,7 +13,7 @@ use crate::ledger::{CheckReceipt, Run};
 use crate::plan::{Digest, Task};
 use crate::runner::Lease;
 use crate::sys;
-use crate::workspace::{Change, FileChange};
+use crate::workspace::{Change, FileChange, Version};
 
 const MOST_MANIFEST_BYTES: u64 = 4 << 20;
 
@@ -105,6 +105,20 @@ impl<'a> Trials<'a> {
 
     pub fn split(&self) -> &Split {
         &self.split
+    }
+
+    /// Whether the tests had a line that is nowhere in the files that the work leaves. This takes no run of the checks.
+    pub fn drops_test_lines(&self) -> bool {
+        let lines = |version: Option<Version>, path: &str| {
+            let bytes =
+                version.and_then(|it| self.reader.project.workspace.content(&it, path).ok()).unwrap_or_default();
+            Vec::from_iter(String::from_utf8_lossy(&bytes).lines().map(|line| line.trim().to_owned()))
+        };
+        // For work in place, this change leads from the new files to the old tests.
+        let restored = &self.changes[&Mixture::NewCodeOldTests].files;
+        let left: HashSet<_> = restored.iter().flat_map(|(path, file)| lines(file.before, path)).collect();
+        let mut old = restored.iter().flat_map(|(path, file)| lines(file.after, path));
+        old.any(|line| line.contains(char::is_alphanumeric) && !left.contains(&line))
     }
 
     pub fn runs(&self) -> u32 {

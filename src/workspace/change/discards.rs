@@ -14,6 +14,8 @@ const MOST_BYTES: u64 = 4 << 20;
 const FEW_PATHS: usize = 200;
 /// A line that is this much like a lost one is taken for that line, edited.
 const SIMILAR: f64 = 0.75;
+/// This many lines in a row are an edit of their own, whatever becomes of the file's other edits.
+const PASSAGE_LINES: usize = 3;
 /// No more pairs of lines than this are compared for one file.
 const MOST_PAIRS: usize = 10_000;
 
@@ -91,7 +93,7 @@ impl<'a> Results<'a> {
         results
     }
 
-    /// Whether nothing is left of the edit that led from `original` to `edited`, once the file holds `result`.
+    /// Whether nothing is left of the edit that led from `original` to `edited`, or of a passage that it added, once the file holds `result`.
     fn lose_edit(&self, original: Option<Version>, edited: Option<Version>, result: Option<Version>) -> bool {
         let digest = |version: Option<Version>| version.map(|version| version.entry.digest);
         // The two differ only by git's filters or by their mode, or the file has merely been moved.
@@ -104,10 +106,22 @@ impl<'a> Results<'a> {
         }
         let is_reverted = digest(result) == digest(original);
         let is_deleted = result.is_none();
+        let in_order = self.lines_in_order(edited);
         let [original, edited, result] = [original, edited, result].map(|version| self.lines(version));
+        let is_kept = |line: &String| result.contains(line) || self.added_lines.contains(&Digest::of(line));
+        let [old_words, result_words] = [&original, &result].map(words);
+        let is_lost = |passage: &[String]| {
+            let new_words = &words(passage) - &old_words;
+            !passage.iter().any(is_kept) && !new_words.is_empty() && new_words.is_disjoint(&result_words)
+        };
+        let mut passages = in_order.split(|line| original.contains(line));
+        if passages.any(|passage| passage.len() >= PASSAGE_LINES && is_lost(passage)) {
+            return true;
+        }
+
         let added = &edited - &original;
         let removed = &original - &edited;
-        if added.iter().any(|line| result.contains(line) || self.added_lines.contains(&Digest::of(line))) {
+        if added.iter().any(is_kept) {
             return false;
         }
         if is_reverted || is_deleted {
@@ -120,8 +134,7 @@ impl<'a> Results<'a> {
         if added.is_empty() {
             return !removed.is_empty();
         }
-        let new_words = &words(&added) - &words(&original);
-        if !new_words.is_disjoint(&words(&result)) {
+        if !(&words(&added) - &old_words).is_disjoint(&result_words) {
             return false;
         }
         let written = &(&result - &edited) - &original;
@@ -129,16 +142,21 @@ impl<'a> Results<'a> {
         !pairs.take(MOST_PAIRS).any(|(lost, line)| strsim::sorensen_dice(lost, line) >= SIMILAR)
     }
 
-    /// The lines that say something. A brace or a blank line could be anyone's.
     fn lines(&self, version: Option<Version>) -> HashSet<String> {
+        HashSet::from_iter(self.lines_in_order(version))
+    }
+
+    /// The lines that say something. A brace or a blank line could be anyone's.
+    fn lines_in_order(&self, version: Option<Version>) -> Vec<String> {
         let bytes = version.and_then(|version| read(self.store, version)).unwrap_or_default();
         let text = String::from_utf8_lossy(&bytes);
         text.lines().map(str::trim).filter(|line| line.contains(char::is_alphanumeric)).map(str::to_owned).collect()
     }
 }
 
-fn words(lines: &HashSet<String>) -> HashSet<&str> {
-    let words = lines.iter().flat_map(|line| line.split(|letter: char| !letter.is_alphanumeric() && letter != '_'));
+fn words<'a>(lines: impl IntoIterator<Item = &'a String>) -> HashSet<&'a str> {
+    let words =
+        lines.into_iter().flat_map(|line| line.split(|letter: char| !letter.is_alphanumeric() && letter != '_'));
     words.filter(|word| !word.is_empty()).collect()
 }
 

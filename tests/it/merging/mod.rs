@@ -5,6 +5,7 @@ mod conflicts;
 mod culprits;
 mod files;
 mod interruptions;
+mod later_edits;
 mod queue;
 mod scopeless;
 mod setup;

@@ -1,0 +1,72 @@
+//! What a person or another run does to the project meanwhile is not held against a task.
+
+use super::*;
+
+const SUITE: &str = "for test in tests/*.sh; do sh $test || exit 1; done";
+
+fn tested_project() -> Scratch {
+    project_with("mkdir tests; echo 'grep -q one notes.txt' > tests/one.sh")
+}
+
+#[test]
+fn a_persons_unfinished_test_pauses_the_work_and_costs_no_attempt() {
+    for test in ["tests/one.sh", "tests/new.sh"] {
+        let scratch = tested_project();
+        let task = checked_by(worker("a", &scratch.pausing_if("true")), SUITE);
+        scratch.create([with(task, json!({ "maxAttempts": 1 }))]);
+        let run = scratch.wait_for("paused", scratch.spawn("run r"));
+        scratch.sh(&format!("echo 'grep -q wish notes.txt' >> {test}"));
+        scratch.announce("resume");
+        finished(run).says(&format!("the checks fail on the project's edits to {test}"));
+
+        scratch.sh("echo wish >> notes.txt");
+        scratch.nexus("run r").ok();
+        assert_attempts(&scratch, &[("a", 1)]);
+    }
+}
+
+#[test]
+fn work_that_fails_only_together_with_a_persons_edit_is_a_free_conflict() {
+    let scratch = tested_project();
+    scratch.create([with(checked_by(job("a"), SUITE), json!({ "maxAttempts": 1 }))]);
+    let host = Host::begin(&scratch, "a", &replace("two", "2"));
+    scratch.write("tests/two.sh", "grep -q two notes.txt\n");
+    let reply = host.done_as_json().exits(1).says("not together with the work of someone in the project").json();
+    assert!(reply["nextAttemptId"].is_string(), "{reply}");
+}
+
+#[test]
+fn a_feature_that_a_person_adds_while_the_checks_run_raises_no_doubt() {
+    let scratch = tested_project();
+    let script = "echo added >> notes.txt; echo 'grep -q added notes.txt' > tests/added.sh";
+    scratch.create([checked_by(worker("a", script), &format!("{}; {SUITE}", scratch.pausing_if("true")))]);
+    let run = scratch.wait_for("paused", scratch.spawn("run r"));
+    scratch.sh(&format!("{}; echo 'grep -q mine notes.txt' > tests/mine.sh", replace("two", "mine")));
+    scratch.announce("resume");
+    finished(run).ok();
+    assert_attempts(&scratch, &[("a", 1)]);
+}
+
+#[test]
+fn a_conflict_says_that_a_file_has_been_moved_away() {
+    let scratch = project();
+    scratch.create([with(job("a"), json!({ "shared": ["log.md", "made/a"] }))]);
+    let host = Host::begin(&scratch, "a", "echo '- a' >> log.md");
+    scratch.sh("git mv log.md changes.md");
+    host.done().exits(1).says("Moved or deleted since: log.md.");
+}
+
+#[test]
+fn a_later_runs_change_stales_no_scope_until_that_run_is_closed() {
+    let scratch = project();
+    scratch.create([with(worker("a", "echo a >> log.md"), json!({ "scope": ["log.md", "made/a"] }))]);
+    scratch.nexus("run r").ok();
+    scratch.sh("git add -A; git -c user.name=n -c user.email=n@example.com commit -qm a");
+    create_with(&scratch, json!({ "id": "q" }), [worker("b", "echo b >> log.md")]);
+    scratch.nexus("run q").ok();
+    assert_eq!(scratch.nexus("status r a --json").json()["state"], "accepted");
+
+    scratch.sh("git config user.name n; git config user.email n@example.com");
+    scratch.nexus("commit q").ok();
+    assert_eq!(scratch.nexus("status r a --json").json()["state"], "stale");
+}
