@@ -27,7 +27,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use change::{
-    Change, Conflict, ConflictKind, FileChange, FileDiff, Merged, Overwrite, Published, ReplacedFile, Rescued, Work,
+    Change, Conflict, ConflictKind, FileChange, FileDiff, Merged, Overwrite, Published, ReplacedFile, Rescued, Version,
+    Work,
 };
 pub use change::{Inseparable, Made, PlannedCommit};
 pub use config::{AutopilotSettings, Config};

@@ -61,12 +61,11 @@ fn a_later_runs_change_stales_no_scope_until_that_run_is_closed() {
     let scratch = project();
     scratch.create([with(worker("a", "echo a >> log.md"), json!({ "scope": ["log.md", "made/a"] }))]);
     scratch.nexus("run r").ok();
-    scratch.sh("git add -A; git -c user.name=n -c user.email=n@example.com commit -qm a");
+    scratch.sh("git add -A; git commit -qm a");
     create_with(&scratch, json!({ "id": "q" }), [worker("b", "echo b >> log.md")]);
     scratch.nexus("run q").ok();
     assert_eq!(scratch.nexus("status r a --json").json()["state"], "accepted");
 
-    scratch.sh("git config user.name n; git config user.email n@example.com");
     scratch.nexus("commit q").ok();
     assert_eq!(scratch.nexus("status r a --json").json()["state"], "stale");
 }
