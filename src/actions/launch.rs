@@ -42,7 +42,7 @@ struct ReadyToLaunch<'a> {
 /// `opened` is called once the attempt is on record, before the worker starts.
 pub fn launch(reader: &RunReader, id: &TaskId, options: LaunchOptions, opened: impl FnOnce(&Run)) -> Result<Arc<Run>> {
     finish_publishing(reader)?;
-    let attempt = new_attempt(reader, LaunchOptions { isolate: options.isolate || needs_tree(reader, id)?, ..options });
+    let attempt = new_attempt(reader, LaunchOptions { isolate: needs_tree(reader, id)? || options.isolate, ..options });
 
     let launched = Transaction::new(reader, id).prepare_and_apply(
         |preparation| prepare(reader, preparation, &attempt),

@@ -126,7 +126,7 @@ pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) 
         work: continued,
         baseline: preparation.blobs.text(scope.listing.0),
         revision: workspace.git().and_then(|git| git.head()),
-        watch: if request.private && request.owner.is_some() {
+        watch: if request.private && run.has_own_watch(task, request.backend.kind) {
             preparation.fresh_watch()?
         } else {
             preparation.new_watch()?
@@ -160,10 +160,11 @@ fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid, earl
     let missing = rules_missing_for_copies(workspace.root(), &workspace.claimed_directories())?;
     if !missing.is_empty() {
         let rules = missing.join(", ");
+                let remedy = if run.task(index).scopeless { "Have" } else { "Claim without --private, or have" };
         return Err(Error::input(
             "A private tree would hold copies of files that .claude/settings.json keeps from being read.",
         )
-        .hint(format!("Claim without --private, or have a person add these deny rules: {rules}")));
+        .hint(format!("{remedy} a person add these deny rules: {rules}")));
     }
     let task = &prepare_for_agent(reader, run, run.task(index))?;
     let _no_setup = hold_setup_back(reader.project)?;

@@ -101,7 +101,7 @@ fn changed_fields(old: &Task, new: &Task) -> Vec<&'static str> {
         ("lock", old.lock != new.lock),
         ("tests", old.tests != new.tests),
         ("allow", old.allow != new.allow),
-        ("shared", old.shared != new.shared),
+        ("shared", old.shared != new.shared || old.merged != new.merged),
         ("artifacts", old.artifacts != new.artifacts),
         ("resources", old.resources != new.resources),
         ("checks", unpinned(old) != unpinned(new)),

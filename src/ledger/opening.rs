@@ -59,11 +59,16 @@ impl Run {
         ensure(self.task(task).idempotent || vouched_for, Refusal::RetryUnsafe)
     }
 
+        /// Whether private work can leave no stray in the project: its worker is confined, or may write anything.
+    pub fn has_own_watch(&self, task: usize, kind: BackendKind) -> bool {
+        kind == BackendKind::Process || self.task(task).may_write_everything()
+    }
+
     pub fn open(&mut self, task: usize, opening: Opening, situation: &Situation, now: Time) -> Result<(), Refusal> {
         self.may_open(task, opening.backend.kind, opening.retry, situation)?;
         ensure(opening.private || !self.task(task).needs_tree(), Refusal::NeedsTree)?;
         let mut own_watch = None;
-        if opening.private && opening.backend.kind == BackendKind::Process {
+        if opening.private && self.has_own_watch(task, opening.backend.kind) {
             own_watch = opening.watch;
         } else {
             self.keep_watch(opening.watch.as_ref());

@@ -74,7 +74,7 @@ struct Create {
 
 impl Call for Create {
     const DESCRIPTION: &str = "Create a run from a plan: {id, maxParallel, defaults?, tasks: [{id, objective, \
-        acceptance?, dependsOn?, scope: [paths that only this task may write], artifacts?, resources?: [protected \
+        acceptance?, dependsOn?, scope?: [paths only this task may write], artifacts?, resources?: [protected \
         files], idempotent: true if a retry is safe, checks: [{id, command, args, timeoutMs?, passEnv?}]}]}. Scopes \
         must not overlap. Checks run without a shell, and a file named in args must be a resource or an artifact.";
 

@@ -122,7 +122,10 @@ impl Staging<'_> {
 
     /// Makes the index hold a commit or a tree, or else nothing.
     pub fn hold(&self, tree: Option<&str>) -> Result<()> {
-        self.ask(["read-tree", "--reset", tree.unwrap_or("--empty")], &[]).map(drop)
+                match tree {
+            Some(tree) => self.ask(["read-tree", "--reset", tree], &[]).map(drop),
+            None => self.ask(["read-tree", "--empty"], &[]).map(drop),
+        }
     }
 
     /// Writes out those of `paths` that the index has.
