@@ -160,7 +160,7 @@ fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid, earl
     let missing = rules_missing_for_copies(workspace.root(), &workspace.claimed_directories())?;
     if !missing.is_empty() {
         let rules = missing.join(", ");
-                let remedy = if run.task(index).scopeless { "Have" } else { "Claim without --private, or have" };
+        let remedy = if run.task(index).scopeless { "Have" } else { "Claim without --private, or have" };
         return Err(Error::input(
             "A private tree would hold copies of files that .claude/settings.json keeps from being read.",
         )

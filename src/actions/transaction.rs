@@ -119,7 +119,7 @@ impl Preparation<'_> {
     pub fn fresh_watch(&mut self) -> Result<Option<Watch>> {
         let project = self.reader.project;
         let Some(git) = project.workspace.git() else { return Ok(None) };
-        
+
         let baseline = match git.status() {
             Ok(status) => {
                 let baseline = self.scanner.baseline(status)?;

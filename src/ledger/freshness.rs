@@ -195,7 +195,7 @@ impl Situation {
             let is_held = |file: &String| self.holds.iter().any(|hold| hold.in_place && hold.path.covers(file));
             changed.extend(files.differences.iter().filter(is_own).filter(|file| !is_held(file)).cloned());
         }
-                // Where the recorded listing cannot be read, no difference can be named.
+        // Where the recorded listing cannot be read, no difference can be named.
         let differs_somehow = scope.listing != pass.basis.scope && scope.differences.is_empty();
         if differs_somehow || !changed.is_empty() {
             return Some(Stale::Files(changed));

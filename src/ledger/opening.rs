@@ -59,7 +59,7 @@ impl Run {
         ensure(self.task(task).idempotent || vouched_for, Refusal::RetryUnsafe)
     }
 
-        /// Whether private work can leave no stray in the project: its worker is confined, or may write anything.
+    /// Whether private work can leave no stray in the project: its worker is confined, or may write anything.
     pub fn has_own_watch(&self, task: usize, kind: BackendKind) -> bool {
         kind == BackendKind::Process || self.task(task).may_write_everything()
     }

@@ -112,7 +112,7 @@ impl<'a> Results<'a> {
         let [old_words, result_words] = [&original, &result].map(words);
         let is_lost = |passage: &[String]| {
             let new_words = &words(passage) - &old_words;
-                        // A passage that has been rewritten keeps most of its names. Any text may share a few by chance.
+            // A passage that has been rewritten keeps most of its names. Any text may share a few by chance.
             !passage.iter().any(is_kept) && 2 * new_words.intersection(&result_words).count() < new_words.len()
         };
         let mut passages = in_order.split(|line| original.contains(line));

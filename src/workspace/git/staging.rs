@@ -122,7 +122,7 @@ impl Staging<'_> {
 
     /// Makes the index hold a commit or a tree, or else nothing.
     pub fn hold(&self, tree: Option<&str>) -> Result<()> {
-                match tree {
+        match tree {
             Some(tree) => self.ask(["read-tree", "--reset", tree], &[]).map(drop),
             None => self.ask(["read-tree", "--empty"], &[]).map(drop),
         }

@@ -10,7 +10,7 @@ fn race(scratch: &Scratch, work: &str, meanwhile: &str) -> Ran {
     let task = never_again("a", &format!("{DONE}; (cd $W; {work}); {}", scratch.pausing()));
     // An ignored file is part of a change only if the task names it.
     let named = if work.contains("cache/x") { vec!["work/a/cache/x"] } else { Vec::new() };
-    scratch.create([with(task, json!({ "artifacts": named }))]);
+    scratch.create([with(task, json!({ "artifacts": named, "allow": ["discards-edits"] }))]);
     scratch.run_around(&format!("cd work/a; {meanwhile}"))
 }
 
@@ -103,10 +103,8 @@ fn a_persons_change_of_mode_survives_the_workers_edit() {
 fn remove_keeps_the_only_copy_of_uncommitted_bytes_that_publishing_replaced() {
     let scratch = repository();
     scratch.sh("cd work/a; echo edited > notes.txt; echo untracked > draft; echo begun > grown");
-    scratch.create([once(
-        "a",
-        &format!("cd $W; rm draft old.txt; echo worker > notes.txt; echo more >> grown; cd -; {DONE}"),
-    )]);
+    let work = format!("cd $W; rm draft old.txt; echo worker > notes.txt; echo more >> grown; cd -; {DONE}");
+    scratch.create([with(once("a", &work), json!({ "allow": ["discards-edits"] }))]);
     scratch.nexus("run r").ok();
     scratch.nexus("diff r a").ok().says("-edited").says("-untracked");
     let refused = scratch.nexus("remove r").refused("only copy");
