@@ -9,6 +9,7 @@ mod check_locks;
 mod checks;
 mod culprit;
 mod dependencies;
+mod examination;
 mod executor;
 mod facts;
 mod given;

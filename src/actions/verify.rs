@@ -4,20 +4,18 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::accept::{accept, accept_after};
-use super::blame::{Variation, unfinished_files};
-use super::checks::CheckRun;
-use super::dependencies::{explain_missing_dependencies, set_up};
+use super::examination::{Examination, Examined};
 use super::private::{finish_publishing, publish, withdraw};
 use super::queue::QueuePlace;
 use super::reader::{FailureText, RunReader, position};
-use super::site::Site;
+
 use super::transaction::{FirstTransition, Transaction};
-use super::verify_setup::{Prepared, ReadyToVerify, Subject, VerifyOptions, prepare};
-use crate::error::{Error, Result};
-use crate::ledger::{Attempt, Cause, CheckReceipt, Findings, Hindrance, Phase, Place, Refusal, Run, Situation};
+use super::verify_setup::{Prepared, ReadyToVerify, VerifyOptions, prepare};
+use crate::error::Result;
+use crate::ledger::{Attempt, Cause, Findings, Hindrance, Phase, Place, Refusal, Run, Situation};
 use crate::ledger::{Status, Verification};
 use crate::plan::TaskId;
-use crate::runner::Lease;
+
 use crate::state::NewBlobs;
 use crate::sys;
 
@@ -141,23 +139,19 @@ fn verify_once(
         // The next try is refused, and names the holder, unless that has finished by then.
         Err(Hindrance::Collision(_)) => return Ok(Round::Overtaken),
     };
-    let mut findings = check(reader, &run, &subject, site, failed_setup, &lease.lease);
-    // Work that could not be judged has neither passed nor failed.
-    let mut unjudged = None;
-    if findings.is_pass() && options.extra_runs && run.attempt(subject.index).is_some_and(Attempt::is_to_be_judged) {
-        unjudged = look_for_doubts(reader, &run, &subject, &lease.lease, began, edits_met, &mut findings).err();
-        set_unjudged(&mut findings, unjudged.as_ref());
-    }
-    wait_in_queue(reader, &run, &subject, &lease.lease, &mut findings);
-    }
+    let examination = Examination {
+        reader,
+        run: &run,
+        subject: &subject,
+        lease: &lease.lease,
+        extra_runs: options.extra_runs,
+        began,
+        may_be_repeated: *edits_met + 1 < MOST_EDITS_MET,
+    };
+    let Examined { mut findings, unjudged, met_edits, has_unfinished_neighbour } =
+        examination.perform(site, failed_setup);
+    *edits_met += u32::from(met_edits);
     let passed = findings.is_pass();
-    if passed
-        && run
-            .attempt(subject.index)
-            .is_some_and(|it| !it.passed_before() && it.verifications().any(|it| it.overlapped))
-    {
-        subject.checks.note_clash();
-    }
 
     let mut blobs = NewBlobs::default();
     for check in &mut findings.checks {
@@ -172,7 +166,7 @@ fn verify_once(
     };
 
     // In the usual case one commit serves for the result and the acceptance. If that is refused, the result goes alone.
-    if options.accept && passed && subject.queued.is_none() && !is_doubted(&run, subject.index, &findings) {
+    if options.accept && subject.queued.is_none() && examination.is_clear_pass(&findings) {
         let first = FirstTransition { apply: &|run, index| end(run, index, findings.clone()), blobs: &blobs };
         if let Ok(run) = accept_after(reader, id, Some(first)) {
             return Ok(Round::Accepted(run));
@@ -212,157 +206,6 @@ fn verify_once(
         *place = Some(queued.place);
     }
     Ok(Round::Judged)
-}
-
-fn set_unjudged(findings: &mut Findings, error: Option<&Error>) {
-    if let Some(error) = error {
-        findings.overtaken = Some(format!("The work could not be judged. {error}"));
-    }
-}
-
-/// `began` is a time before any tree for the checks was made.
-fn look_for_doubts(
-    reader: &RunReader,
-    run: &Run,
-    subject: &Subject,
-    lease: &Lease,
-    began: SystemTime,
-    edits_met: &mut u32,
-    findings: &mut Findings,
-) -> Result<()> {
-    // Checks in the project itself have seen every edit so far, and may have written files of their own.
-    let since = sys::nanoseconds(if subject.recipe.is_some() { began } else { SystemTime::now() });
-    let judgement = judge(reader, run, subject, &findings.checks, lease)?;
-    if *edits_met + 1 < MOST_EDITS_MET && may_explain_doubts(reader, subject, &judgement, since) {
-        *edits_met += 1;
-        findings.overtaken = Some("The project changed while the work was being judged.".to_owned());
-    } else {
-        findings.judgement = Some(judgement);
-    }
-    Ok(())
-}
-
-fn is_doubted(run: &Run, task: usize, findings: &Findings) -> bool {
-    let (Some(attempt), Some(judgement)) = (run.attempt(task), &findings.judgement) else { return false };
-    !attempt.doubts_in(judgement).is_empty()
-}
-
-/// Private work's result counts only once the work ahead of it is in the project. A pass is then ready to follow.
-fn wait_in_queue(reader: &RunReader, run: &Run, subject: &Subject, lease: &Lease, findings: &mut Findings) {
-    let (Some(queued), Some(recipe)) = (&subject.queued, &subject.recipe) else { return };
-    let is_to_be_published = findings.is_pass() && !is_doubted(run, subject.index, findings);
-    if !is_to_be_published {
-        queued.place.mark_dropped();
-    }
-    if findings.was_stopped_by_nexus() || findings.overtaken.is_some() {
-        return;
-    }
-    findings.overtaken = queued.place.wait_for_turn(reader.project, lease);
-    let was_tried = run.attempt(subject.index).is_some_and(Attempt::passed_before);
-    if is_to_be_published
-        && findings.overtaken.is_none()
-        && let Err(error) = queued.work.choose_landing(&queued.own, &recipe.merged, was_tried)
-    {
-        findings.error = Some(error.to_string());
-    }
-}
-
-/// Finds out whose doing a failure was. Says whether a neighbour's unfinished files may have been in the way.
-/// It fails where the project must be mended before the work can be judged.
-fn explain_failure(
-    reader: &RunReader,
-    run: &Run,
-    subject: &Subject,
-    options: VerifyOptions,
-    lease: &Lease,
-    findings: &mut Findings,
-) -> Result<bool> {
-    let is_private = subject.queued.is_some();
-    let has_repeat_left = run.attempt(subject.index).is_some_and(|attempt| !attempt.was_repeated());
-    findings.overlapped &= options.extra_runs && has_repeat_left;
-    if !(options.extra_runs || is_private) || !findings.is_plain_failure() || findings.overlapped {
-        return Ok(false);
-    }
-    if let Some(recipe) = &subject.recipe {
-        findings.remark = explain_missing_dependencies(reader, &run.plan, recipe);
-        findings.cause = recipe.find_cause(reader, run, subject.index, lease);
-        if findings.cause.is_none() {
-            match find_spoiling_edits(reader, run, subject, recipe, lease) {
-                Some(Spoilt::Together(conflict)) => findings.cause = Some(Cause::LaterWork(conflict)),
-                Some(Spoilt::Alone(error)) => return Err(error),
-                None => {}
-            }
-        }
-    }
-    // Private work has been judged without its neighbours' files already.
-    Ok(!is_private && unfinished_files(reader, run, &subject.task).is_ok_and(|found| !found.is_empty()))
-}
-
-fn check(
-    reader: &RunReader,
-    run: &Run,
-    subject: &Subject,
-    mut site: Site,
-    failed_setup: Option<CheckReceipt>,
-    lease: &Lease,
-) -> Findings {
-    let Some(recipe) = &subject.recipe else {
-        let check = |site: &mut Site| Ok(run_checks(reader, run, subject, site, None, lease));
-        let findings = site.run_without_claimed_trees(reader.project, &subject.task, check);
-        return findings.unwrap_or_else(|error| Findings { error: Some(error.to_string()), ..Findings::default() });
-    };
-    let findings = run_checks(reader, run, subject, &mut site, failed_setup, lease);
-    if findings.was_cut_short() || !site.saw_foreign_build() {
-        return findings;
-    }
-    // The checks may have used something that was built from other source, so their result says nothing.
-    drop(site);
-    let with_copies = || -> Result<Findings> {
-        let mut site =
-            recipe.make(reader, &subject.task, Variation { without_overlays: true, ..Variation::default() })?;
-        let failed_setup = set_up(reader, &run.plan, &recipe.change(), &mut site, Some(lease))?;
-        Ok(run_checks(reader, run, subject, &mut site, failed_setup, lease))
-    };
-    with_copies().unwrap_or_else(|error| Findings { error: Some(error.to_string()), ..findings })
-}
-
-fn run_checks(
-    reader: &RunReader,
-    run: &Run,
-    subject: &Subject,
-    site: &mut Site,
-    failed_setup: Option<CheckReceipt>,
-    lease: &Lease,
-) -> Findings {
-    let mut findings = Findings { checks: failed_setup.into_iter().collect(), ..Findings::default() };
-    if !findings.checks.is_empty() {
-        return findings;
-    }
-    let mut try_checks = || -> Result<()> {
-        let workspace = &reader.project.workspace;
-        // Work in place that is judged in a tree must stay the same in both.
-        let mut copy = None;
-        if site.is_tree() {
-            copy = Some(subject.files.listed_again(&site.scanner(workspace), &subject.task)?);
-        }
-        let CheckRun { receipts, overlapped } = subject.checks.redirected(site)?.run(site, Some(lease));
-        findings.checks = receipts;
-        findings.overlapped = overlapped;
-        if findings.was_cut_short() {
-            return Ok(());
-        }
-        // A pass would say nothing if the files that it is about changed while the checks ran.
-        if let Some(before) = copy {
-            findings.changed = before.differences(&before.listed_again(&site.scanner(workspace), &subject.task)?);
-        }
-        findings.changed.extend(subject.edited_since(reader, run)?);
-        findings.changed.extend(site.changed_resources(workspace, &subject.task));
-        Ok(())
-    };
-    if let Err(error) = try_checks() {
-        findings.error = Some(error.to_string());
-    }
-    findings
 }
 
 fn conclude(reader: &RunReader, id: &TaskId, options: VerifyOptions) -> Result<Verified> {

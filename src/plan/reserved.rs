@@ -30,7 +30,9 @@ impl Reserved {
 
 /// A command without a slash is looked up on `PATH`, and an absolute one is no `RelPath`.
 fn programs_in_project(task: &Task) -> impl Iterator<Item = RelPath> {
-    let commands = task.checks.iter().map(|check| &check.command).chain(task.execution.iter().map(|it| &it.command));
+    // A brief lists the reserved paths, and must not give a hidden check's command away.
+    let shown = task.checks.iter().filter(|check| !check.hidden);
+    let commands = shown.map(|check| &check.command).chain(task.execution.iter().map(|it| &it.command));
     commands.filter(|command| command.contains('/')).filter_map(|command| command.parse().ok())
 }
 

@@ -24,7 +24,7 @@ impl World {
     }
 
     fn conflict(&mut self, id: &str, path: &str) {
-        self.hinder(id, Hindrance::Conflict(Conflict { paths: strings(&[path]), tasks: Vec::new() }));
+        self.hinder(id, Hindrance::Conflict(Conflict { paths: strings(&[path]), ..Conflict::in_checks(Vec::new()) }));
     }
 
     fn attempts_left(&self, id: &str) -> u32 {
