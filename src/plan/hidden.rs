@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::layout::with_templates;
 use super::problems::Location;
-use super::{Check, Digest, Plan, Problems, RelPath, Task, Variables};
+use super::{Check, Digest, Plan, Problems, RelPath, STATE_FOLDER, Task, Variables};
 
 /// What stands in for the command of a hidden check.
 pub const CONCEALED_COMMAND: &str = "hidden";
@@ -72,6 +72,11 @@ pub(super) fn check(tasks: &[Task], problems: &mut Problems) {
         if task.isolate == Some(false) && task.hidden_checks().next().is_some() {
             problems
                 .add(at.key("isolate"), "must not be false with a hidden check: such a task works in a private tree");
+        }
+        for path in task.hidden_checks().flat_map(|check| &check.resources) {
+            if path.as_str().starts_with(STATE_FOLDER) {
+                problems.add(at.key("resources"), format!("{path} cannot be hidden, since it lies in {STATE_FOLDER}"));
+            }
         }
         let of_checks = task.visible_checks().flat_map(|check| &check.resources);
         for path in of_checks.chain(task.executions().flat_map(|execution| &execution.resources)) {

@@ -108,6 +108,17 @@ fn the_schema_has_the_fields_and_their_bounds() {
     let defined = schema["definitions"].as_object().unwrap().keys().collect::<std::collections::BTreeSet<_>>();
     assert_eq!(
         names(defined),
-        ["Adapter", "Check", "Execution", "Generates", "Sandbox", "Setting", "Setup", "Statements", "Task"]
+        [
+            "Adapter",
+            "Check",
+            "DoubtKind",
+            "Execution",
+            "Generates",
+            "Sandbox",
+            "Setting",
+            "Setup",
+            "Statements",
+            "Task"
+        ]
     );
 }

@@ -101,3 +101,9 @@ fn a_task_without_a_scope_may_not_write_the_programs_of_its_checks() {
     assert!(!plan.tasks[0].may_write("gradlew"));
     assert!(plan.tasks[0].may_write("make"));
 }
+
+#[test]
+fn a_hidden_resource_cannot_lie_in_the_ledgers_folder() {
+    let hidden = check(json!({"hidden": true, "resources": [".bmad-plus/nexus/answers"]}));
+    assert!(refusal(alone(json!({"checks": [hidden]}))).contains(".bmad-plus/nexus/answers cannot be hidden"));
+}
