@@ -78,3 +78,10 @@ fn a_pinned_plan_survives_storage() {
     let copy: Plan = serde_json::from_str(&json::compact(&plan)).unwrap();
     assert_eq!((&copy.tasks, copy.uat, Digest::of_json(&copy)), (&plan.tasks, plan.uat, Digest::of_json(&plan)));
 }
+
+#[test]
+fn a_check_may_name_its_own_report() {
+    let args = json!(["--junit", "junit.xml"]);
+    assert!(refusal(alone(json!({"checks": [check(json!({"args": args}))]}))).contains("the file argument junit.xml"));
+    good(alone(json!({"checks": [check(json!({"args": args, "report": "junit.xml"}))]})));
+}
