@@ -1,5 +1,7 @@
 //! `commit`: one commit for each task's work, after which the run is closed.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::commit_message;
@@ -88,6 +90,7 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
     run.require_open()?;
     let mut landed = history::landed_since(reader, &run, Tick::default())?;
     require_recorded(&run, &landed)?;
+    let paths: BTreeSet<_> = landed.iter().flat_map(|landed| landed.change.files.keys().cloned()).collect();
     landed.retain(|landed| {
         let record = run.plan.graph().index_of(&landed.task).map(|task| &run.tasks[task]);
         record.and_then(|record| record.commit.as_ref()).is_none_or(|commit| commit.up_to < landed.tick)
@@ -129,6 +132,10 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
         if matches!(made, Made::AlteredCommit(_)) {
             return Ok(false);
         }
+    }
+    let edited = workspace.uncommitted(paths.iter())?;
+    if !edited.is_empty() {
+        reader.project.note(format_args!("The checks also saw edits to {}, which are not committed.", named(&edited)));
     }
     Ok(true)
 }

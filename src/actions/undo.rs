@@ -88,6 +88,15 @@ fn take_out(reader: &RunReader, run: &Run, tasks: &[usize]) -> Result<Vec<String
         Error::from(Refusal::CannotTakeOut(paths)).hint(hint)
     };
     let change = history::taking_out(&going)?.map_err(refuse)?;
+    // A file that the work deleted and that someone has made afresh would be joined with the old one.
+    let made_afresh = change.files.iter().filter(|&(path, file)| {
+        let last_left = going.iter().rev().find_map(|landed| landed.change.files.get(path));
+        last_left.is_some_and(|left| left.after.is_none()) && file.before.is_some() && file.before != file.after
+    });
+    let made_afresh: Vec<_> = made_afresh.map(|(path, _)| path.clone()).collect();
+    if !made_afresh.is_empty() {
+        return Err(refuse(made_afresh));
+    }
     if let Published::Conflicts(conflicts) = last.work.write_back(&change)? {
         return Err(refuse(conflicts.into_iter().map(|conflict| conflict.path).collect()));
     }

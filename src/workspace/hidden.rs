@@ -90,13 +90,20 @@ enum Known {
     ByContent,
 }
 
-/// Takes the hidden files out of a listing, and with them what Python has compiled from them.
+/// Takes the hidden files out of a listing, and with them what editors, Python and pytest have made of them.
 pub(super) fn leave_out(listing: &mut TreeListing, hidden: &HashSet<String>) {
     if hidden.is_empty() {
         return;
     }
     for folder in &mut listing.folders {
-        folder.files.retain(|file| !hidden.contains(&file.path));
+        if is_pytest_cache(&folder.path) {
+            folder.files.clear();
+        }
+        let is_backup = |path: &str| {
+            backed_up_name(name_of(path)).is_some_and(|name| hidden.contains(&sys::child(sys::parent(path), name)))
+        };
+        folder.files.retain(|file| !hidden.contains(&file.path) && !is_backup(&file.path));
+
         if name_of(&folder.path) == "__pycache__" {
             let sources = sys::parent(&folder.path);
             folder.files.retain(|file| {
@@ -105,4 +112,15 @@ pub(super) fn leave_out(listing: &mut TreeListing, hidden: &HashSet<String>) {
             });
         }
     }
+}
+
+/// pytest notes the name of every test there, with its parameters.
+pub(super) fn is_pytest_cache(folder: &str) -> bool {
+    folder.split('/').any(|name| name == ".pytest_cache")
+}
+
+/// The file that an editor's backup or swap file of this name is a copy of.
+fn backed_up_name(name: &str) -> Option<&str> {
+    const FORMS: [(&str, &str); 6] = [("", "~"), ("", ".bak"), ("", ".orig"), ("#", "#"), (".", ".swp"), (".", ".un~")];
+    FORMS.iter().rev().find_map(|(before, after)| name.strip_prefix(before)?.strip_suffix(after))
 }

@@ -106,6 +106,12 @@ fn read(JobResult { ending, agent }: JobResult) -> Review {
     };
     let has_finished = Receipt::outcome_of(&ending, agent.as_ref(), &[]) == Outcome::Completed;
     let verdict = if has_finished { ReviewVerdict::of_answer(&answer) } else { ReviewVerdict::Failed };
+    if !has_finished
+        && answer.is_empty()
+        && let Blob::Text(errors) = &ending.stderr.text
+    {
+        errors.trim().lines().next_back().unwrap_or_default().clone_into(&mut answer);
+    }
     answer.truncate(answer.floor_char_boundary(MOST_ANSWER_BYTES));
     Review { verdict, answer, ending, agent }
 }

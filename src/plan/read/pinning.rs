@@ -144,8 +144,9 @@ impl Reader<'_> {
             *checkpoint = configured;
         }
 
-                // A check names the report that it writes, which is there from its first run on.
-        let reports: Vec<_> = task.checks.iter().filter_map(|check| Some(check.cwd.join(check.report.as_ref()?.as_str()))).collect();
+        // A check names the report that it writes, which is there from its first run on.
+        let reports: Vec<_> =
+            task.checks.iter().filter_map(|check| Some(check.cwd.join(check.report.as_ref()?.as_str()))).collect();
         let named = task.resources.iter().chain(&task.artifacts).chain(&reports);
         let declared: HashSet<&str> = named.map(RelPath::as_str).collect();
         for (index, check) in task.checks.iter_mut().enumerate() {

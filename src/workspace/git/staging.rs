@@ -11,6 +11,7 @@ use tempfile::TempDir;
 
 use super::{Git, HOOK_VARIABLES, answer_of, records, word};
 use crate::error::{Doing, Error, Result};
+use crate::ledger::named;
 use crate::sys;
 
 /// While one of these files exists, git would make the next commit a part of that operation.
@@ -71,6 +72,11 @@ impl Git {
     pub(in crate::workspace) fn commit_tree(&self, tree: &str, message: &str) -> Result<(String, bool)> {
         let staging = self.staging()?;
         staging.hold(Some(tree))?;
+        let parent = self.head();
+        let mut differing = self.command();
+        differing.env("GIT_INDEX_FILE", staging.index()).current_dir(&self.top);
+        differing.args(["ls-files", "-z", "--modified", "--others", "--exclude-standard"]);
+        let differing: HashSet<_> = records(&answer_of(differing.output().doing("run", "git")?)?).collect();
         let file = staging.folder.path().join("message");
         fs::write(&file, message).doing("write", &file)?;
 
@@ -86,7 +92,25 @@ impl Git {
         }
         let ids = word(&self.ask(["rev-parse", "HEAD", "HEAD^{tree}"])?);
         let (commit, committed_tree) = ids.split_once('\n').ok_or_else(|| super::unexpected(&ids))?;
-        Ok((commit.to_owned(), committed_tree == tree))
+        if committed_tree == tree {
+            return Ok((commit.to_owned(), true));
+        }
+
+        // A hook that formats a file and adds it has also added whatever else the work tree's copy holds.
+        let altered = self.ask(["diff-tree", "-r", "-z", "--name-only", tree, committed_tree])?;
+        let swept_in: Vec<_> = records(&altered).filter(|path| differing.contains(path)).collect();
+        if swept_in.is_empty() {
+            return Ok((commit.to_owned(), false));
+        }
+        match &parent {
+            Some(parent) => self.ask(["update-ref", "-m", "nexus commit: taken back", "HEAD", parent, commit])?,
+            None => self.ask(["update-ref", "-d", "HEAD", commit])?,
+        };
+        Err(Error::unavailable(format!(
+            "A hook added {} from the work tree, with changes that do not belong in this commit, so it was taken back. \
+             Commit your own edits there first. For other tasks' changes, use --squash.",
+            named(&swept_in)
+        )))
     }
 
     /// Gives the person's index the versions that `tree` has of these paths, which are from the top.

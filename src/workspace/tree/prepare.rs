@@ -263,6 +263,7 @@ impl<'w> Preparation<'w, '_> {
         let edited: HashSet<&str> = edited.chain(&hidden).flat_map(|path| enclosing(path)).collect();
         let candidates = overlay::Candidates::new(top, layout == Layout::Overlaid);
         let copy = |folder: &str| match layout {
+            Layout::Overlaid if !hidden.is_empty() && hidden::is_pytest_cache(folder) => true,
             Layout::Overlaid => edited.contains(folder) || !candidates.accepts(folder),
             Layout::Bound => true,
             Layout::OwnPath => !is_beyond_repair(&below(top, folder)),

@@ -139,3 +139,32 @@ fn a_hosts_work_in_place_in_a_subfolder_is_committed_with_its_summary() {
         "Write work/a/result.txt\n\nIt says done.\n\n\ninner/work/a/result.txt\n"
     );
 }
+
+#[test]
+fn a_commit_into_which_a_hook_sweeps_other_edits_is_taken_back() {
+    let scratch = repository();
+    scratch.write(".git/hooks/pre-commit", "#!/bin/sh\ngit add CHANGES\n");
+    scratch.chmod(".git/hooks/pre-commit", 0o755);
+    deliver_three(&scratch, "");
+    scratch.nexus("commit r").refused("A hook added CHANGES");
+    assert_eq!(git(&scratch, "log --format=%s; git diff --cached"), "start\n");
+    scratch.nexus("commit r --squash").ok();
+    assert_eq!(git(&scratch, "status --porcelain"), "");
+}
+
+#[test]
+fn a_persons_untracked_file_is_not_committed_by_being_moved() {
+    let scratch = repository();
+    scratch.write("draft", "mine\n");
+    deliver_three(&scratch, "mv draft final");
+    scratch.nexus("commit r").refused("task b cannot be separated").says("draft");
+}
+
+#[test]
+fn a_correction_that_stays_uncommitted_is_named() {
+    let scratch = repository();
+    deliver_three(&scratch, "");
+    scratch.write("b", "corrected\n");
+    scratch.nexus("refresh r").ok();
+    scratch.nexus("commit r").ok().says("edits to b, which are not committed");
+}

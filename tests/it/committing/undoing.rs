@@ -75,3 +75,12 @@ fn failed_work_in_place_is_taken_out_too() {
     scratch.nexus("undo r a").ok();
     assert_eq!(git(&scratch, "status --porcelain"), "");
 }
+
+#[test]
+fn a_deleted_file_is_not_joined_with_a_new_one_of_its_name() {
+    let scratch = repository();
+    deliver_three(&scratch, "rm notes");
+    scratch.write("notes", "mine\n");
+    scratch.nexus("undo r b").refused("later change: notes");
+    assert_eq!(scratch.read("notes"), "mine\n");
+}

@@ -49,6 +49,10 @@ fn a_worker_learns_only_that_a_hidden_check_failed() {
         scratch.variables.push(("NEXUS_CONFINEMENT", confinement));
         scratch.write("exam/__pycache__/helper.cpython-313.pyc", "SECRET-COMPILED");
         scratch.write("exam/helper.py", "SECRET-HELPER");
+        scratch.write("exam/helper.py~", "SECRET-BACKUP");
+        scratch.write("exam/.helper.py.swp", "SECRET-SWAP");
+        scratch.write(".pytest_cache/.gitignore", "*");
+        scratch.write(".pytest_cache/v/cache/nodeids", "SECRET-PARAMETER");
         fs::create_dir(scratch.outside("seen")).unwrap();
         let seen = scratch.outside("seen/all");
         let look = format!(

@@ -100,6 +100,12 @@ impl Workspace {
         Ok(made)
     }
 
+    /// Those of `paths` whose files are not as HEAD has them.
+    pub fn uncommitted<'p>(&self, paths: impl Iterator<Item = &'p String>) -> Result<Vec<&'p String>> {
+        let status = self.require_git()?.status()?;
+        Ok(paths.filter(|&path| status.dirty.contains(path) || status.untracked.contains(path)).collect())
+    }
+
     pub fn require_git(&self) -> Result<&Git> {
         self.git().ok_or_else(|| {
             Error::unavailable("The project is not in a git repository.").hint("Make one with git init.")
@@ -146,6 +152,8 @@ impl<'a> Target<'a> {
             // Deletions come first, since a file may be taking the place of a folder.
             let mut files: Vec<_> = change.files.iter().filter(|(_, file)| file.ignored.is_none()).collect();
             files.sort_by_key(|(_, file)| file.after.is_some());
+            inseparable.extend(self.uncommitted_files_moved(&files)?);
+
             for (path, file) in files {
                 let present = self.version(path)?;
                 match self.merged(path, file, present)? {
@@ -159,6 +167,28 @@ impl<'a> Target<'a> {
             }
         }
         self.staging.add(&written)
+    }
+
+    /// A change that moves a file which was never committed would commit that file's content.
+    fn uncommitted_files_moved(&self, files: &[(&String, &FileChange)]) -> Result<Vec<String>> {
+        let mut arriving = HashSet::new();
+        for (path, file) in files {
+            if let (None, Some(after)) = (file.before, file.after)
+                && self.version(path)?.is_none()
+            {
+                arriving.insert(after.entry.digest);
+            }
+        }
+        let mut moved = Vec::new();
+        for (path, file) in files {
+            if let (Some(before), None) = (file.before, file.after)
+                && arriving.contains(&before.entry.digest)
+                && self.version(path)?.is_none()
+            {
+                moved.push(path.to_string());
+            }
+        }
+        Ok(moved)
     }
 
     /// What the file becomes, or `None` if the change cannot be made to it.
