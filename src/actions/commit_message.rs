@@ -1,12 +1,11 @@
 //! The message of a commit, from the objectives of its tasks and what their workers said.
 
+use super::done::NO_SUMMARY;
 use crate::ledger::{Attempt, Run};
 
 const LONGEST_SUBJECT: usize = 72;
 /// An objective or a summary is cut off after this many bytes.
 const LONGEST_PARAGRAPH: usize = 2000;
-/// What `done` records for a host that gives no summary.
-pub(super) const NO_SUMMARY: &str = "Done.";
 
 pub(super) fn of(run: &Run, tasks: &[usize]) -> String {
     let &[task] = tasks else {

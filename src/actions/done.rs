@@ -7,7 +7,6 @@ use serde::Serialize;
 use uuid::Uuid;
 
 use super::claim::{Assignment, assignment};
-use super::commit_message::NO_SUMMARY;
 use super::executor::Executor;
 use super::input::statement;
 use super::judge;

@@ -284,7 +284,6 @@ impl Workspace {
     }
 
     /// Lists the project's own work tree.
-
     pub(super) fn list_source(&self, named: &HashSet<String>, enter_ignored: Option<PathTest>) -> Result<TreeListing> {
         let index = self.git.as_ref().map(|git| git.tracked()).transpose()?;
         let tracked = |path: &str, is_folder: bool| index.as_ref().is_some_and(|index| index.has(path, is_folder));
