@@ -74,6 +74,7 @@ fn a_released_task_goes_to_the_next_claimant_with_the_reason() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn sixteen_loops_finish_two_hundred_tasks_and_none_is_claimed_twice() {
     let project = Scratch::new();
     let needs = |n: usize| if n < 40 { vec![] } else { vec![format!("t{}", n - 40), format!("t{}", n % 20)] };

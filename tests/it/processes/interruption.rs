@@ -136,6 +136,7 @@ fn sixty_tasks_in_place_survive_twenty_kills() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn two_hundred_tasks_in_private_views_survive_twenty_kills() {
     survives_twenty_kills(200, "", 0x2545_f491_4f6c_dd1d);
 }

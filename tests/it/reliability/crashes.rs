@@ -272,6 +272,7 @@ fn launch_and_collect_survive() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn claim_release_and_done_survive() {
     let mut journey = Journey::begin([bulky_task("a")]);
     bulky_work(&journey.scratch, "a", "begun");
@@ -311,6 +312,7 @@ fn fill_the_run_file(open: &RunReader) -> Result<()> {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn folding_records_into_pages_and_deleting_pieces_survive() {
     let mut journey = Journey::of(Scratch::new(), "r");
     let root = journey.scratch.root.clone();
@@ -330,6 +332,7 @@ fn folding_records_into_pages_and_deleting_pieces_survive() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn replacing_a_plan_that_is_a_piece_survives() {
     let mut journey = Journey::begin(many_tasks(70));
     let before = piece_files(&journey.scratch.root, "r");

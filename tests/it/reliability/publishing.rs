@@ -244,6 +244,7 @@ fn whatever_a_power_cut_leaves_can_be_finished() {
 
 /// What a killed command has written but not synced looks durable to the next one.
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_power_cut_may_follow_an_error_or_a_kill() {
     let case = Case::new();
     let mut faults = 0;
@@ -272,6 +273,7 @@ fn a_power_cut_may_follow_an_error_or_a_kill() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn the_model_notices_when_contents_or_the_project_are_not_synced() {
     let case = Case::new();
     let mut noticed = BTreeSet::new();

@@ -146,6 +146,7 @@ fn arrive_exactly(cases: &[Case]) {
 
 /// NEXUS_TEST_SEED gives other cases.
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn random_edits_arrive_exactly() {
     let seed = std::env::var("NEXUS_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
     let mut runner = TestRunner::new(Config { rng_seed: RngSeed::Fixed(seed), ..Config::default() });

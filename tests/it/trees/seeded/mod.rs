@@ -315,6 +315,7 @@ impl<'a> World<'a> {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn the_rules_hold_whatever_the_user_does_and_whenever_nexus_is_killed() {
     let seeds = std::env::var("NEXUS_SEEDS").unwrap_or("0..3".into());
     let (first, end) = seeds.split_once("..").expect("NEXUS_SEEDS is a range, such as 100..200");
