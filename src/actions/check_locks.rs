@@ -13,6 +13,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::project::Project;
+use crate::error::Result;
 use crate::plan::{Digest, LockName, RunId};
 use crate::runner::Lease;
 use crate::sys::flock;
@@ -66,15 +67,23 @@ fn try_lock(file: &Path) -> io::Result<Option<flock::Held>> {
 fn wait_for(
     project: &Project,
     lease: Option<&Lease>,
-    mut take: impl FnMut() -> io::Result<Option<flock::Held>>,
+    take: impl FnMut() -> io::Result<Option<flock::Held>>,
 ) -> Option<flock::Held> {
+    poll_lock(project, take, || lease.is_some_and(Lease::is_cancelled)).ok()?
+}
+
+/// Tries for a lock until it is had, cannot be had at all, or `gives_up`. It fails only if nexus is interrupted.
+pub(super) fn poll_lock(
+    project: &Project,
+    mut take: impl FnMut() -> io::Result<Option<flock::Held>>,
+    gives_up: impl Fn() -> bool,
+) -> Result<Option<flock::Held>> {
     let mut outcome = Ok(None);
-    let has_outcome = || {
+    project.wait_until(|| {
         outcome = take();
-        !matches!(outcome, Ok(None)) || lease.is_some_and(Lease::is_cancelled)
-    };
-    project.wait_until(has_outcome).ok()?;
-    outcome.ok()?
+        !matches!(outcome, Ok(None)) || gives_up()
+    })?;
+    Ok(outcome.ok().flatten())
 }
 
 /// The note that a list of checks fails beside others and passes alone. It lasts as long as the run.

@@ -34,12 +34,8 @@ fn subject_and_rest(objective: &str) -> (String, &str) {
     (format!("{whole_words}..."), objective)
 }
 
-/// A program's exit code says nothing about its work.
 fn summary(attempt: &Attempt) -> Option<&str> {
-    match attempt.receipt() {
-        Some(receipt) => receipt.agent.as_ref()?.last_message.as_deref(),
-        None => attempt.reports.last().map(|report| report.summary.as_str()).filter(|&summary| summary != NO_SUMMARY),
-    }
+    attempt.own_words().first().copied().filter(|&summary| summary != NO_SUMMARY)
 }
 
 fn shortened(text: &str) -> String {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::blame::TreeRecipe;
+use super::check_locks::poll_lock;
 use super::checks::CheckList;
 use super::project::Project;
 use super::reader::{RunReader, quote_inline};
@@ -72,12 +73,7 @@ fn lock_dependencies(
     try_lock: impl Fn(&Path) -> io::Result<Option<flock::Held>>,
 ) -> Result<Option<flock::Held>> {
     let Ok(folder) = project.live_folder(".checks") else { return Ok(None) };
-    let mut outcome = Ok(None);
-    project.wait_until(|| {
-        outcome = try_lock(&folder.join("dependencies"));
-        !matches!(outcome, Ok(None))
-    })?;
-    Ok(outcome.ok().flatten())
+    poll_lock(project, || try_lock(&folder.join("dependencies")), || false)
 }
 
 /// Says which dependencies the worker had and its checks lacked, and what would give them those.

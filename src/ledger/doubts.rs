@@ -89,7 +89,7 @@ impl Attempt {
     }
 
     /// What its host or its agent said of the finished work, the latest first. A plain command says nothing.
-    fn own_words(&self) -> Vec<&str> {
+    pub fn own_words(&self) -> Vec<&str> {
         if let Some(receipt) = self.receipt() {
             return receipt.agent.iter().filter_map(|agent| agent.last_message.as_deref()).collect();
         }
