@@ -47,7 +47,7 @@ pub use task::{Checkpoint, Policy, Task, UatMode};
 pub use width::Bottleneck;
 pub use writable::OutsidePath;
 
-const MAX_TASKS: usize = 2000;
+pub const MAX_TASKS: usize = 2000;
 const MAX_CHECKS: usize = 30;
 pub const MAX_PLAN_BYTES: u64 = 16 << 20;
 

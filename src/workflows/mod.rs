@@ -2,3 +2,5 @@
 
 pub mod autopilot;
 pub mod swarm;
+#[allow(dead_code)]
+pub mod written;
