@@ -12,7 +12,7 @@ use super::hidden::failure_at_gate;
 use super::reader::{RunReader, position};
 use super::run_state::inspect_ledger;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Driver, Ending, Goal, Refusal, Step, Wait};
+use crate::ledger::{Driver, Ending, Goal, Refusal, Run, Step, Wait};
 use crate::plan::{RunId, TaskId};
 use crate::runner::tail;
 use crate::sys::Stamp;
@@ -48,14 +48,7 @@ pub struct Section {
 pub fn logs(reader: &RunReader, task: &TaskId, number: Option<usize>) -> Result<Logs> {
     let (run, index) = reader.load_task(task)?;
     let attempts = &run.tasks[index].attempts;
-    if attempts.is_empty() {
-        return Err(reader.refuse(Refusal::NotStarted, &run, index));
-    }
-    let number = number.unwrap_or(attempts.len());
-    if !(1..=attempts.len()).contains(&number) {
-        let error = Error::from(ErrorKind::NotFound(format!("Task {task} has no attempt {number}.")));
-        return Err(error.hint(format!("Its attempts are 1 to {}.", attempts.len())));
-    }
+    let number = attempt_index(reader, &run, index, number)? + 1;
     let attempt = &attempts[number - 1];
 
     let mut sections = Vec::new();
@@ -91,6 +84,20 @@ pub fn logs(reader: &RunReader, task: &TaskId, number: Option<usize>) -> Result<
         });
     }
     Ok(Logs { run_id: reader.id.clone(), task_id: task.clone(), attempt: number, sections })
+}
+
+/// The position, from 0, of the attempt that `--attempt` names. Without a `number` it is the last.
+pub(super) fn attempt_index(reader: &RunReader, run: &Run, task: usize, number: Option<usize>) -> Result<usize> {
+    let count = run.tasks[task].attempts.len();
+    if count == 0 {
+        return Err(reader.refuse(Refusal::NotStarted, run, task));
+    }
+    let number = number.unwrap_or(count);
+    if !(1..=count).contains(&number) {
+        let error = Error::from(ErrorKind::NotFound(format!("Task {} has no attempt {number}.", run.task(task).id)));
+        return Err(error.hint(format!("Its attempts are 1 to {count}.")));
+    }
+    Ok(number - 1)
 }
 
 fn recorded_section(reader: &RunReader, source: String, ending: &Ending) -> Section {

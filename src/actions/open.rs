@@ -108,6 +108,10 @@ pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) 
     workspace.work(request.id).discard()?;
     let continued = run.work_to_continue(task, &request.backend, request.private);
     let continued = continued.filter(|&id| workspace.work(id).is_open());
+    if let Some((id, last)) = continued.zip(run.attempt(task)) {
+        // Only `diff --attempt` needs this, and that says so if it is missing.
+        let _ = workspace.work(id).keep_stage(last.id);
+    }
     if !request.private
         && let Err(error) = workspace.work(continued.unwrap_or(request.id)).begin_in_place(&run.id, run.task(task))
     {

@@ -1,4 +1,4 @@
-//! An attempt's recorded change: publishing it, showing it, applying it by hand, and tidying up after it.
+//! An attempt's recorded change: publishing it, applying it by hand, and tidying up after it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,27 +11,12 @@ use super::merging::{Merge, merge};
 use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Error, Result};
-use crate::ledger::{Attempt, BackendKind, Commit, Liveness, Phase, Place, Publication, Refusal, Run};
+use crate::ledger::{Attempt, BackendKind, Phase, Place, Publication, Refusal, Run};
 use crate::plan::TaskId;
 use crate::state::NewBlobs;
-use crate::workspace::{Change, Depth, FileDiff, Overwrite, Published, ReplacedFile, Rescued, Work};
+use crate::workspace::{Change, Depth, Overwrite, Published, Rescued, Work};
 
 const KEEP_IDLE_TREES: Duration = Duration::from_secs(7 * 24 * 3600);
-
-#[derive(serde::Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Diff {
-    pub files: Vec<FileDiff>,
-    pub ignored: usize,
-    /// Those of `files` that lie outside the task's paths, and so are not published.
-    pub left_out: Vec<String>,
-    /// What the host changed in its tree after it had handed in the published work. It is not in `files`.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub later_edits: Vec<String>,
-    /// Where the store has the contents of those edits.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub later_contents: Vec<ReplacedFile>,
-}
 
 /// Fails, saying why, where private trees cannot be had.
 pub fn can_use_trees(reader: &RunReader) -> Result<()> {
@@ -235,43 +220,6 @@ fn write(reader: &RunReader, run: &Run, work: &Work, change: &Change, overwrite:
             Ok(Vec::new())
         }
     }
-}
-
-/// The change of the task's latest attempt that has one.
-pub fn diff(reader: &RunReader, id: &TaskId) -> Result<Diff> {
-    rescue_if_gone(reader);
-    let (run, index) = reader.load_task(id)?;
-    let workspace = &reader.project.workspace;
-    if let Some(Commit { id: Some(commit), .. }) = &run.tasks[index].commit
-        && !run.attempt(index).is_some_and(|attempt| workspace.work(attempt.work_id()).exists())
-    {
-        return Err(Error::from(Refusal::Closed).hint(format!("git show {commit:.12} has the work of task {id}.")));
-    }
-    let has_change = |attempt: &&Attempt| attempt.place != Place::InPlace || workspace.work(attempt.work_id()).exists();
-    let Some(attempt) = run.tasks[index].attempts.iter().rfind(has_change) else {
-        return Err(reader.refuse(Refusal::NothingPrivate, &run, index));
-    };
-    let worker_is_running = attempt.process.is_some() && attempt.receipt().is_none();
-    if worker_is_running && reader.liveness(&run, index) == Liveness::Alive {
-        return Err(reader.refuse(Refusal::Alive, &run, index));
-    }
-
-    let task = run.task(index);
-    let work = workspace.work(attempt.work_id());
-    // A crash came before the change was made final, and the files may have been edited since.
-    if attempt.place == Place::InPlace && attempt.was_accepted() && !work.is_finished() {
-        return Err(reader.refuse(Refusal::NothingPrivate, &run, index));
-    }
-    let mut change = if attempt.place == Place::Published { work.submitted()? } else { work.change()? };
-    if attempt.place == Place::InPlace {
-        // In the project itself, a change outside the task's paths may be anyone's.
-        change = change.within(|path| task.may_write(path));
-    }
-    let left_out = change.edits_outside(task);
-    let (files, ignored) = work.diff(&change)?;
-    let later = later_edits(reader, attempt)?;
-    let later_contents = work.kept_files(&later);
-    Ok(Diff { files, ignored, left_out, later_edits: later.files.into_keys().collect(), later_contents })
 }
 
 pub fn apply(reader: &RunReader, task: &TaskId, force: bool) -> Result<Arc<Run>> {

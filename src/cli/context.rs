@@ -98,6 +98,11 @@ impl Context {
         ignore_closed_pipe(result)
     }
 
+    /// Prints these very bytes, for another program to read.
+    pub fn print_bytes(&self, bytes: &[u8]) -> Result<()> {
+        ignore_closed_pipe(io::stdout().lock().write_all(bytes))
+    }
+
     pub fn print_json(&self, value: &impl Serialize, layout: Layout) -> Result<()> {
         ignore_closed_pipe(json::write(io::stdout().lock(), value, layout))
     }

@@ -6,6 +6,7 @@ mod assistants;
 mod autopilot;
 mod context;
 mod demo;
+mod diff;
 mod finishing;
 mod help;
 mod init;

@@ -5,14 +5,13 @@ use std::path::PathBuf;
 use clap::Subcommand;
 
 use super::context::{Context, Exit};
+use super::diff;
 use super::options::Target;
 use crate::actions::{self, PlanSource, Project, RunReader};
 use crate::error::Result;
-use crate::ledger::named;
 use crate::plan::{RunId, TaskId};
 use crate::render::json::object;
-use crate::render::words::counted;
-use crate::render::{self, replies, safe, status};
+use crate::render::{replies, safe, status};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -40,9 +39,9 @@ pub enum Command {
         #[arg(short, long, conflicts_with = "attempt")]
         follow: bool,
     },
-    /// Show what a task changed
+    /// Show what a task or a whole run changed, as a patch that git apply takes
     #[command(after_help = "Example: nexus diff release api")]
-    Diff(Target),
+    Diff(diff::Args),
     /// Put a task's private work into the project, to be finished by hand
     #[command(after_help = "Example: nexus apply release api")]
     Apply {
@@ -117,7 +116,7 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
             };
             context.reply(&logs, replies::logs)?;
         }
-        Command::Diff(target) => show_diff(&project, target, context)?,
+        Command::Diff(args) => diff::perform(&args, &project, context)?,
         Command::Apply { target, force } => {
             let reader = project.run(target.run);
             actions::apply(&reader, &target.task, force)?;
@@ -185,25 +184,4 @@ fn show_overview(project: &Project, context: &Context) -> Result<()> {
         return context.reply_with_text(&object! { "runs": &runs, "hint": &elsewhere }, text);
     }
     context.reply_with_text(&object! { "runs": &runs }, status::overview(&runs))
-}
-
-fn show_diff(project: &Project, target: Target, context: &Context) -> Result<()> {
-    let diff = actions::diff(&project.run(target.run), &target.task)?;
-    let moved: Vec<_> = diff.files.iter().filter(|file| file.base_moved).map(|file| &file.path).collect();
-    if !moved.is_empty() {
-        project.note(format!("Changed in the project since the work began: {}", named(&moved)));
-    }
-    if !diff.left_out.is_empty() {
-        project.note(format!("Outside the task's scope, so kept but not published: {}", named(&diff.left_out)));
-    }
-    if !diff.later_edits.is_empty() {
-        project.note(render::findings::later_edits(&diff.later_edits).trim());
-    }
-    for file in &diff.later_contents {
-        project.note(format!("The later {} is kept as {}", file.path, file.kept.display()));
-    }
-    if diff.ignored > 0 {
-        project.note(format!("Not shown: {}.", counted(diff.ignored, "ignored file")));
-    }
-    context.reply(&diff, render::diff::text)
 }

@@ -81,7 +81,13 @@ impl Run {
     }
 
     pub fn note_commit(&mut self, task: usize, commit: Commit) {
-        self.record_mut(task).commit = Some(commit);
+        let record = self.record_mut(task);
+        let id = commit.id.clone();
+        if let Some(earlier) = record.commit.replace(commit)
+            && earlier.id != id
+        {
+            record.earlier_commits.push(earlier);
+        }
     }
 
     pub fn close(&mut self, now: Time) -> Result<(), Refusal> {

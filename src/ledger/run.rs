@@ -81,6 +81,9 @@ pub struct Record {
     pub undone: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub commit: Option<Commit>,
+    /// The commits before that one, where its work arrived more than once with others' in between.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub earlier_commits: Vec<Commit>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -224,7 +227,13 @@ impl Record {
             approvals: Vec::new(),
             undone: None,
             commit: None,
+            earlier_commits: Vec::new(),
         }
+    }
+
+    /// Oldest first.
+    pub fn commits(&self) -> impl Iterator<Item = &Commit> {
+        self.earlier_commits.iter().chain(&self.commit)
     }
 
     pub fn attempts_spent(&self) -> u32 {

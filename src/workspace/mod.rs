@@ -27,9 +27,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use change::{
-    Change, Conflict, ConflictKind, FileChange, FileDiff, Merged, Overwrite, Published, ReplacedFile, Rescued, Version,
-    Work,
+    Change, Conflict, ConflictKind, FileChange, Merged, Overwrite, Published, ReplacedFile, Rescued, Version, Work,
 };
+pub use change::{ChangedFile, Contents, Differ, FileDiff, READABLE_BYTES};
 pub use change::{Inseparable, Made, PlannedCommit};
 pub use config::{AutopilotSettings, Config};
 pub use git::{Git, TreeStatus};

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::collect::is_small;
+use super::stages::Stages;
 use super::store::StoreWriter;
 use super::{Attempt, Base, Change, Commit, FileChange, Work};
 use crate::error::Result;
@@ -20,6 +21,8 @@ use crate::workspace::source::{Lister, TreeListing, below, is_folder};
 pub(super) struct InPlace {
     pub attempt: Attempt,
     pub state: State,
+    #[serde(default, skip_serializing_if = "Stages::is_empty")]
+    pub stages: Stages,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -121,17 +124,17 @@ impl Work<'_> {
     pub fn begin_in_place(&self, run: &RunId, task: &Task) -> Result<()> {
         let workspace = self.workspace;
         let paths = OwnPaths::of(task, workspace.prefix());
-        let (attempt, mut parts) = match self.in_place() {
-            Some(InPlace { attempt, state: State::Open(parts) }) => (attempt, parts),
+        let (attempt, mut parts, stages) = match self.in_place() {
+            Some(InPlace { attempt, state: State::Open(parts), stages }) => (attempt, parts, stages),
             Some(InPlace { state: State::Final(_), .. }) => return Ok(()),
-            None => (Attempt::new(workspace, run, task), Vec::new()),
+            None => (Attempt::new(workspace, run, task), Vec::new(), Stages::new()),
         };
         if !parts.is_empty() && paths.all.iter().all(|path| part_with(&parts, path).is_some()) {
             return Ok(());
         }
         let writer = self.store.unsynced_writer()?;
         parts.push(Part::note(workspace, &writer, paths)?);
-        writer.save_in_place(self.id, &InPlace { attempt, state: State::Open(parts) })
+        writer.save_in_place(self.id, &InPlace { attempt, state: State::Open(parts), stages })
     }
 
     pub(super) fn in_place(&self) -> Option<InPlace> {
@@ -155,7 +158,7 @@ impl Work<'_> {
         };
         let writer = self.store.unsynced_writer()?;
         let change = self.collect_parts(&writer, &record.attempt, &parts)?;
-        writer.save_in_place(self.id, &InPlace { attempt: record.attempt, state: State::Final(change.clone()) })?;
+        writer.save_in_place(self.id, &InPlace { state: State::Final(change.clone()), ..record })?;
         Ok(change)
     }
 

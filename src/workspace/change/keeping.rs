@@ -129,7 +129,9 @@ impl Work<'_> {
         let submitted: Change = self.store.load(self.id, SUBMITTED)?.unwrap_or_default();
         let candidate: Change = self.store.load(self.id, CANDIDATE)?.unwrap_or_default();
         let landing = self.store.load::<Landing>(self.id, LANDING)?.map(|landing| landing.merged).unwrap_or_default();
-        let files = [&change, &submitted, &candidate, &landing].into_iter().flat_map(|change| change.files.values());
+        let stages = self.stages()?;
+        let changes = [&change, &submitted, &candidate, &landing].into_iter().chain(stages.values());
+        let files = changes.flat_map(|change| change.files.values());
         let files = files.filter(|file| !(is_published && file.is_bulky()));
         let mut versions = Vec::from_iter(files.flat_map(|file| [file.before, file.after]).flatten());
         versions.extend(base.stored_versions());

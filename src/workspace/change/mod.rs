@@ -18,11 +18,12 @@ mod plan;
 mod publish;
 mod record;
 mod replaced;
+mod stages;
 mod store;
 mod work;
 
 pub(super) use base::{Base, Commit, HashedFile};
-pub use diff::FileDiff;
+pub use diff::{ChangedFile, Contents, Differ, FileDiff, READABLE_BYTES};
 pub(super) use hashes::{Hashes, KnownFile, KnownFiles, KnownRun};
 pub use keeping::Rescued;
 pub use merge::Merged;

@@ -4,6 +4,7 @@
 //! project, which may be a subfolder, so a file above the project has a path that begins with `../`.
 //! All paths are escaped as [`sys::escape`] does.
 
+mod commits;
 mod folders;
 mod index;
 mod objects;
@@ -18,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::{Mutex, OnceLock};
 
+pub(super) use commits::{BlobReader, ObjectFormat};
 pub(super) use folders::GitFolders;
 pub(super) use index::TrackedFiles;
 pub(super) use objects::{Tree, Version};

@@ -25,7 +25,7 @@ pub struct Version {
 
 impl Version {
     /// Reads the mode and the object's id from the given fields of one of git's records.
-    fn parse(fields: &str, mode_field: usize, object_field: usize) -> Result<Self> {
+    pub(super) fn parse(fields: &str, mode_field: usize, object_field: usize) -> Result<Self> {
         let field = |index: usize| fields.split(' ').nth(index).ok_or_else(|| unexpected(fields));
         let kind = match field(mode_field)? {
             "100644" => Kind::File,

@@ -30,7 +30,7 @@ fn each_task_gets_a_commit_of_its_own_change_and_the_run_is_closed() {
     for command in ["commit r", "undo r a", "reject r a --note again"] {
         scratch.nexus(command).refused("closed");
     }
-    scratch.nexus("diff r a").refused("git show");
+    scratch.nexus("diff r a").ok().says("+- a");
     assert_eq!(scratch.sh("ls .git/nexus/objects").stdout, "");
 }
 

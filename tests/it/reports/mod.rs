@@ -1,5 +1,7 @@
 //! `report` and `--junit`. `.ci/browser` opens the page, and gives the XML and Markdown to real parsers.
 
+mod diff;
+
 use std::collections::HashSet;
 
 use serde_json::json;

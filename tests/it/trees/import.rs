@@ -39,7 +39,7 @@ fn harvested_work_and_upper_layers_are_shown_and_published() {
         let change = work.finish().unwrap();
         let (diffs, _) = work.diff(&change).unwrap();
         let texts =
-            Vec::from_iter(diffs.into_iter().map(|file| file.texts.unwrap()).map(|(old, new)| format!("{old}>{new}")));
+            Vec::from_iter(diffs.iter().map(|file| file.texts().unwrap()).map(|(old, new)| format!("{old}>{new}")));
         assert_eq!(texts, [">added\n", "old\n>", "old\n>new\n", ">same"], "{task}");
 
         assert!(matches!(work.publish(&change, Overwrite::Never), Ok(Published::Done { .. })), "{task}");

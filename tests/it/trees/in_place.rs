@@ -90,7 +90,7 @@ fn what_a_power_cut_has_torn_reads_as_not_recorded() {
     scratch.sh(&format!("for file in {STORE}/objects/*; do : > $file; done"));
 
     let (diffs, _) = work.diff(&work.change().unwrap()).unwrap();
-    assert_eq!((diffs[0].path.as_str(), &diffs[0].texts), ("src/a", &None));
+    assert_eq!((diffs[0].path.as_str(), diffs[0].texts()), ("src/a", None));
     let put_back = [PutBack { paths: vec!["src/a".into()], to: Earlier::Attempt(&work) }];
     let tree = workspace.checks_tree(&task(), &put_back, &Change::default(), Confinement::None, |_| Ok(())).unwrap();
     assert_eq!(fs::read_to_string(tree.directory().join("src/a")).unwrap(), "unfinished\n");

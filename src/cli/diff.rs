@@ -1,0 +1,71 @@
+//! `diff`: a patch for a person or for `git apply`, or only its counts.
+
+use std::io::{self, IsTerminal};
+
+use super::context::Context;
+use crate::actions::{self, Project};
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::named;
+use crate::plan::{RunId, TaskId};
+use crate::render::diff::{self, FileSummary};
+use crate::workspace::{Contents, READABLE_BYTES};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The run
+    run: RunId,
+    /// The task [default: all the work that is in the project]
+    task: Option<TaskId>,
+    /// The change as this attempt left it, counted from 1 [default: all attempts together]
+    #[arg(long, value_name = "N", requires = "task")]
+    attempt: Option<usize>,
+    /// Only count the changed lines of each file
+    #[arg(long)]
+    stat: bool,
+}
+
+#[derive(serde::Serialize)]
+struct Summary<'a> {
+    files: Vec<FileSummary>,
+    #[serde(flatten)]
+    remarks: &'a actions::DiffRemarks,
+}
+
+pub fn perform(args: &Args, project: &Project, context: &Context) -> Result<()> {
+    let found = actions::diff(&project.run(args.run.clone()), args.task.as_ref(), args.attempt)?;
+    for remark in diff::remarks(&found) {
+        project.note(remark);
+    }
+    let mut differ = project.workspace.differ();
+    if args.stat || context.json {
+        let mut files = Vec::new();
+        for file in &found.files {
+            files.push(if args.stat {
+                FileSummary::without_texts(&differ.read(file, u64::MAX))
+            } else {
+                FileSummary::with_texts(&differ.read(file, READABLE_BYTES))
+            });
+        }
+        return context.reply(&Summary { files, remarks: &found.remarks }, |summary| diff::stat(&summary.files));
+    }
+
+    // Each file is printed before the next is read, so memory does not grow with their number.
+    let is_for_person = io::stdout().is_terminal();
+    let mut lost = Vec::new();
+    for file in &found.files {
+        let file = differ.read(file, if is_for_person { READABLE_BYTES } else { u64::MAX });
+        if is_for_person {
+            context.print(&diff::for_terminal(&file))?;
+        } else {
+            context.print_bytes(&differ.exact_patch(&file))?;
+        }
+        if matches!(file.contents, Contents::Lost) {
+            lost.push(file.path);
+        }
+    }
+    if lost.is_empty() {
+        return Ok(());
+    }
+    let error = Error::from(ErrorKind::Damaged(format!("the kept copy of {}", named(&lost))));
+    Err(error.hint("The diff is incomplete, and git apply refuses it."))
+}
