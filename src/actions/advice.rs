@@ -367,7 +367,8 @@ impl<'a> Advisor<'a> {
         }
         let questions = run.questions(run.plan.graph().lineage(task), &Situation::as_recorded(run, &[]));
         let tally = Tally::of(&questions);
-        let by = run.trials.last().map(|trial| format!(", tested by {:.60}", trial.tester)).unwrap_or_default();
+        let testers = crate::ledger::testers(&questions).join(", ");
+        let by = if testers.is_empty() { String::new() } else { format!(", tested by {testers:.60}") };
         let why = format!("Human acceptance: {} ({tally}{by}).", acceptance_word(tally.verdict()));
         if tally.verdict() == Verdict::Passed {
             Advice::only(why)
@@ -388,6 +389,10 @@ impl<'a> Advisor<'a> {
             return if finished { None } else { Some(self.suggest(Command::Status(None))) };
         }
         if verdict == Verdict::Failed {
+            // Committed work cannot be sent back.
+            if self.run.closed.is_some() {
+                return None;
+            }
             let mut failures = questions.iter().filter(|it| it.verdict() == Verdict::Failed).filter_map(|it| it.answer);
             if let Some(answer) = failures.find(|it| it.result == Mark::Failed && it.class == Some(Fault::Product)) {
                 return Some(self.suggest(Command::Reject { task: answer.task.clone(), note: "WHAT WENT WRONG" }));

@@ -1,5 +1,6 @@
 //! `uat`: the statements for a person to try, their answers, and the verdict on them.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, Serializer};
@@ -8,12 +9,12 @@ pub use super::advice::acceptance_word;
 use super::input::statement;
 use super::reader::RunReader;
 use super::run_state::inspect;
-use super::transaction::change_run;
+use super::transaction::{commit, lock};
 use crate::command::{Command, Suggestion, next_fields};
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Answer, Question, Reads, Refusal, Run, Tally, Time, Trial, Verdict};
+use crate::ledger::{Answer, Question, Refusal, Run, Tally, Time, Trial, Verdict, testers};
 use crate::plan::{Digest, MAX_PLAN_BYTES, RunId, Setting, TaskId};
-use crate::state::NewBlobs;
+use crate::state::{NewBlobs, Patience};
 use crate::sys;
 use crate::workspace::Config;
 
@@ -28,8 +29,13 @@ pub struct Sheet {
     #[serde(serialize_with = "as_status")]
     pub status: Verdict,
     pub tally: Tally,
+    /// Who made the latest recording, and when.
     pub tester: Option<String>,
     pub recorded_at: Option<Time>,
+    /// Everyone whose answers count.
+    pub testers: Vec<String>,
+    /// Whether the work has been committed.
+    pub closed: bool,
     pub recipe: Option<String>,
     pub statements: Vec<Statement>,
     #[serde(flatten, serialize_with = "next_fields")]
@@ -37,6 +43,7 @@ pub struct Sheet {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Statement {
     pub task: TaskId,
     /// The first line of the task's objective.
@@ -48,6 +55,9 @@ pub struct Statement {
     #[serde(serialize_with = "as_status")]
     pub status: Verdict,
     pub answer: Option<Answer>,
+    /// Who gave the answer, and when it was recorded.
+    pub tester: Option<String>,
+    pub recorded_at: Option<Time>,
 }
 
 fn as_status<S: Serializer>(verdict: &Verdict, serializer: S) -> Result<S::Ok, S::Error> {
@@ -80,6 +90,8 @@ pub fn sheet(reader: &RunReader) -> Result<Sheet> {
         tally,
         tester: trial.map(|trial| trial.tester.clone()),
         recorded_at: trial.map(|trial| trial.at),
+        testers: testers(&questions).into_iter().map(str::to_owned).collect(),
+        closed: run.closed.is_some(),
         recipe: match run.plan.config.get(RECIPE_SETTING) {
             Some(Setting::Text(path)) => Some(path.clone()),
             _ => None,
@@ -99,6 +111,8 @@ impl Statement {
             fingerprint: question.fingerprint,
             status: question.verdict(),
             answer: question.answer.cloned(),
+            tester: question.trial.map(|trial| trial.tester.clone()),
+            recorded_at: question.trial.map(|trial| trial.at),
         }
     }
 }
@@ -118,14 +132,30 @@ pub fn write_page(reader: &RunReader, page: &str, out: Option<&Path>) -> Result<
 
 fn clear_usual_place(reader: &RunReader) -> Result<PathBuf> {
     let root = reader.project.workspace.root();
-    let path = Config::output_folder(root)?.join(&format!("uat/uat-{}.html", reader.id));
-    if let Some(owner) = reader.load()?.plan.tasks.iter().find(|task| task.may_write(path.as_str())) {
+    let folder = Config::output_folder(root)?.join("uat");
+    let path = folder.join(&format!("uat-{}.html", reader.id));
+    let run = reader.load()?;
+    if run.closed.is_none()
+        && let Some(owner) = run.plan.tasks.iter().find(|task| task.lists(path.as_str()))
+    {
         let message = format!("{path} lies in the scope of task {}, which it would make stale.", owner.id);
         return Err(Error::input(message).hint("Name another place with --out."));
     }
     // A link that a worker left in the page's place must not be written through.
     sys::if_present(std::fs::remove_file(root.join(&path))).doing("replace", &path)?;
+    ignore_pages(&root.join(&folder)).doing("write .gitignore in", &folder)?;
     Ok(root.join(path))
+}
+
+/// Keeps pages out of the project's source, where they would count as the work of a task that has no scope, and get
+/// into commits. A `.gitignore` that is there already is left as it is.
+fn ignore_pages(folder: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(folder)?;
+    match std::fs::File::create_new(folder.join(".gitignore")) {
+        Ok(mut file) => file.write_all(b"/.gitignore\n/uat-*.html\n"),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        Err(error) => Err(error),
+    }
 }
 
 /// Stores the results that the page saved in the file `input`.
@@ -137,15 +167,13 @@ pub fn record(reader: &RunReader, input: &Path) -> Result<()> {
         return Err(Error::input(format!("These results are for run {}, not {}.", results.run_id, reader.id)));
     }
     let trial = Trial { at: sys::now(), tester: statement("tester", Some(&results.tester))?, answers: results.answers };
-    loop {
-        let reads = Reads::of_plan(&*reader.load()?);
-        let committed = change_run(reader, &reads, &NewBlobs::default(), |run, _| {
-            run.record_trial(trial.clone()).map_err(|refusal| explain(reader, refusal))
-        })?;
-        if committed.is_some() {
-            return Ok(());
-        }
-    }
+    // This is the one change that a closed run takes, and it depends on no file.
+    let writer = lock(reader, Patience::Usual)?;
+    let mut run = Run::clone(&*reader.load()?);
+    run.advance_clock(&reader.other_runs(true)?);
+    run.record_trial(trial).map_err(|refusal| explain(reader, refusal))?;
+    commit(reader, writer, run, &NewBlobs::default())?;
+    Ok(())
 }
 
 fn explain(reader: &RunReader, refusal: Refusal) -> Error {

@@ -21,17 +21,17 @@ enum Command {
     /// Write a page on which a person answers the tasks' acceptance statements
     #[command(after_help = "Example: nexus uat page release")]
     Page {
-        /// The run
-        run: RunId,
+        /// The run [default: the only open one]
+        run: Option<RunId>,
         /// Where to write it [default: uat/uat-RUN.html under output_folder]
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
     },
     /// Store the results that the page saved
-    #[command(after_help = "Example: nexus uat record release --input ~/Downloads/uat-release.json")]
+    #[command(after_help = "Example: nexus uat record release --input ~/Downloads/uat-release-20270104-153000.json")]
     Record {
-        /// The run
-        run: RunId,
+        /// The run [default: the only open one]
+        run: Option<RunId>,
         /// The results, or - for standard input
         #[arg(long, value_name = "FILE")]
         input: PathBuf,
@@ -39,31 +39,33 @@ enum Command {
     /// Judge the stored results
     #[command(after_help = "Exit 0 passed, 1 failed, 2 awaiting, 3 stale.\nExample: nexus uat gate release")]
     Gate {
-        /// The run
-        run: RunId,
+        /// The run [default: the only open one]
+        run: Option<RunId>,
     },
 }
 
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let project = context.project()?;
+    let reader =
+        |run: &Option<RunId>| run.clone().map_or_else(|| project.only_open_run(), Ok).map(|id| project.run(id));
     match &args.command {
         Command::Page { run, out } => {
-            let reader = project.run(run.clone());
+            let reader = reader(run)?;
             let page = uat::page(&sheet(&reader)?);
             let file = write_page(&reader, &page, out.as_deref())?;
             let file = file.to_string_lossy();
-            let next = project.command(format!("uat record {run} --input FILE"));
+            let next = project.command(format!("uat record {} --input FILE", reader.id));
             context.reply_with_text(&object! { "page": &file, "next": &next }, uat::written(&file, &next))?;
             Ok(Exit::SUCCESS)
         }
         Command::Record { run, input } => {
-            let reader = project.run(run.clone());
+            let reader = reader(run)?;
             record(&reader, input)?;
             context.reply(&sheet(&reader)?, uat::verdict)?;
             Ok(Exit::SUCCESS)
         }
         Command::Gate { run } => {
-            let sheet = sheet(&project.run(run.clone()))?;
+            let sheet = sheet(&reader(run)?)?;
             context.reply(&sheet, uat::verdict)?;
             Ok(Exit::from(sheet.status))
         }

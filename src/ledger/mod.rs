@@ -67,7 +67,7 @@ pub use run::{Acceptance, Amendment, Approval, Note, Record, Run};
 pub use step::{Action, Decision, Step, Wait};
 pub use strays::{Allowance, Baseline, ChangedFile, ExpectedChanges, LeftFiles, Strays, Watch};
 pub use time::{Tick, Time};
-pub use uat::{Answer, Fault, Mark, Question, Tally, Trial};
+pub use uat::{Answer, Fault, Mark, Question, Tally, Trial, testers};
 pub use verdict::{State, Verdict};
 pub use verification::{Basis, CheckReceipt, Status, Verification};
 pub use verifying::{Cause, Findings, StrayPolicy, VerificationStart};

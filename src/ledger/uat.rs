@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::refusal::ensure;
@@ -10,7 +11,7 @@ use super::{Refusal, Run, Situation, Time, Verdict, Verification};
 use crate::plan::json::is_default;
 use crate::plan::{Digest, TaskId, UatMode};
 
-/// One person's answers. Only the latest trial counts.
+/// One person's answers. They need not cover every statement: [`Run::questions`] says which ones count.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub at: Time,
@@ -57,6 +58,8 @@ pub struct Question<'a> {
     /// `None` while the task has no current pass, and so nothing to try.
     pub fingerprint: Option<Digest>,
     pub answer: Option<&'a Answer>,
+    /// The trial that the answer is from.
+    pub trial: Option<&'a Trial>,
 }
 
 impl Question<'_> {
@@ -68,6 +71,13 @@ impl Question<'_> {
             Some(_) => Verdict::Failed,
         }
     }
+}
+
+/// The people whose answers to these statements count, each once.
+pub fn testers<'a>(questions: &[Question<'a>]) -> Vec<&'a str> {
+    let trials = questions.iter().filter_map(|question| question.trial);
+    let names: IndexSet<&str> = trials.map(|trial| trial.tester.as_str()).collect();
+    names.into_iter().collect()
 }
 
 /// How many statements stand where.
@@ -119,14 +129,18 @@ impl fmt::Display for Tally {
 }
 
 impl Run {
-    /// The statements of `tasks`, with the latest trial's answers.
+    /// The statements of `tasks`, each with the latest answer about the work as it is, or else the latest of all.
+    /// So a trial that leaves a statement unanswered, or that tried other work, replaces no answer.
+    /// An undone task has nothing to try, and asks nothing.
     pub fn questions(&self, tasks: impl IntoIterator<Item = usize>, situation: &Situation) -> Vec<Question<'_>> {
-        let mut answers = HashMap::new();
-        for answer in self.trials.last().into_iter().flat_map(|trial| &trial.answers) {
-            answers.insert((&answer.task, answer.statement.as_str()), answer);
+        let mut history: HashMap<(&TaskId, &str), Vec<(&Trial, &Answer)>> = HashMap::new();
+        for trial in &self.trials {
+            for answer in &trial.answers {
+                history.entry((&answer.task, &answer.statement)).or_default().push((trial, answer));
+            }
         }
         let mut questions = Vec::new();
-        for task in tasks {
+        for task in tasks.into_iter().filter(|&task| !self.is_undone(task)) {
             let mut fingerprint = None;
             if situation.is_eligible(self, task) {
                 fingerprint = self.verification(task).map(Verification::full_fingerprint);
@@ -134,8 +148,10 @@ impl Run {
             let mut asked = HashSet::new();
             for statement in &self.task(task).acceptance {
                 if asked.insert(statement) {
-                    let answer = answers.get(&(&self.task(task).id, statement.as_str())).copied();
-                    questions.push(Question { task, statement, fingerprint, answer });
+                    let given = history.get(&(&self.task(task).id, statement.as_str())).map_or(&[][..], Vec::as_slice);
+                    let current = given.iter().rfind(|(_, answer)| Some(answer.fingerprint) == fingerprint);
+                    let (trial, answer) = current.or(given.last()).copied().unzip();
+                    questions.push(Question { task, statement, fingerprint, answer, trial });
                 }
             }
         }
@@ -163,6 +179,7 @@ impl Run {
         ensure(self.plan.uat != Some(UatMode::Off), Refusal::UatOff)
     }
 
+    /// A closed run takes answers too, because work is often tried after it is committed. They reopen nothing.
     pub fn record_trial(&mut self, trial: Trial) -> Result<(), Refusal> {
         self.require_uat()?;
         let statements = self.plan.tasks.iter().flat_map(|task| task.acceptance.iter().map(|text| (&task.id, text)));
@@ -182,7 +199,9 @@ impl Run {
             }
         }
         self.trials.push(trial);
-        self.reopen_checkpoints();
+        if self.closed.is_none() {
+            self.reopen_checkpoints();
+        }
         Ok(())
     }
 }

@@ -53,6 +53,55 @@ fn an_answer_is_about_the_work_that_was_tried() {
     assert_eq!(world.approve("b"), Err(Refusal::Untried(one_stale)));
 }
 
+/// The result of each statement of the run, and who gave it.
+fn results(world: &World) -> Vec<Option<(Mark, String)>> {
+    world.ask("b", |run, _, situation| {
+        let questions = run.questions(0..run.tasks.len(), situation);
+        questions.iter().map(|question| Some((question.answer?.result, question.trial?.tester.clone()))).collect()
+    })
+}
+
+fn record(world: &mut World, tester: &str, answers: &[Answer]) {
+    world.runs[0].record_trial(Trial { at: Time(0), tester: tester.into(), answers: answers.to_vec() }).unwrap();
+}
+
+#[test]
+fn an_unanswered_statement_never_replaces_an_answer() {
+    let mut world = delivery(UatMode::Gate);
+    let failed = world.answers("b", Mark::Failed);
+    let passed = world.answers("b", Mark::Passed);
+    record(&mut world, "ann", &failed[..2]);
+    record(&mut world, "bob", &passed[1..]);
+    record(&mut world, "cat", &[]);
+    let by = |mark, tester: &str| Some((mark, tester.to_owned()));
+    assert_eq!(results(&world), [by(Mark::Failed, "ann"), by(Mark::Passed, "bob"), by(Mark::Passed, "bob"), None]);
+    assert_eq!(world.approve("b"), Err(Refusal::Untried(Tally { passed: 2, failed: 1, ..Tally::default() })));
+    record(&mut world, "cat", &passed[..1]);
+    assert_eq!(world.approve("b"), Ok(()));
+}
+
+#[test]
+fn an_answer_about_other_work_never_replaces_one_about_this() {
+    let mut world = delivery(UatMode::Gate);
+    let outdated = world.answers("b", Mark::Passed);
+    world.work("b", "edited");
+    world.verify("b").unwrap();
+    world.try_out("b", Mark::Failed).unwrap();
+    record(&mut world, "bob", &outdated[2..]);
+    assert_eq!(tally(&world), Tally { failed: 3, ..Tally::default() });
+}
+
+#[test]
+fn a_closed_run_takes_answers_and_stays_finished() {
+    let mut world = delivery(UatMode::Gate);
+    world.finish();
+    let failed = world.answers("b", Mark::Failed);
+    world.runs[0].close(Time(0)).unwrap();
+    record(&mut world, "bob", &failed);
+    assert_eq!(tally(&world), Tally { failed: 3, ..Tally::default() });
+    assert!(world.runs[0].is_finished());
+}
+
 #[test]
 fn a_bad_answer_is_refused_by_its_position() {
     type Slip = fn(&mut Answer);

@@ -10,6 +10,7 @@ use super::style::{command_line, next_line};
 use super::words::word;
 use crate::actions::uat::{Sheet, Statement, acceptance_word};
 use crate::ledger::Verdict;
+use crate::plan::Digest;
 use crate::plan::json::compact;
 
 /// The text lists at most this many statements. `--json` has them all.
@@ -26,11 +27,17 @@ struct Page<'a> {
 }
 
 impl Statement {
-    /// What the page's script starts from, as JSON. An answer to work that has changed is not offered again.
+    /// What the page's script starts from, as JSON.
     fn data(&self) -> String {
-        let earlier = if self.status == Verdict::Stale { None } else { self.answer.as_ref() };
         let question = object! { "task": &self.task, "statement": &self.statement, "fingerprint": self.fingerprint };
-        compact(&object! { "question": question, "earlier": earlier })
+        compact(&object! {
+            // The browser keeps answers under this key. It is short, because a browser has little room.
+            "key": &Digest::of_json(&(&self.task, &self.statement)).hex().as_str()[..16],
+            "question": question,
+            "recorded": &self.answer,
+            "tester": &self.tester,
+            "recordedAt": self.recorded_at,
+        })
     }
 }
 
@@ -51,8 +58,8 @@ pub fn written(file: &str, next: &str) -> String {
 
 pub fn verdict(sheet: &Sheet) -> String {
     let mut text = format!("{}: {}; {}", sheet.run_id, acceptance_word(sheet.status), sheet.tally);
-    if let Some(tester) = &sheet.tester {
-        text += &format!(" (tested by {})", safe::line(tester));
+    if !sheet.testers.is_empty() {
+        text += &format!(" (tested by {})", safe::line(&sheet.testers.join(", ")));
     }
     text.push('\n');
 
@@ -60,10 +67,19 @@ pub fn verdict(sheet: &Sheet) -> String {
     not_passed.sort_by_key(|item| Reverse(item.status));
     for item in not_passed.iter().take(MOST_LISTED) {
         text += &format!("  {}: {}\n", item.task, safe::line(&item.statement));
-        text += &format!("    {}\n", safe::line(&why_not_passed(item)));
+        text += &format!("    {}", safe::line(&why_not_passed(item)));
+        if sheet.testers.len() > 1
+            && let Some(tester) = &item.tester
+        {
+            text += &format!(" ({})", safe::line(tester));
+        }
+        text.push('\n');
     }
     if not_passed.len() > MOST_LISTED {
         text += &format!("  and {} more\n", not_passed.len() - MOST_LISTED);
+    }
+    if sheet.closed && sheet.status == Verdict::Failed {
+        text += "The work has been committed, so mending it takes a new run.\n";
     }
     text + &next_line(sheet.next.as_ref())
 }

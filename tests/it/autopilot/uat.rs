@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{CONFIG, at_checkpoint};
-use crate::support::{Ran, Scratch, after, task, with};
+use crate::support::{Ran, Scratch, after, check, task, with};
 
 const PAGE: &str = "_bmad-output/uat/uat-r.html";
 
@@ -111,4 +111,46 @@ fn off_builds_no_page_and_says_so() {
     assert!(!scratch.path(PAGE).exists());
     scratch.finish("ship").ok();
     scratch.nexus("run r").ok().says("Human acceptance is off");
+}
+
+#[test]
+fn a_partial_file_leaves_an_earlier_failure_standing() {
+    let scratch = built("");
+    scratch.answer(failure()).ok();
+    let mut partial = with(scratch.all_passed("r"), json!({ "tester": "Bob" }));
+    partial["answers"].as_array_mut().unwrap().pop();
+    scratch.piped("uat record --input -", &partial).ok().says("(tested by Bob, QA)").says("No totals. (QA)");
+    let sheet = scratch.nexus("uat gate --json").exits(1).json();
+    assert_eq!([&sheet["statements"][0]["tester"], &sheet["statements"][1]["tester"]], ["Bob", "QA"]);
+}
+
+#[test]
+fn work_without_scopes_can_be_tried_before_and_after_it_is_committed() {
+    let scratch = Scratch::new();
+    scratch.write("notes", "Notes\n");
+    scratch.git_init();
+    let feature = |id: &str| {
+        json!({
+            "id": id,
+            "objective": format!("Add {id}."),
+            "acceptance": ["It adds.", "It totals."],
+            "checks": check(&format!("test -e {id}")),
+            "execution": { "adapter": "command", "command": "touch", "args": [id] },
+        })
+    };
+    scratch.piped("create --plan -", &json!({ "id": "r", "tasks": [feature("a"), feature("b")] })).ok();
+    scratch.nexus("run r").ok();
+    scratch.nexus("undo r b").ok();
+    scratch.nexus("uat page").ok().says(PAGE);
+    let passed = scratch.all_passed("r");
+    scratch.nexus("commit").ok();
+    assert_eq!(scratch.sh("git status --porcelain").stdout, "");
+
+    scratch.piped("uat record r --input -", &passed).ok().says("r: passed; 2 of 2 passed");
+    scratch.write("a", "A later edit.\n");
+    let failed = scratch.answer(failure()).ok().says("takes a new run");
+    assert!(!failed.stdout.contains("nexus reject"), "{}", failed.stdout);
+    scratch.nexus("uat gate r").exits(1);
+    scratch.nexus("uat page r").ok();
+    scratch.nexus("reject r a --note No").refused("The run is closed");
 }
