@@ -27,8 +27,11 @@ struct Bundle<'a> {
 
 /// `None` if the document is not spec-kit's.
 pub fn read(source: &Source, document: &Document) -> Result<Option<Written>> {
+    // A BMAD story may number its own steps alike.
+    if document.title().is_some_and(|title| title.starts_with("Story ")) {
+        return Ok(None);
+    }
     let steps = steps::find(document);
-    let stray_boxes = stray_boxes(document, &steps);
     // One "T1000 support" does not make a checklist spec-kit's.
     let is_named_so =
         source.stem() == Some("tasks") || document.title().is_some_and(|title| title.starts_with("Tasks:"));
@@ -73,7 +76,7 @@ pub fn read(source: &Source, document: &Document) -> Result<Option<Written>> {
     let circular: Vec<_> = sorted.circular.iter().map(|&position| steps[position].number.clone()).collect();
     let notes = [
         note("These test or verify other steps, and are part of those steps' tasks", &carried),
-        note("Left out, because they have no number such as T001", &stray_boxes),
+        note("Left out, because they have no number such as T001", &stray_boxes(document, &steps)),
         note("Named as dependencies, but not in the list", &stated.unknown),
         note(order::CIRCULAR, &circular),
     ];

@@ -9,7 +9,7 @@ fn version_4(heading: &str, status: &str, notes: &str) -> String {
 
 fn version_6(heading: &str, status: &str, criteria: &str) -> String {
     format!(
-        "# Story {heading}\n\nStatus: {status}\n\n## Acceptance Criteria\n\n{criteria}\n\n## Tasks\n\n- [ ] Build\n"
+        "# Story {heading}\n\nStatus: {status}\n\n## Acceptance Criteria\n\n{criteria}\n\n## Tasks\n\n- [ ] T01 Build\n"
     )
 }
 
