@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::markdown::{Bullet, CheckBox, Document};
 use super::order::{self, Entry, Stages, Work};
 use super::words::{excerpt, note, paragraphs, pattern, quoted, slug};
@@ -101,7 +103,9 @@ fn place(document: &Document, bullet: &Bullet) -> String {
 /// Many items begin alike, and "Add tests" may stand under every heading. A hash tells them apart, and unlike a
 /// number it does not depend on the other items.
 fn id(place: &str, title: &str) -> String {
-    let digest = Digest::of(format!("{place}\n{title}"));
+    // Only letters count, so a tick that is added to a heading, or another kind of dash, changes nothing.
+    let letters: String = place.nfc().chain(title.nfc()).filter(|letter| letter.is_alphanumeric()).collect();
+    let digest = Digest::of(letters);
     format!("{}-{}", slug("", title), &digest.hex().as_str()[..4])
 }
 

@@ -24,7 +24,7 @@ struct Issue {
     title: String,
     #[serde(deserialize_with = "visible")]
     body: String,
-    state: Option<String>,
+    state: Option<State>,
     closed: Option<bool>,
     closed_at: Option<String>,
     #[serde(default)]
@@ -45,6 +45,15 @@ struct Comment {
     is_minimized: bool,
 }
 
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum State {
+    #[serde(alias = "open")]
+    Open,
+    #[serde(alias = "closed")]
+    Closed,
+}
+
 #[derive(Default, Deserialize)]
 struct Links {
     nodes: Vec<Link>,
@@ -53,7 +62,7 @@ struct Links {
 #[derive(Deserialize)]
 struct Link {
     number: u64,
-    state: Option<String>,
+    state: Option<State>,
 }
 
 /// Text without what GitHub does not show. Whoever chose the issue never read that part.
@@ -62,14 +71,10 @@ fn visible<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Erro
     Ok(without_comments(&printable(&text)))
 }
 
-fn is_closed(state: Option<&str>) -> bool {
-    state.is_some_and(|state| !state.eq_ignore_ascii_case("open"))
-}
-
 impl Issue {
     fn is_finished(&self) -> bool {
-        if self.state.is_some() {
-            return is_closed(self.state.as_deref());
+        if let Some(state) = self.state {
+            return state == State::Closed;
         }
         self.closed.unwrap_or(self.closed_at.is_some())
     }
@@ -78,7 +83,7 @@ impl Issue {
     fn blockers(&self) -> Vec<u64> {
         let links = self.blocked_by.nodes.iter().chain(&self.sub_issues.nodes);
         let mut numbers: Vec<_> =
-            links.filter(|link| !is_closed(link.state.as_deref())).map(|link| link.number).collect();
+            links.filter(|link| link.state != Some(State::Closed)).map(|link| link.number).collect();
         let statement = pattern!(r"(?i)\b(depends on|blocked by)(([\s:*,&-]|and|issues?)*#\d+)+");
         for found in statement.find_iter(&self.body) {
             let named = pattern!(r"\d+").find_iter(found.as_str());

@@ -21,7 +21,8 @@ pub(super) use pattern;
 /// The text with plain line ends and spaces, and without characters that steer a terminal or that nobody can see.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
-    for letter in text.replace("\r\n", "\n").chars() {
+    let uncoloured = pattern!(r"\x1b\[[\d;]*m").replace_all(text, "");
+    for letter in uncoloured.replace("\r\n", "\n").chars() {
         match letter {
             '\n' | '\r' | '\u{85}' | '\u{2028}' | '\u{2029}' => shown.push('\n'),
             '\t' => shown.push('\t'),

@@ -66,6 +66,7 @@ fn ids_are_unique_and_stay_when_other_items_are_ticked_or_inserted() {
     assert_eq!(before.iter().collect::<std::collections::HashSet<_>>().len(), 4);
     let after = ids(&format!("## Docs\n- [ ] Add the tests\n{}", text.replacen("[ ]", "[x]", 1)));
     assert_eq!(after[1..], before[1..]);
+    assert_eq!(ids(&text.replace("API", "API ✅")), before);
 }
 
 #[test]

@@ -38,5 +38,7 @@ fn a_refusal_says_which_fields_are_needed() {
     assert!(message.contains("needs: number, body.") && message.ends_with("--json number,title,body,state"));
     assert!(refusal("issues.json", r#"[{"number": "x", "title": "A", "body": ""}]"#).contains("number: invalid type"));
     assert!(refusal("list", r#"[{"number": 1,"#).contains("as JSON: EOF"));
+    let unclear = r#"[{"number": 1, "title": "A", "body": "", "state": "OPEN?"}]"#;
+    assert!(refusal("list", unclear).contains("state: unknown variant"));
     assert!(refusal("list", "[]\n").contains("is empty"));
 }

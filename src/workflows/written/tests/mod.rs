@@ -52,9 +52,10 @@ fn a_file_reads_the_same_however_it_was_saved() {
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let pasted = text.replace("[ ]", "[\u{a0}]").replace('\n', "\r");
+    let coloured = text.replace("# Café", "\x1b[1m# Café\x1b[0m");
     let clean = read("todo.md", text);
     assert_eq!((clean.name.as_str(), outline(&clean)), ("Café", vec!["Add a menu".to_owned()]));
-    for bytes in [windows.into_bytes(), utf16, pasted.into_bytes()] {
+    for bytes in [windows.into_bytes(), utf16, pasted.into_bytes(), coloured.into_bytes()] {
         let written = read_in("todo.md", &[("todo.md", bytes)]).unwrap();
         assert_eq!((&written.name, &written.items, written.finished), (&clean.name, &clean.items, 1));
     }
