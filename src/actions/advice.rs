@@ -1,10 +1,12 @@
-//! Putting a task's next [`Step`] into words, with the command that takes it. Nothing here reads or writes.
+//! Putting a task's next [`Step`] into words, with the command that takes it.
 
 use std::collections::HashSet;
 
 use serde::Serialize;
 
-use crate::command::{Command, Locator, Suggestion, next_fields};
+use super::reader::RunReader;
+use super::written_reviews::{Objection, Remedy};
+use crate::command::{Command, Suggestion, next_fields};
 use crate::error::Error;
 use crate::ledger::Place;
 use crate::ledger::{Action, BackendKind, Decision, Fault, GateFinding, Liveness, Mark, Phase, Question, Refusal};
@@ -46,12 +48,12 @@ impl Advice {
 
 pub struct Advisor<'a> {
     run: &'a Run,
-    locator: &'a Locator,
+    reader: &'a RunReader<'a>,
 }
 
 impl<'a> Advisor<'a> {
-    pub(super) fn new(run: &'a Run, locator: &'a Locator) -> Self {
-        Self { run, locator }
+    pub(super) fn new(run: &'a Run, reader: &'a RunReader) -> Self {
+        Self { run, reader }
     }
 
     pub fn on_step(&self, task: usize, step: &Step, situation: &Situation) -> Advice {
@@ -225,8 +227,7 @@ impl<'a> Advisor<'a> {
             }
             Decision::Approve => self.at_checkpoint(task),
             Decision::WeighDoubts => {
-                let (run, project) = (&self.run.id, self.locator);
-                let diff = project.command_line(format_args!("diff {run} {id}"));
+                let diff = self.reader.project.command(format_args!("diff {} {id}", self.run.id));
                 let reject = self.suggest(Command::Reject { task: id.clone(), note: "WHAT TO MEND" });
                 let why = format!(
                     "{} Read {diff}. Take the work as it is, or send it back with {reject}. A task's allow field lists doubts that are intended.",
@@ -328,6 +329,9 @@ impl<'a> Advisor<'a> {
         let planned = self.run.task(task);
         let name = planned.checkpoint.as_ref().map_or("", |checkpoint| checkpoint.name.as_str());
         let mut why = format!("Checkpoint {name} waits for approval.");
+        if let Some(objection) = self.reader.objection(self.run, task) {
+            return self.on_objection(task, &why, objection);
+        }
         if planned.needs_human_trial() {
             let trial = self.on_human_acceptance(task);
             if trial.next.is_some() {
@@ -339,6 +343,21 @@ impl<'a> Advisor<'a> {
         let reading = self.reading(task);
         let reading = if reading.is_empty() { "its nexus diff".to_owned() } else { named(&reading) };
         self.advise(format!("{why} Read {reading}."), Command::Approve(self.id(task)))
+    }
+
+    fn on_objection(&self, task: usize, waits: &str, objection: Objection) -> Advice {
+        let approve = self.suggest(Command::Approve(self.id(task)));
+        let why = format!("{waits} {} says not to ship", objection.review);
+        match objection.remedy {
+            Remedy::Mend(task) => self.advise(
+                format!("{why}. Read it, and send back the work that it faults. To overrule it, use {approve}."),
+                Command::Reject { task, note: "Mend what the review found." },
+            ),
+            Remedy::ReviewAgain(task) => self.advise(
+                format!("{why}, but may be older than the work. To overrule it, use {approve}."),
+                Command::Reject { task, note: "Review the work as it is now." },
+            ),
+        }
     }
 
     /// What an approver should read: the task's artifacts, and those upstream that have passed no checkpoint.
@@ -474,7 +493,7 @@ impl<'a> Advisor<'a> {
     }
 
     fn suggest(&self, command: Command) -> Suggestion {
-        self.locator.suggest(&self.run.id, command)
+        self.reader.suggest(command)
     }
 
     fn advise(&self, why: impl Into<String>, command: Command) -> Advice {

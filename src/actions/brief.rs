@@ -5,9 +5,10 @@ use std::path::Path;
 
 use super::history::not_redone;
 use super::reader::RunReader;
+use super::written_reviews::patches_to_review;
 use crate::error::Result;
 use crate::ledger::{Attempt, Refund, Run, named};
-use crate::plan::Check;
+use crate::plan::{Check, Task, TaskId};
 use crate::workspace::FileDiff;
 
 const ONLY_THESE_PATHS: &str =
@@ -17,7 +18,7 @@ const OTHERS_AT_WORK: &str =
 const ABOUT_DOUBTS: &str = "Mend the work so that this is no longer so. If it is what the task needs, leave it and say why \
     in your summary, and a person will decide.";
 const MOST_INPUTS: usize = 30;
-/// How much of a patch that could not be carried over is quoted.
+/// How much of a patch is quoted.
 const MOST_PATCH_BYTES: usize = 48 << 10;
 
 /// Where the reader of a brief is to work.
@@ -42,6 +43,7 @@ pub(super) fn brief(
     let task = run.task(index);
     let mut brief =
         format!("# Task {} of run {}, attempt {number}\n\n{}\n", task.id, run.id, task.objective.trim_end());
+    add_context(&mut brief, task);
     add_list(&mut brief, "The result must satisfy", &task.acceptance);
 
     if task.scopeless {
@@ -73,6 +75,12 @@ pub(super) fn brief(
     let setup = run.plan.setup.iter().map(|setup| describe_check(&setup.program));
     add_list(&mut brief, "After a change to the dependencies, this installs them", setup);
     add_list(&mut brief, "You are authorized to", &task.authorizations);
+    if task.verdict.is_some() {
+        match patches_to_review(reader, run, index) {
+            Ok(patches) => add_work_to_review(&mut brief, run, &patches),
+            Err(error) => reader.project.note(error),
+        }
+    }
     let earlier = &run.tasks[index].attempts[..number - 1];
     add_feedback(&mut brief, reader, earlier);
     match unmerged_patch(reader, earlier, unmerged) {
@@ -80,6 +88,26 @@ pub(super) fn brief(
         Err(error) => reader.project.note(error),
     }
     brief
+}
+
+pub(super) fn add_context(brief: &mut String, task: &Task) {
+    if !task.context.trim().is_empty() {
+        brief.push_str(&format!("\n{}\n", task.context.trim()));
+    }
+}
+
+/// Each patch gets an equal share of the room, so that none crowds out the others.
+fn add_work_to_review(brief: &mut String, run: &Run, patches: &[(TaskId, String)]) {
+    let mut room = MOST_PATCH_BYTES;
+    for (index, (task, patch)) in patches.iter().enumerate() {
+        let shown = &patch[..patch.floor_char_boundary(room / (patches.len() - index))];
+        room -= shown.len();
+        brief.push_str(&format!("\n## The diff of task {task}, to be reviewed\n\n"));
+        add_quoted(brief, shown);
+        if shown.len() < patch.len() {
+            brief.push_str(&format!("\nIt is cut short here. All of it: nexus diff {} {task}\n", run.id));
+        }
+    }
 }
 
 fn unmerged_patch(reader: &RunReader, earlier: &[Attempt], unmerged: &[String]) -> Result<String> {

@@ -25,6 +25,7 @@ mod run_state;
 mod site;
 mod strays;
 mod transaction;
+mod written_reviews;
 
 // The use cases that change a run.
 mod accept;
@@ -48,15 +49,13 @@ mod verify;
 mod verify_setup;
 mod widen;
 
-// Those that only read, and those that write files for people.
+// Those that only read.
 mod brief;
 mod check;
 mod detail;
 mod diff;
 mod export;
-mod generated;
 mod logs;
-pub mod starter;
 mod status;
 
 pub use accept::{accept, accept_on_a_persons_word, approve, reject, with_listed_tasks};
@@ -73,7 +72,6 @@ pub use executor::{Executor, Order, Performed};
 pub use export::{RunExport, export};
 pub use gate::{Gate, closing_gate, gate, recorded_gate};
 pub use gate_strays::allow_strays_at_gate;
-pub use generated::{agent_sandbox, file_arguments, generated_check};
 pub use input::Input;
 pub use launch::{LaunchOptions, launch};
 pub use logs::{Logs, follow_logs, logs};

@@ -157,7 +157,7 @@ impl RunReader<'_> {
     }
 
     pub fn advisor<'r>(&'r self, run: &'r Run) -> Advisor<'r> {
-        Advisor::new(run, &self.project.locator)
+        Advisor::new(run, self)
     }
 
     /// A refusal as an error that says which task it is about, and what to do.

@@ -5,9 +5,10 @@ use super::options::{Agent, checks};
 use super::run::supervise;
 use crate::actions;
 use crate::error::Result;
-use crate::plan::{Adapter, RelPath, RunId};
+use crate::plan::{RelPath, RunId};
 use crate::render::status;
 use crate::supervisor::Options;
+use crate::workflows;
 use crate::workflows::autopilot::{self, Request};
 
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub struct Args {
     /// Quick Flow: implement, then review
     #[arg(long)]
     quick: bool,
-    /// A path that Quick Flow may write. May be repeated [default: the project's top-level entries]
+    /// A path that Quick Flow may write. May be repeated [default: any source]
     #[arg(long, value_name = "PATH", requires = "quick")]
     scope: Vec<RelPath>,
     /// Print the plan, and create nothing
@@ -41,8 +42,7 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let request = Request {
         idea: args.idea.clone(),
         checks: checks(&args.check)?,
-        agent: args.agent.map(Adapter::from),
-        model: args.model.clone(),
+        agent: args.agent.map(|agent| workflows::Agent { adapter: agent.into(), model: args.model.clone() }),
         id: args.id.clone(),
         quick: args.quick,
         scope: args.scope.clone(),

@@ -2,11 +2,11 @@
 
 use super::context::{Context, Exit};
 use super::options::words;
-use crate::actions::starter;
 use crate::error::Result;
 use crate::plan;
 use crate::render::json::Layout;
 use crate::render::replies;
+use crate::workflows::starter;
 
 #[derive(clap::Args)]
 pub struct Args {

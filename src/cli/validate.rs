@@ -24,6 +24,9 @@ enum Subject {
         /// The document
         #[arg(long, value_name = "FILE")]
         file: PathBuf,
+        /// It must say whether to ship
+        #[arg(long)]
+        verdict: bool,
         /// The headings
         sections: Vec<String>,
     },
@@ -41,7 +44,7 @@ enum Subject {
 
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     match &args.subject {
-        Subject::Document { file, sections } => autopilot::check_document(file, sections)?,
+        Subject::Document { file, verdict, sections } => autopilot::check_document(file, sections, *verdict)?,
         Subject::Tasks { run, task, from } => {
             let project = context.project()?;
             let run = project.run(run.clone()).load()?;

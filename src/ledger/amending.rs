@@ -95,6 +95,8 @@ fn changed_fields(old: &Task, new: &Task) -> Vec<&'static str> {
     };
     differing([
         ("objective", old.objective != new.objective),
+        ("context", old.context != new.context),
+        ("verdict", old.verdict != new.verdict),
         ("acceptance", old.acceptance != new.acceptance),
         ("dependsOn", old.depends_on != new.depends_on),
         ("scope", old.scope != new.scope || old.scopeless != new.scopeless),

@@ -15,6 +15,7 @@ mod program;
 mod read;
 mod reserved;
 mod setup;
+mod shipping;
 mod source;
 mod suggest;
 mod task;
@@ -41,6 +42,7 @@ pub use program::{Adapter, BUILT_IN, Check, Execution, Invocation, Sandbox, VALI
 pub use read::{Files, read};
 pub use reserved::Reserved;
 pub use setup::{SETUP_ID, Setup, Trigger};
+pub use shipping::{ABOUT_THE_VERDICT, Shipping};
 pub use source::schema;
 pub use suggest::{closest, did_you_mean, is_misspelling};
 pub use task::{Checkpoint, Policy, Task, UatMode};

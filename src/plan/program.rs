@@ -37,6 +37,8 @@ pub struct Check {
     #[serde(default, skip_serializing_if = "is_default")]
     pub pass_env: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub inherit_env: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub lock: Option<LockName>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub report: Option<RelPath>,
@@ -82,6 +84,8 @@ pub struct Execution {
     #[serde(default, skip_serializing_if = "is_default")]
     pub pass_env: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub inherit_env: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub sandbox: Option<Sandbox>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub model: Option<String>,
@@ -104,6 +108,7 @@ pub struct Invocation<'a> {
     pub cwd: &'a RelPath,
     pub env: &'a Variables,
     pub pass_env: &'a [String],
+    pub inherit_env: bool,
 }
 
 impl Invocation<'_> {
@@ -123,14 +128,14 @@ impl Invocation<'_> {
 impl Check {
     pub fn invocation(&self) -> Invocation<'_> {
         let Self { command, args, cwd, env, pass_env, .. } = self;
-        Invocation { command, args, cwd, env, pass_env }
+        Invocation { command, args, cwd, env, pass_env, inherit_env: self.inherit_env }
     }
 }
 
 impl Execution {
     pub fn invocation(&self) -> Invocation<'_> {
         let Self { command, args, cwd, env, pass_env, .. } = self;
-        Invocation { command, args, cwd, env, pass_env }
+        Invocation { command, args, cwd, env, pass_env, inherit_env: self.inherit_env }
     }
 
     /// `config` with its tables spelt as dotted keys, so that setting one key leaves the rest of its table alone.

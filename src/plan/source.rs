@@ -101,6 +101,8 @@ task_source! {
     id: Field<TaskId>,
     /// What the task must produce.
     objective: Field<String>,
+    /// Background for the worker and the reviewer. Unlike the objective, it is not part of the commit message.
+    context: Field<String>,
     /// Statements that the result must satisfy.
     acceptance: Field<Statements>,
     /// Tasks that must be accepted first.
@@ -111,6 +113,8 @@ task_source! {
     shared: List<RelPath>,
     /// Files inside the scope that must exist when the task is verified.
     artifacts: List<RelPath>,
+    /// The artifact in which it reviews the tasks before it, with a line "Verdict: ship" or "Verdict: do not ship". Its brief has their diff.
+    verdict: Field<RelPath>,
     /// Protected files, such as the verifier. They are hashed and lie outside every scope.
     resources: List<RelPath>,
     /// 1 to 30 commands that nexus runs, in order, to judge the work.
@@ -133,7 +137,7 @@ task_source! {
     /// A second agent that reads the work once it passes: true for the task's own, or an execution.
     review: Field<ReviewSource>,
     /// false keeps this task, and its checks, out of private trees.
-isolate: Field<bool>,
+    isolate: Field<bool>,
     /// Absolute paths, or paths that begin with ~/, that the task may write from a private tree.
     writable: List<OutsidePath>,
     /// No two tasks or checks with the same lock run at once, in any run of the project.
@@ -168,6 +172,7 @@ macro_rules! generates_source {
 
 generates_source! {
     objective: Field<String>,
+    context: Field<String>,
     acceptance: Field<Statements>,
     shared: List<RelPath>,
     resources: List<RelPath>,
@@ -221,6 +226,8 @@ pub struct CheckSource {
     pub env: Field<Variables>,
     /// Names of variables to copy from the caller. Their values are never stored.
     pub pass_env: List<String>,
+    /// true gives it the caller's environment, less what may be a secret.
+    pub inherit_env: Field<bool>,
     /// A JUnit file that it writes, or a folder of them, from its cwd. It is for runners whose output nexus cannot count.
     pub report: Field<RelPath>,
     /// No two checks or tasks with the same lock run at once, in any run of the project.
@@ -248,6 +255,8 @@ pub struct SetupSource {
     pub env: Field<Variables>,
     /// Names of variables to copy from the caller. Their values are never stored.
     pub pass_env: List<String>,
+    /// true gives it the caller's environment, less what may be a secret.
+    pub inherit_env: Field<bool>,
 }
 
 /// The program that does a task's work.
@@ -277,6 +286,8 @@ pub struct ExecutionSource {
     pub env: Field<Variables>,
     /// Names of variables, such as an API key, to copy from the caller. Their values are never stored.
     pub pass_env: List<String>,
+    /// true gives it the caller's environment, less what may be a secret.
+    pub inherit_env: Field<bool>,
     /// What Codex may write. Default read-only (codex-exec adapter).
     pub sandbox: Field<Sandbox>,
     /// The model to ask for (agent adapters).

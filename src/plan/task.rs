@@ -16,6 +16,8 @@ use super::{
 pub struct Task {
     pub id: TaskId,
     pub objective: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub context: String,
     pub acceptance: Vec<String>,
     pub depends_on: Vec<TaskId>,
     pub scope: Vec<RelPath>,
@@ -40,6 +42,9 @@ pub struct Task {
     #[serde(default, rename = "writable", skip_serializing_if = "is_default")]
     pub writable_outside: Vec<OutsidePath>,
     pub artifacts: Vec<RelPath>,
+    /// The artifact that says whether to ship the work before this task.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub verdict: Option<RelPath>,
     /// The task's own resources, its checks' and its worker's.
     pub resources: Vec<RelPath>,
     /// The digest of each resource when the plan was pinned.

@@ -6,10 +6,10 @@ use std::collections::HashSet;
 use super::style::{BOLD, colour, command_line, next_line, painted, verdict_word};
 use super::words::{counted, duration, word};
 use super::{findings, safe, status};
-use crate::actions::starter::{Started, StarterCheck};
 use crate::actions::{Amended, CheckReport, Claimed, Done, DoneOutcome, FailureText, Gate, Logs, TaskStatus, Verified};
 use crate::actions::{Committed, Undone, Widened};
 use crate::ledger::{Change, State, Verdict, named};
+use crate::workflows::starter::{Started, StarterCheck};
 
 /// A gate names at most this many tasks that only wait for others.
 const MOST_WAITING: usize = 10;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::environment::environment_for;
+use super::environment::{environment_for, passed_for};
 use super::{Lease, RunFolders, agents};
 use crate::error::Result;
 use crate::ledger::{AgentReport, Ending};
@@ -37,6 +37,8 @@ pub struct Job {
     pub is_hidden: bool,
     /// Says how standard output is read: as an agent's event stream, or not at all.
     pub adapter: Adapter,
+    /// An agent's last message is kept whole, and not just its beginning.
+    pub keeps_whole_message: bool,
     /// Whether its output is read for the summaries of test runners.
     pub counts_tests: bool,
     /// The JUnit file or folder that it writes, from `cwd`.
@@ -58,7 +60,7 @@ impl Job {
             args: invocation.args.to_vec(),
             cwd: if invocation.cwd.is_root() { project.to_owned() } else { project.join(invocation.cwd) },
             env: environment_for(invocation),
-            pass_env: invocation.pass_env.to_vec(),
+            pass_env: passed_for(invocation),
             also_masked: Vec::new(),
             stdin: Vec::new(),
             timeout_ms,
@@ -66,6 +68,7 @@ impl Job {
             stop_at_output_limit: false,
             is_hidden: false,
             adapter: Adapter::Command,
+            keeps_whole_message: false,
             counts_tests: false,
             report: None,
             lease: None,
@@ -89,11 +92,15 @@ impl Job {
         job.adapter = execution.adapter;
         if let Some(agent) = agents::agent_of(execution.adapter) {
             job.args = agent.arguments(execution);
-            for &name in agents::HOME_VARIABLES.iter().chain(agent.login_variables()) {
-                if !execution.env.contains_key(name) {
-                    job.pass_env.push(name.to_owned());
+            for name in agents::variables_of(agent, execution) {
+                if !execution.env.contains_key(&name) {
+                    job.pass_env.push(name);
                 }
             }
+            // An agent has the user's own locale and time zone, or like the user none.
+            job.env.retain(|name, _| {
+                execution.env.contains_key(name) || !["LANG", "LC_ALL", "TZ"].contains(&name.as_str())
+            });
         }
         job
     }
@@ -101,8 +108,14 @@ impl Job {
     /// A short trial that nexus makes for itself.
     pub(super) fn probe(program: PathBuf, args: &[&str], cwd: &Path) -> Self {
         let args: Vec<_> = args.iter().map(|&arg| arg.to_owned()).collect();
-        let invocation =
-            Invocation { command: "", args: &args, cwd: &RelPath::root(), env: &Variables::new(), pass_env: &[] };
+        let invocation = Invocation {
+            command: "",
+            args: &args,
+            cwd: &RelPath::root(),
+            env: &Variables::new(),
+            pass_env: &[],
+            inherit_env: false,
+        };
         Self::new(invocation, program, cwd, PROBE_TIMEOUT_MS)
     }
 

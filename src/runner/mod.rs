@@ -32,7 +32,7 @@ mod watch;
 pub use agents::{RunFolders, key_variable, read_stream, record_project_settings, rules_missing_for_copies};
 pub use capture::tail;
 pub use confine::refused_write;
-pub use environment::standard_environment;
+pub use environment::{standard_environment, withheld_variables};
 pub use guard::{GUARD_ARGUMENT, serve};
 pub use handle::GuardHandle;
 pub use job::{Job, JobResult};

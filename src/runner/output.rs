@@ -46,7 +46,7 @@ impl Output {
         let collected = Collected {
             stdout: Capture::new(job.output_limit as usize),
             stderr: Capture::new(job.output_limit as usize),
-            agent: EventStream::of(job.adapter),
+            agent: EventStream::of(job.adapter, job.keeps_whole_message),
             tests: if job.counts_tests { Some(TestCounter::default()) } else { None },
             unlogged: VecDeque::new(),
             stop_beyond: if job.stop_at_output_limit { Some(job.output_limit.into()) } else { None },

@@ -64,9 +64,7 @@ impl Narrator<'_> {
             Obstacle::Authentication => {
                 let worker = run.plan.task(self.task).and_then(|task| task.execution.as_ref());
                 let key = worker.and_then(|worker| key_variable(worker.adapter)).unwrap_or("its API key");
-                format!(
-                    "The agent could not authenticate. Set {key} and list it in the execution's passEnv, or log the agent in."
-                )
+                format!("The agent could not authenticate. Set {key}, or log the agent in.")
             }
             Obstacle::Quota => "The agent's quota is used up. Run this again when it is renewed.".into(),
             Obstacle::RateLimit | Obstacle::Approval => {

@@ -1,6 +1,13 @@
-//! Ways of making plans: each turns something that a user has into tasks.
+//! Ways of making plans: each turns something that a user has into tasks, and `draft` writes them out.
 
 pub mod autopilot;
+mod detect;
+mod draft;
+pub mod goal;
+mod layout;
+mod resuming;
+pub mod starter;
 pub mod swarm;
-#[allow(dead_code)]
-pub mod written;
+mod written;
+
+pub use draft::{Agent, command_line};

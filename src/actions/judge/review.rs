@@ -89,7 +89,7 @@ fn require_a_hearing(result: &JobResult, reviewer: &Execution) -> Result<()> {
         None | Some(Obstacle::Approval) => return Ok(()),
         Some(Obstacle::Authentication) => {
             let key = key_variable(reviewer.adapter).unwrap_or("its API key");
-            format!("The reviewer could not authenticate. Set {key} and list it in its passEnv, or log the agent in.")
+            format!("The reviewer could not authenticate. Set {key}, or log the agent in.")
         }
         Some(Obstacle::Quota) => "The reviewer's quota is used up. Try again when it is renewed.".to_owned(),
         Some(Obstacle::RateLimit) => "The reviewer is being rate-limited. Try again later.".to_owned(),

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::super::brief::add_list;
+use super::super::brief::{add_context, add_list};
 use super::super::reader::RunReader;
 use crate::error::{Doing, Result};
 use crate::ledger::{Attempt, named};
@@ -33,6 +33,7 @@ pub(super) fn brief(
 ) -> Result<String> {
     let mut brief = format!("# Review of task {} of run {}\n\n{ROLE}\n", task.id, reader.id);
     brief += &format!("\n## The objective\n\n{}\n", task.objective.trim_end());
+    add_context(&mut brief, task);
     add_list(&mut brief, "The result must satisfy", &task.acceptance);
     brief += &format!("\n{ABOUT_DATA}\n\n## The worker's summary\n\n{}", as_data(&summary(reader, attempt)));
 

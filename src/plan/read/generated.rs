@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::programs::DEFAULT_TIMEOUT_MS;
-use super::{Files, Reader, task_location};
+use super::{Files, Reader, lacks_items, task_location};
 use crate::plan::json::{Field, Object, compact};
 use crate::plan::problems::{Location, UnknownKeys};
 use crate::plan::source::{GeneratesSource, ListedSource, TaskSource};
@@ -93,6 +93,7 @@ impl Reader<'_> {
         template.depends_on.clear();
         template.scope.clear();
         template.artifacts.clear();
+        template.verdict = None;
         Some(Generation { from: from?, template })
     }
 
@@ -119,6 +120,7 @@ impl Reader<'_> {
             hidden: false,
             env: Default::default(),
             pass_env: Vec::new(),
+            inherit_env: false,
             lock: None,
             report: None,
         });
@@ -147,7 +149,13 @@ impl Reader<'_> {
         let at = task_location(id.as_ref(), item);
         let source = self.problems.fields(at, object, UnknownKeys::Refuse);
         self.require_objective(at, &source.objective);
-        self.require_scope(at, &source.scope);
+        let scopeless = matches!(source.scope, Field::Absent) && lacks_items(&source.shared);
+        if !scopeless && lacks_items(&source.shared) {
+            self.require_scope(at, &source.scope);
+        }
+        if scopeless && template.isolate == Some(false) {
+            self.problems.add(at.key("scope"), "is required, because these tasks do not work in private trees");
+        }
 
         let problems = &mut self.problems;
         let objective = problems.optional(at.key("objective"), source.objective).unwrap_or_default();
@@ -168,6 +176,7 @@ impl Reader<'_> {
             acceptance: union(&acceptance.unwrap_or_default(), &template.acceptance),
             depends_on: union(slice::from_ref(generator), &depends_on),
             scope,
+            scopeless,
             shared: union(&shared, &template.shared),
             generated_by: Some(generator.clone()),
             ..template.clone()

@@ -179,6 +179,11 @@ impl<'a> Reader<'a> {
         let scope = problems.set(at.key("scope"), source.scope);
         let shared = problems.set(at.key("shared"), source.shared);
         let artifacts = problems.set(at.key("artifacts"), source.artifacts);
+        let verdict = problems.optional(at.key("verdict"), source.verdict);
+        if verdict.as_ref().is_some_and(|file| !artifacts.contains(file)) {
+            problems.add(at.key("verdict"), "must be one of the task's artifacts");
+        }
+        let context = problems.optional(at.key("context"), source.context);
         let checkpoint = problems.optional(at.key("checkpoint"), source.checkpoint);
         let acceptance = problems.optional(at.key("acceptance"), source.acceptance);
         let depends_on = problems.set(at.key("dependsOn"), source.depends_on);
@@ -199,6 +204,8 @@ impl<'a> Reader<'a> {
         Some(Task {
             id: id?,
             objective: objective.unwrap_or_default(),
+            context: context.unwrap_or_default(),
+            verdict,
             acceptance: acceptance.map(Vec::from).unwrap_or_default(),
             depends_on,
             scope,

@@ -51,6 +51,7 @@ impl Reader<'_> {
             resources: problems.set(at.key("resources"), source.resources),
             env: problems.optional(at.key("env"), source.env).unwrap_or_default(),
             pass_env: problems.set(at.key("passEnv"), source.pass_env),
+            inherit_env: problems.optional(at.key("inheritEnv"), source.inherit_env).unwrap_or(false),
             lock: problems.optional(at.key("lock"), source.lock),
             report: problems.optional(at.key("report"), source.report),
             // These two may return early, so they come after every other field has been examined.
@@ -79,6 +80,7 @@ impl Reader<'_> {
             resources: problems.set(at.key("resources"), source.resources),
             env: problems.optional(at.key("env"), source.env).unwrap_or_default(),
             pass_env: problems.set(at.key("passEnv"), source.pass_env),
+            inherit_env: problems.optional(at.key("inheritEnv"), source.inherit_env).unwrap_or(false),
             lock: None,
             report: None,
             // This may return early, so it comes after every other field has been examined.
@@ -117,6 +119,7 @@ impl Reader<'_> {
             stop_at_output_limit: output_limit.is_some(),
             env: problems.optional(at.key("env"), source.env).unwrap_or_default(),
             pass_env: problems.set(at.key("passEnv"), source.pass_env),
+            inherit_env: problems.optional(at.key("inheritEnv"), source.inherit_env).unwrap_or(false),
             model: problems.optional(at.key("model"), source.model),
             allowed_tools: problems.list(at.key("allowedTools"), source.allowed_tools),
             max_turns: problems.optional(at.key("maxTurns"), source.max_turns).map(u32::from),

@@ -17,21 +17,44 @@ use std::path::{Path, PathBuf};
 
 use super::Job;
 use super::confine::{OwnSandbox, Place};
+use super::environment::variables_matching;
 use super::mask::Mask;
 use crate::error::Result;
 use crate::ledger::AgentReport;
 use crate::plan::{Adapter, Execution, Plan, Task};
 
-/// Every agent gets these, so that it finds the user's home folder and its login there.
-pub(super) const HOME_VARIABLES: &[&str] = &["HOME", "USERPROFILE", "HOMEDRIVE", "HOMEPATH"];
+/// Every agent gets these: who the user is, where their login is, their locale, and their way to the network.
+const USER_VARIABLES: &[&str] = &[
+    "HOME",
+    "USERPROFILE",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "USER",
+    "LOGNAME",
+    "LANG",
+    "LANGUAGE",
+    "LC_*",
+    "TZ",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "all_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+];
 
 /// All that the runner knows of one coding agent.
 pub(super) trait Agent: Sync {
     /// The arguments with which it reads a prompt on standard input, and prints events as lines of JSON.
     fn arguments(&self, execution: &Execution) -> Vec<String>;
 
-    /// The variables, beyond [`HOME_VARIABLES`], by which it finds a saved login.
-    fn login_variables(&self) -> &'static [&'static str];
+    /// The variables, beyond [`USER_VARIABLES`], by which it finds its login and its provider. A `*` stands for any text.
+    fn login_variables(&self, execution: &Execution) -> Vec<&'static str>;
 
     /// The variable that carries its API key.
     fn key_variable(&self) -> &'static str;
@@ -101,6 +124,11 @@ pub(super) fn agent_of(adapter: Adapter) -> Option<&'static dyn Agent> {
     }
 }
 
+/// The names of the caller's variables that the agent gets without the plan's asking.
+pub(super) fn variables_of(agent: &dyn Agent, execution: &Execution) -> Vec<String> {
+    variables_matching(&[USER_VARIABLES, &agent.login_variables(execution)].concat())
+}
+
 /// The variable that carries the agent's API key.
 pub fn key_variable(adapter: Adapter) -> Option<&'static str> {
     agent_of(adapter).map(Agent::key_variable)
@@ -119,7 +147,7 @@ pub fn record_project_settings(plan: &Plan, folders: RunFolders) -> Result<()> {
     Ok(())
 }
 
-/// The variables that the plan's agents are passed because the user's settings name them.
+/// The variables that the plan's agents are passed by default, or because the user's settings name them.
 pub(super) fn variables_from_user_settings(plan: &Plan) -> Vec<String> {
     let mut adapters = Vec::new();
     let mut names = Vec::new();

@@ -14,6 +14,7 @@ pub struct EventStream {
     agent: &'static dyn Agent,
     report: AgentReport,
     futile: bool,
+    longest_message: usize,
     /// The line that is being read, unless it has proved too long.
     line: Vec<u8>,
     line_is_too_long: bool,
@@ -21,9 +22,17 @@ pub struct EventStream {
 
 impl EventStream {
     /// `None` for the `command` adapter, which has no stream.
-    pub fn of(adapter: Adapter) -> Option<Self> {
+    pub fn of(adapter: Adapter, keeps_whole_message: bool) -> Option<Self> {
         let agent = agent_of(adapter)?;
-        Some(Self { agent, report: AgentReport::default(), futile: false, line: Vec::new(), line_is_too_long: false })
+        let longest_message = if keeps_whole_message { LONGEST_EVENT } else { LONGEST_MESSAGE };
+        Some(Self {
+            agent,
+            longest_message,
+            report: AgentReport::default(),
+            futile: false,
+            line: Vec::new(),
+            line_is_too_long: false,
+        })
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -62,7 +71,7 @@ impl EventStream {
         for text in [thread_id, error, last_message].into_iter().flatten().chain(denied_tools) {
             // Masking comes before the cut, which could otherwise leave half of a secret.
             *text = mask.text(text);
-            text.truncate(text.floor_char_boundary(LONGEST_MESSAGE));
+            text.truncate(text.floor_char_boundary(self.longest_message));
         }
         self.report
     }
@@ -70,7 +79,7 @@ impl EventStream {
 
 /// What a whole recorded stream says. `None` for the `command` adapter, which has no stream.
 pub fn read_stream(adapter: Adapter, bytes: &[u8]) -> Option<AgentReport> {
-    let mut stream = EventStream::of(adapter)?;
+    let mut stream = EventStream::of(adapter, false)?;
     stream.push(bytes);
     Some(stream.finish(&Mask::default()))
 }

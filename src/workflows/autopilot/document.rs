@@ -5,6 +5,7 @@ use std::path::Path;
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
 use crate::error::{Doing, Error, Result};
+use crate::plan::{ABOUT_THE_VERDICT, Shipping};
 use crate::sys;
 
 const MAX_DOCUMENT_BYTES: u64 = 4 << 20;
@@ -18,11 +19,14 @@ struct Section {
     has_text: bool,
 }
 
-/// Fails unless the document has some text under each of the `headings`.
-pub fn check_document(file: &Path, headings: &[String]) -> Result<()> {
+/// Fails unless the document has some text under each of the `headings`, and a verdict if it needs one.
+pub fn check_document(file: &Path, headings: &[String], needs_verdict: bool) -> Result<()> {
     let bytes = sys::read_regular(file, false, MAX_DOCUMENT_BYTES).doing("read", file)?;
     let text = sys::text_of(&bytes).doing("read", file)?;
-    let faults = faults(&text, headings);
+    let mut faults = faults(&text, headings);
+    if needs_verdict && Shipping::of_review(&text).is_none() {
+        faults.push(format!("it needs {ABOUT_THE_VERDICT}"));
+    }
     if faults.is_empty() {
         return Ok(());
     }

@@ -4,10 +4,11 @@ recipe: ship/acceptance-recipe.md
 steps:
   # Discovery
   - id: research
+    objective: Research the idea.
     document: discovery/research.md
     sections: [Problem, What exists, Options, Risks, Open questions]
     brief: |
-      Research the idea, as the project's analyst.
+      You are the project's analyst.
 
       Look at the project before anything else: if it already has code or documents, the idea is a change to
       them, and what they decide is settled. Then work out who has the problem and how they cope today. Set out
@@ -17,11 +18,12 @@ steps:
       none, say so. Design nothing yet.
 
   - id: brief
+    objective: Write the product brief.
     dependsOn: [research]
     document: discovery/product-brief.md
     sections: [Purpose, Users, Scope, Out of scope, Success measures]
     brief: |
-      Write the product brief, as the product manager.
+      You are the product manager.
 
       Turn {docs}/discovery/research.md into a decision: for whom this is built, what its first release does,
       and what it leaves out. Choose the smallest release that those users would take up, and keep everything
@@ -30,11 +32,12 @@ steps:
       A page is enough. A reader should be able to tell from it whether a given feature belongs.
 
   - id: prd
+    objective: Write the product requirements.
     dependsOn: [brief]
     document: discovery/prd.md
     sections: [Goals, Functional requirements, Non-functional requirements, Assumptions]
     brief: |
-      Write the product requirements, as the product manager.
+      You are the product manager.
 
       Work from {docs}/discovery/product-brief.md. Number the requirements (FR1, NFR1, ...), because the
       architecture, the stories and the reviews will cite them. Each states one behaviour, in a way that a tester
@@ -45,12 +48,13 @@ steps:
       had to guess, list the guess under Assumptions, so that the person who approves this can correct it.
 
   - id: ux-spec
+    objective: Specify what using the product is like.
     dependsOn: [prd]
     document: discovery/ux-spec.md
     sections: [Journeys, Interface, Errors and empty states, Accessibility]
     checkpoint: discovery
     brief: |
-      Specify what using the product is like, as the UX designer.
+      You are the UX designer.
 
       Work from {docs}/discovery/prd.md. The interface is whatever the user touches: screens, a command line or
       an API. Walk through each main journey from first contact to its result, citing the requirements that it
@@ -62,28 +66,29 @@ steps:
 
   # Build
   - id: architecture
+    objective: Design the system.
     dependsOn: [ux-spec]
     document: discovery/architecture.md
     sections: [Decisions, Components, Interfaces, File layout, Testing]
     checkpoint: architecture
     brief: |
-      Design the system, as the architect.
+      You are the architect.
 
       Meet {docs}/discovery/prd.md and {docs}/discovery/ux-spec.md with the simplest design that will do, in
       the project's present language and libraries if it has any. For each decision, give the reason and the
       alternative that you turned down.
 
-      Several workers will build this at once, each confined to files of its own and unable to talk to the
-      others. So name every folder and file and the component that owns it, spell out the interfaces between
-      components exactly, and avoid central files that every feature must edit. Say where tests go and how the
-      operator's checks find them. Write no product code.
+      Several workers will build this at once, unable to talk to each other, and their changes will be merged.
+      So spell out the interfaces between components exactly, and say where each component and its tests go and
+      how the operator's checks find them. Write no product code.
 
   - id: stories
+    objective: Divide the work into stories.
     dependsOn: [architecture]
     document: build/sprint-plan.md
     sections: [Epics, Order of work, Coverage]
     brief: |
-      Divide the work into stories and plan their order, as the scrum master.
+      You are the scrum master.
 
       Work from {docs}/discovery/prd.md and {docs}/discovery/architecture.md. In the sprint plan, group the
       stories into epics, say which can be built side by side, and show which story meets each requirement.
@@ -93,24 +98,19 @@ steps:
           [
             {
               "id": "csv-export",
-              "objective": "Export the invoices of a month as CSV (FR4), through the store's list function.",
+              "objective": "Export a month's invoices as CSV. This is FR4; use the store's list function.",
               "acceptance": ["Exporting a month with two invoices gives a header and two rows."],
-              "scope": ["src/export", "tests/export"],
-              "shared": ["package-lock.json"],
               "dependsOn": ["store"]
             }
           ]
 
       - id: lowercase letters, digits and -. It must not be the id of another task of this run.
+      - objective: its first sentence is the subject of the story's commit, so keep that short.
       - acceptance: what a person can see by using the finished product. Someone will try each statement.
-      - scope: every file and folder that the story writes, its tests included. No patterns, and not ".". No two
-        scopes may overlap, even if one story depends on the other, and none may reach into {docs}.
-      - shared (optional): paths that several stories must write, such as a manifest, a lock file or a folder of
-        installed packages. Each of those stories lists the very same path, and no scope contains it. They then
-        take turns, so share little.
-      - dependsOn (optional): stories whose code this one needs. Stories without such a link run together.
+      - dependsOn (optional): stories whose code this one needs. Stories without such a link run together,
+        and may change the same files. Link those that would rewrite the same lines.
 
-      There are no other fields. The operator's checks must pass after every single story, so if the project
+      The operator's checks must pass after every single story, so if the project
       cannot run them yet, begin with a story that sets it up, and make the others depend on it.
     stories:
       list: build/stories.json
@@ -121,30 +121,34 @@ steps:
         against them now.
 
         Write the code, and tests that would fail without it. Run the checks before you finish, and never get
-        past one by weakening or skipping a test. If the story cannot be done within its paths, do not work
-        around them: stop, and say in your last message which path you need and why.
+        past one by weakening or skipping a test. If your work was sent back, the reviews in {docs}/ship say what is
+        wrong with it.
 
   # Ship
   - id: code-review
+    objective: Review the code.
     dependsOn: [stories]
     document: ship/code-review.md
     sections: [Verdict, Findings, Requirements]
+    reviews: true
     brief: |
-      Review the code that the stories produced, as a reviewer who wrote none of it.
+      You wrote none of the code that the stories produced.
 
-      {docs}/build/stories.json says which paths each story wrote. Each has passed the checks, so look for what
+      Each story has passed the checks, so look for what
       checks miss: mistakes where two stories meet, unhandled input, lost data, security holes, and tests that
       could not fail. Go through {docs}/discovery/prd.md and say of each requirement whether it is met.
 
       For each finding give the file and line, how to see the fault, how grave it is, and the story to send
-      back. Change no code. Say plainly whether you would ship this.
+      back. Change no code.
 
   - id: ux-review
+    objective: Compare the product with its UX specification.
     dependsOn: [stories]
     document: ship/ux-review.md
     sections: [Verdict, Journeys, Findings]
+    reviews: true
     brief: |
-      Compare the product with its UX specification, as the UX designer.
+      You are the UX designer.
 
       Follow each journey in {docs}/discovery/ux-spec.md as a first-time user would, the failures and empty
       states too. Run the product if you can, and say for each journey whether you ran it or only read its code.
@@ -153,22 +157,23 @@ steps:
       that it belongs to. Change no code.
 
   - id: documentation
+    objective: Bring the project's documentation up to date.
     dependsOn: [stories]
-    document: ship/documentation.md
-    sections: [Overview, Getting started, Usage, Limits]
     brief: |
-      Write the user's guide, as the technical writer.
+      You are the technical writer. Change the project's own README and manual, in the places and the style that
+      it has, or begin a README.md if it has none. Write nothing under {docs}, and change no code.
 
       Describe the product as it was built, which may not be as it was planned: take every command, option and
       message from the code. Get a newcomer from nothing to a first result in as few steps as there are, then
       cover each thing that they will want to do, with an example. State what the product does not do.
 
   - id: acceptance-recipe
+    objective: Write the recipe for testing the product.
     dependsOn: [stories]
     document: ship/acceptance-recipe.md
     sections: [Preparation, Steps, Cleaning up]
     brief: |
-      Write the recipe by which a person will test the product, as the QA engineer.
+      You are the QA engineer, and a person will follow your recipe.
 
       The tester has not seen the code, and will mark each acceptance statement in {docs}/build/stories.json as
       passed, failed or blocked. For every statement, in that order, quote it, then give the exact actions and
@@ -178,12 +183,13 @@ steps:
       those are the tester's.
 
   - id: retrospective
+    objective: Write the retrospective.
     dependsOn: [code-review, ux-review, documentation, acceptance-recipe]
     document: ship/retrospective.md
     sections: [Delivered, Open findings, Lessons, Next steps]
     checkpoint: delivery
     brief: |
-      Write the retrospective, as the scrum master. A person decides on delivery from it.
+      You are the scrum master. A person decides on delivery from what you write.
 
       Set what was delivered against {docs}/discovery/product-brief.md. Carry over every finding of the reviews
       in {docs}/ship that still stands, the gravest first, without softening it. Say what in the planning helped

@@ -5,15 +5,12 @@ use serde_json::{Value, json};
 
 use super::Request;
 use crate::actions::uat::RECIPE_SETTING;
-use crate::actions::{agent_sandbox, generated_check};
-use crate::plan::{Adapter, BUILT_IN, CheckpointName, RelPath, RunId, TaskId, VALIDATE};
-use crate::runner::key_variable;
+use crate::plan::{ABOUT_THE_VERDICT, BUILT_IN, CheckpointName, RelPath, RunId, TaskId, VALIDATE};
+use crate::workflows::draft::{self, ATTEMPTS, CHECK_TIMEOUT_MS, Draft, unless_empty};
 use crate::workspace::AutopilotSettings;
 
 /// The key in a plan's `config` by which a run is known to be for an idea.
 pub(super) const IDEA_SETTING: &str = "idea";
-const STORIES_AT_ONCE: u32 = 4;
-const ATTEMPTS: u32 = 3;
 
 /// The steps from an idea to its delivery, as one of the YAML files beside this one gives them.
 #[derive(Deserialize)]
@@ -30,12 +27,17 @@ struct Step {
     id: TaskId,
     #[serde(default)]
     depends_on: Vec<TaskId>,
+    /// It is the subject of the step's commit. Without one, the idea itself is the objective.
+    objective: Option<String>,
     brief: String,
     /// What it writes, in the run's folder. A step without one writes code, and gets the operator's checks.
     document: Option<String>,
     /// The headings that the document must have.
     #[serde(default)]
     sections: Vec<String>,
+    /// Its document reviews the code before it, and says whether to ship that.
+    #[serde(default)]
+    reviews: bool,
     checkpoint: Option<CheckpointName>,
     stories: Option<Stories>,
 }
@@ -74,23 +76,17 @@ impl Pipeline {
 }
 
 /// All that a pipeline is filled in with.
-pub(super) struct Draft<'a> {
-    pub id: RunId,
+pub(super) struct Filling<'a> {
     pub request: &'a Request,
     pub settings: &'a AutopilotSettings,
     /// The folder of the run's documents.
     pub docs: RelPath,
     /// The files that the operator's checks name.
     pub resources: Vec<String>,
-    /// The scope of a step that writes code.
-    pub scope: Vec<RelPath>,
 }
 
-impl Draft<'_> {
-    /// The text of an ordinary plan.
-    pub fn plan(&self, pipeline: &Pipeline) -> String {
-        let max_parallel = if self.settings.parallel_execution == Some(false) { 1 } else { STORIES_AT_ONCE };
-        let recipe = pipeline.recipe.as_ref().map(|recipe| self.docs.join(recipe));
+impl Filling<'_> {
+    pub fn draft(&self, id: RunId, pipeline: &Pipeline) -> Draft {
         let mut tasks = Vec::new();
         for step in &pipeline.steps {
             tasks.push(match &step.document {
@@ -98,29 +94,35 @@ impl Draft<'_> {
                 None => self.code_task(step),
             });
         }
-        let mut plan = json!({
-            "id": self.id,
-            "maxParallel": max_parallel,
-            "config": { IDEA_SETTING: self.request.idea, RECIPE_SETTING: recipe },
-            "defaults": {
-                "maxAttempts": ATTEMPTS,
-                "idempotent": true,
-                "execution": self.request.agent.map(|agent| self.execution(agent)),
-            },
-            "tasks": tasks,
+        let mut commands = self.request.checks.clone();
+        for name in [VALIDATE, "diff"] {
+            commands.push(vec!["nexus".to_owned(), name.to_owned()]);
+        }
+        let recipe = pipeline.recipe.as_ref().map(|recipe| self.docs.join(recipe));
+
+        let mut draft = Draft::new(id, tasks);
+        if self.settings.parallel_execution == Some(false) {
+            draft.max_parallel = 1;
+        }
+        draft.config = json!({ IDEA_SETTING: self.request.idea, RECIPE_SETTING: recipe });
+        draft.defaults = json!({
+            "maxAttempts": ATTEMPTS,
+            "idempotent": true,
+            "execution": self.request.agent.as_ref().map(|agent| draft::execution(agent, &commands)),
         });
-        remove_nulls(&mut plan);
-        format!("{plan:#}\n")
+        draft
     }
 
     fn code_task(&self, step: &Step) -> Value {
+        let is_the_idea = step.objective.is_none();
         json!({
             "id": step.id,
-            "objective": self.objective(&step.brief, Vec::new()),
-            "acceptance": [self.request.idea],
-            "dependsOn": step.depends_on,
-            "scope": self.scope,
-            "resources": self.resources,
+            "objective": self.objective(step),
+            "context": self.context(&step.brief, Vec::new()),
+            "acceptance": if is_the_idea { json!([self.request.idea]) } else { Value::Null },
+            "dependsOn": unless_empty(&step.depends_on),
+            "scope": unless_empty(&self.request.scope),
+            "resources": unless_empty(&self.resources),
             "checks": self.checks(),
             "checkpoint": step.checkpoint,
         })
@@ -133,29 +135,38 @@ impl Draft<'_> {
             let list = self.docs.join(&stories.list);
             generates = json!({
                 "from": list,
-                "objective": self.objective(&stories.brief, Vec::new()),
-                "resources": self.resources,
+                "context": self.context(&stories.brief, Vec::new()),
+                "resources": unless_empty(&self.resources),
                 "checks": self.checks(),
                 "checkpoint": stories.checkpoint,
             });
             files.push(list);
         }
         let mut args = vec![VALIDATE.to_owned(), "document".to_owned(), format!("--file={document}")];
+        if step.reviews {
+            args.push("--verdict".to_owned());
+        }
         args.extend_from_slice(&step.sections);
         json!({
             "id": step.id,
-            "objective": self.objective(&step.brief, self.document_instructions(document, &step.sections)),
-            "dependsOn": step.depends_on,
+            "objective": self.objective(step),
+            "context": self.context(&step.brief, self.document_instructions(step, document)),
+            "dependsOn": unless_empty(&step.depends_on),
             "scope": files,
             "artifacts": files,
+            "verdict": if step.reviews { json!(document) } else { Value::Null },
             "checks": [{ "id": "structure", "command": BUILT_IN, "args": args }],
             "checkpoint": step.checkpoint,
             "generates": generates,
         })
     }
 
+    fn objective<'s>(&'s self, step: &'s Step) -> &'s str {
+        step.objective.as_ref().unwrap_or(&self.request.idea)
+    }
+
     /// The step's brief, any further paragraphs of `instructions`, and the idea.
-    fn objective(&self, brief: &str, instructions: Vec<String>) -> String {
+    fn context(&self, brief: &str, instructions: Vec<String>) -> String {
         let mut paragraphs = vec![brief.trim_end().replace("{docs}", self.docs.as_str())];
         paragraphs.extend(instructions);
         if let Some(language) = &self.settings.communication_language {
@@ -165,70 +176,25 @@ impl Draft<'_> {
         paragraphs.join("\n\n")
     }
 
-    fn document_instructions(&self, document: &RelPath, sections: &[String]) -> Vec<String> {
-        let headings: Vec<String> = sections.iter().map(|section| format!("\"## {section}\"")).collect();
+    fn document_instructions(&self, step: &Step, document: &RelPath) -> Vec<String> {
+        let headings: Vec<String> = step.sections.iter().map(|section| format!("\"## {section}\"")).collect();
         let mut paragraphs = vec![format!(
             "Write {document} in Markdown. It needs text under each of these headings, spelt just so: {}.",
             headings.join(", ")
         )];
+        if step.reviews {
+            paragraphs.push(format!("Under the first, put {ABOUT_THE_VERDICT}, in English."));
+        }
         if let Some(language) = &self.settings.document_output_language {
             paragraphs.push(format!("Apart from those headings, write it in {language}."));
         }
-        let checks: Vec<String> = self.command_lines().map(|line| format!("`{line}`")).collect();
-        paragraphs.push(format!("The operator's checks, which all code must pass: {}.", checks.join(", ")));
+        let checks = self.request.checks.iter().map(|command| format!("`{}`", draft::command_line(command)));
+        paragraphs
+            .push(format!("The operator's checks, which all code must pass: {}.", Vec::from_iter(checks).join(", ")));
         paragraphs
     }
 
     fn checks(&self) -> Vec<Value> {
-        let numbered = self.request.checks.iter().zip(1..);
-        numbered.map(|(words, number)| generated_check(&format!("check-{number}"), words)).collect()
-    }
-
-    /// The operator's checks, as they would be typed at a shell.
-    fn command_lines(&self) -> impl Iterator<Item = String> {
-        self.request.checks.iter().filter_map(|words| shlex::try_join(words.iter().map(String::as_str)).ok())
-    }
-
-    /// The execution of an agent that may write files and run the checks.
-    fn execution(&self, agent: Adapter) -> Value {
-        // To run the checks, the agent needs the variables that they get.
-        let mut variables = Vec::new();
-        if let Some(check) = self.checks().first()
-            && let Some(names) = check["passEnv"].as_array()
-        {
-            variables.clone_from(names);
-        }
-        variables.extend(key_variable(agent).map(Value::from));
-
-        let mut execution = json!({
-            "adapter": agent,
-            "model": self.request.model,
-            "passEnv": variables,
-            "sandbox": agent_sandbox(agent),
-        });
-        if agent == Adapter::ClaudeCode {
-            let commands = self.command_lines().chain([format!("nexus {VALIDATE}")]);
-            let tools = commands.map(|command| format!("Bash({}:*)", command.replace(char::is_control, " ")));
-            execution["allowedTools"] = tools.collect();
-        }
-        execution
-    }
-}
-
-/// Drops the fields that have no value, so that the plan reads as a person would have written it.
-fn remove_nulls(value: &mut Value) {
-    match value {
-        Value::Array(items) => {
-            for item in items {
-                remove_nulls(item);
-            }
-        }
-        Value::Object(fields) => {
-            fields.retain(|_, field| !field.is_null());
-            for field in fields.values_mut() {
-                remove_nulls(field);
-            }
-        }
-        _ => {}
+        draft::checks("check", &self.request.checks, CHECK_TIMEOUT_MS)
     }
 }

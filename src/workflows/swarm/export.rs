@@ -11,10 +11,10 @@ use super::record::Status;
 use super::template::Contexts;
 use super::units::Unit;
 use super::values::to_json;
-use crate::actions::{PlanSource, agent_sandbox, file_arguments, generated_check};
+use crate::actions::PlanSource;
 use crate::error::Result;
-use crate::plan::{Adapter, BUILT_IN, Plan, RelPath, RunId, Sandbox, TaskId};
-use crate::runner::key_variable;
+use crate::plan::{Adapter, BUILT_IN, Plan, RelPath, RunId, TaskId};
+use crate::workflows::draft::{self, Agent, CHECK_TIMEOUT_MS, CommandWords, Draft};
 
 /// The most that a plan's `maxParallel` may be.
 const MAX_PARALLEL: u32 = 32;
@@ -57,17 +57,7 @@ struct TaskJson {
     idempotent: bool,
     authorizations: [String; 1],
     #[serde(skip_serializing_if = "Option::is_none")]
-    execution: Option<ExecutionJson>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ExecutionJson {
-    adapter: Adapter,
-    input: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sandbox: Option<Sandbox>,
-    pass_env: Vec<&'static str>,
+    execution: Option<Value>,
 }
 
 impl Swarm<'_> {
@@ -80,17 +70,20 @@ impl Swarm<'_> {
         let begun = self.project.store.peek(&run).ok();
         let mut tasks = Vec::new();
         for unit in &self.units {
-            let mut task = self.task(unit, options.agent);
-            self.add_checks(&mut task, unit, options.checks, begun.as_ref().map(|run| &*run.plan))?;
-            tasks.push(task);
+            let commands = options.checks.iter().map(|words| self.command_for(unit, words));
+            let commands = commands.collect::<Result<Vec<_>>>()?;
+            let mut task = self.task(unit);
+            self.add_checks(&mut task, unit, &commands, begun.as_ref().map(|run| &*run.plan));
+            if let Some(adapter) = options.agent {
+                let mut execution = draft::execution(&Agent { adapter, model: None }, &commands);
+                execution["input"] = json!(self.brief_file(unit));
+                task.execution = Some(execution);
+            }
+            tasks.push(json!(task));
         }
         let max_parallel = self.record.wave.min(MAX_PARALLEL);
-        let text = to_json(&json!({
-            "id": run,
-            "maxParallel": max_parallel,
-            "config": { "swarm": run, "definition": self.definition.id },
-            "tasks": tasks,
-        }));
+        let config = json!({ "swarm": run, "definition": self.definition.id });
+        let text = to_json(&Draft { max_parallel, config, ..Draft::new(run.clone(), tasks) });
         if !options.checks.is_empty() {
             self.project.pin_for_checks(PlanSource::Text(&text)).map_err(|error| error.hint("Correct --check."))?;
         }
@@ -101,7 +94,7 @@ impl Swarm<'_> {
     }
 
     /// A unit's task, with only the check of its answer.
-    fn task(&self, unit: &Unit, agent: Option<Adapter>) -> TaskJson {
+    fn task(&self, unit: &Unit) -> TaskJson {
         let answer = self.answer_file(unit);
         let brief = self.brief_file(unit);
         let definition = self.file(DEFINITION);
@@ -125,44 +118,34 @@ impl Swarm<'_> {
             authorizations: [format!("Write {}.", scope.join(", "))],
             scope,
             artifacts: vec![answer],
-            resources: vec![brief.clone(), self.file(CARDS), definition],
+            resources: vec![brief, self.file(CARDS), definition],
             checks: vec![answer_check],
             max_attempts: MAX_ATTEMPTS,
             deadline_ms: DEADLINE_MS,
             idempotent: true,
-            execution: agent.map(|adapter| ExecutionJson {
-                adapter,
-                input: brief,
-                sandbox: agent_sandbox(adapter),
-                pass_env: key_variable(adapter).into_iter().collect(),
-            }),
+            execution: None,
         }
     }
 
     /// Adds the operator's checks, and declares the files that they name.
     /// `begun` is the plan of the swarm's run, if there is one already.
-    fn add_checks(&self, task: &mut TaskJson, unit: &Unit, checks: &[Vec<String>], begun: Option<&Plan>) -> Result<()> {
-        for (words, number) in checks.iter().zip(1..) {
-            let words = self.command_for(unit, words)?;
-            for file in file_arguments(self.project, &words) {
-                if task.artifacts.contains(&file) || task.resources.contains(&file) {
-                    continue;
-                }
-                // Declaring what a worker has written since would make this another plan than the run's.
-                if begun.is_some_and(|plan| is_new_work(plan, unit, &file)) {
-                    continue;
-                }
-                // The worker may change what is in its scope, and must leave alone whatever else the check reads.
-                if unit.scope.iter().any(|path| path.covers(&file)) {
-                    task.artifacts.push(file);
-                } else {
-                    task.resources.push(file);
-                }
+    fn add_checks(&self, task: &mut TaskJson, unit: &Unit, commands: &[CommandWords], begun: Option<&Plan>) {
+        for file in draft::file_arguments(self.project, commands) {
+            if task.artifacts.contains(&file) || task.resources.contains(&file) {
+                continue;
             }
-            let id = if number == 1 { "work".to_owned() } else { format!("work-{number}") };
-            task.checks.push(generated_check(&id, &words));
+            // Declaring what a worker has written since would make this another plan than the run's.
+            if begun.is_some_and(|plan| is_new_work(plan, unit, &file)) {
+                continue;
+            }
+            // The worker may change what is in its scope, and must leave alone whatever else the check reads.
+            if unit.scope.iter().any(|path| path.covers(&file)) {
+                task.artifacts.push(file);
+            } else {
+                task.resources.push(file);
+            }
         }
-        Ok(())
+        task.checks.extend(draft::checks("work", commands, CHECK_TIMEOUT_MS));
     }
 
     /// Fills in the placeholders of a command. It is split into words already, so a value is never split again.

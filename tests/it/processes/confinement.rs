@@ -86,6 +86,7 @@ impl Machine {
         let mut env = standard_environment();
         env.insert("O".into(), self.folder.display().to_string());
         Job {
+            keeps_whole_message: false,
             is_hidden: false,
             program: "/bin/sh".into(),
             args: vec!["-ec".into(), script.into()],

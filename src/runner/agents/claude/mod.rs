@@ -41,8 +41,8 @@ impl Agent for ClaudeCode {
         args
     }
 
-    fn login_variables(&self) -> &'static [&'static str] {
-        &["CLAUDE_CONFIG_DIR"]
+    fn login_variables(&self, execution: &Execution) -> Vec<&'static str> {
+        provider::variables(execution)
     }
 
     fn key_variable(&self) -> &'static str {

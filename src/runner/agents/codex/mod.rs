@@ -39,8 +39,8 @@ impl Agent for Codex {
         args
     }
 
-    fn login_variables(&self) -> &'static [&'static str] {
-        &["CODEX_HOME"]
+    fn login_variables(&self, _: &Execution) -> Vec<&'static str> {
+        vec!["CODEX_HOME", "CODEX_API_KEY", "CODEX_CA_CERTIFICATE"]
     }
 
     fn key_variable(&self) -> &'static str {

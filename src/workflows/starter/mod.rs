@@ -1,21 +1,20 @@
 //! `init`: what nexus writes for a project that has no plan yet.
 
-mod detect;
-
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::generated::{file_arguments, generated_check};
-use super::project::Project;
+use super::draft::{self, ATTEMPTS, CHECK_TIMEOUT_MS, Draft};
+use super::{detect, layout};
+use crate::actions::Project;
 use crate::error::{Doing, Result};
-use crate::{ecosystem, plan};
+use crate::plan;
 
-pub const PLAN: &str = "nexus-plan.json";
-pub const SCHEMA: &str = "nexus-plan.schema.json";
+const PLAN: &str = "nexus-plan.json";
+const SCHEMA: &str = "nexus-plan.schema.json";
 const SKILL: &str = include_str!("SKILL.md");
 
 /// Stands in for tests that were not found. It fails, because a check that proves nothing must not pass.
@@ -24,12 +23,6 @@ const NO_TESTS: [&str; 3] = if cfg!(windows) {
 } else {
     ["sh", "-c", "echo Replace this check with a real one.; exit 1"]
 };
-
-/// Proxies, certificates and mirrors.
-const REGISTRY_VARIABLES: &str = "HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy \
-    SSL_CERT_FILE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS CARGO_HTTP_CAINFO \
-    NPM_CONFIG_REGISTRY npm_config_registry YARN_NPM_REGISTRY_SERVER \
-    PIP_INDEX_URL UV_INDEX_URL UV_DEFAULT_INDEX GOPROXY GOPRIVATE";
 
 #[derive(Serialize)]
 pub struct Started {
@@ -54,11 +47,11 @@ pub fn init(project: &Project, check: Option<Vec<String>>) -> Result<Started> {
     if check.is_some() && root.join(PLAN).exists() {
         project.note(format_args!("--check was not used, because {PLAN} exists. Edit its checks, or delete it first."));
     }
-    let check = check.or_else(|| ecosystem::test_command(&detect::OnDisk(root)));
+    let check = check.or_else(|| detect::test_command(root));
     let plan = starter_plan(project, check.as_deref().unwrap_or(&NO_TESTS.map(String::from)));
     let files = [
-        (PLAN, format!("{plan:#}\n")),
-        (SCHEMA, format!("{:#}\n", plan::schema().as_value())),
+        (PLAN, plan.text()),
+        (SCHEMA, layout::text(plan::schema().as_value())),
         (".agents/skills/nexus/SKILL.md", SKILL.into()),
         (".claude/skills/nexus/SKILL.md", SKILL.into()),
     ];
@@ -79,38 +72,22 @@ pub fn init(project: &Project, check: Option<Vec<String>>) -> Result<Started> {
     Ok(Started { written, kept, check, next: project.command(format_args!("create --plan {PLAN}")) })
 }
 
-fn starter_plan(project: &Project, check: &[String]) -> Value {
-    let resources = file_arguments(project, check);
-    let mut plan = json!({
-        "$schema": format!("./{SCHEMA}"),
-        "id": "work",
-        "maxParallel": 4,
-        "tasks": [{
-            "id": "first",
-            "objective": "Say here what this task must produce.",
-            "acceptance": ["Say here what a reviewer should be able to see."],
-            "dependsOn": [],
-
-        }],
-        "defaults": {
-            "idempotent": true,
-            "maxAttempts": 3,
-            "resources": resources,
-            "checks": [generated_check("test", check)],
-        },
+fn starter_plan(project: &Project, check: &[String]) -> Draft {
+    let task = json!({
+        "id": "first",
+        "objective": "Say here what this task must produce.",
+        "acceptance": ["Say here what a reviewer should be able to see."],
+        "dependsOn": [],
     });
-    if let Some(setup) = detect::setup(project.workspace.root()) {
-        plan["setup"] = setup_field(setup);
-    }
+    let mut plan = Draft::new("work".parse().expect("it is a valid id"), vec![task]).with_setup_of(project);
+    plan.schema = Some(format!("./{SCHEMA}"));
+    plan.defaults = json!({
+        "idempotent": true,
+        "maxAttempts": ATTEMPTS,
+        "resources": draft::file_arguments(project, &[check.to_vec()]),
+        "checks": [draft::check("test", check, CHECK_TIMEOUT_MS)],
+    });
     plan
-}
-
-/// An installer runs as a check does, and must also reach its registry.
-fn setup_field(setup: ecosystem::Setup) -> Value {
-    let check = generated_check("setup", &setup.command);
-    let mut variables = check["passEnv"].as_array().cloned().unwrap_or_default();
-    variables.extend(REGISTRY_VARIABLES.split_whitespace().map(Value::from));
-    json!({ "command": check["command"], "args": check["args"], "when": setup.when, "passEnv": variables })
 }
 
 /// False if something has that name already.

@@ -7,7 +7,7 @@ use crate::plan::json;
 use crate::sys;
 
 /// The project at this root, as it is on disk.
-pub struct OnDisk<'a>(pub &'a Path);
+struct OnDisk<'a>(&'a Path);
 
 impl ProjectFiles for OnDisk<'_> {
     fn has(&self, file: &str) -> bool {
@@ -25,9 +25,16 @@ impl ProjectFiles for OnDisk<'_> {
     }
 }
 
+pub fn test_command(root: &Path) -> Option<Vec<String>> {
+    ecosystem::test_command(&OnDisk(root))
+}
+
 /// It is `None` if the installer is not on this machine, since a plan that named it would be refused.
 pub fn setup(root: &Path) -> Option<Setup> {
     let setup = ecosystem::setup_for(|file| OnDisk(root).has(file))?;
-    which::which_in(&setup.command[0], std::env::var_os("PATH"), root).ok()?;
-    Some(setup)
+    if is_installed(&setup.command[0], root) { Some(setup) } else { None }
+}
+
+pub fn is_installed(program: &str, root: &Path) -> bool {
+    which::which_in(program, std::env::var_os("PATH"), root).is_ok()
 }
