@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::Serializer;
 use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
 
 use crate::plan::{RunId, TaskId};
 
@@ -183,6 +183,11 @@ pub fn next_fields<S: Serializer>(next: &Option<Suggestion>, serializer: S) -> R
         fields.serialize_entry("forPerson", &true)?;
     }
     fields.end()
+}
+
+/// Writes a suggestion that has a field of its own as its command line.
+pub fn as_command_line<S: Serializer>(command: &Option<Suggestion>, serializer: S) -> Result<S::Ok, S::Error> {
+    command.as_ref().map(Suggestion::to_string).serialize(serializer)
 }
 
 /// What a command line needs in order to find the project from the caller's folder.

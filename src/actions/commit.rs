@@ -10,7 +10,7 @@ use super::history::{self, Landed};
 use super::reader::{RunReader, position};
 use super::remove::free_work;
 use super::transaction::change_run;
-use crate::command::Command;
+use crate::command::{Command, Suggestion};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Commit, Reads, Refusal, Run, Tick, Verdict, named};
 use crate::plan::{RunId, TaskId};
@@ -71,6 +71,13 @@ pub fn commit(reader: &RunReader, options: CommitOptions) -> Result<CommitOutcom
         reader.project.note(format_args!("{error}. Its work is kept until you remove the run."));
     }
     Ok(CommitOutcome::Committed(Committed { run_id: run.id.clone(), commits }))
+}
+
+/// The command that commits the run, if a gate with this verdict would let it.
+pub fn suggest_commit(reader: &RunReader, run: &Run, gate: Verdict) -> Option<Suggestion> {
+    let has_work = run.closed.is_none() && run.accepted_count() > 0;
+    let is_in_git = reader.project.workspace.git().is_some();
+    if gate == Verdict::Passed && has_work && is_in_git { Some(reader.suggest(Command::Commit)) } else { None }
 }
 
 /// Neither `run` nor a second `commit` or `undo` may move the run meanwhile.

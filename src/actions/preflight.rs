@@ -90,7 +90,8 @@ impl<'a> Preflight<'a> {
         }
         let agent = &execution.command;
         let said = report.error.clone().unwrap_or_else(|| quote_inline(&ending));
-        let error = Error::unavailable(format!("{agent} {} without an answer.\n{}", ending.describe(), indented(&said)));
+        let error =
+            Error::unavailable(format!("{agent} {} without an answer.\n{}", ending.describe(), indented(&said)));
         Err(match report.obstacle {
             Some(Obstacle::Authentication) => {
                 let key = key_variable(execution.adapter).unwrap_or("its API key");

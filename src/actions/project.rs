@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::command::Locator;
-use crate::error::{Doing, Error, ErrorKind, Result};
-use crate::ledger::{Owner, named};
+use crate::error::{Doing, Error, Result};
+use crate::ledger::Owner;
 use crate::plan::{RunId, STATE_FOLDER};
 use crate::runner::Runner;
 use crate::state::{LockFile, Store};
@@ -106,21 +106,6 @@ impl Project {
             lock: self.store.writer_lock(),
             recovery_lock: self.store.recovery_lock(),
         })
-    }
-
-    /// The runs whose work has not been committed. One that cannot be read is among them.
-    pub fn open_runs(&self) -> Result<Vec<RunId>> {
-        let mut runs = self.store.run_ids()?;
-        runs.retain(|id| self.store.peek(id).map_or(true, |run| run.closed.is_none()));
-        Ok(runs)
-    }
-
-    pub fn only_open_run(&self) -> Result<RunId> {
-        match self.open_runs()?.as_slice() {
-            [only] => Ok(only.clone()),
-            [] => Err(ErrorKind::NotFound("There is no open run here.".into()).into()),
-            several => Err(Error::usage(format!("Name one of the open runs: {}.", named(several)))),
-        }
     }
 
     /// In a linked git worktree, a sentence that points to the runs of the main checkout, if it has any.

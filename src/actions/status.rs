@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::advice::Advice;
+use super::commit::suggest_commit;
 use super::done::NO_SUMMARY;
 use super::hidden::is_visible;
 use super::project::Project;
 use super::reader::RunReader;
 use super::run_state::{RunState, inspect_fully, inspect_task};
-use crate::command::{Command, Suggestion, next_fields};
+use crate::command::{Command, Suggestion, as_command_line, next_fields};
 use crate::error::Result;
 use crate::ledger::{Doubt, GateFinding, Proof, Run, State, Time, Verdict};
 use crate::plan::{RunId, TaskId};
@@ -72,6 +73,12 @@ pub struct StatusReport {
     /// The size of the project's stored changes, if it is large.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_bytes: Option<u64>,
+    /// When its work was committed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed_at: Option<Time>,
+    /// The command that commits it, once the gate has passed. The run needs nothing more, so this is not `next`.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_command_line")]
+    pub commit: Option<Suggestion>,
     #[serde(flatten, serialize_with = "next_fields")]
     pub next: Option<Suggestion>,
 }
@@ -193,6 +200,7 @@ pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> 
     let actionable = ranked.iter().filter(|rank| !rank.waits && rank.state < State::Undone);
     let next = match actionable.min_by_key(|rank| rank.state == State::Running) {
         Some(first) => status_of_task(reader, state, first.task).advice.next,
+        None if run.closed.is_some() => None,
         None if gate.is_none() && run.accepted_count() > 0 && counts.keys().all(|&state| state >= State::Undone) => {
             Some(reader.suggest(Command::Gate))
         }
@@ -204,6 +212,8 @@ pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> 
         run_id: run.id.clone(),
         total: run.tasks.len(),
         counts,
+        closed_at: run.closed,
+        commit: gate.as_ref().and_then(|gate| suggest_commit(reader, run, gate.verdict)),
         gate,
         tasks,
         omitted,

@@ -6,7 +6,7 @@ use clap::{Parser, Subcommand};
 
 use super::options::EarlyFiles;
 use super::{
-    assistants, autopilot, demo, finishing, init, judging, mirrored, people, report, run, swarm, uat, validate,
+    assistants, autopilot, demo, finishing, goal, init, judging, mirrored, people, report, run, swarm, uat, validate,
 };
 
 /// A ledger for parallel work by coding agents: nothing is done until its checks have passed
@@ -28,6 +28,9 @@ pub struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
+    /// Plan and do a goal, or work that is written down
+    #[command(after_help = goal::AFTER_HELP)]
+    Do(goal::Args),
     /// Write a sample project and drive it to acceptance
     #[command(after_help = "Example: nexus demo")]
     Demo(demo::Args),

@@ -3,23 +3,21 @@
 use clap::Subcommand;
 
 use super::context::{Context, Exit};
-use super::options::Target;
+use super::options::RunAndTask;
 use super::people::show_task_status;
 use crate::actions::{self, Claimed, DoneOutcome};
 use crate::error::Result;
-use crate::plan::{RunId, TaskId};
+
 use crate::render::replies;
 
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Take the next host task that is ready, and print its brief
+    /// Take a host task, or else the next that is ready, and print its brief
     #[command(after_help = "Exit 0 claimed, 2 nothing is ready.\nExample: nexus claim release --as alice")]
     Claim {
-        /// The run
-        run: RunId,
-        /// This task, rather than the next
-        task: Option<TaskId>,
+        #[command(flatten)]
+        target: RunAndTask,
         /// Who is claiming
         #[arg(long = "as", value_name = "NAME")]
         name: String,
@@ -31,9 +29,10 @@ pub enum Command {
     #[command(
         after_help = "Exit 0 accepted, 1 failed, 2 waiting for approval.\nExample: nexus done release api --attempt 3f2a"
     )]
+    #[command(override_usage = "nexus done [OPTIONS] --attempt <ID> [RUN] <TASK>")]
     Done {
         #[command(flatten)]
-        target: Target,
+        target: RunAndTask,
         /// The attempt's id, or a unique start of it
         #[arg(long, value_name = "ID")]
         attempt: String,
@@ -46,9 +45,10 @@ pub enum Command {
     },
     /// Give up a claim, or settle an abandoned attempt
     #[command(after_help = "Example: nexus release release api --attempt 3f2a --reason \"Out of context\"")]
+    #[command(override_usage = "nexus release [OPTIONS] --attempt <ID> --reason <TEXT> [RUN] <TASK>")]
     Release {
         #[command(flatten)]
-        target: Target,
+        target: RunAndTask,
         /// The attempt's id, or a unique start of it
         #[arg(long, value_name = "ID")]
         attempt: String,
@@ -64,8 +64,9 @@ pub enum Command {
 pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     let project = context.project()?;
     match command {
-        Command::Claim { run, task, name, private } => {
-            let claimed = actions::claim(&project.run(run), task.as_ref(), &name, private)?;
+        Command::Claim { target, name, private } => {
+            let (reader, task) = target.resolve(&project)?;
+            let claimed = actions::claim(&reader, task.as_ref(), &name, private)?;
             context.reply(&claimed, replies::claimed)?;
             match claimed {
                 Claimed::Task(_) => Ok(Exit::SUCCESS),
@@ -74,8 +75,8 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
         }
         Command::Done { target, attempt, summary, allow_stray } => {
             project.runner.catch_signals();
-            let reader = project.run(target.run);
-            let done = actions::done(&reader, &target.task, &attempt, summary.as_deref(), allow_stray)?;
+            let (reader, task) = target.resolve_task(&project)?;
+            let done = actions::done(&reader, &task, &attempt, summary.as_deref(), allow_stray)?;
             context.reply(&done, replies::done)?;
             Ok(match done.status {
                 DoneOutcome::Accepted => Exit::SUCCESS,
@@ -84,9 +85,9 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
             })
         }
         Command::Release { target, attempt, reason, retry_safe } => {
-            let reader = project.run(target.run);
-            actions::release(&reader, &target.task, &attempt, &reason, retry_safe)?;
-            show_task_status(&reader, &target.task, context)?;
+            let (reader, task) = target.resolve_task(&project)?;
+            actions::release(&reader, &task, &attempt, &reason, retry_safe)?;
+            show_task_status(&reader, &task, context)?;
             Ok(Exit::SUCCESS)
         }
     }

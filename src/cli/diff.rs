@@ -3,21 +3,20 @@
 use std::io::{self, IsTerminal};
 
 use super::context::Context;
+use super::options::RunAndTask;
 use crate::actions::{self, Project};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::named;
-use crate::plan::{RunId, TaskId};
+
 use crate::render::diff::{self, FileSummary};
 use crate::workspace::{Contents, READABLE_BYTES};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run
-    run: RunId,
-    /// The task [default: all the work that is in the project]
-    task: Option<TaskId>,
-    /// The change as this attempt left it, counted from 1 [default: all attempts together]
-    #[arg(long, value_name = "N", requires = "task")]
+    #[command(flatten)]
+target: RunAndTask,
+/// The change as this attempt left it, counted from 1 [default: all attempts together]
+    #[arg(long, value_name = "N")]
     attempt: Option<usize>,
     /// Only count the changed lines of each file
     #[arg(long)]
@@ -32,7 +31,11 @@ struct Summary<'a> {
 }
 
 pub fn perform(args: &Args, project: &Project, context: &Context) -> Result<()> {
-    let found = actions::diff(&project.run(args.run.clone()), args.task.as_ref(), args.attempt)?;
+    let (reader, task) = args.target.resolve(project)?;
+    if args.attempt.is_some() && task.is_none() {
+        return Err(Error::usage("nexus diff --attempt needs <TASK>."));
+    }
+    let found = actions::diff(&reader, task.as_ref(), args.attempt)?;
     for remark in diff::remarks(&found) {
         project.note(remark);
     }

@@ -3,9 +3,10 @@
 use clap::Subcommand;
 
 use super::context::{Context, Exit};
+use super::options::{OptionalRun, RunAndTask};
 use crate::actions::{self, CommitOptions, CommitOutcome};
 use crate::error::Result;
-use crate::plan::{RunId, TaskId};
+
 use crate::render::replies;
 
 #[derive(Subcommand)]
@@ -15,8 +16,8 @@ pub enum Command {
     #[command(after_help = "Your own uncommitted and staged edits stay as they are. Nothing is pushed.\n\
         If the gate does not pass, the exit code is the gate's.\nExample: nexus commit release --branch release")]
     Commit {
-        /// The run [default: the only open one]
-        run: Option<RunId>,
+        #[command(flatten)]
+        run: OptionalRun,
         /// Create this branch, switch to it, and commit there
         #[arg(long, value_name = "NAME")]
         branch: Option<String>,
@@ -24,21 +25,16 @@ pub enum Command {
         #[arg(long)]
         squash: bool,
     },
-    /// Take work out of the project again, keeping later edits
+    /// Take a task's work, or all of a run's, out of the project again, keeping later edits
     #[command(after_help = "Example: nexus undo release api")]
-    Undo {
-        /// The run
-        run: RunId,
-        /// The task [default: all]
-        task: Option<TaskId>,
-    },
+    Undo(RunAndTask),
 }
 
 pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     let project = context.project()?;
     match command {
         Command::Commit { run, branch, squash } => {
-            let reader = project.run(run.map_or_else(|| project.only_open_run(), Ok)?);
+            let reader = run.reader(&project)?;
             match actions::commit(&reader, CommitOptions { branch: branch.as_deref(), squash })? {
                 CommitOutcome::Committed(committed) => context.reply(&committed, replies::committed)?,
                 CommitOutcome::GateNotPassed(gate) => {
@@ -48,8 +44,9 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
                 }
             }
         }
-        Command::Undo { run, task } => {
-            context.reply(&actions::undo(&project.run(run), task.as_ref())?, replies::undone)?
+        Command::Undo(target) => {
+            let (reader, task) = target.resolve(&project)?;
+            context.reply(&actions::undo(&reader, task.as_ref())?, replies::undone)?;
         }
     }
     Ok(Exit::SUCCESS)

@@ -12,12 +12,13 @@ const OVERVIEW: &str = "\
 
 {usage-heading} nexus COMMAND [-d PATH] [--json]
 
+Every day   do, commit, undo                     nexus do \"Add CSV export\"
 Start       demo, init, schema, completions      nexus demo
 Run         run, autopilot, swarm                nexus run --plan nexus-plan.json
 Assistants  claim, done, release, mcp            nexus claim RUN --as NAME
 Look        status, logs, diff, report           nexus status
 Decide      approve, reject, amend, refresh,     nexus approve RUN TASK
-            apply, uat, commit, undo, remove
+            apply, uat, remove
 CI          check, gate                          nexus check --plan nexus-plan.json
 Step by step, as bmad-plus nexus does it
             create, inspect, start, launch,      nexus create --plan nexus-plan.json

@@ -7,6 +7,7 @@ use std::str::FromStr;
 use clap::Subcommand;
 
 use super::context::{Context, Exit};
+use super::options::OptionalRun;
 use super::report::write_file;
 use crate::actions::{self, CheckOptions, Gate, PlanSource, Shard, Verified};
 use crate::error::{Error, Result};
@@ -20,11 +21,11 @@ pub enum Command {
     /// Run checks on the files as they are, and record nothing
     #[command(after_help = "Exit 0 passed, 1 failed.\nExample: nexus check --plan nexus-plan.json")]
     #[command(
-        override_usage = "nexus check [OPTIONS] RUN [TASK]...\n       nexus check [OPTIONS] --plan FILE [TASK]..."
+        override_usage = "nexus check [OPTIONS] [RUN] [TASK]...\n       nexus check [OPTIONS] --plan FILE [TASK]..."
     )]
     Check {
-        /// The run, unless --plan is given; then the tasks [default: all]
-        #[arg(value_name = "ID", required_unless_present = "plan")]
+        /// The run [default: the only open one], unless --plan is given; then the tasks [default: all]
+        #[arg(value_name = "ID")]
         ids: Vec<String>,
         /// Take the checks from this plan, which needs no run; - for standard input
         #[arg(long, value_name = "FILE")]
@@ -40,8 +41,8 @@ pub enum Command {
         after_help = "Exit 0 passed, 1 failed, 3 stale, 2 unfinished.\nExample: nexus gate release --junit gate.xml"
     )]
     Gate {
-        /// The run
-        run: RunId,
+        #[command(flatten)]
+        run: OptionalRun,
         /// Run no checks: judge by the recorded evidence, the last gate's included
         #[arg(long)]
         recorded: bool,
@@ -54,8 +55,8 @@ pub enum Command {
     /// Verify stale tasks again, and accept again those that still pass
     #[command(after_help = "Exit codes are those of gate.\nExample: nexus refresh release")]
     Refresh {
-        /// The run
-        run: RunId,
+        #[command(flatten)]
+        run: OptionalRun,
     },
 }
 
@@ -72,8 +73,8 @@ pub struct Common {
 pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     match command {
         Command::Check { ids, plan, shard, common } => check(ids, plan, shard, &common, context),
-        Command::Gate { run, recorded, allow_stray, common } => gate(run, recorded, allow_stray, &common, context),
-        Command::Refresh { run } => refresh(run, context),
+        Command::Gate { run, recorded, allow_stray, common } => gate(&run, recorded, allow_stray, &common, context),
+        Command::Refresh { run } => refresh(&run, context),
     }
 }
 
@@ -92,9 +93,15 @@ fn check(
             actions::check(&project, &plan, &parse_ids(&ids)?, options)?
         }
         None => {
-            // Without --plan, clap has made sure that there is a first id.
-            let run = parse_id(&ids.remove(0))?;
-            actions::check_run(&project.run(run), &parse_ids(&ids)?, options)?
+            let mut run = None;
+            if let Some(first) = ids.first().map(|word| parse_id::<RunId>(word)).transpose()?
+                && (project.store.exists(&first) || !project.names_task(&first)?)
+            {
+                ids.remove(0);
+                run = Some(first);
+            }
+            let tasks = parse_ids(&ids)?;
+            actions::check_run(&project.run_or_implied(run, tasks.first())?, &tasks, options)?
         }
     };
     if let Some(file) = &common.junit {
@@ -112,9 +119,9 @@ fn parse_id<T: FromStr<Err = String>>(text: &str) -> Result<T> {
     text.parse().map_err(Error::usage)
 }
 
-fn gate(run: RunId, recorded: bool, allow_stray: bool, common: &Common, context: &Context) -> Result<Exit> {
+fn gate(run: &OptionalRun, recorded: bool, allow_stray: bool, common: &Common, context: &Context) -> Result<Exit> {
     let project = context.project()?;
-    let reader = project.run(run);
+    let reader = run.reader(&project)?;
     if allow_stray {
         actions::allow_strays_at_gate(&reader)?;
     }
@@ -125,7 +132,7 @@ fn gate(run: RunId, recorded: bool, allow_stray: bool, common: &Common, context:
     show_gate(&gate, context)
 }
 
-fn refresh(run: RunId, context: &Context) -> Result<Exit> {
+fn refresh(run: &OptionalRun, context: &Context) -> Result<Exit> {
     let project = context.project()?;
     project.runner.catch_signals();
     let show_progress = |verified: &Verified| {
@@ -134,7 +141,7 @@ fn refresh(run: RunId, context: &Context) -> Result<Exit> {
             context.print(&replies::refreshed(verified)).ok();
         }
     };
-    let gate = actions::refresh(&project.run(run), show_progress)?;
+    let gate = actions::refresh(&run.reader(&project)?, show_progress)?;
     show_gate(&gate, context)
 }
 

@@ -8,6 +8,7 @@ mod context;
 mod demo;
 mod diff;
 mod finishing;
+mod goal;
 mod help;
 mod init;
 mod judging;
@@ -57,6 +58,7 @@ fn dispatch(cli: Cli, context: &mut Context) -> Result<Exit> {
     }
     match cli.command {
         Command::Mirrored(action) => mirrored::perform(action, cli.early, context),
+        Command::Do(args) => goal::perform(&args, context),
         Command::Demo(args) => demo::perform(&args, context),
         Command::Init(args) => init::init(&args, context),
         Command::Schema => init::schema(context),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use crate::actions::{Project, RunReader};
 use crate::error::{Error, Result};
 use crate::plan::{Adapter, RunId, TaskId};
 
@@ -29,6 +30,61 @@ pub struct Target {
     pub run: RunId,
     /// The task
     pub task: TaskId,
+}
+
+#[derive(Args)]
+pub struct OptionalRun {
+    /// The run [default: the only open one]
+    run: Option<RunId>,
+}
+
+impl OptionalRun {
+    pub fn reader<'a>(&self, project: &'a Project) -> Result<RunReader<'a>> {
+        project.run_or_implied(self.run.clone(), None)
+    }
+}
+
+// clap cannot tell which of the two was left out, so it takes a lone word for the run and `resolve` decides.
+#[derive(Args)]
+pub struct RunAndTask {
+    /// The run [default: the only open one that has the task]
+    run: Option<RunId>,
+    /// The task
+    task: Option<TaskId>,
+}
+
+impl RunAndTask {
+    pub fn is_empty(&self) -> bool {
+        self.run.is_none()
+    }
+
+    /// For a command about a run or one of its tasks. A word that could be either is the run.
+    pub fn resolve<'a>(&self, project: &'a Project) -> Result<(RunReader<'a>, Option<TaskId>)> {
+        if let (Some(word), None) = (&self.run, &self.task)
+            && !project.store.exists(word)
+            && project.names_task(word)?
+        {
+            let (reader, task) = self.resolve_task(project)?;
+            return Ok((reader, Some(task)));
+        }
+        Ok((project.run_or_implied(self.run.clone(), None)?, self.task.clone()))
+    }
+
+    /// For a command that needs a task.
+    pub fn resolve_task<'a>(&self, project: &'a Project) -> Result<(RunReader<'a>, TaskId)> {
+        match (&self.run, &self.task) {
+            (Some(run), Some(task)) => Ok((project.run(run.clone()), task.clone())),
+            (Some(word), None) if !project.store.exists(word) || project.names_task(word)? => {
+                let task = word.as_str().parse().map_err(Error::usage)?;
+                Ok((project.run_or_implied(None, Some(&task))?, task))
+            }
+            (run, _) => {
+                let run = run.as_ref().map(|run| format!(" {run}")).unwrap_or_default();
+                let status = project.command(format_args!("status{run} --all"));
+                Err(Error::usage("This command needs <TASK>.").hint(format!("{status} lists the tasks.")))
+            }
+        }
+    }
 }
 
 /// What `--agent` takes.

@@ -93,10 +93,13 @@ fn cause_of(error: &clap::Error, reached: &Reached) -> String {
             let usage = context(ContextKind::Usage);
             let mut missing = context(ContextKind::InvalidArg);
             // clap names only the first of two alternatives.
-            if reached.words == ["run"] && missing == "<RUN>" {
-                missing += " or --plan <FILE>";
+            if reached.words == ["do"] && missing == "<GOAL>" {
+                missing += " or --from <PATH>";
             }
             format!("{} needs {missing}.\n  {usage}", reached.name())
+        }
+        Mistake::UnknownArgument if reached.words == ["do"] && !context(ContextKind::InvalidArg).starts_with('-') => {
+            "Put the goal in quotes, as in nexus do \"Add CSV export\".".to_owned()
         }
         Mistake::ValueValidation => match error.source().map(ToString::to_string) {
             // The sentence about a bad id is a documented one, and names the id itself.

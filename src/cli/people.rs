@@ -6,7 +6,7 @@ use clap::Subcommand;
 
 use super::context::{Context, Exit};
 use super::diff;
-use super::options::Target;
+use super::options::{OptionalRun, RunAndTask};
 use crate::actions::{self, PlanSource, Project, RunReader};
 use crate::error::Result;
 use crate::plan::{RunId, TaskId};
@@ -16,22 +16,21 @@ use crate::render::{replies, safe, status};
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Show what needs attention, and the next command to type
+    /// Show what needs attention and the next command to type, or one task's attempts and evidence
     #[command(after_help = "Example: nexus status release api")]
     Status {
-        /// The run [default: the only open one, or a line for each]
-        run: Option<RunId>,
-        /// Show this task's attempts and evidence
-        task: Option<TaskId>,
+        #[command(flatten)]
+        target: RunAndTask,
         /// List every task
         #[arg(long)]
         all: bool,
     },
     /// Show what a task's worker and checks printed
     #[command(after_help = "Example: nexus logs release api --follow")]
+    #[command(override_usage = "nexus logs [OPTIONS] [RUN] <TASK>")]
     Logs {
         #[command(flatten)]
-        target: Target,
+        target: RunAndTask,
         /// The attempt, counted from 1 [default: the last]
         #[arg(long, value_name = "N")]
         attempt: Option<usize>,
@@ -44,27 +43,30 @@ pub enum Command {
     Diff(diff::Args),
     /// Put a task's private work into the project, to be finished by hand
     #[command(after_help = "Example: nexus apply release api")]
+    #[command(override_usage = "nexus apply [OPTIONS] [RUN] <TASK>")]
     Apply {
         #[command(flatten)]
-        target: Target,
+        target: RunAndTask,
         /// Write over files that have changed meanwhile. Their bytes are kept
         #[arg(long)]
         force: bool,
     },
     /// Approve work that waits at a checkpoint, or take doubted work as it is
     #[command(after_help = "Example: nexus approve release prd --note \"Scope agreed\"")]
+    #[command(override_usage = "nexus approve [OPTIONS] [RUN] <TASK>")]
     Approve {
         #[command(flatten)]
-        target: Target,
+        target: RunAndTask,
         /// A remark to keep with the approval
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         note: Option<String>,
     },
     /// Send passed or accepted work back, or give a task one more attempt
     #[command(after_help = "Example: nexus reject release api --note \"Keep the old route working\"")]
+    #[command(override_usage = "nexus reject [OPTIONS] --note <TEXT> [RUN] <TASK>")]
     Reject {
         #[command(flatten)]
-        target: Target,
+        target: RunAndTask,
         /// What the next worker should know
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         note: String,
@@ -72,8 +74,8 @@ pub enum Command {
     /// Replace a run's plan, and pin its resources and executables afresh
     #[command(after_help = "Example: nexus amend release --reason \"Node was upgraded\"")]
     Amend {
-        /// The run
-        run: RunId,
+        #[command(flatten)]
+        run: OptionalRun,
         /// The new plan, or - for standard input [default: the present one]
         #[arg(long, value_name = "FILE")]
         plan: Option<PathBuf>,
@@ -90,8 +92,8 @@ pub enum Command {
     /// Delete an inactive run and its evidence
     #[command(after_help = "Example: nexus remove release")]
     Remove {
-        /// The run
-        run: RunId,
+        /// The run [default: the only open one]
+        run: Option<RunId>,
         /// Also give up private work that never reached the project
         #[arg(long)]
         discard: bool,
@@ -101,41 +103,37 @@ pub enum Command {
 pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     let project = context.project()?;
     match command {
-        Command::Status { run: Some(run), task: Some(task), .. } => {
-            let detail = actions::task_detail(&project.run(run), &task)?;
-            context.reply(&detail, status::task)?;
-        }
-        Command::Status { run, all, .. } => show_status(&project, run, all, context)?,
+        Command::Status { target, all } => show_status(&project, &target, all, context)?,
         Command::Logs { target, attempt, follow } => {
-            let reader = project.run(target.run);
+            let (reader, task) = target.resolve_task(&project)?;
             let logs = if follow {
                 let print = |lines: &str| context.reply(&object! { "output": lines }, |_| safe::text(lines));
-                actions::follow_logs(&reader, &target.task, print)?
+                actions::follow_logs(&reader, &task, print)?
             } else {
-                actions::logs(&reader, &target.task, attempt)?
+                actions::logs(&reader, &task, attempt)?
             };
             context.reply(&logs, replies::logs)?;
         }
         Command::Diff(args) => diff::perform(&args, &project, context)?,
         Command::Apply { target, force } => {
-            let reader = project.run(target.run);
-            actions::apply(&reader, &target.task, force)?;
-            show_task_status(&reader, &target.task, context)?;
+            let (reader, task) = target.resolve_task(&project)?;
+            actions::apply(&reader, &task, force)?;
+            show_task_status(&reader, &task, context)?;
         }
         Command::Approve { target, note } => {
-            let reader = project.run(target.run);
+            let (reader, task) = target.resolve_task(&project)?;
             project.runner.catch_signals();
-            actions::approve(&reader, &target.task, note.as_deref())?;
-            show_task_status(&reader, &target.task, context)?;
+            actions::approve(&reader, &task, note.as_deref())?;
+            show_task_status(&reader, &task, context)?;
         }
         Command::Reject { target, note } => {
-            let reader = project.run(target.run);
-            actions::reject(&reader, &target.task, &note)?;
-            show_task_status(&reader, &target.task, context)?;
+            let (reader, task) = target.resolve_task(&project)?;
+            actions::reject(&reader, &task, &note)?;
+            show_task_status(&reader, &task, context)?;
         }
         Command::Amend { run, widen: Some(task), reason, dry_run, .. } => {
             project.runner.catch_signals();
-            let widened = actions::widen(&project.run(run), &task, reason.as_deref(), dry_run)?;
+            let widened = actions::widen(&run.reader(&project)?, &task, reason.as_deref(), dry_run)?;
             context.reply(&widened, replies::widened)?;
             return Ok(Exit::success_if(widened.failure.is_none()));
         }
@@ -143,10 +141,14 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
             // Without --widen, clap has made sure that there is a reason.
             let reason = reason.unwrap_or_default();
             let source = plan.as_deref().map(PlanSource::File);
-            let amended = actions::amend(&project.run(run), source, &reason, dry_run)?;
+            let amended = actions::amend(&run.reader(&project)?, source, &reason, dry_run)?;
             context.reply(&amended, replies::amended)?;
         }
         Command::Remove { run, discard } => {
+            let run = match run {
+                Some(run) => run,
+                None => project.only_open_run()?,
+            };
             actions::remove(&project.run(run.clone()), discard)?;
             context.reply_with_text(&object! { "removed": &run }, format!("Removed run {run}.\n"))?;
         }
@@ -160,23 +162,25 @@ pub fn show_task_status(reader: &RunReader, task: &TaskId, context: &Context) ->
     context.reply(&status, replies::task_status)
 }
 
-fn show_status(project: &Project, mut run: Option<RunId>, all: bool, context: &Context) -> Result<()> {
-    // A project's only run need not be named. JSON keeps one shape however many runs there are.
-    if run.is_none()
-        && !context.json
-        && let [only] = project.open_runs()?.as_slice()
-    {
-        run = Some(only.clone());
-    }
-    let Some(run) = run else {
+fn show_status(project: &Project, target: &RunAndTask, all: bool, context: &Context) -> Result<()> {
+    // JSON keeps one shape however many runs there are.
+    if target.is_empty() && (context.json || project.open_runs()?.len() != 1) {
         return show_overview(project, context);
-    };
-    let report = actions::status(&project.run(run), all)?;
-    context.reply(&report, status::report)
+    }
+    match target.resolve(project)? {
+        (reader, Some(task)) => context.reply(&actions::task_detail(&reader, &task)?, status::task),
+        (reader, None) => context.reply(&actions::status(&reader, all)?, status::report),
+    }
 }
 
 fn show_overview(project: &Project, context: &Context) -> Result<()> {
     let runs = actions::overview(project)?;
+    if runs.is_empty()
+        && let Some(last) = project.last_closed_run()?
+    {
+        let text = format!("No run is open. The last, {last}, has been committed.\nNext: nexus do GOAL\n");
+        return context.reply_with_text(&object! { "runs": &runs, "lastClosed": &last }, text);
+    }
     if runs.is_empty()
         && let Some(elsewhere) = project.runs_elsewhere()
     {

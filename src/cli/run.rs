@@ -21,8 +21,8 @@ Example: nexus run --plan nexus-plan.json";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run
-    #[arg(required_unless_present = "plan", conflicts_with = "plan")]
+    /// The run [default: the only open one]
+    #[arg(conflicts_with = "plan")]
     run: Option<RunId>,
     /// Create this plan's run, or resume it if the plan is the same; - for standard input
     #[arg(long, value_name = "FILE")]
@@ -64,11 +64,10 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let jobs = args.jobs.map(NonZeroUsize::get);
     let options = Options { jobs, isolation: args.isolation(), allow_stray: args.allow_stray };
 
-    if let Some(run) = &args.run {
+    let Some(plan_file) = &args.plan else {
         let project = Project::find(context.directory.as_deref(), setup)?;
-        return supervise(&project.run(run.clone()), options, context);
-    }
-    let plan_file = args.plan.as_deref().expect("clap requires a run or a plan");
+        return supervise(&project.run_or_implied(args.run.clone(), None)?, options, context);
+    };
     let project = context.project_here(setup)?;
     let reader = project.create_or_resume_file(plan_file)?;
     supervise(&reader, options, context)

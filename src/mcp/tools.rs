@@ -105,13 +105,12 @@ impl Call for Status {
 
     fn perform(self, project: &Project) -> Result<Value> {
         match (self.run, self.task) {
-            (Some(run), Some(task)) => {
-                let detail = actions::task_detail(&project.run(run), &task)?;
+            (run, Some(task)) => {
+                let detail = actions::task_detail(&project.run_or_implied(run, Some(&task))?, &task)?;
                 Ok(with_next(&detail, detail.status.advice.next.as_ref()))
             }
             (Some(run), None) => run_status(project, run),
             (None, None) => Ok(json!({ "runs": actions::overview(project)? })),
-            (None, Some(_)) => Err(Error::input("Give the task's run too.")),
         }
     }
 }
@@ -119,7 +118,8 @@ impl Call for Status {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Claim {
-    run: RunId,
+    /// Needed only if several are open.
+    run: Option<RunId>,
     /// This task, rather than the next.
     task: Option<TaskId>,
     /// Your name, for the record.
@@ -135,7 +135,8 @@ impl Call for Claim {
         Status waiting means that nothing is ready, and finished that every task is accepted.";
 
     fn perform(self, project: &Project) -> Result<Value> {
-        let claimed = actions::claim(&project.run(self.run), self.task.as_ref(), &self.name, self.private)?;
+        let reader = project.run_or_implied(self.run, self.task.as_ref())?;
+        let claimed = actions::claim(&reader, self.task.as_ref(), &self.name, self.private)?;
         match &claimed {
             Claimed::Task(task) => {
                 let reply = json!({
@@ -155,7 +156,8 @@ impl Call for Claim {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Check {
-    run: RunId,
+    /// Needed only if several are open.
+    run: Option<RunId>,
     /// Without it, every task.
     task: Option<TaskId>,
 }
@@ -165,7 +167,8 @@ impl Call for Check {
 
     fn perform(self, project: &Project) -> Result<Value> {
         let options = CheckOptions { jobs: 1, shard: None };
-        let report = actions::check_run(&project.run(self.run), self.task.as_slice(), options)?;
+        let reader = project.run_or_implied(self.run, self.task.as_ref())?;
+        let report = actions::check_run(&reader, self.task.as_slice(), options)?;
         let failed: Vec<_> = report.tasks.iter().filter(|task| !task.passed).collect();
         let mut failures = Vec::new();
         for task in failed.iter().take(MOST_SHOWN) {
@@ -183,7 +186,8 @@ impl Call for Check {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Done {
-    run: RunId,
+    /// Needed only if several are open.
+    run: Option<RunId>,
     task: TaskId,
     /// The attemptId from claim, or the nextAttemptId from a done that failed.
     attempt: String,
@@ -196,7 +200,8 @@ impl Call for Done {
         repair the work and follow next. Safe to repeat, for instance after a timeout.";
 
     fn perform(self, project: &Project) -> Result<Value> {
-        let done = actions::done(&project.run(self.run), &self.task, &self.attempt, self.summary.as_deref(), false)?;
+        let reader = project.run_or_implied(self.run, Some(&self.task))?;
+        let done = actions::done(&reader, &self.task, &self.attempt, self.summary.as_deref(), false)?;
         Ok(with_next(&done, done.next.as_ref()))
     }
 }
@@ -204,7 +209,8 @@ impl Call for Done {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Release {
-    run: RunId,
+    /// Needed only if several are open.
+    run: Option<RunId>,
     task: TaskId,
     /// The attempt's id.
     attempt: String,
@@ -216,7 +222,7 @@ impl Call for Release {
     const DESCRIPTION: &str = "Give up a claim. The files stay as they are, and the attempt is spent.";
 
     fn perform(self, project: &Project) -> Result<Value> {
-        let reader = project.run(self.run);
+        let reader = project.run_or_implied(self.run, Some(&self.task))?;
         actions::release_claim(&reader, &self.task, &self.attempt, &self.reason)?;
         let status = actions::task_status(&reader, &self.task)?;
         Ok(with_next(&status, status.advice.next.as_ref()))
@@ -226,7 +232,8 @@ impl Call for Release {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Logs {
-    run: RunId,
+    /// Needed only if several are open.
+    run: Option<RunId>,
     task: TaskId,
     /// The attempt's number, from 1. Without it, the last.
     attempt: Option<usize>,
@@ -237,7 +244,8 @@ impl Call for Logs {
     const READ_ONLY: bool = true;
 
     fn perform(self, project: &Project) -> Result<Value> {
-        let mut logs = actions::logs(&project.run(self.run), &self.task, self.attempt)?;
+        let reader = project.run_or_implied(self.run, Some(&self.task))?;
+        let mut logs = actions::logs(&reader, &self.task, self.attempt)?;
         let older = logs.sections.len().saturating_sub(MOST_SHOWN);
         logs.sections.drain(..older);
         for section in &mut logs.sections {

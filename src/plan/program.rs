@@ -52,6 +52,17 @@ pub enum Adapter {
     ClaudeCode,
 }
 
+impl Adapter {
+    /// The program that it starts unless the plan names one.
+    pub fn default_command(self) -> Option<&'static str> {
+        match self {
+            Self::Command => None,
+            Self::CodexExec => Some("codex"),
+            Self::ClaudeCode => Some("claude"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Sandbox {

@@ -1,7 +1,7 @@
 //! The events of `nexus run` as lines of text.
 
 use super::style::{colour, next_line, painted};
-use super::words::{counted, duration, word};
+use super::words::{self, counted, duration, word};
 use super::{findings, replies, safe};
 use crate::actions::{Blamed, FailureText};
 use crate::ledger::{Outcome, State, Status, named};
@@ -102,7 +102,7 @@ fn failure_lines(task: &TaskId, what: &str, failure: Option<&FailureText>, remar
 }
 
 fn closing(summary: &Summary) -> String {
-    let Summary { gate, duration_ms, usage, dropped, human_acceptance } = summary;
+    let Summary { gate, duration_ms, usage, dropped, human_acceptance, commit } = summary;
     let mut text = String::new();
     if let Some(result) = human_acceptance {
         text += &format!("{}\n", safe::line(result));
@@ -112,11 +112,8 @@ fn closing(summary: &Summary) -> String {
     }
     text += &replies::gate(gate);
     text += &format!("Took {}; {} in all", duration(*duration_ms), counted(usage.attempts, "attempt"));
-    if usage.input_tokens > 0 || usage.output_tokens > 0 {
-        text += &format!("; {} tokens in, {} out", usage.input_tokens, usage.output_tokens);
+    for part in words::usage(usage.input_tokens, usage.output_tokens, usage.cost_usd) {
+        text += &format!("; {part}");
     }
-    if let Some(cost) = usage.cost_usd {
-        text += &format!("; ${cost:.4}");
-    }
-    text + ".\n"
+    text + ".\n" + &next_line(commit.as_ref())
 }

@@ -2,7 +2,7 @@
 
 use super::safe;
 use super::style::BOLD;
-use super::words::{counted, spent};
+use super::words::{counted, usage};
 use crate::ledger::named;
 use crate::workflows::command_line;
 use crate::workflows::goal::{Progress, Proposal, ProposedTask};
@@ -44,7 +44,10 @@ pub fn proposal(proposal: &Proposal) -> String {
         text += &format!("{} does them, up to {jobs} at once{reviewed}.\n", safe::line(agent));
     }
     if let Some(cost) = planning {
-        text += &format!("The plan was made{}.\n", spent(cost.input_tokens, cost.output_tokens, cost.cost_usd));
+        let parts = usage(cost.input_tokens, cost.output_tokens, cost.cost_usd);
+        if !parts.is_empty() {
+            text += &format!("Planning took {}.\n", parts.join("; "));
+        }
     }
     text
 }

@@ -11,6 +11,7 @@ pub mod words;
 pub mod diff;
 pub mod errors;
 pub mod events;
+pub mod goal;
 pub mod live;
 pub mod mirrored;
 pub mod replies;

@@ -36,7 +36,7 @@ pub fn claimed(claimed: &Claimed) -> String {
             format!("{}\nWhen the work is finished: {}\n", safe::text(&task.brief), safe::line(&task.done.to_string()))
         }
         Claimed::Nothing(report) => format!("No host task is ready.\n{}", status::report(report)),
-        Claimed::Finished(report) => format!("Every task is accepted.\n{}", next_line(report.next.as_ref())),
+        Claimed::Finished(report) => format!("Every task is accepted.\n{}", status::next_step(report)),
     }
 }
 

@@ -87,13 +87,20 @@ pub fn report(report: &StatusReport) -> String {
     if let Some(gate) = &report.gate {
         text += &format!("{}\n", last_gate(gate, verdict_word(gate.verdict)));
     }
-    text + &next_line(report.next.as_ref())
+    if let Some(at) = report.closed_at {
+        text += &format!("Committed and closed at {at}.\n");
+    }
+    text + &next_step(report)
+}
+
+pub fn next_step(report: &StatusReport) -> String {
+    next_line(report.next.as_ref().or(report.commit.as_ref()))
 }
 
 /// A line for each run.
 pub fn overview(runs: &[RunSummary]) -> String {
     if runs.is_empty() {
-        return "There are no runs here.\nNext: nexus init, or nexus create --plan FILE\n".into();
+        return "There are no runs here.\nNext: nexus do GOAL, or nexus create --plan FILE\n".into();
     }
     let mut text = String::new();
     for run in runs {

@@ -25,3 +25,13 @@ pub fn duration(milliseconds: u64) -> String {
         _ => format!("{} min {} s", milliseconds / 60_000, milliseconds / 1000 % 60),
     }
 }
+
+/// What agents have used, in as many parts as are known.
+pub fn usage(input_tokens: u64, output_tokens: u64, cost_usd: Option<f64>) -> Vec<String> {
+    let mut parts = Vec::new();
+    if input_tokens > 0 || output_tokens > 0 {
+        parts.push(format!("{input_tokens} tokens in, {output_tokens} out"));
+    }
+    parts.extend(cost_usd.map(|cost| format!("${cost:.4}")));
+    parts
+}

@@ -7,6 +7,18 @@ use crate::error::{Doing, Error, Result};
 use crate::plan::{RunId, STATE_FOLDER};
 use crate::sys::{self, Disk};
 
+/// The trees that hosts have claimed are left to the project's own settings.
+const PRETTIER_SETTINGS: &str = r#"{
+  "overrides": [
+    {
+      "files": ["**/*", "**/.*"],
+      "excludeFiles": "trees/**",
+      "options": { "parser": "markdown", "requirePragma": true }
+    }
+  ]
+}
+"#;
+
 /// The files and folders of one run. Each is named `runs/<id>.<extension>`.
 #[derive(Clone, Copy)]
 pub(super) enum Part {
@@ -78,6 +90,26 @@ impl StateFolder {
         }
         ids.sort();
         Ok(ids)
+    }
+
+    /// Returns whether it was not hidden before. `place` writes a file.
+    pub fn hide_from_git(&self, place: impl FnOnce(&Path, &[u8]) -> Result<()>) -> Result<bool> {
+        let gitignore = self.0.join(".gitignore");
+        if gitignore.exists() {
+            return Ok(false);
+        }
+        place(&gitignore, b"*\n")?;
+        Ok(true)
+    }
+
+    /// Prettier reads no `.gitignore` but the project's own, so it would fault our JSON, or rewrite it and break
+    /// its checksum. It leaves a file alone that lacks a pragma, except with its JSON parser.
+    pub fn hide_from_prettier(&self) {
+        let settings = self.0.join(".prettierrc");
+        if !settings.exists() {
+            // Only a format check depends on this, so a full disk is left for the next write to report.
+            let _ = fs::write(settings, PRETTIER_SETTINGS);
+        }
     }
 
     /// A repository can carry a link to anywhere, and nexus would write and delete files at its other end.

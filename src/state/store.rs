@@ -48,7 +48,13 @@ impl Store {
         self.refuse_links()?;
         self.disk.ensure_folder(self.folder.parent())?;
         self.disk.ensure_folder(self.folder.path())?;
+        self.folder.hide_from_prettier();
         self.disk.ensure_folder(&self.folder.runs())
+    }
+
+    /// For a command that uses the state folder before any run is stored there.
+    pub fn hide_from_git(&self) -> Result<()> {
+        self.folder.hide_from_git(|file, text| self.disk.replace(file, text)).map(drop)
     }
 
     pub fn exists(&self, id: &RunId) -> bool {

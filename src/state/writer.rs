@@ -100,14 +100,10 @@ impl Writer<'_> {
 
     /// Hides the state folder from git, and makes its folders durable before the first run is put in them.
     fn prepare_state_folder(&self, run_is_new: bool) -> Result<()> {
-        let gitignore = self.folder.path().join(".gitignore");
-        let gitignore_is_new = !gitignore.exists();
-        if gitignore_is_new {
-            self.disk.place_under_lock(&gitignore, b"*\n")?;
-        }
+        let gitignore_is_new = self.folder.hide_from_git(|file, text| self.disk.place_under_lock(file, text))?;
         let is_first_run = run_is_new && self.folder.ids_with(Part::RunFile)?.is_empty();
         if gitignore_is_new || is_first_run {
-            self.disk.sync_parent(&gitignore)?;
+            self.disk.sync_parent(&self.folder.runs())?;
             self.disk.sync_parent(self.folder.path())?;
             self.disk.sync_parent(self.folder.parent())?;
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::actions::{Advice, Blamed, FailureText, Gate};
-use crate::command::{Suggestion, next_fields};
+use crate::command::{Suggestion, as_command_line, next_fields};
 use crate::ledger::{Conflict, Doubt, Outcome, Proof, Run, Status};
 use crate::plan::{CheckId, CheckpointName, Policy, RunId, TaskId};
 
@@ -118,6 +118,8 @@ pub struct Summary {
     pub human_acceptance: Option<String>,
     /// Edits outside their scope, which were kept but not published, by task.
     pub dropped: BTreeMap<TaskId, Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_command_line")]
+    pub commit: Option<Suggestion>,
 }
 
 /// Totals over every attempt of the run.

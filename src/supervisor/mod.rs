@@ -126,6 +126,7 @@ fn summarize(reader: &RunReader, gate: Gate, began: Time) -> Result<Summary> {
         }
     }
     Ok(Summary {
+        commit: actions::suggest_commit(reader, &run, gate.status),
         gate,
         duration_ms: sys::now().milliseconds_since(began),
         usage: Usage::of(&run),

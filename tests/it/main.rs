@@ -7,6 +7,7 @@ mod committing;
 mod doubts;
 mod evidence;
 mod file_arguments;
+mod goals;
 mod judging;
 mod manual;
 mod merging;

@@ -94,7 +94,7 @@ impl Reader<'_> {
         let problems = &mut self.problems;
         let source = problems.fields(at, object, UnknownKeys::Refuse);
         let adapter = problems.required(at.key("adapter"), source.adapter)?;
-        let command = match (source.command, default_command(adapter)) {
+        let command = match (source.command, adapter.default_command()) {
             (Field::Absent, Some(default)) => Some(default.to_owned()),
             (command, _) => problems.required(at.key("command"), command),
         };
@@ -183,15 +183,6 @@ impl Reader<'_> {
                 self.problems.add(at.key("env").key(name), message);
             }
         }
-    }
-}
-
-/// The program that an adapter starts unless the plan names one.
-fn default_command(adapter: Adapter) -> Option<&'static str> {
-    match adapter {
-        Adapter::Command => None,
-        Adapter::CodexExec => Some("codex"),
-        Adapter::ClaudeCode => Some("claude"),
     }
 }
 

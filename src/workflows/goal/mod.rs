@@ -167,7 +167,12 @@ impl Drafting<'_> {
         matches!(request.wish, Wish::Goal(_)) && self.settings.agent.is_some() && !request.failing
     }
 
-    fn items(&self, preflight: &Preflight, request: &Request, report: Report) -> Result<(Vec<Item>, Option<PlanningCost>)> {
+    fn items(
+        &self,
+        preflight: &Preflight,
+        request: &Request,
+        report: Report,
+    ) -> Result<(Vec<Item>, Option<PlanningCost>)> {
         if !self.needs_planner(request) {
             return Ok((self.work.items.clone(), None));
         }

@@ -38,7 +38,8 @@ struct ListedTask {
 }
 
 pub(super) fn divide(preflight: &Preflight, drafting: &Drafting, report: Report) -> Result<(Vec<Item>, PlanningCost)> {
-    let checks = Vec::from_iter(drafting.settings.checks.iter().map(|command| format!("- {}\n", command_line(command))));
+    let checks =
+        Vec::from_iter(drafting.settings.checks.iter().map(|command| format!("- {}\n", command_line(command))));
     let goal = drafting.work.goal().unwrap_or_default();
     let first_brief = format!("{INSTRUCTIONS}\n## The checks\n\n{}\n## The goal\n\n{goal}\n", checks.concat());
 
@@ -62,7 +63,8 @@ pub(super) fn divide(preflight: &Preflight, drafting: &Drafting, report: Report)
         if tries == TRIES {
             let said = &answer[..answer.floor_char_boundary(MOST_SHOWN_BYTES)];
             let said = Vec::from_iter(said.split_whitespace()).join(" ");
-            let message = format!("The agent gave no plan that can be used, in {TRIES} tries. {problem}\n  It said: {said}");
+            let message =
+                format!("The agent gave no plan that can be used, in {TRIES} tries. {problem}\n  It said: {said}");
             return Err(Error::unavailable(message).hint("Say more in the goal, or write a checklist and use --from."));
         }
         report(Progress::PlanningAgain(&problem));

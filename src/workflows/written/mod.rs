@@ -33,7 +33,7 @@ pub struct Written {
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Item {
     pub id: TaskId,
     /// Its first line is the item's own title, which becomes the subject of its commit.

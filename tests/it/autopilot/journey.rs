@@ -18,6 +18,7 @@ impl Agent {
         scratch.write("../bin/codex", include_str!("../../../fixtures/autopilot/codex"));
         scratch.chmod("../bin/codex", 0o755);
         scratch.write("../log/arguments", "");
+        scratch.write("../log/verdict", "Verdict: ship\n");
         scratch.write(CONFIG, "execution_mode: autopilot\nuat:\n  mode: gate\n");
         scratch.git_init();
         Self(scratch)
@@ -63,11 +64,14 @@ fn an_idea_is_taken_to_delivery() {
     until("the last story has begun", || agent.brief("cli.1").is_some() || supervisor.try_wait().unwrap().is_some());
     supervisor.kill().unwrap();
     crate::support::finished(supervisor).exits(-1).says("store: checkpoint story reached");
-    assert!(agent.brief("stories.2").unwrap().contains("Overlapping exclusive write scopes: store and export"));
+    assert!(agent.brief("stories.2").unwrap().contains("no task is named \"stor\""));
     assert_eq!((agent.brief("store.2"), agent.brief("export.2")), (None, None), "they waited for each other");
 
     run().exits(2).says("Checkpoint delivery waits for a person to try the work").says("nexus uat page invoice-api");
-    assert!(agent.brief("cli.2").unwrap().contains("check-1: sh checks/test.sh"));
+    assert!(agent.brief("cli.2").unwrap().contains("check: sh checks/test.sh"));
+    let review = agent.brief("code-review.1").unwrap();
+    assert!(review.contains("+++ b/src/export/code.txt") && !review.contains("+++ b/_bmad-output"), "{review}");
+    assert_eq!(scratch.read("src/documentation/code.txt"), "done\n", "it writes among the project's own files");
     scratch.piped("uat record invoice-api --input -", &scratch.all_passed("invoice-api")).ok();
     run()
         .exits(2)
@@ -95,4 +99,20 @@ fn quick_flow_implements_and_reviews_twice_in_one_project() {
         assert!(agent.0.read(&format!("_bmad-output/{run}/review.md")).contains("## Verdict"));
         agent.0.nexus(&format!("gate {run}")).ok();
     }
+}
+
+#[test]
+fn a_verdict_against_shipping_leads_back_to_the_work() {
+    let agent = Agent::new();
+    let start = "autopilot 'Round totals' --quick --check 'sh checks/test.sh' --agent codex --id r";
+    agent.0.write("../log/verdict", "**Verdict: do not ship.**\n");
+    let stop = agent.nexus(start).exits(2).says("_bmad-output/r/review.md says not to ship");
+    assert!(!stop.says("Next, for a person: nexus reject r implement").stdout.contains("person: nexus approve"));
+    assert!(agent.brief("review.1").unwrap().contains("+++ b/src/implement/code.txt"));
+
+    agent.nexus("reject implement --note Again.").ok();
+    agent.nexus("run").exits(2).says("may be older than the work").says("Next, for a person: nexus reject r review");
+    agent.0.write("../log/verdict", "Verdict: ship\n");
+    agent.nexus("reject review --note Again.").ok();
+    agent.nexus("run").exits(2).says("Next, for a person: nexus approve r review");
 }

@@ -36,7 +36,7 @@ fn the_configuration_sets_the_folder_the_languages_and_the_parallelism() {
     scratch.write(CONFIG, config);
     let plan = planned(&scratch, "--check true");
     assert_eq!((&plan["maxParallel"], &plan["tasks"][2]["scope"]), (&json!(1), &json!(["docs/r/discovery/prd.md"])));
-    let brief = plan["tasks"][2]["objective"].as_str().unwrap();
+    let brief = plan["tasks"][2]["context"].as_str().unwrap();
     assert!(brief.contains("write it in Français") && brief.ends_with("Invoices {docs}"), "{brief}");
     scratch.piped("create --plan -", &plan).ok();
 
@@ -47,22 +47,17 @@ fn the_configuration_sets_the_folder_the_languages_and_the_parallelism() {
 #[test]
 fn claude_may_run_the_operators_checks() {
     let execution = &planned(&Scratch::new(), "--check 'npm test' --agent claude")["defaults"]["execution"];
-    assert_eq!(execution["allowedTools"], json!(["Bash(npm test:*)", "Bash(nexus validate:*)"]));
-    let passed = execution["passEnv"].as_array().unwrap();
-    assert!(passed.contains(&json!("ANTHROPIC_API_KEY")) && passed.contains(&json!("CARGO_HOME")), "{passed:?}");
+    assert_eq!(execution["allowedTools"], json!(["Bash(npm test:*)", "Bash(nexus validate:*)", "Bash(nexus diff:*)"]));
+    assert_eq!(execution["inheritEnv"], true);
 }
 
 #[test]
-fn quick_flow_may_write_what_is_there_except_the_verifier() {
+fn quick_flow_has_a_scope_only_if_it_is_given_one() {
     let scratch = Scratch::new();
-    for file in ["lib/a.py", "README.md", "checks/data.txt", "build/out", ".github/ci.yml", "_bmad-output/x", CONFIG] {
-        scratch.write(file, "");
-    }
-    scratch.write(".gitignore", "build/\n");
     let scope = |flags: &str| {
         planned(&scratch, &format!("--quick --check 'sh checks/done.sh' {flags}"))["tasks"][0]["scope"].clone()
     };
-    assert_eq!(scope(""), json!(["README.md", "checks/data.txt", "lib"]));
+    assert_eq!(scope(""), Value::Null);
     assert_eq!(scope("--scope lib/ --scope new.py"), json!(["lib", "new.py"]));
 }
 
