@@ -8,11 +8,12 @@ use super::commit_message;
 use super::gate::{Gate, gate, recorded_gate};
 use super::history::{self, Landed};
 use super::reader::{RunReader, position};
+use super::refresh::refresh;
 use super::remove::free_work;
 use super::transaction::change_run;
 use crate::command::{Command, Suggestion};
 use crate::error::{Doing, Error, Result};
-use crate::ledger::{Commit, Reads, Refusal, Run, Tick, Verdict, named};
+use crate::ledger::{Attempt, Commit, Reads, Refusal, Run, Tick, Verdict, named};
 use crate::plan::{RunId, TaskId};
 use crate::state::NewBlobs;
 use crate::sys::{self, flock};
@@ -56,6 +57,11 @@ pub fn commit(reader: &RunReader, options: CommitOptions) -> Result<CommitOutcom
     git.require_idle()?;
 
     let mut verdict = recorded_gate(reader)?;
+    // Someone who has gone on editing beside the workers should not need a third command.
+    if verdict.status != Verdict::Passed && was_finished(&*reader.load()?) {
+        reader.project.note("The work has not passed on the files as they are, so it is checked again.");
+        verdict = refresh(reader, |_| {})?;
+    }
     let run = reader.load()?;
     if run.is_finished() && verdict.status == Verdict::Passed && !verdict.final_tree {
         verdict = gate(reader, run.plan.max_parallel as usize)?;
@@ -71,6 +77,11 @@ pub fn commit(reader: &RunReader, options: CommitOptions) -> Result<CommitOutcom
         reader.project.note(format_args!("{error}. Its work is kept until you remove the run."));
     }
     Ok(CommitOutcome::Committed(Committed { run_id: run.id.clone(), commits }))
+}
+
+/// Whether all of the run's work was accepted once, whatever has become of the files since.
+fn was_finished(run: &Run) -> bool {
+    (0..run.tasks.len()).all(|task| run.is_undone(task) || run.attempt(task).is_some_and(Attempt::was_accepted))
 }
 
 /// The command that commits the run, if a gate with this verdict would let it.

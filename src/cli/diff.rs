@@ -14,8 +14,8 @@ use crate::workspace::{Contents, READABLE_BYTES};
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-target: RunAndTask,
-/// The change as this attempt left it, counted from 1 [default: all attempts together]
+    target: RunAndTask,
+    /// The change as this attempt left it, counted from 1 [default: all attempts together]
     #[arg(long, value_name = "N")]
     attempt: Option<usize>,
     /// Only count the changed lines of each file

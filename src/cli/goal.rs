@@ -7,7 +7,7 @@ use super::context::{Context, Exit, print_to_stderr};
 use super::options::checks;
 use super::run::supervise;
 use crate::actions::{self, Project, RunReader};
-use crate::command::Command;
+use crate::command::{Command, Locator};
 use crate::error::{Doing, Result};
 use crate::plan::{Adapter, RunId};
 use crate::render::json::object;
@@ -96,7 +96,11 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
         None if !args.check.is_empty() => &here,
         None => goal::project_around(&here),
     };
-    let project = Project::open(root, context.setup()?)?;
+    let mut project = Project::open(root, context.setup()?)?;
+    if context.directory.is_none() {
+        // Once the project has a run, later commands find it from here.
+        project.locator = Locator::default();
+    }
     let report = |step: Progress| print_to_stderr(&render::goal::progress(&step));
     if args.print_plan {
         context.print(&goal::plan(&project, &request, &report)?)?;

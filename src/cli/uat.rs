@@ -23,7 +23,7 @@ enum Command {
     #[command(after_help = "Example: nexus uat page release")]
     Page {
         #[command(flatten)]
-run: OptionalRun,
+        run: OptionalRun,
         /// Where to write it [default: uat/uat-RUN.html under output_folder]
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
@@ -32,7 +32,7 @@ run: OptionalRun,
     #[command(after_help = "Example: nexus uat record release --input ~/Downloads/uat-release-20270104-153000.json")]
     Record {
         #[command(flatten)]
-run: OptionalRun,
+        run: OptionalRun,
         /// The results, or - for standard input
         #[arg(long, value_name = "FILE")]
         input: PathBuf,
@@ -41,7 +41,7 @@ run: OptionalRun,
     #[command(after_help = "Exit 0 passed, 1 failed, 2 awaiting, 3 stale.\nExample: nexus uat gate release")]
     Gate {
         #[command(flatten)]
-run: OptionalRun,
+        run: OptionalRun,
     },
 }
 

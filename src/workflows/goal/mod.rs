@@ -181,7 +181,7 @@ impl Drafting<'_> {
     }
 
     fn text(&self, items: &[Item]) -> String {
-        let context = self.work.context(items.len());
+        let context = self.work.context(items);
         let mut draft = self.settings.draft(self.project, self.id.clone(), items, context);
         draft.config = self.work.config();
         draft.text()

@@ -23,6 +23,11 @@ pub fn read(source: &Source, document: &Document) -> Result<Written> {
     let open = boxes.iter().filter(|bullet| bullet.check_box == Some(CheckBox::Open)).count();
     require_room(&source.label, open)?;
 
+    let mut times_used: HashMap<String, usize> = HashMap::new();
+    for bullet in &boxes {
+        *times_used.entry(slug("", title_of(bullet))).or_default() += 1;
+    }
+
     let mut entries = Vec::new();
     let mut stages = Stages::default();
     let mut current_phase = None;
@@ -30,10 +35,8 @@ pub fn read(source: &Source, document: &Document) -> Result<Written> {
     let mut ticked_early = Vec::new();
     for (position, &bullet) in boxes.iter().enumerate() {
         let place = place(document, bullet);
-        // Some lists number their items within the box, as in "- [ ] 2.1 Add the flag".
-        let outline_number = pattern!(r"\A\d+(\.\d+)+\.? +").find(&bullet.title);
-        let title = &bullet.title[outline_number.map_or(0, |number| number.end())..];
-        let mut entry = Entry { id: id(&place, title), work: None, after: Vec::new() };
+        let title = title_of(bullet);
+        let mut entry = Entry { id: id(&place, title, &times_used), work: None, after: Vec::new() };
         let phase = phase(document, bullet.section);
         if phase != current_phase {
             stages.begin_next();
@@ -41,7 +44,7 @@ pub fn read(source: &Source, document: &Document) -> Result<Written> {
         }
         if bullet.check_box == Some(CheckBox::Open) {
             entry.work = Some(work(source, document, bullet, title, &place));
-            if outline_number.is_some() {
+            if title.len() < bullet.title.len() {
                 stages.begin_next();
             }
             entry.after = stages.add(position);
@@ -100,13 +103,23 @@ fn place(document: &Document, bullet: &Bullet) -> String {
     parts.join(" > ")
 }
 
-/// Many items begin alike, and "Add tests" may stand under every heading. A hash tells them apart, and unlike a
-/// number it does not depend on the other items.
-fn id(place: &str, title: &str) -> String {
+/// Some lists number their items within the box, as in "- [ ] 2.1 Add the flag". This leaves that number out.
+fn title_of(bullet: &Bullet) -> &str {
+    let outline_number = pattern!(r"\A\d+(\.\d+)+\.? +").find(&bullet.title);
+    &bullet.title[outline_number.map_or(0, |number| number.end())..]
+}
+
+/// Some items begin alike, and "Add tests" may stand under every heading. A hash tells those apart, and unlike a
+/// number it does not depend on their order.
+fn id(place: &str, title: &str, times_used: &HashMap<String, usize>) -> String {
+    let slug = slug("", title);
+    if times_used[&slug] == 1 {
+        return slug;
+    }
     // Only letters count, so a tick that is added to a heading, or another kind of dash, changes nothing.
     let letters: String = place.nfc().chain(title.nfc()).filter(|letter| letter.is_alphanumeric()).collect();
     let digest = Digest::of(letters);
-    format!("{}-{}", slug("", title), &digest.hex().as_str()[..4])
+    format!("{slug}-{}", &digest.hex().as_str()[..4])
 }
 
 fn work(source: &Source, document: &Document, bullet: &Bullet, title: &str, place: &str) -> Work {

@@ -105,6 +105,7 @@ fn quick_flow_implements_and_reviews_twice_in_one_project() {
 fn a_verdict_against_shipping_leads_back_to_the_work() {
     let agent = Agent::new();
     let start = "autopilot 'Round totals' --quick --check 'sh checks/test.sh' --agent codex --id r";
+    agent.0.write(CONFIG, "");
     agent.0.write("../log/verdict", "**Verdict: do not ship.**\n");
     let stop = agent.nexus(start).exits(2).says("_bmad-output/r/review.md says not to ship");
     assert!(!stop.says("Next, for a person: nexus reject r implement").stdout.contains("person: nexus approve"));

@@ -24,7 +24,7 @@ fn each_task_gets_a_commit_of_its_own_change_and_the_run_is_closed() {
     scratch.write("a", "edited");
     scratch.nexus("gate r").ok();
     scratch.nexus("run r").ok();
-    scratch.nexus("status").ok().says("There are no runs here");
+    scratch.nexus("status").ok().says("No run is open");
     scratch.nexus("status r a").ok().says("committed as");
     scratch.nexus("report r --format markdown").ok().says("3 accepted");
     for command in ["commit r", "undo r a", "reject r a --note again"] {

@@ -95,6 +95,9 @@ fn without_an_agent_the_goal_waits_for_a_claim() {
     let claimed = machine.nexus("claim --as me --json").ok().json();
     std::fs::write(format!("{}/src/thing.txt", claimed["directory"].as_str().unwrap()), "done\n").unwrap();
     machine.nexus(&format!("done work --attempt {}", claimed["attemptId"].as_str().unwrap())).ok();
+    machine.0.write("src/thing.txt", "broken\n");
+    machine.nexus("commit").exits(1).says("checked again").says("Nothing was committed");
+    machine.0.write("src/thing.txt", "done\nmine\n");
     machine.nexus("commit").ok();
     assert_eq!(machine.subjects(), "start\nAdd a thing\n");
 }

@@ -8,8 +8,9 @@ use crate::support::Ran;
 #[test]
 fn failing_checks_stop_it_unless_they_are_the_goal() {
     let machine = Machine::new();
-    machine.0.write("src/first.txt", "broken\n");
-    let refusal = machine.nexus("do Mend --yes").refused("The checks fail before any work: npm test exited 1");
+    machine.0.sh("echo broken >src/first.txt && git commit -qam break");
+    let refusal =
+        machine.nexus("do Mend --yes").refused("The checks fail before any work: npm test exited with code 1");
     refusal.says("src/first.txt is bad").says("--failing");
     assert_eq!(machine.log("plan.1"), None);
 
@@ -41,7 +42,7 @@ fn programs_get_the_shells_environment_less_its_secrets() {
     let seen = machine.0.outside("log/by-check");
     machine.0.write("test.sh", format!("env >{}; echo $CODEX_API_KEY; test \"$FLAVOUR\" = mint\n", seen.display()));
     let secrets = [("GITHUB_TOKEN", "hunter2"), ("DATABASE_URL", "db://me:hunter2@host"), ("CODEX_API_KEY", "its-own")];
-    machine.0.write("../log/also.a", "");
+
     let refusal = Ran::from(machine.command("do Something --yes").envs(secrets).output().unwrap());
     refusal.refused("It ran without CODEX_API_KEY, DATABASE_URL, GITHUB_TOKEN");
 
