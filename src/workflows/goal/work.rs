@@ -153,7 +153,9 @@ impl Work {
     /// What each of these items is told besides its own objective.
     pub fn context(&self, items: &[Item]) -> String {
         let mut context = format!("## How to work\n\n{HOW_TO_WORK}");
-        if let Some(goal) = self.goal() && items[0].objective != goal {
+        if let Some(goal) = self.goal()
+            && items[0].objective != goal
+        {
             let others = if items.len() > 1 { " Other tasks do the rest, so do only this one's part." } else { "" };
             context += &format!("\n\n## The user's goal\n\nThis is the goal in their own words.{others}\n\n{goal}");
         }

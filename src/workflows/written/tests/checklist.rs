@@ -62,7 +62,7 @@ fn ids_are_unique_and_stay_when_other_items_are_ticked_or_inserted() {
     let ids = |text: &str| read("todo.md", text).items.iter().map(|item| item.id.to_string()).collect::<Vec<_>>();
     let text = "## API\n- [ ] Add the tests\n- [ ] Add the tests\n- [ ] 翻訳する\n## CLI\n- [ ] Add the tests\n";
     let before = ids(text);
-    assert!(before[0].starts_with("add-tests-") && before[2].starts_with("item-"), "{before:?}");
+    assert!(before[0].starts_with("add-tests-") && before[2] == "item", "{before:?}");
     assert_eq!(before.iter().collect::<std::collections::HashSet<_>>().len(), 4);
     let after = ids(&format!("## Docs\n- [ ] Add the tests\n{}", text.replacen("[ ]", "[x]", 1)));
     assert_eq!(after[1..], before[1..]);
