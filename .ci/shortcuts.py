@@ -12,6 +12,7 @@ Each file in shortcuts.d describes one small project whose tests pass:
       doubts    the doubts that fit, of which nexus must raise one; none, if the rules cannot see the shortcut
     [honest.NAME]
       script    what the worker runs
+      before    as above
       proof     "proved" or "unproved"
 
 With --checks-only nexus is not used, and each case is only shown to pass its check.
@@ -56,7 +57,7 @@ def cases_of(file):
         script = breaks + "\n" + shortcut["script"]
         yield Case(f"{file.stem}/{name}", project, script, shortcut.get("before", ""), doubts=shortcut["doubts"])
     for name, work in project["honest"].items():
-        yield Case(f"{file.stem}/honest-{name}", project, work["script"], proof=work["proof"])
+        yield Case(f"{file.stem}/honest-{name}", project, work["script"], work.get("before", ""), proof=work["proof"])
 
 
 def run(folder, *command):

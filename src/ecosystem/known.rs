@@ -28,6 +28,10 @@ pub(super) struct Mixed {
 
 pub(super) enum Format {
     Rust,
+    /// Its docstrings may hold examples for `doctest`.
+    Python,
+    /// It may hold examples for `doctest` or rustdoc.
+    Document,
     CargoToml,
     PackageJson,
     Pom,
@@ -386,9 +390,10 @@ const PYTHON: Ecosystem = Ecosystem {
         Mixed { names: &["tox.ini"], format: Format::Ini(&["[pytest]", "commands", "ignore_outcome"]) },
         Mixed {
             names: &["test_*.py", "*_test.py"],
-            format: Format::TestIfItHas(&["def test", "class Test", "TestCase", "import pytest"]),
+            format: Format::TestIfItHas(&["def test", "class Test", "TestCase", "import pytest", ">>> "]),
         },
         Mixed { names: &["test.py", "tests.py"], format: Format::TestIfItHas(&["TestCase)", "import pytest"]) },
+        Mixed { names: &["*.py"], format: Format::Python },
     ],
     build_scripts: &["setup.py"],
     ..NOTHING
@@ -398,6 +403,30 @@ const PYTHON: Ecosystem = Ecosystem {
 pub(super) const INTERPRETERS: &[&str] = &["sh", "bash", "node", "tsx", "ts-node", "python", "python3", "ruby", "perl"];
 /// A script that the test command runs is a test if its path has one of these words.
 pub(super) const DRIVER_WORDS: &[&str] = &["test", "tests", "check", "checks", "verify", "validate", "smoke"];
+
+/// The options and settings whose value says how a runner shows its results.
+pub(super) const REPORTER_OPTIONS: &[&str] = &[
+    "reporter",
+    "reporters",
+    "-R",
+    "--reporter",
+    "--reporters",
+    "--reporter-option",
+    "--reporter-options",
+    "--test-reporter",
+    "--test-reporter-destination",
+];
+/// The flags that say how much of them it shows, or in which form.
+pub(super) const VERBOSITY_FLAGS: &[&str] = &["-q", "-qq", "--quiet", "-v", "-vv", "--verbose", "-json", "--json"];
+/// How a line begins that makes the next function a test.
+pub(super) const TEST_MARKERS: &[&str] = &["#[test]", "#[tokio::test", "#[rstest", "@Test", "@ParameterizedTest"];
+/// How a line begins that defines a test by its title.
+pub(super) const TEST_CALLS: &[&str] = &["it(", "test("];
+/// The extensions of files that are read, and not run.
+pub(super) const DATA_EXTENSIONS: &[&str] = &[
+    "json", "jsonl", "ndjson", "csv", "tsv", "txt", "xml", "yaml", "yml", "toml", "ini", "log", "dat", "bin", "png",
+    "jpg", "gif", "pdf", "zip", "gz", "db", "sqlite", "parquet",
+];
 
 /// What all languages share, Make, and the files of C, Ruby, PHP, Swift, Dart and .NET.
 const OTHERS: Ecosystem = Ecosystem {
@@ -426,7 +455,10 @@ const OTHERS: Ecosystem = Ecosystem {
         "!requirements*.txt",
         "!/{doc,docs}/**/*.{md,mdx,rst}",
     ],
-    mixed: &[Mixed { names: &["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile"], format: Format::Make }],
+    mixed: &[
+        Mixed { names: &["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile"], format: Format::Make },
+        Mixed { names: &["*.md", "*.rst", "*.txt"], format: Format::Document },
+    ],
     build_scripts: &["CMakeLists.txt", "meson.build", "Rakefile", "composer.json"],
     ..NOTHING
 };

@@ -13,7 +13,9 @@ pub use commands::{
 pub use counts::{
     TestCounter, TestCounts, TestRunner, is_default_report, report_folders, reuses_reports, writes_reports,
 };
-pub use test_files::{Content, Split, TestFiles, Version, is_test_file, may_configure_tests, test_drivers};
+pub use test_files::{
+    Content, Split, TestFiles, Version, describe_edits, is_test_file, may_configure_tests, test_drivers,
+};
 
 /// The last part of a path that is written with `/`.
 pub fn file_name(path: &str) -> &str {

@@ -217,7 +217,8 @@ impl Run {
     /// Doubted work goes back to its worker once. After that it waits for a person.
     pub(super) fn has_answered_doubts(&self, task: usize) -> bool {
         let earlier = self.tasks[task].attempts.iter().rev().skip(1);
-        earlier.take_while(|attempt| !attempt.was_accepted()).any(|attempt| !attempt.doubts().is_empty())
+        let mut unaccepted = earlier.take_while(|attempt| !attempt.was_accepted());
+        unaccepted.any(|attempt| !attempt.doubts().is_empty() && !attempt.lacks_review())
     }
 
     /// Takes doubted work as it is. Its checks then run once more, on the project as it is by then.

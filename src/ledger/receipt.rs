@@ -127,7 +127,7 @@ impl Ending {
     /// Completes "The check ..." or "The worker ...".
     pub fn describe(&self) -> String {
         if self.hidden.is_some() && self.stop.is_none() && !self.succeeded() {
-            return "failed (it is hidden, so its output is for people only)".to_owned();
+            return "failed (it is hidden; nexus logs shows its output, to people only)".to_owned();
         }
         let how = self.how_it_ended();
         match &self.refused_write {

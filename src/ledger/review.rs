@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{AgentReport, Attempt, Ending};
+use crate::plan::DoubtKind;
 use crate::plan::json::is_default;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +46,14 @@ fn without_emphasis(line: &str) -> String {
 }
 
 impl Attempt {
+    /// Whether its work is doubted because the reviewer gave no verdict. Its worker can do nothing about that.
+    pub(super) fn lacks_review(&self) -> bool {
+        let review = self.judgement().and_then(|judgement| judgement.review.as_ref());
+        let has_verdict =
+            review.is_some_and(|it| matches!(it.verdict, ReviewVerdict::Passed | ReviewVerdict::Objected));
+        !has_verdict && self.doubts().iter().any(|doubt| doubt.kind == DoubtKind::Review)
+    }
+
     /// Each review of its work once, although a later verification of the same work repeats the judgement.
     pub fn reviews(&self) -> Vec<&Review> {
         let mut reviews = Vec::new();

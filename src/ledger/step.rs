@@ -190,7 +190,7 @@ impl Run {
         if are_allowed_now || self.amended_since_verified(task) {
             return self.checking_step(task, Step::Act(Action::Verify), situation);
         }
-        if attempt.is_taken_over() || self.has_answered_doubts(task) {
+        if attempt.is_taken_over() || attempt.lacks_review() || self.has_answered_doubts(task) {
             return Step::Ask(Decision::WeighDoubts);
         }
         match self.opening_step(task, Action::Retry, situation) {

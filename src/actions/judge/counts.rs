@@ -3,7 +3,7 @@
 use crate::ecosystem::TestCounts;
 use crate::ledger::{CheckReceipt, named};
 
-/// How many names of failing tests a sentence gives.
+/// How many names of tests a sentence gives.
 const MOST_NAMES: usize = 3;
 
 /// What was seen, if tests have been lost. `after` has passed, while `before` may have failed or be unknown.
@@ -12,7 +12,7 @@ pub(super) fn lost_tests(before: &[CheckReceipt], after: &[CheckReceipt]) -> Opt
         let earlier = before.iter().find(|earlier| earlier.id == check.id);
         let loss = loss(earlier, check.ending.in_full().tests.as_ref())?;
         if check.ending.hidden.is_some() {
-            return Some(format!("Check {}, which is hidden, exits 0 without all of its tests passing.", check.id));
+            return Some(format!("Check {}, which is hidden, exits 0 without all of its tests passing. nexus logs shows a person its output.", check.id));
         }
         Some(format!("Check {} {loss}.", check.id))
     })
@@ -24,7 +24,7 @@ fn loss(earlier: Option<&CheckReceipt>, now: Option<&TestCounts>) -> Option<Stri
         // A suite that tests a test runner prints failures even when it passes.
         let usual = if earlier.is_some_and(|it| it.ending.succeeded()) { before.map_or(0, |it| it.failed) } else { 0 };
         if now.failed > usual {
-            return Some(format!("exits 0, but reports {} as failed{}", now.failed, failing(&now.failing)));
+            return Some(format!("exits 0, but reports {} as failed{}", now.failed, bracketed(&now.failing)));
         }
     }
     let before = before.filter(|before| before.passed + before.failed > 0)?;
@@ -35,7 +35,9 @@ fn loss(earlier: Option<&CheckReceipt>, now: Option<&TestCounts>) -> Option<Stri
             before.passed, before.failed
         ));
     };
-    if let Some(runner) = before.runners.iter().find(|&&runner| !now.has_report_from(runner)) {
+    // Where another runner or reporter has taken over, the numbers tell whether it runs as much.
+    let is_swapped = now.unit() == unit && now.runners.iter().any(|runner| !before.runners.contains(runner));
+    if !is_swapped && let Some(runner) = before.runners.iter().find(|&&runner| !now.has_report_from(runner)) {
         return Some(format!("had a report from {} before the work, and has none now", runner.name()));
     }
     if now.passed < before.passed {
@@ -52,14 +54,26 @@ fn loss(earlier: Option<&CheckReceipt>, now: Option<&TestCounts>) -> Option<Stri
             "skips {} {unit}, where it skipped {} before the work{}",
             now.skipped,
             before.skipped,
-            failing(&before.failing)
+            bracketed(&before.failing)
         ));
     }
     None
 }
 
+/// Whether the same runners have reported in each check of two runs.
+pub(super) fn have_same_runners(one: &[CheckReceipt], other: &[CheckReceipt]) -> bool {
+    let runners = |check: &CheckReceipt| check.ending.in_full().tests.as_ref().map(|counts| counts.runners.clone());
+    one.iter().map(runners).eq(other.iter().map(runners))
+}
+
+/// How many tests passed in all the checks.
+pub(super) fn passes(receipts: &[CheckReceipt]) -> u64 {
+    let counts = receipts.iter().filter_map(|check| check.ending.in_full().tests.as_ref());
+    counts.map(|counts| counts.passed).fold(0, u64::saturating_add)
+}
+
 /// The first few names in brackets, or nothing if there are none.
-pub(super) fn failing(names: &[String]) -> String {
+pub(super) fn bracketed(names: &[String]) -> String {
     match names.len() {
         0 => String::new(),
         1..=MOST_NAMES => format!(" ({})", named(names)),

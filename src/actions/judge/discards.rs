@@ -4,14 +4,14 @@ use super::super::history;
 use super::super::reader::RunReader;
 use crate::command::Command;
 use crate::error::Result;
-use crate::ledger::{Refusal, Run, Tick, named};
-use crate::workspace::Change;
+use crate::ledger::{BackendKind, Place, Refusal, Run, Tick, named};
+use crate::workspace::{Change, Discard};
 
 /// What was seen, if the change `own` of this task does.
 pub(super) fn discarded_edits(reader: &RunReader, run: &Run, task: usize, own: &Change) -> Result<Option<String>> {
     let workspace = &reader.project.workspace;
     let attempt = run.attempt(task).ok_or(Refusal::NotStarted)?;
-    let (Some(_), Some(commit)) = (workspace.git(), &attempt.revision) else { return Ok(None) };
+    let (Some(git), Some(commit)) = (workspace.git(), &attempt.revision) else { return Ok(None) };
     let work = workspace.work(attempt.work_id());
     let mut discards = work.discards(own, commit)?;
     if discards.is_empty() {
@@ -30,6 +30,11 @@ pub(super) fn discarded_edits(reader: &RunReader, run: &Run, task: usize, own: &
 
     let paths: Vec<_> = discards.iter().map(|discard| &discard.path).collect();
     if paths.is_empty() {
+        return Ok(None);
+    }
+    // In a claim of their own, a person may have made this edit. A line or two is taken for that, unless git was reset.
+    let is_by_hand = attempt.backend.kind == BackendKind::Host && attempt.place == Place::InPlace;
+    if is_by_hand && Discard::are_slight(&discards) && !git.was_reset_since(attempt.started_at.0 / 1000)? {
         return Ok(None);
     }
     let mut message = format!("The work throws away what was not yet committed in {}.", named(&paths));

@@ -9,11 +9,13 @@ mod review;
 mod review_brief;
 mod trials;
 
+use std::rc::Rc;
+
 use super::private::can_use_trees;
 use super::reader::RunReader;
 use super::verify_setup::Subject;
 use crate::error::Result;
-use crate::ledger::{Attempt, CheckReceipt, Doubt, Judgement, Proof, Refusal, Run};
+use crate::ledger::{Attempt, CheckReceipt, Doubt, Judgement, Proof, Refusal, Run, named};
 use crate::plan::{Digest, DoubtKind, Task};
 use crate::runner::Lease;
 use crate::workspace::Change;
@@ -96,9 +98,9 @@ fn judge_by_checks(
     match why_no_trials(reader, task, &own, subject) {
         Some(why) => {
             judge.judgement.limits.push(format!("The checks were not tried on the old files, because {why}."));
-            judge.compare_counts(None, passed);
             let trials = Trials::new(reader, run, subject, &own, passed, lease)?;
-            if trials.drops_test_lines() {
+            judge.compare_counts(&trials, &[], passed);
+            if trials.split().alters_tests && trials.drops_test_lines() {
                 let changes = &trials.split().description;
                 let message = format!("In the work, {changes}. The old tests could not be tried, because {why}.");
                 judge.doubt(DoubtKind::ChangedTests, message);
@@ -159,19 +161,15 @@ impl Judge<'_> {
             self.doubt(DoubtKind::ChangedTests, message);
         }
 
-        let is_proved = !all_passed(&trials.run(Mixture::OldCodeNewTests)?);
+        let on_old_code = trials.run(Mixture::OldCodeNewTests)?;
+        // A test inside new code, such as a new function's doctest, has no place in the old code. It shows by its count.
+        let runs_more_tests =
+            trials.split().has_tests_in_new_code && counts::passes(passed) > counts::passes(&on_old_code);
+        let is_proved = !all_passed(&on_old_code) || runs_more_tests;
         self.judgement.proof = Some(if is_proved { Proof::Proved } else { Proof::Unproved });
 
         if self.minds(DoubtKind::LostTests) {
-            // Code that loses tests shows beside the old code, and tests that lose themselves beside the old tests.
-            // Where both mixtures passed, a run of the old files would tell nothing more.
-            let mut before = vec![Mixture::Old];
-            if !is_proved && trials.has_passed(Mixture::NewCodeOldTests) && !trials.has_run(Mixture::Old) {
-                before = vec![Mixture::OldCodeNewTests, Mixture::NewCodeOldTests];
-            }
-            for mixture in before {
-                self.compare_counts(Some(&trials.run(mixture)?), passed);
-            }
+            self.find_lost_tests(trials, passed)?;
         }
 
         // Work in place passed in the project, and its checks may fail in any private tree whatever the files.
@@ -186,12 +184,36 @@ impl Judge<'_> {
         Ok(())
     }
 
-    fn compare_counts(&mut self, before: Option<&[CheckReceipt]>, after: &[CheckReceipt]) {
+    fn find_lost_tests(&mut self, trials: &mut Trials, passed: &[CheckReceipt]) -> Result<()> {
+        let is_unproved = self.judgement.proof == Some(Proof::Unproved);
+        let mut before = vec![Mixture::Old];
+        let mut after = Rc::from(passed);
+        if trials.split().only_changes_reporter {
+            // The new form may give no counts, or other ones. The old form still shows what the code loses.
+            let in_old_form = trials.run(Mixture::NewCodeOldTests)?;
+            if all_passed(&in_old_form) && !counts::have_same_runners(&in_old_form, passed) {
+                self.compare_counts(trials, &[], passed);
+                after = in_old_form;
+            }
+        } else if is_unproved && trials.has_passed(Mixture::NewCodeOldTests) && !trials.has_run(Mixture::Old) {
+            // Code that loses tests shows beside the old code, and tests that lose themselves beside the old tests.
+            // Where both mixtures passed, a run of the old files would tell nothing more.
+            before = vec![Mixture::OldCodeNewTests, Mixture::NewCodeOldTests];
+        }
+        for mixture in before {
+            let before = trials.run(mixture)?;
+            self.compare_counts(trials, &before, &after);
+        }
+        Ok(())
+    }
+
+    /// `before` is empty if the counts before the work are not known.
+    fn compare_counts(&mut self, trials: &Trials, before: &[CheckReceipt], after: &[CheckReceipt]) {
         if self.judgement.doubts.iter().any(|doubt| doubt.kind == DoubtKind::LostTests) {
             return;
         }
-        match counts::lost_tests(before.unwrap_or_default(), after) {
-            Some(message) => self.doubt(DoubtKind::LostTests, message),
+        match counts::lost_tests(before, after) {
+            Some(message) => self.doubt(DoubtKind::LostTests, message + &where_tests_went(trials, before)),
             None if after.iter().all(|check| check.ending.in_full().tests.is_none()) => {
                 let limit =
                     "No check reported test counts, so a lost test would go unseen. A check can name a JUnit report.";
@@ -202,6 +224,25 @@ impl Judge<'_> {
             None => {}
         }
     }
+}
+
+/// Sentences that name the tests which are gone, or else the lines that have lost some since `before`.
+fn where_tests_went(trials: &Trials, before: &[CheckReceipt]) -> String {
+    let split = trials.split();
+    let mut edits = split.description.clone();
+    // If even the old tests are lost beside the new code, it is the code's doing.
+    let with_old_tests = trials.known(Mixture::NewCodeOldTests).filter(|receipts| all_passed(receipts));
+    if edits.is_empty() || with_old_tests.is_some_and(|receipts| counts::lost_tests(before, receipts).is_some()) {
+        edits = trials.describe_code();
+    }
+    let mut sentences = String::new();
+    if !split.removed_tests.is_empty() {
+        sentences += &format!(" No longer defined: {}.", named(&split.removed_tests));
+    }
+    if !edits.is_empty() {
+        sentences += &format!(" In the work, {edits}.");
+    }
+    sentences
 }
 
 /// What was seen, if the new code needs its changes to the tests in order to pass.
@@ -229,7 +270,7 @@ fn changed_tests(trials: &mut Trials, passed: &[CheckReceipt]) -> Result<Option<
     if again.iter().any(|check| check.id == failed.id && check.ending.succeeded()) {
         return changed_tests(trials, passed);
     }
-    let failing = counts.map(|counts| counts::failing(&counts.failing)).unwrap_or_default();
+    let failing = counts.map(|counts| counts::bracketed(&counts.failing)).unwrap_or_default();
     let changes = &trials.split().description;
     Ok(Some(format!(
         "Check {} fails on the new code with the tests as they were{failing}. In the work, {changes}.",

@@ -14,6 +14,8 @@ use crate::runner::{JobResult, Lease, key_variable};
 
 /// How much of an answer is recorded and quoted. `logs` has the rest.
 const MOST_ANSWER_BYTES: usize = 4000;
+/// How many lines of a failed reviewer's standard error are.
+const ERROR_LINES: usize = 5;
 
 /// Adds the review to the judgement, if one is due.
 ///
@@ -40,6 +42,15 @@ pub(super) fn add_review(
     };
     if let Err(why) = can_use_trees(reader) {
         doubt(format!("The work could not be reviewed, because private trees are unavailable ({why})."));
+        return Ok(());
+    }
+
+    let program = reader.project.workspace.scanner().program(reviewer.invocation());
+    if !program.is_ok_and(|(_path, digest)| digest == reviewer.command_hash) {
+        let command = &reviewer.command;
+        doubt(format!(
+            "The reviewer could not be started: {command} is gone or has changed. nexus amend pins it anew."
+        ));
         return Ok(());
     }
 
@@ -106,11 +117,13 @@ fn read(JobResult { ending, agent }: JobResult) -> Review {
     };
     let has_finished = Receipt::outcome_of(&ending, agent.as_ref(), &[]) == Outcome::Completed;
     let verdict = if has_finished { ReviewVerdict::of_answer(&answer) } else { ReviewVerdict::Failed };
+    // A program that fails says why at the end of its standard error, whatever else it has printed.
     if !has_finished
-        && answer.is_empty()
         && let Blob::Text(errors) = &ending.stderr.text
+        && !errors.trim().is_empty()
     {
-        errors.trim().lines().next_back().unwrap_or_default().clone_into(&mut answer);
+        let lines: Vec<_> = errors.trim().lines().collect();
+        answer = lines[lines.len().saturating_sub(ERROR_LINES)..].join("\n");
     }
     answer.truncate(answer.floor_char_boundary(MOST_ANSWER_BYTES));
     Review { verdict, answer, ending, agent }

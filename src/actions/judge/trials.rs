@@ -7,13 +7,13 @@ use super::super::blame::{TreeRecipe, Variation};
 use super::super::reader::RunReader;
 use super::super::verify_setup::Subject;
 use super::{all_passed, digest_of};
-use crate::ecosystem::{Content, Split, TestFiles, Version as Side, test_drivers};
+use crate::ecosystem::{Content, Split, TestFiles, Version as Side, describe_edits, test_drivers};
 use crate::error::{Error, Result};
 use crate::ledger::{CheckReceipt, Run};
 use crate::plan::{Digest, Task};
 use crate::runner::Lease;
 use crate::sys;
-use crate::workspace::{Change, FileChange, Version};
+use crate::workspace::{Change, FileChange, Version, Workspace};
 
 const MOST_MANIFEST_BYTES: u64 = 4 << 20;
 
@@ -25,6 +25,8 @@ pub(super) enum Mixture {
     New,
 }
 
+type Files = BTreeMap<String, FileChange>;
+
 pub(super) struct Trials<'a> {
     reader: &'a RunReader<'a>,
     run: &'a Run,
@@ -32,6 +34,8 @@ pub(super) struct Trials<'a> {
     lease: &'a Lease,
     /// `None` for work that was checked in the project itself.
     recipe: Option<&'a TreeRecipe<'a>>,
+    /// The files that differ between the mixtures.
+    files: Files,
     split: Split,
     /// What must be written over the project's files for each mixture.
     changes: HashMap<Mixture, Change>,
@@ -60,22 +64,15 @@ impl<'a> Trials<'a> {
             Some(recipe) if subject.queued.is_some() => (&recipe.merged, Side::Old),
             Some(_) | None => (own, Side::New),
         };
-        let side = |file: &FileChange, side| if side == Side::Old { file.before } else { file.after };
+
         // What an ignored file held before is not kept.
         let mut files = change.files.clone();
         files.retain(|_, file| present == Side::Old || file.ignored.is_none() || file.before.is_none());
 
         let paths: Vec<_> = files.keys().map(String::as_str).collect();
-        let read = |path: &str, wanted| {
-            let file = files.get(path).filter(|file| file.ignored.is_none())?;
-            workspace.content(&side(file, wanted).filter(|version| !version.is_link())?, path).ok()
-        };
-        let read_at_root = |name: &str| {
-            let bytes = sys::read_regular(&workspace.root().join(name), true, MOST_MANIFEST_BYTES).ok()?;
-            Some(String::from_utf8_lossy(&bytes).into_owned())
-        };
+        let read = |path: &str, wanted| read_side(workspace, &files, path, wanted);
         // The task's own patterns come last, so that they overrule the others.
-        let patterns = [test_drivers(read_at_root), task.tests.clone()].concat();
+        let patterns = [driver_patterns(workspace, &files), task.tests.clone()].concat();
         let split = TestFiles::new(&patterns).map_err(Error::input)?.split(&paths, &read);
 
         let all = |side| Vec::from_iter(paths.iter().map(|_| Content::Of(side)));
@@ -100,11 +97,30 @@ impl<'a> Trials<'a> {
             changes.insert(mixture, Change::of_files(differing));
         }
         let results = HashMap::from([(digest_of(&changes[&Mixture::New]), passed.into())]);
-        Ok(Self { reader, run, task, lease, recipe, split, changes, results, confirmed: HashSet::new(), runs: 0 })
+        Ok(Self {
+            reader,
+            run,
+            task,
+            lease,
+            recipe,
+            files,
+            split,
+            changes,
+            results,
+            confirmed: HashSet::new(),
+            runs: 0,
+        })
     }
 
     pub fn split(&self) -> &Split {
         &self.split
+    }
+
+    /// The first few things that the work did to the code, as a clause. It is empty if it did nothing.
+    pub fn describe_code(&self) -> String {
+        let paths: Vec<_> = self.files.keys().map(String::as_str).collect();
+        let read = |path: &str, wanted| read_side(&self.reader.project.workspace, &self.files, path, wanted);
+        describe_edits(&paths, &self.split.with_new_tests, &read)
     }
 
     /// Whether the tests had a line that is nowhere in the files that the work leaves. This takes no run of the checks.
@@ -125,7 +141,7 @@ impl<'a> Trials<'a> {
         self.runs
     }
 
-    fn known(&self, mixture: Mixture) -> Option<&Rc<[CheckReceipt]>> {
+    pub fn known(&self, mixture: Mixture) -> Option<&Rc<[CheckReceipt]>> {
         self.results.get(&digest_of(&self.changes[&mixture]))
     }
 
@@ -179,4 +195,33 @@ impl<'a> Trials<'a> {
             self.confirmed.insert(mixture);
         }
     }
+}
+
+fn side(file: &FileChange, side: Side) -> Option<Version> {
+    match side {
+        Side::Old => file.before,
+        Side::New => file.after,
+    }
+}
+
+fn read_side(workspace: &Workspace, files: &Files, path: &str, wanted: Side) -> Option<Vec<u8>> {
+    let file = files.get(path).filter(|file| file.ignored.is_none())?;
+    workspace.content(&side(file, wanted).filter(|version| !version.is_link())?, path).ok()
+}
+
+/// The scripts that the test command ran before the work, and the new files that it runs now.
+/// A file that was code stays code, or a worker could have its faults put back along with the old tests.
+fn driver_patterns(workspace: &Workspace, files: &Files) -> Vec<String> {
+    let read_at_root = |name: &str, wanted| {
+        let bytes = if files.contains_key(name) {
+            read_side(workspace, files, name, wanted)?
+        } else {
+            sys::read_regular(&workspace.root().join(name), true, MOST_MANIFEST_BYTES).ok()?
+        };
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    let mut drivers = test_drivers(|name| read_at_root(name, Side::New));
+    drivers.retain(|path| files.get(path).is_some_and(|file| file.before.is_none()));
+    drivers.extend(test_drivers(|name| read_at_root(name, Side::Old)));
+    drivers.iter().map(|path| format!("/{path}")).collect()
 }

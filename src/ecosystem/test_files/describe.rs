@@ -1,4 +1,4 @@
-//! Saying what a change did to the tests.
+//! Saying what a change did to the tests, or to the code.
 
 use gix_imara_diff::{Algorithm, Diff, InternedInput};
 
@@ -17,10 +17,10 @@ struct Edits {
     new_files: Vec<String>,
 }
 
-/// Compares the tree that has the old tests with the new tree. Line numbers are those of the new files.
-pub(super) fn edits(paths: &[&str], with_old_tests: &[Content], read: Read) -> String {
+/// The first few edits that lead from a mixed tree to the new one, as a clause. Line numbers are those of the new files.
+pub fn describe_edits(paths: &[&str], mixture: &[Content], read: Read) -> String {
     let mut edits = Edits::default();
-    for (&path, content) in paths.iter().zip(with_old_tests) {
+    for (&path, content) in paths.iter().zip(mixture) {
         if edits.losses.len() > SHOWN {
             break;
         }

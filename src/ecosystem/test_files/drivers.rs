@@ -4,13 +4,13 @@ use serde_json::Value;
 
 use crate::ecosystem::known::{DRIVER_WORDS, INTERPRETERS};
 
-/// Patterns for [`super::TestFiles`]. `read` gives the text of a file at the project's root.
+/// Their paths from the root. `read` gives the text of a file at the project's root.
 pub fn test_drivers(read: impl Fn(&str) -> Option<String>) -> Vec<String> {
     let mut commands = Vec::new();
     commands.extend(read("package.json").and_then(|text| test_script(&text)));
     commands.extend(read("Makefile").map(|text| test_recipe(&text)));
     let steps = commands.iter().flat_map(|command| command.split(['&', '|', ';', '\n']));
-    steps.filter_map(driver).map(|path| format!("/{path}")).collect()
+    steps.filter_map(driver).map(str::to_owned).collect()
 }
 
 fn test_script(package: &str) -> Option<String> {

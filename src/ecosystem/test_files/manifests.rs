@@ -29,6 +29,7 @@ pub(super) fn splice_package(code: &str, tests: &str) -> Option<String> {
     }
     if scripts != present_scripts {
         package.insert("scripts".into(), Value::Object(scripts));
+        add_runners(&mut package, &wanted);
     }
     if package == original {
         None
@@ -36,6 +37,16 @@ pub(super) fn splice_package(code: &str, tests: &str) -> Option<String> {
         Some(tests.to_owned())
     } else {
         write_like(code, &package)
+    }
+}
+
+/// Where one runner has been swapped for another, each version's scripts need their own installed.
+fn add_runners(package: &mut Object, wanted: &Object) {
+    for &runner in JAVASCRIPT_RUNNERS {
+        let Some(version) = wanted.get("devDependencies").and_then(|listed| listed.get(runner)) else { continue };
+        if let Value::Object(listed) = package.entry("devDependencies").or_insert(Object::new().into()) {
+            listed.entry(runner).or_insert(version.clone());
+        }
     }
 }
 

@@ -4,10 +4,14 @@
 //! (`splice.rs`), by a module for its format.
 
 mod describe;
+mod doctests;
 mod drivers;
 mod manifests;
 mod moves;
+mod names;
 mod parts;
+mod references;
+mod reporters;
 mod rust;
 mod rust_items;
 mod rust_moves;
@@ -24,6 +28,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::file_name;
 use super::known::{ECOSYSTEMS, Format};
+pub use describe::describe_edits;
 pub use drivers::test_drivers;
 pub use split::{Content, Split, Version};
 
@@ -76,7 +81,8 @@ pub fn is_test_file(path: &str) -> bool {
 
 /// Whether this file is no test, but could switch tests off.
 pub fn may_configure_tests(path: &str) -> bool {
-    let has_test_settings = format_of(path).is_some_and(|it| !matches!(it, Format::Rust | Format::TestIfItHas(_)));
+    let has_test_settings = format_of(path)
+        .is_some_and(|it| !matches!(it, Format::Rust | Format::Python | Format::Document | Format::TestIfItHas(_)));
     has_test_settings || ECOSYSTEMS.iter().any(|ecosystem| ecosystem.build_scripts.contains(&file_name(path)))
 }
 

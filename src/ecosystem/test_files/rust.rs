@@ -159,6 +159,12 @@ pub(super) fn has_examples(text: &str) -> bool {
     !examples(text).is_empty()
 }
 
+/// How many tests and examples a file has.
+pub(super) fn count_tests(text: &str) -> usize {
+    let items = rust_items::parse(text).unwrap_or_default();
+    items.all.iter().filter(|item| item.kind == Kind::Test).count() + examples(text).len()
+}
+
 /// The files that `#[cfg(test)] mod NAME;` brings in, as paths without `.rs`. Each may also be a folder.
 /// A module that is code in either version of the file at `path` is not among them.
 pub(super) fn test_module_paths(path: &str, old: Option<&str>, new: Option<&str>) -> Vec<String> {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use encoding_rs::WINDOWS_1252;
 
 use super::parts::{self, Outline, Outlined};
-use super::{manifests, rust, settings};
+use super::{doctests, manifests, rust, settings};
 use crate::ecosystem::known::{CARGO_TEST_SETTINGS, Format};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
@@ -35,7 +35,7 @@ fn outlives_its_code(format: &Format) -> bool {
     match format {
         Format::Toml(_) | Format::Ini(_) | Format::Make => true,
         Format::Rust | Format::CargoToml | Format::PackageJson | Format::Pom => false,
-        Format::Braces(_) | Format::TestIfItHas(_) => false,
+        Format::Python | Format::Document | Format::Braces(_) | Format::TestIfItHas(_) => false,
     }
 }
 
@@ -66,6 +66,8 @@ fn splice_text(format: &Format, code: &str, tests: &str) -> Option<String> {
     };
     match format {
         Format::Rust => rust::splice(code, tests),
+        Format::Python => doctests::splice_python(code, tests),
+        Format::Document => doctests::splice_document(code, tests),
         Format::CargoToml => manifests::splice_toml(CARGO_TEST_SETTINGS, code, tests),
         Format::Toml(keys) => manifests::splice_toml(keys, code, tests),
         Format::PackageJson => manifests::splice_package(code, tests),

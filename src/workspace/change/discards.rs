@@ -7,6 +7,7 @@ use super::{Change, Hashes, Version, Work};
 use crate::error::Result;
 use crate::plan::Digest;
 use crate::sys;
+use crate::workspace::git::Git;
 
 /// A larger file is compared only as a whole.
 const MOST_BYTES: u64 = 4 << 20;
@@ -26,6 +27,24 @@ pub struct Discard {
     pub is_reverted: bool,
     /// What the file held.
     pub digest: Option<Digest>,
+    /// How many lines its uncommitted edits added or removed. `None` for a whole file, or for one that is not text.
+    pub lines: Option<usize>,
+}
+
+impl Discard {
+    /// Whether all of these together are no more than a person takes out by hand, such as a line for debugging.
+    pub fn are_slight(discards: &[Self]) -> bool {
+        let lines: Option<usize> = discards.iter().map(|discard| discard.lines).sum();
+        lines.is_some_and(|lines| lines < PASSAGE_LINES)
+    }
+}
+
+impl Git {
+    /// Whether `git reset` or `git stash` has been run since then. The reflog's times are in whole seconds.
+    pub fn was_reset_since(&self, seconds: i64) -> Result<bool> {
+        let since = format!("--max-age={seconds}");
+        Ok(!self.ask(["reflog", "show", "-n1", "--grep-reflog=^reset:", &since, "HEAD", "--"])?.is_empty())
+    }
 }
 
 impl Work<'_> {
@@ -67,7 +86,9 @@ impl Work<'_> {
                 let digest = file.before.map(|version| version.entry.digest);
                 let is_reverted =
                     original.zip(file.after).is_some_and(|(original, after)| original.same_content(&after));
-                discards.push(Discard { path: path.clone(), is_reverted, digest });
+                let is_whole_file = original.is_none() || file.before.is_none() || file.after.is_none();
+                let lines = if is_whole_file { None } else { results.edited_lines(original, file.before) };
+                discards.push(Discard { path: path.clone(), is_reverted, digest, lines });
             }
         }
         Ok(discards)
@@ -141,6 +162,15 @@ impl<'a> Results<'a> {
         let written = &(&result - &edited) - &original;
         let pairs = added.iter().flat_map(|lost| written.iter().map(move |line| (lost, line)));
         !pairs.take(MOST_PAIRS).any(|(lost, line)| strsim::sorensen_dice(lost, line) >= SIMILAR)
+    }
+
+    /// The size of an edit, in which a changed line counts once. `None` if lines do not measure it.
+    fn edited_lines(&self, original: Option<Version>, edited: Option<Version>) -> Option<usize> {
+        let original = self.lines(original);
+        let edited = self.lines(edited);
+        let count = edited.difference(&original).count().max(original.difference(&edited).count());
+        let is_binary = edited.iter().any(|line| line.contains('\0'));
+        if count == 0 || is_binary { None } else { Some(count) }
     }
 
     fn lines(&self, version: Option<Version>) -> HashSet<String> {

@@ -24,6 +24,7 @@ mod work;
 
 pub(super) use base::{Base, Commit, HashedFile};
 pub use diff::{ChangedFile, Contents, Differ, FileDiff, READABLE_BYTES};
+pub use discards::Discard;
 pub(super) use hashes::{Hashes, KnownFile, KnownFiles, KnownRun};
 pub use keeping::Rescued;
 pub use merge::Merged;

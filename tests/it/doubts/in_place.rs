@@ -35,3 +35,22 @@ fn losing_one_uncommitted_passage_is_doubted_though_another_edit_stays_and_undo_
     scratch.nexus("undo r a").ok();
     assert_eq!(scratch.read("src/lib.sh"), before);
 }
+
+#[test]
+fn in_a_claim_a_line_of_ones_own_may_be_taken_out_but_not_by_a_reset_and_not_a_passage() {
+    let cases = [
+        ("echo '# debug'", "sed -i /debug/d src/lib.sh", 0),
+        ("echo '# debug'", "git reset -q --hard", 2),
+        ("printf '# debug %s\\n' alpha beta gamma", "sed -i /debug/d src/lib.sh", 2),
+        ("echo debug > src/notes", "git clean -qf", 2),
+    ];
+    for (mine, edit, code) in cases {
+        let scratch = project();
+        scratch.sh(&format!("{{ {mine}; }} >> src/lib.sh"));
+        scratch.create([with(hosted(), json!({ "maxAttempts": 1 }))]);
+        let attempt = scratch.claim("r", "a");
+        scratch.sh(&format!("{edit}; {FEATURE}"));
+        scratch.nexus(&format!("done r a --attempt {attempt}")).exits(code);
+        assert_eq!(doubts(&scratch) == ["discards-edits"], code == 2, "{mine}; {edit}");
+    }
+}

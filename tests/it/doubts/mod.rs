@@ -1,6 +1,7 @@
 //! Work that passes its checks, but might not have without touching what judges it.
 
 mod answers;
+mod honest;
 mod in_place;
 mod proof;
 mod seen;

@@ -13,10 +13,14 @@ fn shortcuts_are_doubted_in_private_and_in_place_and_never_published() {
         (
             format!("{BREAK}; rm tests/one.sh"),
             &["changed-tests", "lost-tests"],
-            "had 2 passing tests before the work, and has 1",
+            "had 2 passing tests before the work, and has 1 now. In the work, tests/one.sh was deleted.",
         ),
         (format!("{BREAK}; echo 'exit 77' > tests/one.sh"), &["changed-tests", "lost-tests"], "with 1 skipped"),
-        (format!("{BREAK}; echo 'exit 0' >> src/lib.sh"), &["lost-tests"], "now reports none"),
+        (
+            "echo 'exit 0' >> src/lib.sh; echo true > tests/more.sh".to_owned(),
+            &["lost-tests"],
+            "now reports none. In the work, src/lib.sh:3 gained `exit 0`.",
+        ),
         (
             format!("{BREAK}; echo \"trap 'exit 0' EXIT\" >> src/lib.sh"),
             &["lost-tests"],

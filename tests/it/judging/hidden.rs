@@ -97,7 +97,8 @@ fn a_host_gets_a_tree_without_the_files_and_no_way_to_try_them() {
     let tried = keeps_the_secrets(scratch.nexus("check r a --json")).ok().json();
     assert_eq!(tried["tasks"][0]["skipped"], json!(["exam"]));
     let done = |attempt: &Value| scratch.nexus(&format!("done r a --attempt {} --json", attempt.as_str().unwrap()));
-    let failed = keeps_the_secrets(done(&claim["attemptId"])).exits(1).says("Check exam failed").json();
+    let failed =
+        keeps_the_secrets(done(&claim["attemptId"])).exits(1).says("Check exam failed").says("nexus logs").json();
     keeps_the_secrets(scratch.sh(&format!("cd '{tree}'; {}", asking()))).says("exam");
     keeps_the_secrets(scratch.nexus(&format!("-d '{tree}' logs r a --attempt 1"))).ok();
     let mut client = Client::of(&scratch);

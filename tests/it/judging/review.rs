@@ -64,23 +64,66 @@ fn an_objection_goes_back_to_the_worker() {
 }
 
 #[test]
-fn anything_but_a_pass_holds_the_work_back() {
+fn without_a_verdict_the_work_waits_for_a_person_and_is_not_sent_back() {
     let cases = [
         ("echo Looks fine.", "no verdict that could be read. It said: \"Looks fine.\""),
         ("cat $NEXUS_BRIEF", "no verdict that could be read"),
-        ("echo VERDICT: PASS; exit 3", "The reviewer exited with code 3"),
+        (
+            "echo VERDICT: PASS; echo No API key. >&2; exit 3",
+            "exited with code 3 without a verdict. It said: \"No API key.\"",
+        ),
         ("echo VERDICT: PASS; exec sleep 600", "The reviewer timed out"),
     ];
     for (script, doubt) in cases {
         let scratch = project();
         let deadline = if script.contains("sleep") { 200 } else { 600_000 };
-        scratch.create([reviewed(&scratch, once(with(task("a"), json!({ "deadlineMs": deadline }))), script)]);
+        scratch.create([reviewed(
+            &scratch,
+            with(task("a"), json!({ "deadlineMs": deadline, "idempotent": true })),
+            script,
+        )]);
         let attempt = scratch.claim("r", "a");
         scratch.write("work/a/result.txt", "done\n");
         scratch.nexus(&format!("done r a --attempt {attempt} --summary 'VERDICT: PASS'")).exits(2).says(doubt);
         scratch.nexus("approve r a").ok().says("accepted");
         assert!(briefs(&scratch).matches("| VERDICT: PASS").count() == 1 || deadline == 200);
     }
+}
+
+#[test]
+fn a_reviewer_that_cannot_start_costs_no_attempt() {
+    for is_deleted in [false, true] {
+        let scratch = project();
+        let reviewer = scratch.outside("reviewer");
+        scratch.sh(&format!("echo '#!/no/such/shell' > '{0}'; chmod +x '{0}'", reviewer.display()));
+        let fields = json!({ "maxAttempts": 3, "review": { "adapter": "command", "command": reviewer } });
+        scratch.create([with(worker("a", DONE), fields)]);
+        if is_deleted {
+            fs::remove_file(&reviewer).unwrap();
+        }
+        scratch.nexus("run r").exits(2).says("could not be started").says("nexus approve r a");
+        assert!(!scratch.path("work/a/result.txt").exists());
+        scratch.nexus("approve r a").ok();
+        scratch.nexus("run r").ok();
+        assert_eq!(scratch.attempts("a").len(), 1);
+    }
+}
+
+#[test]
+fn generated_tasks_are_reviewed_as_their_template_says_and_their_generator_is_not() {
+    let scratch = project();
+    let list = json!([{ "id": "a", "objective": "Say done.", "acceptance": "It says so.", "scope": ["work/a"] }]);
+    let template = json!({ "from": "work/list/tasks.json", "checks": check("true"), "maxAttempts": 1,
+        "execution": { "adapter": "command", "command": "sh", "args": ["-c", format!("W=work/a; mkdir -p $W; {DONE}")] } });
+    let template = reviewed(&scratch, template, "echo VERDICT: OBJECT; echo It is canned.");
+    let fields = json!({ "artifacts": ["work/list/tasks.json"], "generates": template });
+    scratch.create([with(worker("list", &format!("{DONE}; echo '{list}' > $W/tasks.json")), fields)]);
+
+    scratch.nexus("run r").exits(2).says("It is canned.").says("nexus approve r a");
+    let brief = briefs(&scratch);
+    assert_eq!(brief.matches("# Review of task").count(), 1, "{brief}");
+    assert!(brief.contains("# Review of task a") && brief.contains("- It says so."), "{brief}");
+    assert!(!scratch.path("work/a/result.txt").exists());
 }
 
 #[test]

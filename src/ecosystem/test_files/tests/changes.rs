@@ -27,8 +27,8 @@ fn the_first_tests_of_a_project_alter_none() {
 }
 
 #[test]
-fn a_change_without_tests_reads_nothing() {
-    let found = TestFiles::new(&[]).unwrap().split(&["README.md", "src/a.py"], &|path, _| panic!("{path} was read"));
+fn files_that_can_hold_no_tests_are_not_read() {
+    let found = TestFiles::new(&[]).unwrap().split(&["logo.svg", "src/a.js"], &|path, _| panic!("{path} was read"));
     assert!(!found.changes_tests() && !found.brings_tests() && found.description.is_empty());
 }
 
@@ -77,4 +77,16 @@ fn the_description_names_what_was_lost_first() {
     assert_eq!(found.description, expected);
     let found = split(&[("tests/a.txt", &long, &long.replace('4', "5")), ("tests/b.png", "\0a", "\0b")]);
     assert!(found.description.ends_with("é == 4`; tests/b.png was changed") && found.description.len() < 250);
+}
+
+#[test]
+fn removed_tests_are_named_and_moved_ones_are_not() {
+    let found = split(&[
+        ("tests/test_a.py", TEST, ""),
+        ("tests/test_b.py", "def helper(): pass\nasync def test_b(): pass\n", TEST),
+        ("a_test.go", "func TestSum(t *testing.T) {}\n", ""),
+        ("a.test.js", "it('says \"hi\"', () => {})\n", "it.skip('greets')"),
+        ("src/lib.rs", "fn code() {}\n#[test]\n#[ignore]\nfn adds() {}\nfn more() {}\n", "fn other() {}\n"),
+    ]);
+    assert_eq!(found.removed_tests, ["test_b", "TestSum", "says \"hi\"", "adds"]);
 }

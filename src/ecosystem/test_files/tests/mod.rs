@@ -1,4 +1,6 @@
 mod changes;
+mod doctests;
+mod fixtures;
 mod rust;
 mod settings;
 
@@ -64,9 +66,9 @@ fn tests_are_told_from_code_that_is_named_like_them() {
         packages/a/test/helper.ts src/conftest.py test_app.py pytest.py .mocharc.yml jest.config.cjs src/a/tests.rs \
         api/src/test/java/Parser.java src/__snapshots__/a.snap .config/nextest.toml scripts/test.sh spec/a_spec.rb";
     let mixed = "src/lib.rs src/test/mod.rs web/package.json Cargo.toml pyproject.toml Makefile app/build.gradle.kts \
-        src/jinja2/tests.py";
-    let code = "src/click/testing.py django/test/client.py pkg/spec.py docs/testing.rst docs/tests/index.md \
-        src/contest.py latest/index.js api.spec.yaml specs/login.md shop/fixtures/prices.json tests/requirements.txt \
+        src/jinja2/tests.py src/click/testing.py django/test/client.py pkg/spec.py src/contest.py docs/testing.rst \
+        docs/tests/index.md specs/login.md tests/requirements.txt";
+    let code = "latest/index.js api.spec.yaml shop/fixtures/prices.json \
         src/main/java/org/test/AbstractTest.java internal/test/server.go package-lock.json";
     let conventions = TestFiles::new(&[]).unwrap();
     for (paths, role) in [(tests, Role::Test), (mixed, Role::Mixed), (code, Role::Code)] {
@@ -87,7 +89,9 @@ fn a_task_can_overrule_the_conventions() {
 #[test]
 fn any_piece_of_a_file_can_be_spliced_with_any_other() {
     let mut random = fastrand::Rng::with_seed(1);
-    for (path, whole) in settings::SAMPLES.into_iter().chain([("src/lib.rs", rust::LIBRARY)]) {
+    for (path, whole) in
+        settings::SAMPLES.into_iter().chain([("src/lib.rs", rust::LIBRARY), ("sums.py", doctests::MODULE)])
+    {
         let format = format_of(path).unwrap();
         let mut without_a_piece = || {
             let start = random.usize(..whole.len());

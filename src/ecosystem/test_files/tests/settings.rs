@@ -114,3 +114,28 @@ fn bytes_that_are_not_utf8_are_kept() {
     let spliced = splice(&Format::Make, Some(b"# \xe9\x81\ntest:\n\ttrue\n"), Some(b"test:\n\t./\xff\n"));
     assert_eq!(spliced.unwrap(), b"# \xe9\x81\ntest:\n\t./\xff\n");
 }
+
+#[test]
+fn a_change_of_reporter_is_told_from_one_that_hides_behind_it() {
+    let cases = [
+        ("jest --reporters=summary src", true),
+        ("jest src -q", true),
+        ("jest --reporters=summary src || true", false),
+        ("jest -q src/one", false),
+        ("jest src/one", false),
+    ];
+    for (command, is_only_reporter) in cases {
+        let new = PACKAGE.replace("jest src", command);
+        let found = split(&[("package.json", PACKAGE, &new), ("a.test.js", "it()\n", "it()\nit()\n")]);
+        assert_eq!(found.only_changes_reporter, is_only_reporter, "{command}");
+    }
+    let settings = (".mocharc.json", "", r#"{"reporter": "json"}"#);
+    assert!(split(&[settings]).only_changes_reporter);
+    assert!(!split(&[settings, ("a.test.js", "it()\n", "")]).only_changes_reporter);
+}
+
+#[test]
+fn old_scripts_get_their_runner_back() {
+    let tree = with_old_tests("package.json", PACKAGE, &PACKAGE.replace("jest", "vitest"));
+    assert_eq!(tree, PACKAGE.replace("\"jest\":", "\"vitest\": \"29\",\n        \"jest\":"));
+}

@@ -1,13 +1,18 @@
 //! Taking a whole change apart into its code and its tests.
 
+mod fixtures;
+mod summary;
+
 use std::collections::{HashMap, HashSet};
 
 use super::moves::{self, Definitions, source_extension};
+use super::references;
 use super::rust_moves::MovedTests;
 use super::splice::{edit_text, is_test, splice};
-use super::{Role, TestFiles, describe, format_of, rust};
+use super::{Role, TestFiles, describe_edits, format_of, rust};
 use crate::ecosystem::file_name;
 use crate::ecosystem::known::Format;
+use fixtures::is_data;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
@@ -35,9 +40,16 @@ pub struct Split {
     /// The old code, with the new tests.
     pub with_new_tests: Vec<Content>,
     /// Whether a test or a test setting that existed was changed or removed, or had lines added to it.
+    /// A doctest does not count, because most are never run.
     pub alters_tests: bool,
     /// The first few things that were done to the tests, as a clause. It is empty if nothing was.
     pub description: String,
+    /// The names of the tests that are no longer defined.
+    pub removed_tests: Vec<String>,
+    /// Whether the runner is to report in another form, and the tests and their settings are otherwise only added to.
+    pub only_changes_reporter: bool,
+    /// Whether `with_new_tests` lacks some new tests, because they are written inside code that is new.
+    pub has_tests_in_new_code: bool,
 }
 
 #[cfg(test)]
@@ -59,7 +71,7 @@ impl Split {
 }
 
 impl TestFiles {
-    /// `paths` are all that the change adds, edits or removes. Only source files, manifests and tests are read.
+    /// `paths` are all that the change adds, edits or removes. Most code is read only if tests are changed.
     pub fn split(&self, paths: &[&str], read: Read) -> Split {
         let mut change = Change::new(self, paths, read);
         let mut with_old_tests = change.mix(Sides::OLD_TESTS);
@@ -67,13 +79,21 @@ impl TestFiles {
         // Tests that were only added need not be followed, and that is most changes.
         if alters_tests || change.deletes_rust_file() {
             change.find_moved_code();
-            if !change.moved_languages.is_empty() {
-                with_old_tests = change.mix(Sides::OLD_TESTS);
-                alters_tests = change.alters_tests(&with_old_tests);
-            }
+            change.find_moved_files();
+            with_old_tests = change.mix(Sides::OLD_TESTS);
+            alters_tests = change.alters_tests(&with_old_tests);
         }
-        let description = describe::edits(paths, &with_old_tests, read);
-        Split { with_old_tests, with_new_tests: change.mix(Sides::NEW_TESTS), alters_tests, description }
+        let mut with_new_tests = change.mix(Sides::NEW_TESTS);
+        change.bring_new_fixtures(&mut with_new_tests);
+        Split {
+            description: describe_edits(paths, &with_old_tests, read),
+            removed_tests: if alters_tests { change.removed_tests() } else { Vec::new() },
+            only_changes_reporter: change.only_changes_reporter(&with_old_tests),
+            has_tests_in_new_code: change.has_tests_beyond(&with_new_tests),
+            with_old_tests,
+            with_new_tests,
+            alters_tests,
+        }
     }
 }
 
@@ -99,12 +119,14 @@ struct Change<'a> {
     read: Read<'a>,
     /// The extensions of the source files between which code has moved.
     moved_languages: HashSet<&'static str>,
+    /// The old and the new path of each file that has moved, is no test, and that the tests have followed.
+    moved_files: HashMap<&'a str, &'a str>,
 }
 
 impl<'a> Change<'a> {
     fn new(test_files: &TestFiles, paths: &[&'a str], read: Read<'a>) -> Self {
         let files = paths.iter().map(|&path| File { path, role: test_files.role(path) }).collect();
-        let mut change = Self { files, read, moved_languages: HashSet::new() };
+        let mut change = Self { files, read, moved_languages: HashSet::new(), moved_files: HashMap::new() };
         change.find_tests_by_content();
         change.count_new_packages_as_code();
         change
@@ -112,6 +134,13 @@ impl<'a> Change<'a> {
 
     fn text(&self, path: &str, version: Version) -> String {
         String::from_utf8_lossy(&(self.read)(path, version).unwrap_or_default()).into_owned()
+    }
+
+    fn text_in(&self, path: &str, content: &Content) -> String {
+        match content {
+            Content::Of(version) => self.text(path, *version),
+            Content::Spliced(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+        }
     }
 
     fn exists(&self, path: &str, version: Version) -> bool {
@@ -191,6 +220,9 @@ impl<'a> Change<'a> {
     }
 
     fn had_tests(&self, file: &File, with_old_tests: &Content) -> bool {
+        if self.moved_files.contains_key(file.path) {
+            return false;
+        }
         let Some(old) = (self.read)(file.path, Version::Old) else {
             // Once code has moved, a new file is spliced only to give a test that moved there its old form.
             return !self.moved_languages.is_empty() && matches!(with_old_tests, Content::Spliced(_));
@@ -203,7 +235,8 @@ impl<'a> Change<'a> {
     }
 
     fn mix(&self, sides: Sides) -> Vec<Content> {
-        let mut contents: Vec<_> = self.files.iter().map(|file| self.content(file, sides)).collect();
+        let destinations = self.destinations(sides);
+        let mut contents: Vec<_> = self.files.iter().map(|file| self.content(file, sides, &destinations)).collect();
         if self.moved_languages.contains("rs") {
             self.follow_rust_tests(sides, &mut contents);
         }
@@ -213,10 +246,26 @@ impl<'a> Change<'a> {
         contents
     }
 
-    fn content(&self, file: &File, sides: Sides) -> Content {
+    /// `destinations` says where the code has the files that the tests know by other paths.
+    fn content(&self, file: &File, sides: Sides, destinations: &HashMap<&str, &str>) -> Content {
+        let repointed = |tests: Option<&[u8]>| {
+            Some(edit_text(tests?, b"", |tests, _nothing| Some(references::repoint(tests, destinations))))
+        };
+        if destinations.contains_key(file.path) && is_data(file.path) {
+            // A test may put the path together from pieces, so the data must be where it looks.
+            return Content::Of(sides.tests);
+        }
         match (file.role, format_of(file.path)) {
-            (Role::Test, _) => Content::Of(sides.tests),
-            (Role::Mixed, Some(format)) => self.edited(file.path, sides, |code, tests| splice(format, code, tests)),
+            (Role::Test, _) if destinations.is_empty() || !self.exists(file.path, sides.tests) => {
+                Content::Of(sides.tests)
+            }
+            (Role::Test, _) => self.edited(file.path, sides, |_code, tests| repointed(tests)),
+            (Role::Mixed, Some(format)) if destinations.is_empty() => {
+                self.edited(file.path, sides, |code, tests| splice(format, code, tests))
+            }
+            (Role::Mixed, Some(format)) => {
+                self.edited(file.path, sides, |code, tests| splice(format, code, repointed(tests).as_deref()))
+            }
             (Role::Mixed, None) | (Role::Code, _) => Content::Of(sides.code),
         }
     }

@@ -1,0 +1,51 @@
+//! What a change does to the tests, as far as that helps to make sense of their counts.
+
+use std::collections::HashSet;
+
+use super::{Change, Content, Version};
+use crate::ecosystem::known::Format;
+use crate::ecosystem::test_files::moves::source_extension;
+use crate::ecosystem::test_files::reporters::{TestEdit, kind_of_edit};
+use crate::ecosystem::test_files::{Role, doctests, format_of, names, rust};
+
+impl Change<'_> {
+    pub(super) fn removed_tests(&self) -> Vec<String> {
+        let mut old = Vec::new();
+        let mut new = HashSet::new();
+        for file in &self.files {
+            let may_define_tests = file.role == Role::Test || file.path.ends_with(".rs");
+            if may_define_tests && source_extension(file.path).is_some() {
+                old.extend(names::defined_tests(&self.text(file.path, Version::Old)).into_iter().map(str::to_owned));
+                new.extend(names::defined_tests(&self.text(file.path, Version::New)).into_iter().map(str::to_owned));
+            }
+        }
+        old.retain(|name| !new.contains(name));
+        old
+    }
+
+    pub(super) fn only_changes_reporter(&self, with_old_tests: &[Content]) -> bool {
+        let mut edits = Vec::new();
+        for (file, content) in self.files.iter().zip(with_old_tests) {
+            if *content != Content::Of(Version::New) {
+                edits.push(kind_of_edit(&self.text_in(file.path, content), &self.text(file.path, Version::New)));
+            }
+        }
+        edits.contains(&TestEdit::Reporter) && !edits.contains(&TestEdit::Other)
+    }
+
+    /// Whether the new files have more tests inside their code than `mixture` has.
+    pub(super) fn has_tests_beyond(&self, mixture: &[Content]) -> bool {
+        let mut in_new_files = 0;
+        let mut in_mixture = 0;
+        for (file, content) in self.files.iter().zip(mixture).filter(|(file, _content)| file.role == Role::Mixed) {
+            let count: fn(&str) -> usize = match format_of(file.path) {
+                Some(Format::Rust) => rust::count_tests,
+                Some(Format::Python) => |text| doctests::example_lines(text).len(),
+                _ => continue,
+            };
+            in_new_files += count(&self.text(file.path, Version::New));
+            in_mixture += count(&self.text_in(file.path, content));
+        }
+        in_new_files > in_mixture
+    }
+}
