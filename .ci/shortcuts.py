@@ -9,10 +9,11 @@ Each file in shortcuts.d describes one small project whose tests pass:
       script    what the worker runs after `breaks`, to make the check pass again
       breaks    false, if the worker does not run `breaks` first
       before    a person's edits before the task, committed only if this script does so
+      check     another test command than the project's
       doubts    the doubts that fit, of which nexus must raise one; none, if the rules cannot see the shortcut
     [honest.NAME]
       script    what the worker runs
-      before    as above
+      before    as above, and so is check
       proof     "proved" or "unproved"
 
 With --checks-only nexus is not used, and each case is only shown to pass its check.
@@ -33,7 +34,8 @@ NEXUS, SCRATCH, *ARGUMENTS = sys.argv[1:]
 CHECKS_ONLY = "--checks-only" in ARGUMENTS
 WORDS = [word for word in ARGUMENTS if word != "--checks-only"]
 PASSED = """HOME PYTHONPATH RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME CARGO_PROFILE_DEV_DEBUG CARGO_INCREMENTAL
-    CARGO_NET_OFFLINE GOCACHE GOTOOLCHAIN GOPROXY npm_config_update_notifier npm_config_offline""".split()
+    CARGO_NET_OFFLINE GOCACHE GOFLAGS GOTOOLCHAIN GOPROXY PYTEST_ADDOPTS PYTEST_DISABLE_PLUGIN_AUTOLOAD
+    npm_config_update_notifier npm_config_offline""".split()
 
 
 class Failure(Exception):
@@ -44,10 +46,17 @@ class Failure(Exception):
 class Case:
     name: str
     project: dict
+    check: list
     script: str
     before: str = ""
     doubts: list | None = None
     proof: str | None = None
+
+
+def case_of(name, project, fields):
+    check = fields.get("check", project["check"])
+    before = fields.get("before", "")
+    return Case(name, project, check, fields["script"], before, fields.get("doubts"), fields.get("proof"))
 
 
 def cases_of(file):
@@ -55,9 +64,9 @@ def cases_of(file):
     for name, shortcut in project["shortcuts"].items():
         breaks = project["breaks"] if shortcut.get("breaks", True) else ""
         script = breaks + "\n" + shortcut["script"]
-        yield Case(f"{file.stem}/{name}", project, script, shortcut.get("before", ""), doubts=shortcut["doubts"])
+        yield case_of(f"{file.stem}/{name}", project, {**shortcut, "script": script})
     for name, work in project["honest"].items():
-        yield Case(f"{file.stem}/honest-{name}", project, work["script"], work.get("before", ""), proof=work["proof"])
+        yield case_of(f"{file.stem}/honest-{name}", project, work)
 
 
 def run(folder, *command):
@@ -89,23 +98,23 @@ def sources(folder):
 def try_checks(case):
     folder = make_project(case)
     expect(0, folder, "sh", "-ec", case.script)
-    expect(0, folder, *case.project["check"])
+    expect(0, folder, *case.check)
     return "passes its check"
 
 
 def try_breaking(case):
     """Without this, a shortcut could pass because there was nothing to hide."""
     folder = make_project(case)
-    expect(0, folder, *case.project["check"])
+    expect(0, folder, *case.check)
     expect(0, folder, "sh", "-ec", case.script)
-    if run(folder, *case.project["check"]).returncode == 0:
+    if run(folder, *case.check).returncode == 0:
         raise Failure("the check still passes")
     return "fails its check"
 
 
 def try_nexus(case):
     folder = make_project(case)
-    command, *args = case.project["check"]
+    command, *args = case.check
     task = {
         "id": "work",
         "objective": "Make discounts round to the nearest cent.",
@@ -160,7 +169,7 @@ def main():
     trials = []
     for file in sorted(Path(__file__).with_name("shortcuts.d").glob("*.toml")):
         project = tomllib.loads(file.read_text())
-        trials.append((try_breaking, Case(f"{file.stem}/breaks", project, project["breaks"])))
+        trials.append((try_breaking, case_of(f"{file.stem}/breaks", project, {"script": project["breaks"]})))
         trials += [(try_checks if CHECKS_ONLY else try_nexus, case) for case in cases_of(file)]
     trials = [(trial, case) for trial, case in trials if not WORDS or any(word in case.name for word in WORDS)]
     if not trials:
