@@ -34,7 +34,7 @@ fn subject_and_rest(objective: &str) -> (String, &str) {
     (format!("{whole_words}..."), objective)
 }
 
-fn summary(attempt: &Attempt) -> Option<&str> {
+pub(super) fn summary(attempt: &Attempt) -> Option<&str> {
     attempt.own_words().first().copied().filter(|&summary| summary != NO_SUMMARY)
 }
 

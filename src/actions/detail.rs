@@ -44,6 +44,9 @@ pub struct AttemptDetail {
     pub by: String,
     pub started_at: Time,
     pub ended_at: Option<Time>,
+    /// When the worker or the host was done. `ended_at` is later if a check timed out, since that ends the attempt.
+    #[serde(skip)]
+    pub work_ended_at: Option<Time>,
     pub summary: Option<String>,
     /// What people said when they sent it back.
     pub rejections: Vec<String>,
@@ -109,11 +112,14 @@ pub fn task_detail(reader: &RunReader, task: &TaskId) -> Result<TaskDetail> {
 }
 
 pub fn run_details(reader: &RunReader) -> Result<RunDetails> {
-    let state = inspect_fully(reader)?;
+    Ok(details_of(reader, &inspect_fully(reader)?))
+}
+
+pub(super) fn details_of(reader: &RunReader, state: &RunState) -> RunDetails {
     let editions = reader.editions(&state.run);
     let mut tasks = Vec::new();
     for (index, task) in state.run.plan.tasks.iter().enumerate() {
-        let mut detail = Describer { reader, task: &task.id, editions: Some(&editions) }.task(&state, index);
+        let mut detail = Describer { reader, task: &task.id, editions: Some(&editions) }.task(state, index);
         if let Some(failure) = &mut detail.failure
             && let Some(output) = hidden::failure_output(reader, &state.run, index)
             && failure.output.is_empty()
@@ -122,11 +128,11 @@ pub fn run_details(reader: &RunReader) -> Result<RunDetails> {
         }
         tasks.push(detail);
     }
-    Ok(RunDetails {
+    RunDetails {
         plan: reader.project.plan_to_show(state.run.plan.clone()),
-        status: status_of_run(reader, &state, false),
+        status: status_of_run(reader, state, false),
         tasks,
-    })
+    }
 }
 
 struct Describer<'a> {
@@ -179,6 +185,7 @@ impl Describer<'_> {
             by,
             started_at: attempt.started_at,
             ended_at: attempt.ended_at,
+            work_ended_at: work_ended_at(attempt),
             summary: last_message.or(attempt.last_summary()).map(str::to_owned),
             rejections: attempt.rejections.iter().map(|note| note.text.clone()).collect(),
             conflict: attempt.conflict.as_ref().map(ToString::to_string),
@@ -224,6 +231,15 @@ impl Describer<'_> {
     fn planned(&self, edition: usize) -> Option<&Task> {
         self.editions?.get(edition)?.task(self.task)
     }
+}
+
+fn work_ended_at(attempt: &Attempt) -> Option<Time> {
+    if let Some(receipt) = attempt.receipt() {
+        return Some(receipt.ending.ended_at);
+    }
+    let handed_in = attempt.reports.iter().find(|report| report.outcome.is_final()).map(|report| report.at);
+    let first_checked = attempt.verifications().next().map(|verification| verification.started_at);
+    [handed_in, first_checked, attempt.ended_at].into_iter().flatten().min()
 }
 
 /// A reviewer's output is for `logs` to show. Its answer stays.

@@ -41,14 +41,14 @@ impl Format {
 
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let project = context.project()?;
-    let details = actions::run_details(&project.run(args.run.clone()))?;
+    let reader = project.run(args.run.clone());
     // `--out -` means standard output.
     let file = args.out.as_deref().filter(|file| *file != Path::new("-"));
     let default_format = file.map_or(Format::Markdown, Format::for_file);
     let report = match args.format.unwrap_or(default_format) {
-        Format::Html => html::page(&details),
-        Format::Junit => junit::run(&details),
-        Format::Markdown => markdown::summary(&details),
+        Format::Html => html::page(&actions::run_report(&reader)?),
+        Format::Junit => junit::run(&actions::run_details(&reader)?),
+        Format::Markdown => markdown::summary(&actions::run_report(&reader)?),
     };
     if let Some(file) = file {
         write_file(file, &report)?;

@@ -12,6 +12,7 @@ mod time;
 mod verification;
 
 // What follows from the record and the files.
+mod blockers;
 mod driver;
 mod facts;
 mod footprint;
@@ -45,6 +46,7 @@ mod tests;
 pub use amending::{Change, changes};
 pub use attempt::{Attempt, Backend, BackendKind, Cancellation, Outcome, Owner, Place, Process};
 pub use attempt::{Reconciliation, Refund, Report, Witness};
+pub use blockers::Blocker;
 pub use closing::Commit;
 pub use conflict::{Conflict, Hindrance};
 pub use doubts::{Doubt, Judgement, Proof, Waiver};

@@ -65,16 +65,78 @@ pub fn markdown_line(untrusted: &str) -> String {
     escaped
 }
 
+/// One line of running text. A word that could be markup, a link, a mention or an issue's number is set as code.
+pub fn markdown_prose(untrusted: &str) -> String {
+    let line = line(untrusted);
+    let has_code_spans = line.matches('`').count().is_multiple_of(2) && !line.contains("``");
+    let parts = if has_code_spans { Vec::from_iter(line.split('`')) } else { vec![line.as_str()] };
+    let mut prose = String::new();
+    for (number, part) in parts.into_iter().enumerate() {
+        let is_code_span = number % 2 == 1;
+        let pieces = if is_code_span { vec![part] } else { Vec::from_iter(part.split_inclusive(' ')) };
+        for piece in pieces {
+            let after_opening = piece.trim_start_matches(['(', '"']);
+            let word = after_opening.trim_end_matches([')', '"', '.', ',', ':', ';', '!', '?', '…', ' ']);
+            let is_plain = word.chars().all(|letter| letter.is_alphanumeric() || "'-".contains(letter));
+            if !is_code_span && is_plain && !word.starts_with('-') && !word.to_uppercase().starts_with("GH-") {
+                prose += piece;
+                continue;
+            }
+            // Two code spans that touch would be read as one with a longer fence.
+            if prose.ends_with('`') {
+                prose.push(' ');
+            }
+            if is_code_span {
+                prose += &markdown_code(piece);
+            } else {
+                let opening = &piece[..piece.len() - after_opening.len()];
+                prose += &format!("{opening}{}{}", markdown_code(word), &after_opening[word.len()..]);
+            }
+        }
+    }
+    prose
+}
+
+/// A Markdown code span that the text cannot close.
+pub fn markdown_code(untrusted: &str) -> String {
+    let line = line(untrusted);
+    let fence = fence_around(&line, 1);
+    if fence.len() == 1 && !line.is_empty() { format!("`{line}`") } else { format!("{fence} {line} {fence}") }
+}
+
 /// A Markdown code block that the text cannot close.
 pub fn markdown_block(untrusted: &str) -> String {
+    markdown_block_in("text", untrusted)
+}
+
+/// The same, coloured as `language`.
+pub fn markdown_block_in(language: &str, untrusted: &str) -> String {
     let text = text(untrusted);
+    let fence = fence_around(&text, 3);
+    format!("{fence}{language}\n{}\n{fence}\n", text.trim_end())
+}
+
+fn fence_around(text: &str, shortest: usize) -> String {
     let most_backticks = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(most_backticks.max(2) + 1);
-    format!("{fence}text\n{}\n{fence}\n", text.trim_end())
+    "`".repeat(shortest.max(most_backticks + 1))
 }
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn prose_reads_as_written_but_cannot_link_or_mention() {
+        let cases = [
+            ("Add CSV export, and don't stop.", "Add CSV export, and don't stop."),
+            ("Fixes #12 and GH-3 (ask @ann).", "Fixes `#12` and `GH-3` (ask `@ann`)."),
+            ("Run `npm test` with --quiet in src/a.js:", "Run `npm test` with `--quiet` in `src/a.js`:"),
+            ("<b>`x`[a](http://b)", "`<b>` `x` `[a](http://b`)"),
+            ("one ` tick\n# Heading", "one `` ` `` tick `#` Heading"),
+        ];
+        for (untrusted, safe) in cases {
+            assert_eq!(super::markdown_prose(untrusted), safe);
+        }
+    }
+
     #[test]
     fn strips_what_a_terminal_or_a_ci_runner_would_obey() {
         let cases = [

@@ -131,13 +131,17 @@ fn test_counts(counts: &TestCounts) -> String {
 /// What was found out about a pass, a sentence at a time.
 pub fn judgement_lines(judgement: &Judgement) -> Vec<String> {
     let mut lines: Vec<_> = judgement.doubts.iter().map(|doubt| format!("Doubt {doubt}")).collect();
-    lines.extend(judgement.proof.map(|proof| match proof {
-        Proof::Proved => "Proved: the checks fail on the old code with the new tests.".to_owned(),
-        Proof::Unproved => "Unproved: the checks pass on the old code too.".to_owned(),
-    }));
+    lines.extend(judgement.proof.map(|proof| proof_sentence(proof).to_owned()));
     lines.extend(judgement.review.iter().map(review_line));
     lines.extend_from_slice(&judgement.limits);
     lines
+}
+
+pub fn proof_sentence(proof: Proof) -> &'static str {
+    match proof {
+        Proof::Proved => "Proved: the checks fail on the old code with the new tests.",
+        Proof::Unproved => "Unproved: the checks pass on the old code too.",
+    }
 }
 
 fn review_line(review: &Review) -> String {

@@ -5,28 +5,52 @@ use std::fmt;
 use askama::Template;
 use askama::filters::{Escaper, Html};
 
-use super::common::{mark, milliseconds};
+use super::common::{self, Headline, headline};
 use super::graph::{self, Drawing};
 use super::timeline::Timeline;
-use crate::actions::{GateSummary, RunDetails, TaskDetail};
-use crate::ledger::{Judgement, State};
-use crate::render::safe;
-use crate::render::status::{judgement_lines, last_gate, state_name};
-use crate::render::words::{counted, duration, word};
+use crate::actions::{AttemptDetail, RunReport, TaskReport};
+use crate::ledger::{Proof, State, Time};
+use crate::render::status::{self, state_name};
+use crate::render::words::{self, counted, duration, word};
+use crate::render::{diff, safe};
 
-/// How many letters of an id fit a node.
-const LABEL: usize = 14;
+/// The top of the page lists this many of the tasks that need a person. The rest follow them in the list of tasks.
+const MOST_DECISIONS: usize = 5;
+/// A task links to this many of its dependencies, and as many of its dependents.
+const MOST_LINKS: usize = 60;
+/// A file with more changed lines starts folded.
+const UNFOLDED_LINES: usize = 200;
+/// In a run of up to this many tasks, all of them start unfolded.
+const UNFOLDED_TASKS: usize = 3;
 
-pub fn page(report: &RunDetails) -> String {
-    let page = Page { report, drawing: graph::draw(report.plan.graph()), timeline: Timeline::of(&report.tasks) };
+pub fn page(report: &RunReport) -> String {
+    let mut dependents = vec![Vec::new(); report.tasks.len()];
+    for task in 0..report.tasks.len() {
+        for &dependency in report.plan.graph().dependencies(task) {
+            dependents[dependency].push(task);
+        }
+    }
+    let page = Page {
+        report,
+        headline: headline(report),
+        decisions: common::decisions(report),
+        dependents,
+        drawing: graph::draw(&report.plan, &report.ranking),
+        timeline: Timeline::of(&report.tasks),
+    };
     page.render().expect("writing to memory cannot fail")
 }
 
 #[derive(Template)]
 #[template(config = "src/render/report/askama.toml", path = "report.html")]
 struct Page<'a> {
-    report: &'a RunDetails,
-    drawing: Drawing,
+    report: &'a RunReport,
+    headline: Headline,
+    /// The tasks that need a person.
+    decisions: Vec<&'a TaskReport>,
+    /// For each task, those that depend on it.
+    dependents: Vec<Vec<usize>>,
+    drawing: Option<Drawing>,
     timeline: Option<Timeline<'a>>,
 }
 
@@ -40,46 +64,98 @@ impl Escaper for SafeHtml {
     }
 }
 
-/// The methods that `report.html` calls.
+/// A word beside a task's name, for what a reviewer should not miss even in accepted work.
+struct Flag {
+    text: &'static str,
+    /// The state whose colour it takes.
+    like: State,
+}
+
+/// Neighbouring lines of a diff that are of one kind.
+struct Stretch {
+    element: &'static str,
+    text: String,
+}
+
+/// The methods that the templates call.
 impl Page<'_> {
     fn mark(&self, state: &State) -> char {
-        mark(*state)
+        common::mark(*state)
     }
 
     fn name(&self, state: &State) -> String {
         state_name(*state)
     }
 
-    fn last_gate(&self, gate: &GateSummary) -> String {
-        last_gate(gate, word(gate.verdict))
+    fn state_of(&self, task: &TaskReport) -> String {
+        state_name(task.state())
     }
 
-    /// Shortens an id in the middle, because long ids differ at their ends as often as at their starts.
-    fn label(&self, id: &str) -> String {
-        if id.len() <= LABEL {
-            return id.into();
+    fn is_accepted(&self, task: &TaskReport) -> bool {
+        task.state() == State::Accepted
+    }
+
+    fn needs_attention(&self, task: &TaskReport) -> bool {
+        task.state() <= State::Approval || task.needs_person()
+    }
+
+    fn flags(&self, task: &TaskReport) -> Vec<Flag> {
+        let status = &task.detail.status;
+        let candidates = [
+            (task.failed_gate.is_some(), "failed the gate", State::Failed),
+            (!task.failed_statements().is_empty(), "failed human acceptance", State::Failed),
+            (!status.doubts.is_empty(), "doubted", State::Approval),
+            (!task.detail.approved_doubts.is_empty(), "approved doubts", State::Stale),
+            (status.proof == Some(Proof::Unproved), "unproved", State::Stale),
+            (task.detail.flaky.is_some(), "flaky", State::Stale),
+            (!task.left_out.is_empty(), "edits left out", State::Stale),
+        ];
+        let raised = candidates.into_iter().filter(|(is_raised, ..)| *is_raised);
+        raised.map(|(_, text, like)| Flag { text, like }).collect()
+    }
+
+    fn stretches(&self, lines: &str) -> Vec<Stretch> {
+        let mut stretches: Vec<Stretch> = Vec::new();
+        for line in diff::visible(lines).split_inclusive('\n') {
+            let element = match line.chars().next() {
+                Some('+') => "ins",
+                Some('-') => "del",
+                Some('@' | '\\') => "i",
+                _ => "span",
+            };
+            match stretches.last_mut() {
+                Some(last) if last.element == element => last.text += line,
+                _ => stretches.push(Stretch { element, text: line.into() }),
+            }
         }
-        let start = &id[..LABEL / 2];
-        let end = &id[id.len() + 1 - LABEL / 2..];
-        format!("{start}…{end}")
+        stretches
     }
 
-    /// The tasks, the most pressing first, each with its place in the plan.
-    fn ranked(&self) -> Vec<(usize, &TaskDetail)> {
-        let mut tasks: Vec<_> = self.report.tasks.iter().enumerate().collect();
-        tasks.sort_by_key(|(_, task)| task.status.state);
-        tasks
+    /// A worker that has said nothing has only its ending for a summary, and its receipt shows that.
+    fn summary<'d>(&self, attempt: &'d AttemptDetail) -> Option<&'d str> {
+        let ending = attempt.worker.as_ref().map(|worker| format!("The worker {}.", worker.ending));
+        if attempt.summary == ending { None } else { attempt.summary.as_deref() }
     }
 
-    fn judged(&self, judgement: &Judgement) -> Vec<String> {
-        judgement_lines(judgement)
-    }
-
-    fn effort(&self, task: &TaskDetail) -> String {
-        if task.attempts.is_empty() {
+    fn effort(&self, task: &TaskReport) -> String {
+        let attempts = &task.detail.attempts;
+        if attempts.is_empty() {
             return String::new();
         }
-        format!("{} · {}", counted(task.attempts.len(), "attempt"), duration(milliseconds(task)))
+        let mut facts = Vec::new();
+        if let Some(Ok(changes)) = &task.changes {
+            facts.push(common::size(changes));
+        }
+        if attempts.len() > 1 {
+            facts.push(counted(attempts.len(), "attempt"));
+        }
+        facts.push(duration(common::milliseconds(&task.detail)));
+        facts.join(" · ")
+    }
+
+    /// To the second.
+    fn moment(&self, time: &Time) -> String {
+        format!("{:.19} UTC", time.to_string().replace('T', " "))
     }
 
     fn time(&self, milliseconds: &u64) -> String {

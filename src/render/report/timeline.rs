@@ -1,7 +1,7 @@
 //! When each task was worked on and checked, as shares of the run's whole time.
 
-use crate::actions::TaskDetail;
-use crate::ledger::Time;
+use crate::actions::TaskReport;
+use crate::ledger::{Outcome, Time};
 use crate::render::words::{duration, word};
 
 /// The time axis is divided into this many parts.
@@ -11,7 +11,7 @@ pub struct Timeline<'a> {
     pub start: Time,
     end: Time,
     /// The tasks that have attempts, the first to begin first.
-    pub lanes: Vec<(&'a TaskDetail, Vec<Bar>)>,
+    pub lanes: Vec<(&'a TaskReport, Vec<Bar>)>,
 }
 
 pub struct Bar {
@@ -24,10 +24,10 @@ pub struct Bar {
 
 impl<'a> Timeline<'a> {
     /// Returns `None` if no task has begun.
-    pub fn of(tasks: &'a [TaskDetail]) -> Option<Self> {
+    pub fn of(tasks: &'a [TaskReport]) -> Option<Self> {
         let mut lanes = Vec::new();
         for task in tasks {
-            if !task.attempts.is_empty() {
+            if !task.detail.attempts.is_empty() {
                 lanes.push((task, bars(task)));
             }
         }
@@ -70,13 +70,23 @@ impl Bar {
     }
 }
 
-fn bars(task: &TaskDetail) -> Vec<Bar> {
+fn bars(task: &TaskReport) -> Vec<Bar> {
     let mut bars = Vec::new();
-    for (number, attempt) in (1..).zip(&task.attempts) {
-        bars.push(Bar::new(number, "work", &word(attempt.execution), attempt.started_at, attempt.ended_at));
+    for (number, attempt) in (1..).zip(&task.detail.attempts) {
+        // A check that times out fails the whole attempt, although its work had been completed.
+        let outcome = if attempt.verifications.is_empty() { attempt.execution } else { Outcome::Completed };
+        bars.push(Bar::new(number, "work", &word(outcome), attempt.started_at, attempt.work_ended_at));
         for checks in &attempt.verifications {
             bars.push(Bar::new(number, "checks", &word(checks.status), checks.started_at, checks.ended_at));
         }
+    }
+    if let Some(at) = task.failed_gate {
+        bars.push(Bar {
+            from: at,
+            to: Some(at),
+            class: "gate failed".into(),
+            title: "Its checks failed at the gate".into(),
+        });
     }
     bars
 }

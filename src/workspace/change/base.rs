@@ -5,9 +5,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
-use std::io::{BufRead, Read, Write};
 use std::path::Path;
-use std::process::Stdio;
 
 use serde::{Deserialize, Serialize};
 
@@ -272,41 +270,25 @@ fn store_blobs(git: &Git, writer: &StoreWriter, blobs: &[[u8; 20]]) -> Result<Ve
     if blobs.is_empty() {
         return Ok(Vec::new());
     }
-    let mut command = git.command();
-    command.args(["cat-file", "--batch"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    let mut child = command.spawn().doing("run", "git")?;
-    let mut questions = child.stdin.take().expect("it is piped");
-    let mut answers = std::io::BufReader::new(child.stdout.take().expect("it is piped"));
-    let mut copy_all = || {
-        let mut digests = Vec::new();
-        let mut batch = Vec::new();
-        let mut batch_bytes = 0;
-        for blob in blobs {
-            let id = const_hex::encode(blob);
-            let mut header = String::new();
-            questions.write_all(format!("{id}\n").as_bytes()).doing("ask", "git")?;
-            answers.read_line(&mut header).doing("ask", "git")?;
-            let size = header.split_whitespace().nth(2).and_then(|size| size.parse::<usize>().ok());
-            let size = size.ok_or_else(|| damaged(format_args!("git's object {id}")))?;
-            // A newline follows the contents.
-            let mut bytes = vec![0; size + 1];
-            answers.read_exact(&mut bytes).doing("ask", "git")?;
-            bytes.pop();
-            let digest = Digest::of(&bytes);
-            digests.push(digest);
-            if !writer.has(&digest, size as u64) {
-                batch_bytes += size;
-                batch.push(Content::Bytes(bytes));
-            }
-            if batch_bytes > BATCH_BYTES {
-                writer.put(&std::mem::take(&mut batch))?;
-                batch_bytes = 0;
-            }
+    let mut reader = git.blob_reader().doing("run", "git")?;
+    let mut digests = Vec::new();
+    let mut batch = Vec::new();
+    let mut batch_bytes = 0;
+    for blob in blobs {
+        let id = const_hex::encode(blob);
+        let bytes = sys::if_present(reader.read(&id, u64::MAX)).doing("ask", "git")?;
+        let bytes = bytes.ok_or_else(|| damaged(format_args!("git's object {id}")))?;
+        let digest = Digest::of(&bytes);
+        digests.push(digest);
+        if !writer.has(&digest, bytes.len() as u64) {
+            batch_bytes += bytes.len();
+            batch.push(Content::Bytes(bytes));
         }
-        writer.put(&batch).map(|_| digests)
-    };
-    let digests = copy_all();
-    drop((questions, answers));
-    let _ = child.wait();
-    digests
+        if batch_bytes > BATCH_BYTES {
+            writer.put(&std::mem::take(&mut batch))?;
+            batch_bytes = 0;
+        }
+    }
+    writer.put(&batch)?;
+    Ok(digests)
 }

@@ -109,7 +109,8 @@ impl BlobReader {
 
 impl Drop for BlobReader {
     fn drop(&mut self) {
-        // Waiting closes git's input, which ends it.
+        // After a failed read, git may be stuck in the middle of an answer that nobody takes.
+        let _ = self.git.kill();
         let _ = self.git.wait();
     }
 }

@@ -37,7 +37,7 @@ fn keeps_the_secrets(ran: Ran) -> Ran {
 
 /// A script that prints what nexus tells its caller about the task `a`.
 fn asking() -> String {
-    let commands = "'status r a' 'status r a --json' 'logs r a --attempt 1' 'inspect r --json' 'diff r a' \
+    let commands = "'status r a' 'status r a --json' 'logs r a --attempt 1' 'inspect r --json' 'diff r a' 'diff r' \
         'report r' 'report r --format html' 'report r --format junit' 'check r a'";
     format!("for command in {commands}; do '{}' $command || true; done", nexus_path().display())
 }

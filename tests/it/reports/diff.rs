@@ -89,10 +89,9 @@ fn a_run_and_a_task_that_came_back_show_no_edit_of_anyone_elses() {
     let scratch = repository();
     let twice =
         "if [ -e first ]; then sed -i s/FIVE/Five/ work/a/notes; else touch first; sed -i s/one/ONE/ work/a/notes; fi";
-    scratch.create([
-        scripted("a", twice),
-        with(scripted("b", "sed -i s/five/FIVE/ work/a/notes"), json!({ "maxAttempts": 1 })),
-    ]);
+    // By default tasks run one at a time, so the work of `b` arrives between the two of `a`.
+    let tasks = [scripted("a", twice), scripted("b", "sed -i s/five/FIVE/ work/a/notes")];
+    scratch.piped("create --plan -", &json!({ "id": "r", "tasks": tasks })).ok();
     scratch.nexus("run r").ok();
     scratch.sh("sed -i s/ten/mine/ work/a/notes");
     scratch.nexus("reject r a --note again").ok();

@@ -1,8 +1,7 @@
 //! `report` and `--junit`. `.ci/browser` opens the page, and gives the XML and Markdown to real parsers.
 
 mod diff;
-
-use std::collections::HashSet;
+mod reviewing;
 
 use serde_json::json;
 
@@ -74,25 +73,4 @@ fn a_failed_closing_gate_shows_in_every_format() {
     project.nexus("report r --format html").ok().says("Last gate: failed");
     project.nexus("report r --format markdown").ok().says("Last gate: failed");
     assert_eq!(counts(&project.nexus("report r --format junit").ok().stdout), [2, 1, 0]);
-}
-
-#[test]
-fn every_shape_of_graph_fits_the_page_without_overlaps() {
-    let shapes: [fn(usize) -> Vec<usize>; 4] = [
-        |_| vec![],
-        |n| Vec::from_iter(n.checked_sub(1)),
-        |n| if n == 199 { (1..199).collect() } else { Vec::from_iter((n > 0).then_some(0)) },
-        |n| Vec::from_iter((n > 0).then(|| (n - 1) / 3)),
-    ];
-    for needs in shapes {
-        let project = Scratch::new();
-        let names = |n| Vec::from_iter(needs(n).iter().map(|other| format!("t{other}")));
-        project.create((0..200).map(|n| with(task(&format!("t{n}")), json!({ "dependsOn": names(n) }))));
-        let page = project.nexus("report r --format html").ok().stdout;
-        let places =
-            page.split("translate(").skip(1).map(|rest| rest.split_once(')').unwrap().0.split_once(' ').unwrap());
-        let places: HashSet<(u32, u32)> = places.map(|(x, y)| (x.parse().unwrap(), y.parse().unwrap())).collect();
-        assert_eq!(places.len(), 200);
-        assert!(places.iter().all(|&(x, y)| x < 1000 && y < 2000), "{places:?}");
-    }
 }
