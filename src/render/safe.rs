@@ -77,7 +77,7 @@ pub fn markdown_prose(untrusted: &str) -> String {
         for piece in pieces {
             let after_opening = piece.trim_start_matches(['(', '"']);
             let word = after_opening.trim_end_matches([')', '"', '.', ',', ':', ';', '!', '?', '…', ' ']);
-            let is_plain = word.chars().all(|letter| letter.is_alphanumeric() || "'-".contains(letter));
+            let is_plain = word.chars().all(|letter| !letter.is_ascii_punctuation() || "'-".contains(letter));
             if !is_code_span && is_plain && !word.starts_with('-') && !word.to_uppercase().starts_with("GH-") {
                 prose += piece;
                 continue;
@@ -126,7 +126,7 @@ mod tests {
     #[test]
     fn prose_reads_as_written_but_cannot_link_or_mention() {
         let cases = [
-            ("Add CSV export, and don't stop.", "Add CSV export, and don't stop."),
+            ("Add CSV export — don't stop, 東京.", "Add CSV export — don't stop, 東京."),
             ("Fixes #12 and GH-3 (ask @ann).", "Fixes `#12` and `GH-3` (ask `@ann`)."),
             ("Run `npm test` with --quiet in src/a.js:", "Run `npm test` with `--quiet` in `src/a.js`:"),
             ("<b>`x`[a](http://b)", "`<b>` `x` `[a](http://b`)"),

@@ -49,12 +49,15 @@ more.onclick = () => {
   filter();
 };
 filter();
+more.parentElement.classList.add("paged");
 
 // A command wraps between its words, and not at the hyphens of an option.
-for (const command of all(".command")) {
+function wrap(command) {
   const words = command.textContent.split(" ").map((textContent) => Object.assign(document.createElement("span"), { textContent }));
   command.replaceChildren(...words.flatMap((word) => [" ", word]).slice(1));
 }
+all("header .command").forEach(wrap);
+for (const task of tasks) task.addEventListener("toggle", () => all(".command", task).forEach(wrap), { once: true });
 
 // A link to a task opens it, even if a filter hides it.
 function reveal(hash) {
