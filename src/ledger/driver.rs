@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Action, Attempt, BackendKind, Phase, Run, Step, Tick};
+use super::{Action, Attempt, BackendKind, Decision, Phase, Run, Step, Tick};
 use crate::plan::TaskId;
 
 /// Checks that keep changing each other's files would otherwise go round for ever.
@@ -56,6 +56,10 @@ impl Driver {
         let action = match step {
             Step::Act(action) => *action,
             Step::Ask(decision) if decision.may_be_mended_by_hand() && tries.verifications == 0 => Action::Verify,
+            // The reviewer may have been mended since, so each command gives it one more try.
+            Step::Ask(Decision::WeighDoubts) if self.retries_review(run, task) && tries.verifications == 0 => {
+                Action::Verify
+            }
             Step::Done | Step::Undone | Step::Wait(_) | Step::Ask(_) => return None,
         };
         if self.winding_down && action != Action::Settle {
@@ -68,6 +72,10 @@ impl Driver {
             Action::Collect | Action::Settle | Action::Publish | Action::Withdraw | Action::Accept => true,
         };
         if within_bounds && self.serves_goal(run, task, action) { Some(action) } else { None }
+    }
+
+    fn retries_review(&self, run: &Run, task: usize) -> bool {
+        matches!(self.goal, Goal::Run | Goal::Done) && run.attempt(task).is_some_and(Attempt::lacks_review)
     }
 
     fn serves_goal(&self, run: &Run, task: usize, action: Action) -> bool {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentReport, Attempt, Ending};
+use super::{AgentReport, Attempt, Ending, Judgement};
 use crate::plan::DoubtKind;
 use crate::plan::json::is_default;
 
@@ -45,13 +45,19 @@ fn without_emphasis(line: &str) -> String {
     line.to_lowercase().replace(|letter: char| letter.is_whitespace() || "*_`#.\u{feff}".contains(letter), "")
 }
 
+impl Judgement {
+    /// Whether a reviewer has passed the work or objected to it.
+    pub fn has_verdict(&self) -> bool {
+        let verdict = self.review.as_ref().map(|review| review.verdict);
+        matches!(verdict, Some(ReviewVerdict::Passed | ReviewVerdict::Objected))
+    }
+}
+
 impl Attempt {
     /// Whether its work is doubted because the reviewer gave no verdict. Its worker can do nothing about that.
     pub(super) fn lacks_review(&self) -> bool {
-        let review = self.judgement().and_then(|judgement| judgement.review.as_ref());
-        let has_verdict =
-            review.is_some_and(|it| matches!(it.verdict, ReviewVerdict::Passed | ReviewVerdict::Objected));
-        !has_verdict && self.doubts().iter().any(|doubt| doubt.kind == DoubtKind::Review)
+        let is_doubted = self.doubts().iter().any(|doubt| doubt.kind == DoubtKind::Review);
+        is_doubted && !self.judgement().is_some_and(Judgement::has_verdict)
     }
 
     /// Each review of its work once, although a later verification of the same work repeats the judgement.

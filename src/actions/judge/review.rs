@@ -31,6 +31,11 @@ pub(super) fn add_review(
     let task = &subject.task;
     let attempt = run.attempt(subject.index).ok_or(Refusal::NotStarted)?;
     let Some(reviewer) = &task.review else { return Ok(()) };
+    // A review that gave no verdict is tried again, unless a person has taken the work without one.
+    if !judgement.has_verdict() && !attempt.doubts_in(judgement).is_empty() {
+        judgement.review = None;
+        judgement.doubts.retain(|doubt| doubt.kind != DoubtKind::Review);
+    }
     let is_settled = judgement.review.is_some() || judgement.doubts.iter().any(|doubt| doubt.kind == DoubtKind::Review);
     if is_settled || task.allow.contains(&DoubtKind::Review) || !attempt.doubts_in(judgement).is_empty() {
         return Ok(());
@@ -142,5 +147,6 @@ fn objection(review: &Review) -> Option<String> {
             Some(_) | None => format!("{} without a verdict", review.ending.describe()),
         },
     };
-    Some(format!("The reviewer {what}. {said}"))
+    let again = if review.verdict == ReviewVerdict::Objected { "" } else { " Repeat the command to try it again." };
+    Some(format!("The reviewer {what}. {said}{again}"))
 }

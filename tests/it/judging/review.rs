@@ -110,6 +110,18 @@ fn a_reviewer_that_cannot_start_costs_no_attempt() {
 }
 
 #[test]
+fn a_reviewer_that_has_been_mended_is_heard_by_the_next_command() {
+    let scratch = project();
+    scratch.create([reviewed(&scratch, once(worker("a", DONE)), &format!("[ -e $SEEN/key ] && {PASS}"))]);
+    scratch.nexus("run r").exits(2).says("Repeat the command");
+    scratch.nexus("run r").exits(2);
+    scratch.mark("seen/key");
+    scratch.nexus("run r").ok();
+    assert_eq!(briefs(&scratch).matches("# Review").count(), 3);
+    assert_eq!(scratch.attempts("a").len(), 1);
+}
+
+#[test]
 fn generated_tasks_are_reviewed_as_their_template_says_and_their_generator_is_not() {
     let scratch = project();
     let list = json!([{ "id": "a", "objective": "Say done.", "acceptance": "It says so.", "scope": ["work/a"] }]);
