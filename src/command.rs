@@ -10,8 +10,8 @@ use serde::{Serialize, Serializer};
 use crate::plan::{RunId, TaskId};
 
 /// Commands that decide something which a worker must not decide about its own work.
-const COMMANDS_FOR_PEOPLE: [&str; 9] =
-    ["amend", "apply", "approve", "commit", "recover-lock", "reject", "remove", "uat record", "undo"];
+const COMMANDS_FOR_PEOPLE: [&str; 10] =
+    ["amend", "apply", "approve", "commit", "recover-lock", "reject", "remove", "tell", "uat record", "undo"];
 /// Options that make any command such a decision.
 const OPTIONS_FOR_PEOPLE: [&str; 3] = ["allow-stray", "approved", "retry-safe"];
 
@@ -25,6 +25,9 @@ pub fn is_for_people<'a>(name: &str, options: impl IntoIterator<Item = &'a str>)
 pub enum Command {
     Accept(TaskId),
     Amend {
+        reason: &'static str,
+    },
+    AmendPlan {
         reason: &'static str,
     },
     Apply {
@@ -58,9 +61,11 @@ pub enum Command {
         attempt: String,
         retry_safe: bool,
     },
+    Retry(TaskId),
     Run,
     RunAllowingStrays,
     Status(Option<TaskId>),
+    Tell(TaskId),
     UatPage,
     Undo(TaskId),
     Verify(TaskId),
@@ -76,13 +81,15 @@ pub const RELEASE_REASON: &str = "checked";
 struct Words<'a> {
     name: &'static str,
     task: Option<&'a TaskId>,
+    /// What follows the task.
+    text: Option<&'static str>,
     /// Each long option, with its value if it takes one.
     options: Vec<(&'static str, Option<&'a str>)>,
 }
 
 impl<'a> Words<'a> {
     fn new(name: &'static str, task: impl Into<Option<&'a TaskId>>) -> Self {
-        Self { name, task: task.into(), options: Vec::new() }
+        Self { name, task: task.into(), text: None, options: Vec::new() }
     }
 
     fn option(mut self, name: &'static str, value: &'a str) -> Self {
@@ -122,6 +129,9 @@ impl Command {
                 .option("attempt", attempt)
                 .option("reason", RELEASE_REASON)
                 .flag("retry-safe", *retry_safe),
+            Self::Retry(task) => Words::new("retry", task),
+            Self::Tell(task) => Words { text: Some("ANSWER"), ..Words::new("tell", task) },
+            Self::AmendPlan { reason } => Words::new("amend", None).option("plan", "FILE").option("reason", reason),
             Self::Run => Words::new("run", None),
             Self::RunAllowingStrays => Words::new("run", None).flag("allow-stray", true),
             Self::Status(task) => Words::new("status", task),
@@ -164,6 +174,9 @@ impl fmt::Display for Suggestion {
         let mut arguments = format!("{} {}", words.name, self.run);
         if let Some(task) = words.task {
             arguments.push_str(&format!(" {task}"));
+        }
+        if let Some(text) = words.text {
+            arguments.push_str(&format!(" {text}"));
         }
         for (name, value) in words.options {
             arguments.push_str(&format!(" --{name}"));

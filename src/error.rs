@@ -5,7 +5,7 @@ use std::io;
 use std::path::Path;
 
 use crate::command::Suggestion;
-use crate::ledger::Refusal;
+use crate::ledger::{Refusal, TurnedAway};
 use crate::plan::Problems;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -46,6 +46,9 @@ pub enum ErrorKind {
     /// The command is sound, but cannot be carried out here or now.
     #[error("{0}")]
     Unavailable(String),
+    /// A provider would not serve a reviewer.
+    #[error("{why}")]
+    TurnedAway { refusal: TurnedAway, why: String },
     #[error("Cannot {doing}: {}.", in_words(.cause))]
     Io { doing: String, cause: io::Error },
 }
@@ -97,7 +100,7 @@ impl Error {
             ErrorKind::Corrupt(_) => "corrupt",
             ErrorKind::NewerFormat(_) => "newer-format",
             ErrorKind::Damaged(_) => "damaged-evidence",
-            ErrorKind::Unavailable(_) => "unavailable",
+            ErrorKind::Unavailable(_) | ErrorKind::TurnedAway { .. } => "unavailable",
             ErrorKind::Io { .. } => "io",
         }
     }

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
+use super::agents::describe_refusal;
 use super::reader::RunReader;
 use super::written_reviews::{Objection, Remedy};
 use crate::command::{Command, Suggestion, next_fields};
 use crate::error::Error;
-use crate::ledger::Place;
 use crate::ledger::{Action, BackendKind, Decision, Fault, GateFinding, Liveness, Mark, Phase, Question, Refusal};
 use crate::ledger::{Commit, GateRecord, Run, Situation, Stale, Step, Strays, Tally, Verdict, Wait, named};
+use crate::ledger::{Place, Refund};
 use crate::plan::json::compact;
 use crate::plan::{RelPath, TaskId, UatMode};
 
@@ -200,7 +201,11 @@ impl<'a> Advisor<'a> {
             Decision::ConfirmCancel => self.advise("It was cancelled.", self.release(task)),
             Decision::Unblock => {
                 let request = self.run.attempt(task).and_then(|attempt| attempt.blocked_request());
-                self.advise(format!("It is blocked: {}", request.unwrap_or_default()), self.release(task))
+                let request = request.unwrap_or_default();
+                if self.run.attempt(task).is_some_and(|attempt| attempt.refund == Some(Refund::Asked)) {
+                    return self.advise(format!("It asks: {request}"), Command::Tell(id));
+                }
+                self.advise(format!("It is blocked: {request}"), self.release(task))
             }
             Decision::Resolve(paths) => {
                 let paths = named(paths);
@@ -281,8 +286,19 @@ impl<'a> Advisor<'a> {
             }
             Decision::GrantAttempt => {
                 let why = format!("{} No attempts are left.", self.trouble(task));
-                self.advise(why, Command::Reject { task: id, note: "Try once more." })
+                self.advise(
+                    why,
+                    if self.run.has_failed(task) {
+                        Command::Retry(id)
+                    } else {
+                        Command::Reject { task: id, note: "Try once more." }
+                    },
+                )
             }
+            Decision::RaiseBudget(spent) => self.advise(
+                format!("The run's budget is spent: {spent}. Raise budget in its plan."),
+                Command::AmendPlan { reason: "More budget." },
+            ),
             Decision::Repin(paths) => {
                 let why = format!("Protected file changed: {}. Restore it, or pin it afresh.", named(paths));
                 self.advise(why, Command::Amend { reason: "New pins." })
@@ -424,7 +440,16 @@ impl<'a> Advisor<'a> {
     /// What went wrong with the task's current attempt, in a sentence.
     fn trouble(&self, task: usize) -> String {
         if self.run.phase(task) == Some(Phase::SentBack) {
-            return "It was sent back.".into();
+            let is_rejected = self.run.attempt(task).is_some_and(|attempt| !attempt.rejections.is_empty());
+            return if is_rejected { "It was sent back." } else { "A person has let it go on." }.into();
+        }
+        if let Some(attempt) = self.run.attempt(task)
+            && attempt.refund == Some(Refund::TurnedAway)
+            && let Some(worker) = self.run.worker_of(task, attempt)
+            && let Some(agent) = attempt.receipt().and_then(|receipt| receipt.agent.as_ref())
+            && let Some(no) = agent.turned_away(worker)
+        {
+            return describe_refusal(&no, worker);
         }
         if let Some(attempt) = self.run.attempt(task)
             && attempt.phase() == Phase::Doubted

@@ -7,7 +7,7 @@ use super::history::not_redone;
 use super::reader::RunReader;
 use super::written_reviews::patches_to_review;
 use crate::error::Result;
-use crate::ledger::{Attempt, Refund, Run, named};
+use crate::ledger::{Attempt, BLOCKED, Guidance, Refund, Run, named};
 use crate::plan::{Check, Task, TaskId};
 use crate::workspace::FileDiff;
 
@@ -45,6 +45,7 @@ pub(super) fn brief(
         format!("# Task {} of run {}, attempt {number}\n\n{}\n", task.id, run.id, task.objective.trim_end());
     add_context(&mut brief, task);
     add_list(&mut brief, "The result must satisfy", &task.acceptance);
+    add_guidance(&mut brief, &run.tasks[index].guidance);
 
     if task.scopeless {
         add_list(
@@ -75,6 +76,11 @@ pub(super) fn brief(
     let setup = run.plan.setup.iter().map(|setup| describe_check(&setup.program));
     add_list(&mut brief, "After a change to the dependencies, this installs them", setup);
     add_list(&mut brief, "You are authorized to", &task.authorizations);
+    let last_words = if task.execution.is_some() { "your last message" } else { "your --summary" };
+    brief.push_str(&format!(
+        "\n## If you cannot go on\n\nIf you need something that only a person can give or decide, neither guess nor work \
+         around it. End {last_words} with a line \"{BLOCKED} why\". Your work is kept, and the attempt does not count.\n"
+    ));
     if task.verdict.is_some() {
         match patches_to_review(reader, run, index) {
             Ok(patches) => add_work_to_review(&mut brief, run, &patches),
@@ -94,6 +100,14 @@ pub(super) fn add_context(brief: &mut String, task: &Task) {
     if !task.context.trim().is_empty() {
         brief.push_str(&format!("\n{}\n", task.context.trim()));
     }
+}
+
+pub(super) fn add_guidance(brief: &mut String, guidance: &[Guidance]) {
+    let told = guidance.iter().map(|Guidance { text, question, .. }| match question {
+        Some(question) => format!("To the question \"{question}\": {text}"),
+        None => text.clone(),
+    });
+    add_list(brief, "A person has added", told.map(|text| text.replace('\n', "\n      ")));
 }
 
 /// Each patch gets an equal share of the room, so that none crowds out the others.
@@ -134,7 +148,7 @@ fn add_unmerged_changes(brief: &mut String, patch: &str) {
 }
 
 fn was_interrupted(attempt: &Attempt) -> bool {
-    matches!(attempt.refund, Some(Refund::Interrupted | Refund::TurnedAway))
+    matches!(attempt.refund, Some(Refund::Interrupted | Refund::TurnedAway | Refund::Asked))
 }
 
 fn add_quoted(brief: &mut String, text: &str) {
@@ -157,7 +171,9 @@ fn add_feedback(brief: &mut String, reader: &RunReader, earlier: &[Attempt]) {
 
     // An interruption says nothing about the work, so the attempt before it is the one to learn from.
     let Some(last) = earlier.iter().rfind(|attempt| !was_interrupted(attempt)).or(earlier.last()) else { return };
-    if let Some(failure) = reader.failure(last) {
+    if let Some(failure) = reader.failure(last)
+        && last.refund != Some(Refund::Asked)
+    {
         brief.push_str(&format!("\n## The last attempt did not pass\n\n{}\n", failure.reason));
         if !failure.output.is_empty() {
             brief.push_str("\nIts output ended with:\n\n");

@@ -177,7 +177,7 @@ impl Describer<'_> {
             "a worker in a private tree".into()
         };
         let last_message = attempt.receipt().and_then(|receipt| receipt.agent.as_ref()?.last_message.as_deref());
-        let worker = self.planned(attempt.edition).and_then(|task| task.execution.as_ref());
+        let worker = self.planned(attempt.edition).and_then(|task| task.workers().nth(attempt.worker));
         let command = worker.map(|worker| worker.invocation().command_line());
         AttemptDetail {
             id: attempt.id,

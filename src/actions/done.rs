@@ -19,7 +19,7 @@ use super::verify::verify_after;
 use crate::command::{Command, Suggestion, next_fields};
 use crate::error::{Error, Result};
 use crate::ledger::{Action, Attempt, BackendKind, Decision, Driver, Goal, Outcome, OutcomeReport, Phase, Refusal};
-use crate::ledger::{Doubt, Place, Proof, Run, Step, Wait};
+use crate::ledger::{Doubt, Place, Proof, Run, Step, Wait, question_in};
 use crate::plan::{CheckId, RunId, TaskId};
 use crate::state::NewBlobs;
 use crate::sys;
@@ -40,6 +40,8 @@ pub enum DoneOutcome {
     /// It passed with doubts, and goes back to be mended or explained.
     Doubted,
     AwaitingApproval,
+    /// Its summary ends with a question for a person.
+    Blocked,
 }
 
 #[derive(Serialize)]
@@ -115,6 +117,9 @@ fn hand_in(reader: &RunReader, task: &TaskId, prefix: &str, summary: Option<&str
     if attempt.backend.kind == BackendKind::Process {
         return Err(reader.refuse(Refusal::NeedsLaunch, &run, index));
     }
+    if let Some(question) = question_in(&summary) {
+        return ask(reader, task, attempt, question);
+    }
     let executor = Executor::new(reader).for_host(attempt.backend.clone()).allowing_strays(allow_stray);
     let mut driver = Driver::new(Goal::Done, &run);
 
@@ -154,6 +159,19 @@ fn hand_in(reader: &RunReader, task: &TaskId, prefix: &str, summary: Option<&str
         }
     }
     finish(reader, &executor, &mut driver, task, attempt)
+}
+
+fn ask(reader: &RunReader, task: &TaskId, attempt: &Attempt, question: String) -> Result<Done> {
+    // The call may be repeated.
+    if attempt.phase() != Phase::Parked {
+        save_claimed_work(reader, task);
+        Transaction::new(reader, task)
+            .apply(|run, context| run.ask(context.task, attempt.identity(), question.clone(), context.now))?;
+    }
+    let (state, index) = inspect_for_action(reader, task)?;
+    let advice = reader.advisor(&state.run).on_step(index, &state.step(index), &state.situation);
+    let blocked = reply(reader, &state.run, index, attempt.id, DoneOutcome::Blocked);
+    Ok(Done { why: Some(advice.why), next: advice.next, ..blocked })
 }
 
 /// The same work would only meet the same doubts.

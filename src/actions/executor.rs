@@ -32,11 +32,19 @@ pub struct Order {
     pub isolate: bool,
     /// Work that passes its checks is accepted too.
     pub accept: bool,
+    /// Which of the task's workers is to be started, if not the one whose turn it is.
+    pub worker: Option<usize>,
 }
 
 impl Order {
     pub fn new(driver: &Driver, run: &Run, task: usize, action: Action) -> Self {
-        Self { task: run.task(task).id.clone(), action, isolate: false, accept: driver.accepts(run, task) }
+        Self {
+            task: run.task(task).id.clone(),
+            action,
+            isolate: false,
+            worker: None,
+            accept: driver.accepts(run, task),
+        }
     }
 }
 
@@ -98,7 +106,7 @@ impl<'a> Executor<'a> {
                 if let Some(host) = &self.host {
                     return Ok(Performed::Opened(open_for_host(reader, task, host, retry, order.isolate)?));
                 }
-                let options = LaunchOptions { retry, isolate: order.isolate, collect: true };
+                let options = LaunchOptions { retry, isolate: order.isolate, collect: true, worker: order.worker };
                 Ok(Performed::Worked(launch(reader, task, options, launched)?))
             }
             Action::Collect => {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::agents::{Session, pin_if_updated};
 use super::brief::{Workplace, brief};
 use super::check_locks::take_named;
 use super::hidden::prepare_for_agent;
@@ -14,8 +15,9 @@ use super::reader::RunReader;
 use super::site::Site;
 use super::transaction::{Preparation, Transaction};
 use crate::error::{Doing, Result};
+use crate::ledger::{AgentReport, Ending, Outcome, question_in};
 use crate::ledger::{Backend, BackendKind, Blob, Opening, Phase, Receipt, Refusal, Run, Stale};
-use crate::plan::{Adapter, Digest, Execution, Plan, Task, TaskId, json};
+use crate::plan::{Adapter, Digest, Execution, Task, TaskId, json};
 use crate::runner::{HeldLease, Job, JobResult, Lease, RunFolders};
 use crate::state::NewBlobs;
 use crate::workspace::{Depth, NewAttempt, Scanner};
@@ -27,6 +29,8 @@ pub struct LaunchOptions {
     pub isolate: bool,
     /// Collect the receipt in the commit that files it.
     pub collect: bool,
+    /// Which of the task's workers to start, if not the one whose turn it is.
+    pub worker: Option<usize>,
 }
 
 /// All that is needed to run the worker, once its attempt is on record.
@@ -34,6 +38,7 @@ struct ReadyToLaunch<'a> {
     opening: Opening,
     task: Task,
     job: Job,
+    session: Option<Session>,
     // The site is dropped before the lease, so that its tree is free when someone else may touch the work.
     site: Site<'a>,
     lease: HeldLease,
@@ -42,18 +47,24 @@ struct ReadyToLaunch<'a> {
 /// `opened` is called once the attempt is on record, before the worker starts.
 pub fn launch(reader: &RunReader, id: &TaskId, options: LaunchOptions, opened: impl FnOnce(&Run)) -> Result<Arc<Run>> {
     finish_publishing(reader)?;
-    let attempt = new_attempt(reader, LaunchOptions { isolate: needs_tree(reader, id)? || options.isolate, ..options });
+    let (run, index) = reader.load_task(id)?;
+    let worker = options.worker.or(run.workers_by_preference(index).first().copied()).unwrap_or(0);
+    if let Some(execution) = run.task(index).workers().nth(worker) {
+        pin_if_updated(reader, execution)?;
+    }
+    let options = LaunchOptions { isolate: needs_tree(reader, id)? || options.isolate, ..options };
+    let attempt = new_attempt(reader, options, worker);
 
     let launched = Transaction::new(reader, id).prepare_and_apply(
         |preparation| prepare(reader, preparation, &attempt),
         |run, ready, context| run.open(context.task, ready.opening.clone(), context.situation(), context.now),
     );
-    let (run, ReadyToLaunch { task, job, site, lease, .. }) =
+    let (run, ReadyToLaunch { task, job, session, site, lease, .. }) =
         launched.inspect_err(|error| discard_if_refused(reader, &attempt, error))?;
     opened(&run);
 
     let mut blobs = NewBlobs::default();
-    let receipt = run_worker(reader, &task, job, site, &attempt, &mut blobs);
+    let receipt = run_worker(reader, &task, job, session, site, &attempt, &mut blobs);
     let filed = Transaction::for_result(reader, id, blobs).apply(|run, context| {
         run.file_receipt(context.task, attempt.id, receipt.clone())?;
         if options.collect && run.phase(context.task) == Some(Phase::Exited) {
@@ -65,7 +76,7 @@ pub fn launch(reader: &RunReader, id: &TaskId, options: LaunchOptions, opened: i
     filed
 }
 
-fn new_attempt(reader: &RunReader, options: LaunchOptions) -> Request {
+fn new_attempt(reader: &RunReader, options: LaunchOptions, worker: usize) -> Request {
     let owner = reader.project.owner();
     let backend = Backend {
         kind: BackendKind::Process,
@@ -74,7 +85,7 @@ fn new_attempt(reader: &RunReader, options: LaunchOptions) -> Request {
         hostname: Some(owner.hostname.clone()),
         owner_pid: Some(owner.pid),
     };
-    Request { id: Uuid::new_v4(), backend, owner: Some(owner), retry: options.retry, private: options.isolate }
+    Request { id: Uuid::new_v4(), backend, owner: Some(owner), worker, retry: options.retry, private: options.isolate }
 }
 
 /// It cannot fail: once the worker has run, nothing that goes wrong may cost the receipt.
@@ -82,6 +93,7 @@ fn run_worker(
     reader: &RunReader,
     task: &Task,
     job: Job,
+    session: Option<Session>,
     mut site: Site,
     attempt: &Request,
     blobs: &mut NewBlobs,
@@ -90,8 +102,10 @@ fn run_worker(
     let input_sha256 = Digest::of(&job.stdin);
     let variables = job.variables();
     let lock = task.lock.as_ref().and_then(|name| take_named(project, name, job.lease.as_ref()));
-    let JobResult { mut ending, agent } = site.run(job);
+    let folder = if job.adapter == Adapter::Command { String::new() } else { job.cwd.to_string_lossy().into_owned() };
+    let (JobResult { mut ending, agent }, resumed) = run_in_session(&mut site, job, session);
     drop(lock);
+    let question = question_of(&ending, agent.as_ref());
     blobs.output(&mut ending);
 
     let mut result = Blob::default();
@@ -111,9 +125,13 @@ fn run_worker(
             Err(error) => project.note(error),
         }
     }
-    let blocked_exit_codes = task.execution.as_ref().map_or(&[][..], |worker| &worker.blocked_exit_codes);
+    let blocked_exit_codes = task.workers().nth(attempt.worker).map_or(&[][..], |worker| &worker.blocked_exit_codes);
+    let outcome = Receipt::outcome_of(&ending, agent.as_ref(), blocked_exit_codes);
     Receipt {
-        outcome: Receipt::outcome_of(&ending, agent.as_ref(), blocked_exit_codes),
+        outcome: if question.is_some() { Outcome::Blocked } else { outcome },
+        question,
+        folder,
+        resumed,
         ending,
         input_sha256,
         variables,
@@ -125,11 +143,39 @@ fn run_worker(
     }
 }
 
+/// Also says whether the agent went on with the session.
+fn run_in_session(site: &mut Site, job: Job, session: Option<Session>) -> (JobResult, bool) {
+    if let Some(session) = session {
+        let mut result = site.run(Job { session: Some(session.id.clone()), ..job.clone() });
+        if !Session::was_lost(&result) {
+            let resumed = result.agent.as_ref().is_some_and(|agent| agent.thread_id.as_ref() == Some(&session.id));
+            if resumed && let Some(agent) = &mut result.agent {
+                session.deduct_from(job.adapter, agent);
+            }
+            return (result, resumed);
+        }
+    }
+    (site.run(job), false)
+}
+
+/// What a worker that ended by itself has asked, in its last message or at the end of its standard output.
+fn question_of(ending: &Ending, agent: Option<&AgentReport>) -> Option<String> {
+    if ending.stop.is_some() {
+        return None;
+    }
+    // Output is inline until it is stored.
+    match (agent, &ending.stdout.text) {
+        (Some(agent), _) if agent.completed => agent.question.clone(),
+        (None, Blob::Text(printed)) => question_in(printed),
+        (Some(_), _) | (None, Blob::Sha256(_)) => None,
+    }
+}
+
 fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &Request) -> Result<ReadyToLaunch<'a>> {
     let ReadyToOpen { opening, carried } = prepare_opening(preparation, attempt)?;
     let Preparation { run, task: index, .. } = *preparation;
     let task = run.task(index);
-    let worker = task.execution.as_ref().ok_or(Refusal::NeedsHost)?;
+    let worker = task.workers().nth(attempt.worker).ok_or(Refusal::NeedsHost)?;
 
     let number = run.tasks[index].attempts.len() + 1;
     let workplace = if attempt.private { Workplace::OwnTree } else { Workplace::Project };
@@ -137,7 +183,7 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     let brief = brief(reader, run, index, number, workplace, unmerged);
     let lease = reader.lease(&task.id, attempt.id).hold()?.ok_or(Refusal::Alive)?;
     let assignment = Assignment { task, execution: worker, number, brief: &brief, brief_name: "brief" };
-    let job = job_for(reader, &run.plan, &preparation.scanner, &assignment, &lease.lease)?;
+    let job = job_for(reader, run, &preparation.scanner, &assignment, &lease.lease)?;
     let site = if attempt.private {
         let earlier = carried.as_ref().map(|carried| &carried.change);
         let task = &prepare_for_agent(reader, run, task)?;
@@ -146,7 +192,8 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
         Site::project(reader)?
     };
     let job = place_job(reader, job, worker, &site)?;
-    Ok(ReadyToLaunch { opening, task: task.clone(), job, site, lease })
+    let session = Session::to_resume(&run.tasks[index].attempts, attempt.worker, &job);
+    Ok(ReadyToLaunch { opening, task: task.clone(), job, session, site, lease })
 }
 
 /// What a worker or a reviewer is asked to do.
@@ -163,17 +210,17 @@ pub(super) struct Assignment<'a> {
 /// The job as it would run in the project. Follow this with [`place_job`].
 pub(super) fn job_for(
     reader: &RunReader,
-    plan: &Plan,
+    run: &Run,
     scanner: &Scanner,
     assignment: &Assignment,
     lease: &Lease,
 ) -> Result<Job> {
     let Assignment { task, execution, number, brief, brief_name } = *assignment;
     let program = match scanner.program(execution.invocation()) {
-        Ok((program, digest)) if digest == execution.command_hash => program,
+        Ok((program, digest)) if run.has_pinned(execution, digest) => program,
         _ => return Err(changed(&execution.command).into()),
     };
-    reader.project.runner.mask_secrets_of(plan);
+    reader.project.runner.mask_secrets_of(&run.plan);
     let mut job = Job::worker(execution, program, reader.project.workspace.root(), task.deadline_ms);
     job.stdin = standard_input(scanner, task, execution, brief)?;
 

@@ -4,6 +4,7 @@
 
 // What every use case is built from.
 mod advice;
+mod agents;
 mod blame;
 mod check_locks;
 mod checks;
@@ -44,6 +45,7 @@ mod private;
 mod refresh;
 mod remove;
 mod reporting;
+mod telling;
 pub mod uat;
 mod undo;
 mod verify;
@@ -63,6 +65,7 @@ mod status;
 
 pub use accept::{accept, accept_on_a_persons_word, approve, reject, with_listed_tasks};
 pub use advice::Advice;
+pub use agents::describe_refusal;
 pub use check::{CheckOptions, CheckReport, Shard, check, check_run};
 pub use claim::{Claimed, claim};
 pub use commit::{CommitOptions, CommitOutcome, Committed, commit, suggest_commit};
@@ -89,6 +92,8 @@ pub use report::{FileChanges, RunReport, Standing, Statement, TaskChanges, TaskR
 pub use reporting::{cancel, collect, reconcile, record, release, release_claim, require_identity};
 pub use run_state::{RunState, inspect, inspect_fully, inspect_ledger};
 pub use status::{GateSummary, RunSummary, StatusReport, TaskStatus, all_left_out, overview, status, task_status};
+pub use status::{WorkerActivity, activity};
+pub use telling::{grant_retries, tell};
 pub use transaction::rewrite;
 pub use undo::{Undone, undo};
 pub use verify::{Verified, verify};

@@ -21,6 +21,8 @@ pub(super) struct Request {
     pub id: Uuid,
     pub backend: Backend,
     pub owner: Option<Owner>,
+    /// Which of the task's workers is to be started.
+    pub worker: usize,
     pub retry: bool,
     pub private: bool,
 }
@@ -54,7 +56,7 @@ pub(super) fn open_for_host(
 ) -> Result<Arc<Run>> {
     finish_publishing(reader)?;
     let private = private || needs_tree(reader, task)?;
-    let request = Request { id: Uuid::new_v4(), backend: backend.clone(), owner: None, retry, private };
+    let request = Request { id: Uuid::new_v4(), backend: backend.clone(), owner: None, worker: 0, retry, private };
     let prepare = |preparation: &mut Preparation| {
         let ReadyToOpen { opening, carried } = prepare_opening(preparation, &request)?;
         if private && opening.work.is_none() {
@@ -125,6 +127,7 @@ pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) 
         id: request.id,
         backend: request.backend.clone(),
         owner: request.owner.clone(),
+        worker: request.worker,
         retry: request.retry,
         private: request.private,
         work: continued,

@@ -2,6 +2,7 @@
 
 use uuid::Uuid;
 
+use super::agents::describe_refusal;
 use super::blame::{TreeRecipe, Variation};
 use super::checks::CheckList;
 use super::commit::take_turn;
@@ -11,9 +12,9 @@ use super::project::Project;
 use super::reader::{RunReader, quote_inline};
 use super::site::Site;
 use crate::error::{Error, Result};
-use crate::ledger::{AgentReport, CheckReceipt, Obstacle, Outcome, Receipt, Refusal};
+use crate::ledger::{AgentReport, CheckReceipt, Outcome, Receipt, Refusal, Run};
 use crate::plan::{Check, Plan, Task};
-use crate::runner::{JobResult, key_variable};
+use crate::runner::JobResult;
 use crate::sys::{self, flock};
 
 /// It speaks of the plan's first task. Only one process at a time has it for a run's id.
@@ -79,7 +80,8 @@ impl<'a> Preflight<'a> {
         let lease = reader.lease(&task.id, Uuid::new_v4()).hold()?.ok_or(Refusal::Alive)?;
         let mut site = self.tree(&task)?;
         let assignment = Assignment { task: &task, execution, number: 1, brief, brief_name: "brief" };
-        let mut job = job_for(reader, self.plan, &reader.project.workspace.scanner(), &assignment, &lease.lease)?;
+        let unsaved = Run::new(self.plan.clone(), sys::now());
+        let mut job = job_for(reader, &unsaved, &reader.project.workspace.scanner(), &assignment, &lease.lease)?;
         job.keeps_whole_message = true;
         let job = place_job(reader, job, execution, &site)?;
 
@@ -92,16 +94,10 @@ impl<'a> Preflight<'a> {
         let said = report.error.clone().unwrap_or_else(|| quote_inline(&ending));
         let error =
             Error::unavailable(format!("{agent} {} without an answer.\n{}", ending.describe(), indented(&said)));
-        Err(match report.obstacle {
-            Some(Obstacle::Authentication) => {
-                let key = key_variable(execution.adapter).unwrap_or("its API key");
-                error.hint(format!("Log {agent} in, set {key}, or choose another agent with --agent."))
-            }
-            Some(Obstacle::Quota | Obstacle::RateLimit) => {
-                error.hint("Try again later, or choose another agent with --agent.")
-            }
-            Some(Obstacle::Approval) | None => error,
-        })
+        match report.turned_away(execution) {
+            Some(no) => Err(error.hint(describe_refusal(&no, execution) + " --agent chooses another.")),
+            None => Err(error),
+        }
     }
 
     fn tree(&self, task: &Task) -> Result<Site<'a>> {

@@ -13,8 +13,10 @@ use super::reader::RunReader;
 use super::run_state::{RunState, inspect_fully, inspect_task};
 use crate::command::{Command, Suggestion, as_command_line, next_fields};
 use crate::error::Result;
-use crate::ledger::{Doubt, GateFinding, Proof, Run, State, Time, Verdict};
+use crate::ledger::{Doubt, GateFinding, Phase, Proof, Run, State, Step, Time, Usage, Verdict, Wait};
 use crate::plan::{RunId, TaskId};
+use crate::runner::Activity;
+use crate::sys;
 
 /// A short report keeps to this many tasks, and to about this many bytes about them.
 const SHOWN: usize = 12;
@@ -44,6 +46,19 @@ pub struct TaskStatus {
     /// Whether its checks fail without its work.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
+    /// What its worker is doing, while it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub activity: Option<WorkerActivity>,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkerActivity {
+    pub last_action: Option<String>,
+    /// How long it has printed nothing.
+    pub quiet_ms: u64,
+    /// What it has reported of this attempt so far.
+    pub tokens: u64,
 }
 
 impl TaskStatus {
@@ -73,6 +88,9 @@ pub struct StatusReport {
     /// The size of the project's stored changes, if it is large.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_bytes: Option<u64>,
+    /// What its agents have used, if they have reported any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
     /// When its work was committed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub closed_at: Option<Time>,
@@ -146,7 +164,20 @@ pub(super) fn status_of_task(reader: &RunReader, state: &RunState, task: usize) 
         doubts: state.run.open_doubts(task).to_vec(),
         explanation: explanation(&state.run, task),
         proof: state.run.proof(task),
+        activity: if state.step(task) == Step::Wait(Wait::Process) { activity(reader, &state.run, task) } else { None },
     }
+}
+
+/// `None` unless the task's worker is at work.
+pub fn activity(reader: &RunReader, run: &Run, task: usize) -> Option<WorkerActivity> {
+    let attempt = run.attempt(task)?;
+    if attempt.phase() != Phase::Working || attempt.process.is_none() {
+        return None;
+    }
+    let unheard = Activity { last_output_at: attempt.started_at, last_action: None, tokens: 0 };
+    let seen = reader.lease(&run.task(task).id, attempt.id).activity(attempt.started_at).unwrap_or(unheard);
+    let quiet_ms = sys::now().milliseconds_since(seen.last_output_at);
+    Some(WorkerActivity { last_action: seen.last_action, quiet_ms, tokens: seen.tokens })
 }
 
 fn explanation(run: &Run, task: usize) -> Option<String> {
@@ -212,6 +243,7 @@ pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> 
         run_id: run.id.clone(),
         total: run.tasks.len(),
         counts,
+        usage: Some(run.usage()).filter(|usage| usage.tokens() > 0 || usage.cost_usd.is_some()),
         closed_at: run.closed,
         commit: gate.as_ref().and_then(|gate| suggest_commit(reader, run, gate.verdict)),
         gate,

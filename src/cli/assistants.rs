@@ -27,7 +27,7 @@ pub enum Command {
     },
     /// Record, verify and accept claimed work
     #[command(
-        after_help = "Exit 0 accepted, 1 failed, 2 waiting for approval.\nExample: nexus done release api --attempt 3f2a"
+        after_help = "Exit 0 accepted, 1 failed, 2 waiting for a person.\nExample: nexus done release api --attempt 3f2a"
     )]
     #[command(override_usage = "nexus done [OPTIONS] --attempt <ID> [RUN] <TASK>")]
     Done {
@@ -36,7 +36,7 @@ pub enum Command {
         /// The attempt's id, or a unique start of it
         #[arg(long, value_name = "ID")]
         attempt: String,
-        /// What was done
+        /// What was done. A last line "BLOCKED: why" asks a person instead, and keeps the work
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         summary: Option<String>,
         /// Allow tracked files that have changed outside every scope, and record that
@@ -81,7 +81,7 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
             Ok(match done.status {
                 DoneOutcome::Accepted => Exit::SUCCESS,
                 DoneOutcome::Failed | DoneOutcome::Doubted => Exit::FAILED,
-                DoneOutcome::AwaitingApproval => Exit::WAITING,
+                DoneOutcome::AwaitingApproval | DoneOutcome::Blocked => Exit::WAITING,
             })
         }
         Command::Release { target, attempt, reason, retry_safe } => {

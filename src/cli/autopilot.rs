@@ -54,7 +54,7 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     }
     let reader = autopilot::start(&project, &request)?;
     if args.agent.is_some() {
-        return supervise(&reader, Options::default(), context);
+        return supervise(&reader, Options::default(), None, context);
     }
     context.reply(&actions::status(&reader, false)?, status::report)?;
     Ok(Exit::SUCCESS)

@@ -2,10 +2,11 @@
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use super::context::{Context, Exit, print_to_stderr};
 use super::options::checks;
-use super::run::supervise;
+use super::run::{Notify, USUAL_WAIT, hours, supervise};
 use crate::actions::{self, Project, RunReader};
 use crate::command::{Command, Locator};
 use crate::error::{Doing, Result};
@@ -55,6 +56,11 @@ pub struct Args {
     /// Print the plan, and create no run
     #[arg(long)]
     print_plan: bool,
+    /// How long to sleep until a provider's usage limit resets, or its outage ends
+    #[arg(long, value_name = "HOURS", default_value = USUAL_WAIT, value_parser = hours)]
+    wait: Duration,
+    #[command(flatten)]
+    notify: Notify,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -89,6 +95,7 @@ impl Args {
 
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let request = args.request()?;
+    let notify = args.notify.command()?;
     let here = std::env::current_dir().doing("read", "the current folder")?;
     let root: &Path = match &context.directory {
         Some(directory) => directory,
@@ -127,7 +134,8 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     if is_new && !args.yes && !is_agreed(&reader, context)? {
         return Ok(Exit::WAITING);
     }
-    supervise(&reader, Options { jobs: args.jobs.map(|jobs| jobs as usize), ..Options::default() }, context)
+    let jobs = args.jobs.map(|jobs| jobs as usize);
+    supervise(&reader, Options { jobs, wait: Some(args.wait), ..Options::default() }, notify, context)
 }
 
 /// A plan that is turned down is deleted. Where nobody answers it is kept, since it has been paid for.

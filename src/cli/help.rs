@@ -18,7 +18,7 @@ Run         run, autopilot, swarm                nexus run --plan nexus-plan.jso
 Assistants  claim, done, release, mcp            nexus claim RUN --as NAME
 Look        status, logs, diff, report           nexus status
 Decide      approve, reject, amend, refresh,     nexus approve RUN TASK
-            apply, uat, remove
+            tell, apply, uat, remove
 CI          check, gate                          nexus check --plan nexus-plan.json
 Step by step, as bmad-plus nexus does it
             create, inspect, start, launch,      nexus create --plan nexus-plan.json

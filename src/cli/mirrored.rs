@@ -6,13 +6,14 @@ use clap::{Args, Subcommand};
 
 use super::context::{Context, Exit, print_to_stderr, refuse_workers};
 use super::options::{EarlyFiles, Target, file};
+use super::parse::SYNOPSIS;
 use crate::actions::{self, Input, LaunchOptions, PlanSource, Project, RunReader, VerifyOptions};
 use crate::error::{Error, Result};
 use crate::ledger::{Outcome, Run};
 use crate::plan::{RunId, TaskId};
-use crate::render::json::Layout;
+use crate::render::json::{Layout, object};
 use crate::render::run_json::{self, RunJson};
-use crate::render::{findings, mirrored};
+use crate::render::{findings, mirrored, replies};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -76,11 +77,16 @@ pub enum Action {
         #[command(flatten)]
         no_input: NoInput,
     },
-    /// Begin a host's next attempt, after a failure
-    #[command(
-        after_help = "Input: backend {kind: \"host\", id, sessionId}.\nExample: nexus retry release api --input host.json"
-    )]
-    Retry(WithInput),
+    /// Give a failed task, or every one, another attempt. With --input, begin a host's
+    #[command(after_help = "Input: backend {kind: \"host\", id, sessionId}.\nExample: nexus retry release api")]
+    Retry {
+        /// The run
+        run: RunId,
+        /// The task [default: every one that has failed]
+        task: Option<TaskId>,
+        #[command(flatten)]
+        file: InputFile,
+    },
     /// Ask for an attempt to stop. A running worker or check is ended
     #[command(
         after_help = "Input: reason; for a process, also attemptId and backend.\nExample: nexus cancel release api --input why.json"
@@ -128,7 +134,7 @@ pub fn perform(action: Action, early: EarlyFiles, context: &Context) -> Result<E
         Action::Inspect { run, no_input } => call.inspect(run, &no_input),
         Action::RecoverLock(file) => call.recover_lock(&file),
         Action::Start(args) => call.start(args, false),
-        Action::Retry(args) => call.start(args, true),
+        Action::Retry { run, task, file } => call.retry(run, task, file),
         Action::Launch(args) => call.launch(args),
         Action::Collect(args) => call.collect(args),
         Action::Record(args) => call.record(args),
@@ -188,6 +194,21 @@ impl Call<'_> {
         let reader = project.run(args.target.run);
         let run = actions::start(&reader, &args.target.task, &input.host()?, retry)?;
         self.print_run(&reader, &run)?;
+        Ok(Exit::SUCCESS)
+    }
+
+    fn retry(&self, run: RunId, task: Option<TaskId>, file: InputFile) -> Result<Exit> {
+        if self.input_file(&file).is_some() {
+            let task = task.ok_or_else(|| usage_error(format!("{SYNOPSIS}\n  nexus retry --input needs <TASK>.")))?;
+            return self.start(WithInput { target: Target { run, task }, file }, true);
+        }
+        refuse_workers()?;
+        let project = self.context.project()?;
+        let reader = project.run(run);
+        let tasks = actions::grant_retries(&reader, task.as_ref())?;
+        let next = actions::status(&reader, false)?.next;
+        let reply = object! { "tasks": &tasks, "next": next.as_ref().map(ToString::to_string) };
+        self.context.reply_with_text(&reply, replies::retries_granted(&tasks, next.as_ref()))?;
         Ok(Exit::SUCCESS)
     }
 

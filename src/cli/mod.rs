@@ -14,6 +14,7 @@ mod init;
 mod judging;
 mod mcp;
 mod mirrored;
+mod notify;
 mod options;
 mod parse;
 mod people;

@@ -54,6 +54,12 @@ pub struct RunAndTask {
 }
 
 impl RunAndTask {
+    pub fn parse(words: &[String]) -> Result<Self> {
+        let run = words.first().map(|word| word.parse()).transpose().map_err(Error::usage)?;
+        let task = words.get(1).map(|word| word.parse()).transpose().map_err(Error::usage)?;
+        Ok(Self { run, task })
+    }
+
     pub fn is_empty(&self) -> bool {
         self.run.is_none()
     }

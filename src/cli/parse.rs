@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::plan::did_you_mean;
 
 /// What `bmad-plus nexus` says to an unknown action, and to one that lacks its run or task.
-const SYNOPSIS: &str = "Use nexus create --plan FILE, inspect RUN, or start|launch|collect|record|reconcile|verify|retry|cancel|accept RUN TASK.";
+pub const SYNOPSIS: &str = "Use nexus create --plan FILE, inspect RUN, or start|launch|collect|record|reconcile|verify|retry|cancel|accept RUN TASK.";
 
 /// The actions of `bmad-plus nexus` that take a run and a task.
 const TASK_ACTIONS: [&str; 9] =

@@ -71,6 +71,14 @@ pub enum Command {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         note: String,
     },
+    /// Answer a task's question, or add guidance for its next attempt
+    #[command(after_help = "Example: nexus tell release api \"Use port 8080\"")]
+    #[command(override_usage = "nexus tell [OPTIONS] [RUN] <TASK> <TEXT>")]
+    Tell {
+        /// The run [default: the only open one that has the task], the task, and what to tell it
+        #[arg(value_name = "WORD", num_args = 2..=3, required = true)]
+        words: Vec<String>,
+    },
     /// Replace a run's plan, and pin its resources and executables afresh
     #[command(after_help = "Example: nexus amend release --reason \"Node was upgraded\"")]
     Amend {
@@ -129,6 +137,12 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
         Command::Reject { target, note } => {
             let (reader, task) = target.resolve_task(&project)?;
             actions::reject(&reader, &task, &note)?;
+            show_task_status(&reader, &task, context)?;
+        }
+        Command::Tell { words } => {
+            let (text, names) = words.split_last().expect("clap requires at least two words");
+            let (reader, task) = RunAndTask::parse(names)?.resolve_task(&project)?;
+            actions::tell(&reader, &task, text)?;
             show_task_status(&reader, &task, context)?;
         }
         Command::Amend { run, widen: Some(task), reason, dry_run, .. } => {

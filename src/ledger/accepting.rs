@@ -118,12 +118,8 @@ impl Run {
         ensure(!phase.is_active() && (was_undone || has_passed || is_taken_over || is_stuck), Refusal::NotRejectable)?;
 
         self.attempt_mut(task).rejections.push(Note { at: now, text: note });
-        let planned = self.task(task).max_attempts;
-        let record = self.record_mut(task);
-        record.withdraw_acceptance(Acceptance::Rejected);
-        if none_left {
-            record.granted = record.attempts_spent() + 1 - planned;
-        }
+        self.record_mut(task).withdraw_acceptance(Acceptance::Rejected);
+        self.grant_attempt_if_none_left(task);
         Ok(())
     }
 }

@@ -38,6 +38,7 @@ pub fn changes(old: &Plan, new: &Plan) -> Vec<Change> {
     let settings = [
         ("maxParallel", old.max_parallel != new.max_parallel),
         ("config", old.config != new.config),
+        ("budget", old.budget != new.budget),
         ("uat.mode", old.uat != new.uat),
         ("setup", unpinned_setup(old) != unpinned_setup(new)),
     ];
@@ -112,6 +113,7 @@ fn changed_fields(old: &Task, new: &Task) -> Vec<&'static str> {
         ("idempotent", old.idempotent != new.idempotent),
         ("authorizations", old.authorizations != new.authorizations),
         ("execution", worker(old) != worker(new)),
+        ("fallback", fallback(old) != fallback(new)),
         ("review", unpinned_execution(old.review.as_deref()) != unpinned_execution(new.review.as_deref())),
         ("writable", old.writable_outside != new.writable_outside),
         ("isolate", old.isolate != new.isolate),
@@ -129,6 +131,10 @@ fn pins(task: &Task) -> impl Iterator<Item = (&str, Digest)> {
 /// The worker without its pin, which matters only at launch.
 fn worker(task: &Task) -> Option<Execution> {
     unpinned_execution(task.execution.as_ref())
+}
+
+fn fallback(task: &Task) -> Vec<Execution> {
+    task.fallback.iter().filter_map(|worker| unpinned_execution(Some(worker))).collect()
 }
 
 fn unpinned_execution(execution: Option<&Execution>) -> Option<Execution> {

@@ -13,6 +13,9 @@ use crate::plan::json::is_default;
 pub struct Attempt {
     pub id: Uuid,
     pub backend: Backend,
+    /// Which of the task's [workers](crate::plan::Task::workers) made it, if a process did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub worker: usize,
     /// The latest word on the work itself, apart from its checks.
     pub execution: Outcome,
     pub started_at: Time,
@@ -60,6 +63,9 @@ pub struct Attempt {
     /// What people said when they sent the work back.
     #[serde(default, skip_serializing_if = "is_default")]
     pub rejections: Vec<Note>,
+    /// A person has answered its question, or has allowed a retry.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub may_go_again: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub first_accepted_at: Option<Time>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -86,6 +92,10 @@ pub enum Refund {
     TurnedAway,
     /// Someone else's change arrived first.
     Conflict,
+    /// The worker stopped to ask a person.
+    Asked,
+    /// The worker went silent, and was stopped.
+    Stalled,
 }
 
 /// How the work itself went, in the words of the twelve actions.

@@ -92,9 +92,17 @@ pub struct Situation {
     strays: Option<Strays>,
     gate_is_current: bool,
     other_files: Option<OtherFiles>,
+    spent_budget: Option<String>,
 }
 
 impl Situation {
+    pub(super) fn require_budget(&self) -> Result<(), Refusal> {
+        match &self.spent_budget {
+            Some(spent) => Err(Refusal::BudgetSpent(spent.clone())),
+            None => Ok(()),
+        }
+    }
+
     /// Evidence that `facts` does not cover is stale. `taker` is a task that is about to take its shared paths.
     pub fn new(run: &Run, facts: &Facts, others: &[Footprint], taker: Option<usize>) -> Self {
         let mut situation = Self::as_recorded(run, others);
@@ -162,6 +170,7 @@ impl Situation {
             unverifiable: BTreeMap::new(),
             strays: None,
             gate_is_current: run.closed.is_some(),
+            spent_budget: run.spent_budget(),
             other_files: None,
         }
     }

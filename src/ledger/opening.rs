@@ -4,7 +4,7 @@ use uuid::Uuid;
 
 use super::refusal::ensure;
 use super::{Acceptance, Attempt, Backend, BackendKind, Blob, Outcome, Owner, Phase, Place, Process, Refusal};
-use super::{Run, Situation, Time, Watch};
+use super::{Refund, Run, Situation, Time, Watch};
 
 /// Everything about a new attempt that the ledger cannot know.
 #[derive(Clone)]
@@ -13,6 +13,8 @@ pub struct Opening {
     pub backend: Backend,
     /// The nexus that runs the worker. A host's attempt has none.
     pub owner: Option<Owner>,
+    /// As in [`Attempt`].
+    pub worker: usize,
     pub retry: bool,
     pub private: bool,
     /// The [work to continue](Run::work_to_continue), if that is still there.
@@ -41,7 +43,8 @@ impl Run {
         situation.require_dependencies(self, task)?;
         situation.require_slot(self)?;
         situation.require_turn_to_write(self, task)?;
-        situation.require_resources(task)
+        situation.require_resources(task)?;
+        if kind == BackendKind::Process { situation.require_budget() } else { Ok(()) }
     }
 
     fn require_retryable(&self, task: usize, last: &Attempt) -> Result<(), Refusal> {
@@ -56,7 +59,10 @@ impl Run {
         }
         ensure(phase.has_failed() || phase == Phase::Doubted || phase == Phase::Cancelled, Refusal::NotRetryable)?;
         let vouched_for = last.reconciliations.last().is_some_and(|reconciliation| reconciliation.retry_safe);
-        ensure(self.task(task).idempotent || vouched_for, Refusal::RetryUnsafe)
+        // An agent that was turned away before it used a tool has done nothing that a retry could repeat.
+        let agent = last.receipt().and_then(|receipt| receipt.agent.as_ref());
+        let did_nothing = last.refund == Some(Refund::TurnedAway) && agent.is_some_and(|it| it.tool_calls == Some(0));
+        ensure(self.task(task).idempotent || vouched_for || did_nothing, Refusal::RetryUnsafe)
     }
 
     /// Whether private work can leave no stray in the project: its worker is confined, or may write anything.
@@ -76,6 +82,8 @@ impl Run {
         let attempt = Attempt {
             id: opening.id,
             backend: opening.backend,
+            worker: opening.worker,
+            may_go_again: false,
             execution: Outcome::Running,
             started_at: now,
             opened: self.clock,

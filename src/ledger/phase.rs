@@ -34,7 +34,7 @@ pub enum Phase {
     Unpublished,
     /// The checks passed on files that are in the project. Whether that still holds depends on the files.
     Passed,
-    /// A person has rejected it.
+    /// A person has asked for another attempt.
     SentBack,
     /// The work itself failed.
     Failed,
@@ -61,7 +61,7 @@ impl Attempt {
         if self.cancellation.as_ref().is_some_and(|cancellation| !cancellation.reconciled) {
             return Phase::Cancelling;
         }
-        if !self.rejections.is_empty() {
+        if !self.rejections.is_empty() || self.may_go_again {
             return Phase::SentBack;
         }
         match self.execution {

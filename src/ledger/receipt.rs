@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Blob, Outcome, Time};
 use crate::ecosystem::TestCounts;
-use crate::plan::Digest;
 use crate::plan::json::is_default;
+use crate::plan::{Digest, Execution, Provider};
 
 /// How one program ended, and what it printed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +25,9 @@ pub struct Ending {
     /// Why nexus ended it.
     #[serde(skip_serializing_if = "is_default")]
     pub stop: Option<Stop>,
+    /// It was an agent that had reported its result and did not exit, so nexus ended it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub lingered: bool,
     /// Neither it nor any descendant is left.
     pub proved_stopped: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -53,6 +56,9 @@ pub enum Stop {
     Cancelled,
     #[serde(rename = "output-limit")]
     OutputLimit,
+    /// It printed nothing for its `idleMs`.
+    #[serde(rename = "idle")]
+    Idle,
     /// nexus itself was told to stop, or died.
     #[serde(rename = "interrupted")]
     Interrupted,
@@ -141,6 +147,7 @@ impl Ending {
         if let Some(stop) = self.stop {
             return match stop {
                 Stop::Timeout => format!("timed out after {} ms", self.duration_ms()),
+                Stop::Idle => "went silent for longer than its idleMs, and was stopped".into(),
                 Stop::Cancelled => "was cancelled".into(),
                 Stop::OutputLimit => "printed more than outputLimitBytes".into(),
                 Stop::Interrupted => "was interrupted".into(),
@@ -149,7 +156,9 @@ impl Ending {
                 Stop::LauncherFailed => format!("was not started: {error}"),
             };
         }
-        if let Some(code) = self.exit_code {
+        if self.lingered {
+            "reported its result and did not exit, so it was ended".into()
+        } else if let Some(code) = self.exit_code {
             format!("exited with code {code}")
         } else if let Some(signal) = &self.signal {
             format!("was killed by {signal}")
@@ -177,6 +186,15 @@ pub struct Receipt {
     pub dropped: Blob,
     #[serde(default, skip_serializing_if = "is_default")]
     pub dropped_ignored: u64,
+    /// What it asked of a person.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub question: Option<String>,
+    /// Where an agent worked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub folder: String,
+    /// The agent went on with the session of the attempt before.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub resumed: bool,
     /// `result` was listed by the original's rules.
     #[serde(default, skip_serializing_if = "is_default")]
     pub original: bool,
@@ -196,6 +214,18 @@ pub struct AgentReport {
     pub output_tokens: u64,
     pub cost_usd: Option<f64>,
     pub denied_tools: Vec<String>,
+    /// When the provider said that its quota is renewed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub resets_at: Option<Time>,
+    /// Earlier releases did not count them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tool_calls: Option<u32>,
+    /// The last of those calls, in a few words.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_action: Option<String>,
+    /// What the last line of its last message asks of a person.
+    #[serde(skip_serializing_if = "is_default")]
+    pub question: Option<String>,
 }
 
 /// Something that stops an agent and that trying again at once would not cure.
@@ -205,7 +235,36 @@ pub enum Obstacle {
     Authentication,
     Quota,
     RateLimit,
+    /// The provider is overloaded, down or out of reach.
+    Overloaded,
     Approval,
+}
+
+/// A provider would not serve an agent, so other launches would fare no better for now.
+#[derive(Clone, Debug)]
+pub struct TurnedAway {
+    pub provider: Provider,
+    /// What messages call the agent.
+    pub agent: String,
+    pub obstacle: Obstacle,
+    pub resets_at: Option<Time>,
+}
+
+impl AgentReport {
+    pub fn note_tool_call(&mut self, action: String) {
+        self.tool_calls = Some(self.tool_calls.unwrap_or(0).saturating_add(1));
+        self.last_action = Some(action);
+    }
+
+    pub fn turned_away(&self, execution: &Execution) -> Option<TurnedAway> {
+        let obstacle = self.obstacle.filter(|&obstacle| obstacle != Obstacle::Approval)?;
+        Some(TurnedAway {
+            provider: execution.provider(),
+            agent: execution.name(),
+            obstacle,
+            resets_at: self.resets_at,
+        })
+    }
 }
 
 impl Receipt {
@@ -215,7 +274,7 @@ impl Receipt {
             Outcome::Ambiguous
         } else if asks || ending.exit_code.is_some_and(|code| blocked_exit_codes.contains(&code)) {
             Outcome::Blocked
-        } else if ending.succeeded() && agent.is_none_or(|agent| agent.completed) {
+        } else if (ending.succeeded() || ending.lingered) && agent.is_none_or(|agent| agent.completed) {
             Outcome::Completed
         } else {
             Outcome::Failed
@@ -229,6 +288,9 @@ impl Receipt {
 
     /// How the worker ended, in a sentence.
     pub fn describe(&self) -> String {
+        if let Some(question) = &self.question {
+            return question.clone();
+        }
         if let Some(agent) = &self.agent
             && !agent.completed
             && self.ending.stop.is_none()

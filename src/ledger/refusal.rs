@@ -23,6 +23,8 @@ pub enum Refusal {
     RetryUnsafe,
     #[error("Attempt limit reached.")]
     NoAttemptsLeft,
+    #[error("The run's budget is spent: {0}.")]
+    BudgetSpent(String),
     #[error("Dependency has not been accepted: {0}")]
     Dependency(TaskId),
     #[error("{}\n  {}", .0.sentence(), .0)]
@@ -129,7 +131,7 @@ impl Refusal {
             Self::AlreadyCancelled | Self::NoReceipt | Self::NothingPrivate | Self::NoCheckpoint => "wrong-state",
             Self::NotHandedInAgain => "wrong-state",
             Self::RetryUnsafe => "retry-unsafe",
-            Self::NoAttemptsLeft | Self::NoRoundsLeft => "limit-reached",
+            Self::NoAttemptsLeft | Self::NoRoundsLeft | Self::BudgetSpent(_) => "limit-reached",
             Self::Dependency(_) => "dependency",
             Self::Stale(_) | Self::ChangedSinceReceipt(_) => "stale",
             Self::Capacity => "capacity",

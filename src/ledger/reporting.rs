@@ -4,7 +4,10 @@ use uuid::Uuid;
 
 use super::refusal::ensure;
 use super::{Attempt, Backend, BackendKind, Blob, Outcome, Phase, Place, Receipt, Refund, Refusal};
-use super::{Report, Run, Situation, Time};
+use super::{Report, Run, Situation, Stop, Time};
+
+/// A task whose worker keeps going silent may well be the cause of that.
+const MOST_FREE_STALLS: usize = 2;
 
 /// Which attempt a caller means, and who the caller says owns it.
 #[derive(Clone, Default)]
@@ -100,12 +103,17 @@ impl Run {
         let attempt = self.attempt(task).ok_or(Refusal::WrongAttempt)?;
         ensure(attempt.id == id && attempt.process.is_some() && attempt.receipt().is_none(), Refusal::WrongAttempt)?;
 
+        let stalls = self.tasks[task].attempts.iter().filter(|it| it.refund == Some(Refund::Stalled)).count();
         let attempt = self.attempt_mut(task);
         if receipt.outcome == Outcome::Ambiguous && attempt.execution == Outcome::Running {
             attempt.execution = Outcome::Ambiguous;
         }
         if receipt.turned_away().is_some() {
             attempt.refund = Some(Refund::TurnedAway);
+        } else if receipt.question.is_some() {
+            attempt.refund = Some(Refund::Asked);
+        } else if receipt.ending.stop == Some(Stop::Idle) && stalls < MOST_FREE_STALLS {
+            attempt.refund = Some(Refund::Stalled);
         }
         if let Some(process) = &mut attempt.process {
             process.receipt = Some(Box::new(receipt));

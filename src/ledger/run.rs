@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::{AgentUpdate, Guidance};
 use super::{
     Allowance, Attempt, Blob, Commit, GateFinding, GateRecord, LeftFiles, Phase, Tick, Time, Trial, Verification, Watch,
 };
@@ -38,6 +39,8 @@ pub struct Run {
     pub given: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gate: Option<GateRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub agent_updates: Vec<AgentUpdate>,
     /// When its work was committed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub closed: Option<Time>,
@@ -76,6 +79,8 @@ pub struct Record {
     pub gate_finding: Option<GateFinding>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub approvals: Vec<Approval>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub guidance: Vec<Guidance>,
     /// When a person took its work out of the project, or gave it up with work that it was waiting for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undone: Option<Time>,
@@ -138,6 +143,7 @@ impl Run {
             allowed_strays: Vec::new(),
             given: BTreeSet::new(),
             gate: None,
+            agent_updates: Vec::new(),
             closed: None,
             trials: Vec::new(),
             tasks: plan.tasks.iter().map(|task| Arc::new(Record::new(task.id.clone()))).collect(),
@@ -225,6 +231,7 @@ impl Record {
             left: Vec::new(),
             gate_finding: None,
             approvals: Vec::new(),
+            guidance: Vec::new(),
             undone: None,
             commit: None,
             earlier_commits: Vec::new(),

@@ -70,6 +70,11 @@ impl Attempt {
         self.reconcile(Reconciliation { at: now, outcome, summary, retry_safe, witness: Witness::Runtime }, None);
     }
 
+    pub(super) fn park(&mut self, now: Time) {
+        let request = self.blocked_request().unwrap_or_default().to_owned();
+        self.end_as_observed(Outcome::Blocked, request, now);
+    }
+
     fn settle_worker(&mut self, now: Time) {
         let (outcome, summary) = match self.receipt() {
             Some(receipt) if receipt.ending.blameless() => (Outcome::Cancelled, receipt.describe()),
@@ -150,10 +155,7 @@ impl Run {
                 let reason = attempt.cancellation.as_ref().map_or("", |cancellation| &cancellation.reason);
                 attempt.end_as_observed(Outcome::Cancelled, format!("Cancelled: {reason}"), now);
             }
-            Phase::Blocked => {
-                let request = attempt.blocked_request().unwrap_or_default().to_owned();
-                attempt.end_as_observed(Outcome::Blocked, request, now);
-            }
+            Phase::Blocked => attempt.park(now),
             // A receipt with a clear outcome is collected instead, and the other phases were refused above.
             Phase::Exited
             | Phase::Parked

@@ -87,6 +87,8 @@ pub enum Decision {
     /// The task is not idempotent, so someone must say that a retry is safe.
     Vouch,
     GrantAttempt,
+    /// The agents have used this much, which is all that the plan allows.
+    RaiseBudget(String),
     /// These protected files must be restored, or pinned afresh.
     Repin(Vec<String>),
 }
@@ -252,6 +254,7 @@ fn hindrance(refusal: Refusal) -> Step {
         Refusal::Capacity => Step::Wait(Wait::Slot),
         Refusal::NotCleared => Step::Wait(Wait::Gate),
         Refusal::RetryUnsafe => Step::Ask(Decision::Vouch),
+        Refusal::BudgetSpent(spent) => Step::Ask(Decision::RaiseBudget(spent)),
         Refusal::NoAttemptsLeft => Step::Ask(Decision::GrantAttempt),
         Refusal::Unapproved(_) | Refusal::Untried(_) => Step::Ask(Decision::Approve),
         Refusal::Strays(strays) => Step::Ask(Decision::AllowStrays(strays)),

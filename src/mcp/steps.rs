@@ -64,6 +64,9 @@ fn step(suggestion: &Suggestion) -> Value {
         | Command::GateAllowingStrays
         | Command::Refresh
         | Command::Reject { .. }
+        | Command::Retry(_)
+        | Command::Tell(_)
+        | Command::AmendPlan { .. }
         | Command::Run
         | Command::RunAllowingStrays
         | Command::UatPage

@@ -1,6 +1,7 @@
 //! The validated task graph, and the ids and paths it is made of. There is no I/O here:
 //! whatever a plan needs to know about the project, it asks through [`Files`].
 
+mod budget;
 mod digest;
 mod doubt_kind;
 mod generation;
@@ -30,6 +31,7 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+pub use budget::Budget;
 pub use digest::Digest;
 pub use doubt_kind::DoubtKind;
 pub use generation::{Generation, MAX_LIST_BYTES};
@@ -38,7 +40,8 @@ pub use hidden::{CONCEALED_COMMAND, Hidden};
 pub use id::{CheckId, CheckpointName, LockName, RunId, TaskId};
 pub use path::{RelPath, STATE_FOLDER, enclosing, nestings};
 pub use problems::Problems;
-pub use program::{Adapter, BUILT_IN, Check, Execution, Invocation, Sandbox, VALIDATE, Variables, looks_secret};
+pub use program::{Adapter, BUILT_IN, Check, Execution, Invocation, Provider, Sandbox};
+pub use program::{VALIDATE, Variables, looks_secret};
 pub use read::{Files, read};
 pub use reserved::Reserved;
 pub use setup::{SETUP_ID, Setup, Trigger};
@@ -64,6 +67,8 @@ pub struct Plan {
     pub tasks: Vec<Task>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub setup: Option<Setup>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
     /// The mode is pinned only if some task [needs a human trial](Task::needs_human_trial).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uat: Option<UatMode>,

@@ -87,6 +87,8 @@ pub struct Execution {
     #[serde(default)]
     pub blocked_exit_codes: Vec<i32>,
     pub output_limit_bytes: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub idle_ms: Option<u32>,
     /// Whether the plan set `outputLimitBytes`. The default only bounds the capture.
     #[serde(default, skip_serializing_if = "is_default")]
     pub stop_at_output_limit: bool,
@@ -110,6 +112,10 @@ pub struct Execution {
     #[serde(default, skip_serializing_if = "is_default")]
     pub config: BTreeMap<String, Value>,
 }
+
+/// Whoever serves an agent its model. Executions that have the same one are turned away together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Provider(Digest);
 
 /// What checks and workers have in common.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -147,6 +153,31 @@ impl Execution {
     pub fn invocation(&self) -> Invocation<'_> {
         let Self { command, args, cwd, env, pass_env, .. } = self;
         Invocation { command, args, cwd, env, pass_env, inherit_env: self.inherit_env }
+    }
+
+    pub fn provider(&self) -> Provider {
+        // Where the adapter is for one agent, another command is only another copy of it.
+        let agent = self.adapter.default_command().unwrap_or(&self.command);
+        Provider(Digest::of_json(&(agent, &self.args, &self.model, &self.env, &self.config)))
+    }
+
+    /// Its command, and the model that it asks for.
+    pub fn name(&self) -> String {
+        match &self.model {
+            Some(model) => format!("{} ({model})", self.command),
+            None => self.command.clone(),
+        }
+    }
+
+    /// How long it may print nothing. An agent is silent during a long command, and Claude Code allows one ten minutes.
+    pub fn longest_silence_ms(&self) -> Option<u32> {
+        const FOR_AGENTS: u32 = 1_200_000;
+        if self.adapter == Adapter::Command { self.idle_ms } else { self.idle_ms.or(Some(FOR_AGENTS)) }
+    }
+
+    /// Its input and instructions say how to do the work, which is not what a reviewer is asked for.
+    pub fn as_reviewer(&self) -> Self {
+        Self { input: None, instructions: Vec::new(), ..self.clone() }
     }
 
     /// `config` with its tables spelt as dotted keys, so that setting one key leaves the rest of its table alone.

@@ -32,7 +32,7 @@ impl Reserved {
 fn programs_in_project(task: &Task) -> impl Iterator<Item = RelPath> {
     // A brief lists the reserved paths, and must not give a hidden check's command away.
     let shown = task.checks.iter().filter(|check| !check.hidden);
-    let commands = shown.map(|check| &check.command).chain(task.execution.iter().map(|it| &it.command));
+    let commands = shown.map(|check| &check.command).chain(task.workers().map(|it| &it.command));
     commands.filter(|command| command.contains('/')).filter_map(|command| command.parse().ok())
 }
 

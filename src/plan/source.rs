@@ -31,11 +31,24 @@ pub struct PlanSource {
     pub config: Field<BTreeMap<String, Field<Setting>>>,
     /// The command that rebuilds ignored dependencies from the manifests, such as npm install.
     pub setup: Field<Object<SetupSource>>,
+    /// No more workers are started once the agents have used this much.
+    pub budget: Field<Object<BudgetSource>>,
     /// Task fields, used by each task that omits them.
     pub defaults: Field<Object<TaskSource>>,
     /// 1 to 2000 tasks.
     #[schemars(extend("minItems" = 1, "maxItems" = super::MAX_TASKS))]
     pub tasks: List<Object<TaskSource>>,
+}
+
+/// It covers every worker and reviewer of the run, as far as they report what they use.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(rename = "Budget", extend("additionalProperties" = false))]
+pub struct BudgetSource {
+    /// US dollars.
+    pub usd: Field<f64>,
+    /// Tokens, input and output together.
+    pub tokens: Field<u64>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -134,6 +147,8 @@ task_source! {
     authorizations: List<String>,
     /// The program that does the work. Without it, a host (a person or an assistant) does.
     execution: Field<Object<ExecutionSource>>,
+    /// Executions for the later attempts, in order, and for when a provider says no.
+    fallback: List<Object<ExecutionSource>>,
     /// A second agent that reads the work once it passes: true for the task's own, or an execution.
     review: Field<ReviewSource>,
     /// false keeps this task, and its checks, out of private trees.
@@ -184,6 +199,7 @@ generates_source! {
     idempotent: Field<bool>,
     authorizations: List<String>,
     execution: Field<Object<ExecutionSource>>,
+    fallback: List<Object<ExecutionSource>>,
     review: Field<ReviewSource>,
     isolate: Field<bool>,
     writable: List<OutsidePath>,
@@ -280,6 +296,8 @@ pub struct ExecutionSource {
     pub resources: List<RelPath>,
     /// Exit codes that mean the worker waits on a person (command adapter).
     pub blocked_exit_codes: List<Within<1, 255>>,
+    /// A worker that prints nothing for this long is stopped and tried again. Default 20 minutes for agents, and none for a command.
+    pub idle_ms: Field<Within<100, 86_400_000>>,
     /// Stops a worker that prints more. Without it, 262144 bytes are kept and nothing is stopped.
     pub output_limit_bytes: Field<Within<1024, 2_097_152>>,
     /// Variables with literal values. No secrets.

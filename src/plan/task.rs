@@ -63,6 +63,8 @@ pub struct Task {
     pub authorizations: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub execution: Option<Execution>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fallback: Vec<Execution>,
     /// The reviewer.
     #[serde(default, skip_serializing_if = "is_default")]
     pub review: Option<Box<Execution>>,
@@ -117,9 +119,14 @@ impl Task {
         self.scope.iter().chain(&self.shared)
     }
 
-    /// Its worker and its reviewer.
+    /// Its execution, and then those that it falls back on.
+    pub fn workers(&self) -> impl Iterator<Item = &Execution> {
+        self.execution.iter().chain(&self.fallback)
+    }
+
+    /// Its workers and its reviewer.
     pub fn executions(&self) -> impl Iterator<Item = &Execution> {
-        self.execution.iter().chain(self.review.as_deref())
+        self.workers().chain(self.review.as_deref())
     }
 
     pub fn lists(&self, path: &str) -> bool {

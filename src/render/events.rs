@@ -7,6 +7,7 @@ use crate::actions::{Blamed, FailureText};
 use crate::ledger::{Outcome, State, Status, named};
 use crate::plan::{Policy, TaskId};
 use crate::supervisor::{Event, Summary};
+use crate::sys;
 
 /// How much of a failing program's output goes in the stream. `nexus logs` has the rest.
 const OUTPUT_LINES: usize = 12;
@@ -21,9 +22,10 @@ pub fn text(event: &Event) -> String {
         Event::NotIsolated { why } => {
             format!("Private trees are unavailable ({}), so workers edit the project itself.\n", safe::line(why))
         }
-        Event::Launched { task_id, attempt, isolated } => {
+        Event::Launched { task_id, attempt, isolated, fallback } => {
+            let with = fallback.as_ref().map(|agent| format!(", with {agent}")).unwrap_or_default();
             let place = if *isolated { ", in a private tree" } else { "" };
-            task_line(task_id, State::Running, "launched", &format!(", attempt {attempt}{place}"))
+            task_line(task_id, State::Running, "launched", &format!(", attempt {attempt}{place}{with}"))
         }
         Event::WorkerEnded { task_id, outcome, failure, dropped, denied_tools, .. } => {
             let mut text = if *outcome == Outcome::Completed {
@@ -77,6 +79,12 @@ pub fn text(event: &Event) -> String {
         Event::Escalated { task_id, advice } => {
             task_line(task_id, State::Blocked, "needs a person", &format!(". {}", advice.sentence()))
         }
+        Event::Working { .. } => String::new(),
+        Event::TurnedAway { why, until: Some(until) } => {
+            format!("{} It is tried again at {}.\n", safe::line(why), sys::local_time(*until))
+        }
+        Event::TurnedAway { why, until: None } => format!("{} Other workers go on.\n", safe::line(why)),
+        Event::Stopped { error } => format!("Stopped by an error: {}\n", safe::line(error)),
         Event::Halted { why } => format!("Launching no more workers. {}\n", safe::line(why)),
         Event::Interrupted { next, .. } => {
             format!("Interrupted; the workers have been stopped. {}", next_line(next.as_ref()))
@@ -112,7 +120,7 @@ fn closing(summary: &Summary) -> String {
     }
     text += &replies::gate(gate);
     text += &format!("Took {}; {} in all", duration(*duration_ms), counted(usage.attempts, "attempt"));
-    for part in words::usage(usage.input_tokens, usage.output_tokens, usage.cost_usd) {
+    for part in words::usage(usage) {
         text += &format!("; {part}");
     }
     text + ".\n" + &next_line(commit.as_ref())

@@ -44,7 +44,7 @@ pub fn proposal(proposal: &Proposal) -> String {
         text += &format!("{} does them, up to {jobs} at once{reviewed}.\n", safe::line(agent));
     }
     if let Some(cost) = planning {
-        let parts = usage(cost.input_tokens, cost.output_tokens, cost.cost_usd);
+        let parts = usage(cost);
         if !parts.is_empty() {
             text += &format!("Planning took {}.\n", parts.join("; "));
         }

@@ -8,8 +8,8 @@ use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 
-use super::events;
 use super::style::{BOLD, colour, painted};
+use super::{events, words};
 use crate::ledger::{Outcome, State, Status};
 use crate::plan::TaskId;
 use crate::supervisor::Event;
@@ -17,6 +17,7 @@ use crate::supervisor::Event;
 /// At most this many tasks get a line, so that the bar stays in sight on a small terminal.
 const MOST_LINES: usize = 12;
 const FRAME: Duration = Duration::from_millis(125);
+const LONGEST_DETAIL: usize = 80;
 const SPINNER: [char; 8] = ['⠋', '⠙', '⠸', '⢰', '⣠', '⣄', '⡆', '⠇'];
 
 pub struct Live {
@@ -28,6 +29,8 @@ pub struct Live {
 struct Activity {
     task: TaskId,
     what: String,
+    /// What its worker was last seen to do.
+    detail: String,
     since: Instant,
 }
 
@@ -81,6 +84,12 @@ impl Live {
             | Event::Conflicted { task_id, .. }
             | Event::Paused { task_id, .. }
             | Event::Escalated { task_id, .. } => self.end_activity(task_id),
+            Event::Working { workers, usage } => {
+                for activity in self.active.lock().unwrap().iter_mut() {
+                    activity.detail = workers.get(&activity.task).map(words::activity).unwrap_or_default();
+                }
+                self.bar.set_message(words::usage(usage).join("; "));
+            }
             Event::GateStarted => {
                 self.active.lock().unwrap().clear();
                 self.bar.set_message("running the gate");
@@ -90,6 +99,8 @@ impl Live {
             | Event::Blamed(_)
             | Event::NotIsolated { .. }
             | Event::Checkpoint { .. }
+            | Event::TurnedAway { .. }
+            | Event::Stopped { .. }
             | Event::Halted { .. } => {}
         }
     }
@@ -101,7 +112,12 @@ impl Live {
 
     fn begin_activity(&self, task: &TaskId, what: String) {
         self.end_activity(task);
-        self.active.lock().unwrap().push(Activity { task: task.clone(), what, since: Instant::now() });
+        self.active.lock().unwrap().push(Activity {
+            task: task.clone(),
+            what,
+            detail: String::new(),
+            since: Instant::now(),
+        });
     }
 
     fn end_activity(&self, task: &TaskId) {
@@ -112,7 +128,7 @@ impl Live {
 /// Routine progress shows only in the live lines. Anything else is also printed above them.
 fn stays_on_screen(event: &Event) -> bool {
     match event {
-        Event::Launched { .. } | Event::Verifying { .. } | Event::GateStarted => false,
+        Event::Launched { .. } | Event::Working { .. } | Event::Verifying { .. } | Event::GateStarted => false,
         Event::WorkerEnded { outcome, failure, dropped, denied_tools, .. } => {
             let has_output = failure.as_ref().is_some_and(|failure| !failure.output.is_empty());
             // An unclear end is followed at once by a line that settles or escalates it.
@@ -133,6 +149,8 @@ fn stays_on_screen(event: &Event) -> bool {
         | Event::Checkpoint { .. }
         | Event::Paused { .. }
         | Event::Escalated { .. }
+        | Event::TurnedAway { .. }
+        | Event::Stopped { .. }
         | Event::Halted { .. }
         | Event::Interrupted { .. }
         | Event::Finished(_) => true,
@@ -144,13 +162,14 @@ fn lines(active: &[Activity]) -> String {
     let shown = &active[..active.len().min(MOST_LINES)];
     let width = shown.iter().map(|activity| activity.task.as_str().len()).max().unwrap_or(0);
     let mut text = String::new();
-    for Activity { task, what, since } in shown {
+    for Activity { task, what, detail, since } in shown {
         let elapsed = since.elapsed();
         let frames = (elapsed.as_millis() / FRAME.as_millis()) as usize;
         let spinner = painted(colour(State::Running), SPINNER[frames % SPINNER.len()]);
         let name = painted(BOLD, format!("{:width$}", task.as_str()));
         let time = painted(Style::new().dimmed(), clock(elapsed));
-        text += &format!("{spinner} {name}  {time}  {what}\n");
+        let detail = painted(Style::new().dimmed(), format!("{detail:.LONGEST_DETAIL$}"));
+        text += &format!("{spinner} {name}  {time}  {what}  {detail}\n");
     }
     if active.len() > shown.len() {
         text += &format!("  and {} more\n", active.len() - shown.len());

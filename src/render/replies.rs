@@ -8,7 +8,9 @@ use super::words::{counted, duration, word};
 use super::{findings, safe, status};
 use crate::actions::{Amended, CheckReport, Claimed, Done, DoneOutcome, FailureText, Gate, Logs, TaskStatus, Verified};
 use crate::actions::{Committed, Undone, Widened};
+use crate::command::Suggestion;
 use crate::ledger::{Change, State, Verdict, named};
+use crate::plan::TaskId;
 use crate::workflows::starter::{Started, StarterCheck};
 
 /// A gate names at most this many tasks that only wait for others.
@@ -45,6 +47,7 @@ pub fn done(done: &Done) -> String {
         DoneOutcome::Accepted => (State::Accepted, "accepted"),
         DoneOutcome::Failed => (State::Failed, "failed"),
         DoneOutcome::Doubted => (State::Failed, "passed, but is doubted"),
+        DoneOutcome::Blocked => (State::Blocked, "blocked"),
         DoneOutcome::AwaitingApproval => (State::Approval, "passed, and waits for approval"),
     };
     let mut text = format!("{}: {}\n", done.task_id, painted(colour(state), verdict));
@@ -86,6 +89,15 @@ pub fn undone(undone: &Undone) -> String {
         text += &format!("  Taken out of {}\n", safe::line(&named(&undone.files)));
     }
     text + &next_line(undone.next.as_ref())
+}
+
+pub fn retries_granted(tasks: &[TaskId], next: Option<&Suggestion>) -> String {
+    let text = if tasks.is_empty() {
+        "No task has failed.\n".into()
+    } else {
+        format!("May be tried again: {}\n", named(tasks))
+    };
+    text + &next_line(next)
 }
 
 /// The reply to `init`.

@@ -95,6 +95,7 @@ impl<'a> RunJson<'a> {
             "tasks": Each(run.tasks.iter().map(|record| self.record(record))),
             "amendments": Each(amendments),
             "allowedStrays": &run.allowed_strays,
+            "agentUpdates": &run.agent_updates,
             "gate": gate,
         }
     }
@@ -169,6 +170,7 @@ impl<'a> RunJson<'a> {
             "acceptedAt": record.accepted_at,
             "integrationReceipt": receipt,
             "approvals": &record.approvals,
+            "guidance": &record.guidance,
         }
     }
 
@@ -208,6 +210,7 @@ impl<'a> RunJson<'a> {
             "resultHashes": attempt.result.as_ref().map(|result| self.hashes(result, None)),
             "process": attempt.process.as_ref().map(|process| self.process(attempt, process)),
             "place": &attempt.place,
+            "worker": attempt.worker,
             "counted": attempt.refund.is_none(),
             "rejections": &attempt.rejections,
         }
@@ -287,6 +290,7 @@ impl<'a> RunJson<'a> {
             "outcome": receipt.outcome,
             "inputSha256": receipt.input_sha256,
             "provider": &receipt.agent,
+            "resumed": receipt.resumed,
             "environment": object! { "policy": POLICY, "inheritedKeys": &receipt.variables },
             "output": object! { "stdout": stream(&receipt.ending.stdout), "stderr": stream(&receipt.ending.stderr) },
             "isolated": attempt.place != Place::InPlace,

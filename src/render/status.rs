@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::style::{BOLD, colour, next_line, painted, state_word, verdict_word};
-use super::words::{counted, duration, word};
+use super::words::{self, counted, duration, word};
 use super::{findings, safe};
 use crate::actions::{GateSummary, RunSummary, StatusReport, TaskDetail, TaskStatus};
 use crate::ecosystem::TestCounts;
@@ -44,13 +44,16 @@ pub fn report(report: &StatusReport) -> String {
     let mut text = format!("{BOLD}{}{BOLD:#}: {total}; {}\n", report.run_id, counts(&report.counts));
     let longest_id = report.tasks.iter().map(|task| task.task_id.as_str().len()).max().unwrap_or(0);
     let width = longest_id.min(WIDEST_ID_COLUMN);
-    for TaskStatus { task_id, state, advice, left_out, doubts, explanation, proof } in &report.tasks {
+    for TaskStatus { task_id, state, advice, left_out, doubts, explanation, proof, activity } in &report.tasks {
         let label = painted(colour(*state), format!("{:8}", word(state)));
         let proof = proof
             .filter(|_| *state == State::Accepted)
             .map(|proof| format!(" It is {}.", word(proof)))
             .unwrap_or_default();
         text += &format!("  {label} {task_id:width$}  {}{proof}\n", safe::line(&advice.why));
+        if let Some(activity) = activity {
+            text += &format!("  {:8} {:width$}  {}\n", "", "", words::activity(activity));
+        }
         for doubt in doubts {
             text += &format!("  {:8} {:width$}  {}\n", "", "", safe::line(&doubt.to_string()));
         }
@@ -83,6 +86,9 @@ pub fn report(report: &StatusReport) -> String {
     if let Some(bytes) = report.held_bytes {
         let megabytes = bytes / 1_000_000;
         text += &format!("The changes of this project's runs take {megabytes} MB. nexus remove RUN frees a run's.\n");
+    }
+    if let Some(usage) = &report.usage {
+        text += &format!("Agents have used {}.\n", words::usage(usage).join("; "));
     }
     if let Some(gate) = &report.gate {
         text += &format!("{}\n", last_gate(gate, verdict_word(gate.verdict)));
@@ -158,6 +164,9 @@ fn review_line(review: &Review) -> String {
 /// One task, with its attempts and their evidence.
 pub fn task(detail: &TaskDetail) -> String {
     let mut text = headline(&detail.status);
+    if let Some(activity) = &detail.status.activity {
+        text += &format!("  Worker: {}\n", words::activity(activity));
+    }
     text += &format!("  Objective: {}\n", safe::line(&detail.objective));
     let scope = if detail.scope.is_empty() { "any source".to_owned() } else { named(&detail.scope) };
     text += &format!("  Scope: {}\n", safe::line(&scope));

@@ -30,6 +30,12 @@ pub struct Job {
     #[serde(with = "const_hex::serde")]
     pub stdin: Vec<u8>,
     pub timeout_ms: u32,
+    /// It is stopped if it prints nothing for this long.
+    pub idle_ms: Option<u32>,
+    /// Others can see what it was last doing.
+    pub is_worker: bool,
+    /// The session that an agent is to go on with.
+    pub session: Option<String>,
     /// How many bytes of output are kept.
     pub output_limit: u32,
     pub stop_at_output_limit: bool,
@@ -64,6 +70,9 @@ impl Job {
             also_masked: Vec::new(),
             stdin: Vec::new(),
             timeout_ms,
+            idle_ms: None,
+            is_worker: false,
+            session: None,
             output_limit: CHECK_OUTPUT_BYTES,
             stop_at_output_limit: false,
             is_hidden: false,
@@ -90,6 +99,8 @@ impl Job {
         job.output_limit = execution.output_limit_bytes;
         job.stop_at_output_limit = execution.stop_at_output_limit;
         job.adapter = execution.adapter;
+        job.idle_ms = execution.longest_silence_ms();
+        job.is_worker = true;
         if let Some(agent) = agents::agent_of(execution.adapter) {
             job.args = agent.arguments(execution);
             for name in agents::variables_of(agent, execution) {

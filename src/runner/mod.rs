@@ -7,6 +7,7 @@
 //!   In a private tree, `confine` limits what it may write.
 //! - In both: a [`Lease`] tells whether a task's processes live, and `agents` knows each coding agent.
 
+mod activity;
 mod agents;
 mod capture;
 mod confine;
@@ -29,7 +30,10 @@ mod reports;
 mod tree;
 mod watch;
 
-pub use agents::{RunFolders, key_variable, read_stream, record_project_settings, rules_missing_for_copies};
+pub use activity::Activity;
+pub use agents::{
+    RunFolders, key_variable, read_stream, record_project_settings, reports_whole_session, rules_missing_for_copies,
+};
 pub use capture::tail;
 pub use confine::refused_write;
 pub use environment::{standard_environment, withheld_variables};

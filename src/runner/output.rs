@@ -5,14 +5,18 @@ use std::io::{self, Read};
 use std::process::{ChildStderr, ChildStdout};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use super::agents::EventStream;
 use super::capture::{Capture, push_bounded};
 use super::mask::Mask;
 use super::watch::Event;
-use super::{Job, JobResult};
+use super::{Activity, Job, JobResult};
 use crate::ecosystem::TestCounter;
+use crate::ledger::Time;
+use crate::sys;
 
+const LATEST_BYTES: usize = 400;
 const READ_BYTES: usize = 64 << 10;
 /// The live log skips whatever a program prints beyond this between two of its writes.
 const UNLOGGED_BYTES: usize = 128 << 10;
@@ -32,6 +36,11 @@ struct Collected {
     unlogged: VecDeque<u8>,
     /// The number of bytes beyond which the program is to be stopped. It is `None` once that has been reported.
     stop_beyond: Option<u64>,
+    /// When it last printed something, or else when it started.
+    silent_since: Instant,
+    last_output_at: Option<Time>,
+    /// The end of what it has printed.
+    latest: VecDeque<u8>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +58,9 @@ impl Output {
             agent: EventStream::of(job.adapter, job.keeps_whole_message),
             tests: if job.counts_tests { Some(TestCounter::default()) } else { None },
             unlogged: VecDeque::new(),
+            silent_since: Instant::now(),
+            last_output_at: None,
+            latest: VecDeque::new(),
             stop_beyond: if job.stop_at_output_limit { Some(job.output_limit.into()) } else { None },
         };
         let output = Self { collected: Arc::new(Mutex::new(collected)), mask };
@@ -82,6 +94,30 @@ impl Output {
         std::mem::take(&mut self.collected.lock().unwrap().unlogged).into()
     }
 
+    pub fn silence(&self) -> Duration {
+        self.collected.lock().unwrap().silent_since.elapsed()
+    }
+
+    /// Whether it is an agent that has reported the result of its turn.
+    pub fn has_result(&self) -> bool {
+        self.collected.lock().unwrap().agent.as_ref().is_some_and(EventStream::has_result)
+    }
+
+    /// `None` until it has printed something.
+    pub fn activity(&self) -> Option<Activity> {
+        let collected = &mut *self.collected.lock().unwrap();
+        let mut activity = Activity { last_output_at: collected.last_output_at?, last_action: None, tokens: 0 };
+        if let Some(stream) = &collected.agent {
+            let report = stream.so_far();
+            activity.last_action = report.last_action.as_ref().map(|action| self.mask.text(action));
+            activity.tokens = report.input_tokens.saturating_add(report.output_tokens);
+        } else {
+            let latest = String::from_utf8_lossy(collected.latest.make_contiguous());
+            activity.last_action = latest.split(['\n', '\r']).rfind(|line| !line.trim().is_empty()).map(str::to_owned);
+        }
+        Some(activity)
+    }
+
     pub fn finish(self, result: &mut JobResult) {
         let collected = &mut *self.collected.lock().unwrap();
         let (stdout, stderr) = Capture::finish_both(&mut collected.stdout, &mut collected.stderr);
@@ -99,6 +135,10 @@ impl Output {
 impl Collected {
     /// An empty `bytes` is the end of the pipe.
     fn add(&mut self, pipe: Pipe, bytes: &[u8], mask: &mut Mask, events: &Sender<Event>) {
+        if !bytes.is_empty() {
+            self.silent_since = Instant::now();
+            self.last_output_at = Some(sys::now());
+        }
         if pipe == Pipe::Stdout
             && let Some(agent) = &mut self.agent
         {
@@ -121,6 +161,7 @@ impl Collected {
         mask.push(bytes, |masked| {
             capture.push(masked);
             push_bounded(&mut self.unlogged, masked, UNLOGGED_BYTES);
+            push_bounded(&mut self.latest, masked, LATEST_BYTES);
         });
         let printed = self.stdout.observed() + self.stderr.observed();
         if self.stop_beyond.is_some_and(|limit| printed > limit) {

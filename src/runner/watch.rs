@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
+use super::activity::ActivityFile;
 use super::confine::{Restriction, Sandbox};
 use super::live_log::LiveLog;
 use super::mask::Mask;
@@ -20,6 +21,8 @@ use crate::sys;
 
 /// How soon a cancellation is noticed. It arrives as a file, which works across machines.
 const TICK: Duration = Duration::from_millis(100);
+/// How long an agent that has reported its result gets to save its session and exit.
+const LINGERING: Duration = Duration::from_secs(3);
 /// The time between SIGTERM and SIGKILL.
 pub(super) const GRACE: Duration = Duration::from_secs(1);
 /// The time after which a process that cannot be killed is given up on.
@@ -104,6 +107,10 @@ fn occupy_and_run(
         Some(sandbox) => sandbox.prepare(&mut job, |trial| run(trial, lifeline, None))?,
         None => Restriction::none(),
     });
+    // This comes last, because an agent may take no options after its session.
+    if let (Some(agent), Some(session)) = (agents::agent_of(job.adapter), &job.session) {
+        agent.resume(&mut job.args, session);
+    }
 
     let mut occupied = None;
     if let Some(lease) = &job.lease {
@@ -158,7 +165,11 @@ fn start_and_watch(
     }
     let output = Output::read(job, mask.clone(), pipes.stdout, pipes.stderr, &sender);
     let mut log = LiveLog::new(job);
-    Watch::new(job, lifeline, &tree).until_empty(&events, &mut result.ending, || log.append(&output.take_unlogged()));
+    let mut activity = ActivityFile::of(job);
+    Watch::new(job, lifeline, &tree, &output).until_empty(&events, &mut result.ending, || {
+        activity.update(|| output.activity());
+        log.append(&output.take_unlogged());
+    });
     log.close(&output.take_unlogged());
     output.finish(result);
     result.ending.tests = reports.counts(result.ending.tests.take(), result.ending.succeeded(), &mask);
@@ -198,27 +209,31 @@ struct Watch<'a> {
     job: &'a Job,
     lifeline: Lifeline<'a>,
     tree: &'a Tree,
+    output: &'a Output,
     deadline: Instant,
     phase: Phase,
     open_pipes: u8,
     exit: Option<Exit>,
     stop: Option<Stop>,
     futile: bool,
+    lingers: bool,
 }
 
 impl<'a> Watch<'a> {
-    fn new(job: &'a Job, lifeline: Lifeline<'a>, tree: &'a Tree) -> Self {
+    fn new(job: &'a Job, lifeline: Lifeline<'a>, tree: &'a Tree, output: &'a Output) -> Self {
         let deadline = Instant::now() + Duration::from_millis(job.timeout_ms.into());
         Self {
             job,
             lifeline,
             tree,
+            output,
             deadline,
             phase: Phase::Running,
             open_pipes: 2,
             exit: None,
             stop: None,
             futile: false,
+            lingers: false,
         }
     }
 
@@ -235,6 +250,7 @@ impl<'a> Watch<'a> {
             self.end_tree_if_due();
         }
         ending.stop = self.stop;
+        ending.lingered = self.lingers;
         if let Some(exit) = self.exit {
             ending.exit_code = exit.code;
             ending.signal = exit.signal;
@@ -276,19 +292,28 @@ impl<'a> Watch<'a> {
     }
 
     fn look_for_a_reason_to_stop(&mut self) {
-        if self.exit.is_some() || self.stop.is_some() {
+        if self.exit.is_some() || self.stop.is_some() || self.lingers {
             return;
         }
         self.stop = self.lifeline.reason_to_stop(self.job);
-        if self.stop.is_none() && Instant::now() >= self.deadline {
+        if self.stop.is_some() {
+            return;
+        }
+        let silence = self.output.silence();
+        let is_overdue = Instant::now() >= self.deadline;
+        if self.output.has_result() && (silence >= LINGERING || is_overdue) {
+            self.lingers = true;
+        } else if is_overdue {
             self.stop = Some(Stop::Timeout);
+        } else if self.job.idle_ms.is_some_and(|longest| silence >= Duration::from_millis(longest.into())) {
+            self.stop = Some(Stop::Idle);
         }
     }
 
     fn end_tree_if_due(&mut self) {
         match self.phase {
             Phase::Running => {
-                if self.exit.is_some() || self.stop.is_some() || self.futile {
+                if self.exit.is_some() || self.stop.is_some() || self.futile || self.lingers {
                     self.tree.terminate();
                     self.phase = Phase::Terminating { since: Instant::now() };
                 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::actions::{Advice, Blamed, FailureText, Gate};
+use crate::actions::{Advice, Blamed, FailureText, Gate, WorkerActivity};
 use crate::command::{Suggestion, as_command_line, next_fields};
-use crate::ledger::{Conflict, Doubt, Outcome, Proof, Run, Status};
+use crate::ledger::{Conflict, Doubt, Outcome, Proof, Status, Time, Usage};
 use crate::plan::{CheckId, CheckpointName, Policy, RunId, TaskId};
 
 /// Whoever shows the events. It is called from several threads.
@@ -31,6 +31,14 @@ pub enum Event {
         task_id: TaskId,
         attempt: usize,
         isolated: bool,
+        /// The agent or command, if it is not the task's first.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        fallback: Option<String>,
+    },
+    /// What the workers are doing. Only a caller that asks for it gets this.
+    Working {
+        workers: BTreeMap<TaskId, WorkerActivity>,
+        usage: Usage,
     },
     WorkerEnded {
         task_id: TaskId,
@@ -94,6 +102,15 @@ pub enum Event {
         #[serde(flatten)]
         advice: Advice,
     },
+    /// A provider has said no. Its agent is tried again at `until`, or else not by this command, while others go on.
+    TurnedAway {
+        why: String,
+        until: Option<Time>,
+    },
+    /// The command ends with this error.
+    Stopped {
+        error: String,
+    },
     /// Nothing more will be launched.
     Halted {
         why: String,
@@ -120,30 +137,4 @@ pub struct Summary {
     pub dropped: BTreeMap<TaskId, Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "as_command_line")]
     pub commit: Option<Suggestion>,
-}
-
-/// Totals over every attempt of the run.
-#[derive(Clone, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Usage {
-    pub attempts: usize,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    /// Only some agents report it.
-    pub cost_usd: Option<f64>,
-}
-
-impl Usage {
-    pub fn of(run: &Run) -> Self {
-        let attempts = || run.tasks.iter().flat_map(|record| &record.attempts);
-        let workers = || attempts().filter_map(|attempt| attempt.receipt()?.agent.as_ref());
-        let reviewers = || attempts().flat_map(|attempt| attempt.reviews()).filter_map(|review| review.agent.as_ref());
-        let agents = || workers().chain(reviewers());
-        Self {
-            attempts: attempts().count(),
-            input_tokens: agents().map(|agent| agent.input_tokens).fold(0, u64::saturating_add),
-            output_tokens: agents().map(|agent| agent.output_tokens).fold(0, u64::saturating_add),
-            cost_usd: agents().filter_map(|agent| agent.cost_usd).reduce(|total, cost| total + cost),
-        }
-    }
 }

@@ -5,6 +5,7 @@
 
 mod event;
 mod narrate;
+mod providers;
 mod schedule;
 mod setbacks;
 mod threads;
@@ -12,7 +13,7 @@ mod threads;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use event::{Event, Summary, Usage};
+pub use event::{Event, Summary};
 pub use schedule::Isolation;
 
 use crate::actions::{self, Executor, Gate, RunReader};
@@ -32,6 +33,10 @@ pub struct Options {
     pub jobs: Option<usize>,
     pub isolation: Isolation,
     pub allow_stray: bool,
+    /// How long a provider's limit or outage is waited for.
+    pub wait: Option<Duration>,
+    /// Whether to emit [`Event::Working`].
+    pub shows_activity: bool,
 }
 
 pub enum Ended {
@@ -64,7 +69,7 @@ pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
     }
 
     let executor = Executor::new(reader).allowing_strays(options.allow_stray);
-    let mut schedule = Schedule::new(reader, &run, emit, jobs, options.isolation);
+    let mut schedule = Schedule::new(reader, &run, emit, jobs, options);
     let mut gate = loop {
         threads::drive(reader, &executor, &mut schedule, emit)?;
         if let Some(ended) = report_interruption(reader, emit) {
@@ -129,7 +134,7 @@ fn summarize(reader: &RunReader, gate: Gate, began: Time) -> Result<Summary> {
         commit: actions::suggest_commit(reader, &run, gate.status),
         gate,
         duration_ms: sys::now().milliseconds_since(began),
-        usage: Usage::of(&run),
+        usage: run.usage(),
         dropped,
         human_acceptance: actions::uat::summary(reader, &run),
     })

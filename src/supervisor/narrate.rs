@@ -1,16 +1,24 @@
 //! Having the executor carry out one order, and telling what came of it as events.
 
 use super::event::{Emit, Event};
-use crate::actions::{Executor, Order, Performed, RunReader, Verified};
+use crate::actions::{Executor, Order, Performed, RunReader, Verified, describe_refusal};
 use crate::error::Result;
-use crate::ledger::{Action, Attempt, Obstacle, Outcome, Phase, Run, Stop};
-use crate::plan::{Policy, TaskId};
-use crate::runner::key_variable;
+use crate::ledger::{Action, Attempt, Outcome, Phase, Receipt, Run, Stop, TurnedAway};
+use crate::plan::{Execution, Policy, Provider, TaskId};
 
-/// Why no more workers should be launched, because they would fare no better than the last.
-pub(super) struct Halt(pub String);
+/// What an order has shown that matters to other orders.
+pub(super) enum News {
+    /// Programs cannot be started, for this reason.
+    LauncherFailed(String),
+    TurnedAway {
+        refusal: TurnedAway,
+        why: String,
+    },
+    /// This provider has served a worker to its end.
+    Served(Provider),
+}
 
-pub(super) fn perform(reader: &RunReader, executor: &Executor, order: &Order, emit: Emit) -> Result<Option<Halt>> {
+pub(super) fn perform(reader: &RunReader, executor: &Executor, order: &Order, emit: Emit) -> Result<Option<News>> {
     let narrator = Narrator { reader, task: &order.task, emit };
     if matches!(order.action, Action::Verify | Action::Repeat | Action::VerifyAgain) {
         emit(Event::Verifying { task_id: order.task.clone() });
@@ -41,11 +49,16 @@ impl Narrator<'_> {
     }
 
     fn launched(&self, run: &Run, isolated: bool) {
-        let attempt = run.plan.graph().index_of(self.task).map_or(0, |task| run.tasks[task].attempts.len());
-        (self.emit)(Event::Launched { task_id: self.task.clone(), attempt, isolated });
+        let Some(task) = run.plan.graph().index_of(self.task) else { return };
+        let fallback = match run.attempt(task) {
+            Some(attempt) if attempt.worker > 0 => run.worker_of(task, attempt).map(Execution::name),
+            Some(_) | None => None,
+        };
+        let attempt = run.tasks[task].attempts.len();
+        (self.emit)(Event::Launched { task_id: self.task.clone(), attempt, isolated, fallback });
     }
 
-    fn worker_ended(&self, run: &Run) -> Option<Halt> {
+    fn worker_ended(&self, run: &Run) -> Option<News> {
         let attempt = self.attempt(run)?;
         let receipt = attempt.receipt()?;
         (self.emit)(Event::WorkerEnded {
@@ -58,23 +71,37 @@ impl Narrator<'_> {
         });
 
         if receipt.ending.stop == Some(Stop::LauncherFailed) {
-            return Some(Halt(receipt.describe()));
+            return Some(News::LauncherFailed(receipt.describe()));
         }
-        let why = match receipt.turned_away()? {
-            Obstacle::Authentication => {
-                let worker = run.plan.task(self.task).and_then(|task| task.execution.as_ref());
-                let key = worker.and_then(|worker| key_variable(worker.adapter)).unwrap_or("its API key");
-                format!("The agent could not authenticate. Set {key}, or log the agent in.")
-            }
-            Obstacle::Quota => "The agent's quota is used up. Run this again when it is renewed.".into(),
-            Obstacle::RateLimit | Obstacle::Approval => {
-                "The agent is being rate-limited. Run this again later, perhaps with fewer --jobs.".into()
-            }
-        };
-        Some(Halt(why))
+        let worker = run.worker_of(run.plan.graph().index_of(self.task)?, attempt)?;
+        if receipt.turned_away().is_some()
+            && let Some(refusal) = receipt.agent.as_ref()?.turned_away(worker)
+        {
+            return Some(News::TurnedAway { why: describe_refusal(&refusal, worker), refusal });
+        }
+        if receipt.outcome != Outcome::Completed {
+            return None;
+        }
+        self.note_unreported_usage(run, worker, receipt);
+        Some(News::Served(worker.provider()))
     }
 
-    fn verified(&self, verified: Verified) -> Option<Halt> {
+    fn note_unreported_usage(&self, run: &Run, worker: &Execution, receipt: &Receipt) {
+        let Some(budget) = run.plan.budget else { return };
+        let report = receipt.agent.clone().unwrap_or_default();
+        let lacks_cost = budget.usd.is_some() && report.cost_usd.is_none();
+        let lacks_tokens = budget.tokens.is_some() && report.input_tokens == 0 && report.output_tokens == 0;
+        for (is_lacking, what, field) in [(lacks_cost, "cost", "usd"), (lacks_tokens, "tokens", "tokens")] {
+            if is_lacking {
+                let agent = worker.name();
+                self.reader
+                    .project
+                    .note(format_args!("{agent} reports no {what}, so budget.{field} does not count it."));
+            }
+        }
+    }
+
+    fn verified(&self, verified: Verified) -> Option<News> {
         let verification = verified.verification()?;
         (self.emit)(Event::Verified {
             task_id: self.task.clone(),
@@ -90,7 +117,7 @@ impl Narrator<'_> {
             self.accepted(&verified.run);
         }
         let launcher_failed = verification.failed_check()?.ending.stop == Some(Stop::LauncherFailed);
-        if launcher_failed { verification.failure().map(Halt) } else { None }
+        if launcher_failed { verification.failure().map(News::LauncherFailed) } else { None }
     }
 
     /// Work that is still complete, or that waits for a person, has an event of its own coming.

@@ -3,13 +3,16 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use super::Options;
 use super::event::{Emit, Event};
-use super::narrate::Halt;
+use super::narrate::News;
+use super::providers::{Availability, Providers};
 use super::setbacks::{Setbacks, Version};
 use crate::actions::{self, Advice, Order, RunReader, RunState};
-use crate::error::{Error, Result};
-use crate::ledger::{Action, BackendKind, Decision, Driver, Goal, Hold, Refusal, Run, Stale, Step, Wait};
-use crate::plan::TaskId;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::{Action, BackendKind, Decision, Driver, Goal, Hold, Refusal, Run, Stale, Step, TurnedAway, Wait};
+use crate::plan::{Provider, Task, TaskId};
+use crate::sys;
 
 /// Actions that run no program, such as settling, need not wait for a slot.
 const SPARE_THREADS: usize = 4;
@@ -36,8 +39,12 @@ pub(super) struct Schedule<'a> {
     isolation: Isolation,
     under_way: HashMap<TaskId, UnderWay>,
     setbacks: Setbacks,
+    providers: Providers,
+    waits: bool,
+    shows_activity: bool,
     /// No more workers are launched.
     halted: bool,
+    has_told_of_budget: bool,
     /// The files are known not to be as recorded, so looking at the ledger alone will not do.
     pub must_read_files: bool,
     last_sign_of_holder: Option<Instant>,
@@ -46,6 +53,8 @@ pub(super) struct Schedule<'a> {
 struct UnderWay {
     order: Order,
     chosen_for: Version,
+    /// The provider of its worker.
+    provider: Option<Provider>,
 }
 
 #[derive(Default)]
@@ -53,6 +62,8 @@ pub(super) struct Choice {
     pub orders: Vec<Order>,
     /// Some other process is doing something that is worth waiting for.
     pub others_at_work: bool,
+    /// A task will go on when a provider's pause has ended.
+    pub waits_for_provider: bool,
 }
 
 /// The actions that need a slot, the most urgent first, each with its task.
@@ -64,16 +75,20 @@ struct Candidates {
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(reader: &'a RunReader, run: &Run, emit: Emit<'a>, jobs: usize, isolation: Isolation) -> Self {
+    pub fn new(reader: &'a RunReader, run: &Run, emit: Emit<'a>, jobs: usize, options: Options) -> Self {
         Self {
             reader,
             emit,
             driver: Driver::new(Goal::Run, run),
             jobs,
-            isolation,
+            isolation: options.isolation,
+            providers: Providers::new(options.wait),
+            waits: options.wait.is_some(),
+            shows_activity: options.shows_activity,
             under_way: HashMap::new(),
             setbacks: Setbacks::default(),
             halted: false,
+            has_told_of_budget: false,
             must_read_files: true,
             last_sign_of_holder: None,
         }
@@ -120,6 +135,7 @@ impl<'a> Schedule<'a> {
                 Action::Start | Action::Retry => candidates.launches.push((task, action)),
                 // After a launcher has failed to start these checks once, it would only fail again.
                 Action::Verify if self.halted && self.driver.has_verified(&run.task(task).id) => {}
+                Action::Verify if !self.can_review(run, task, &mut choice) => {}
                 Action::Verify | Action::VerifyAgain => candidates.checks.push((task, action)),
                 // Private work needs only the other checks out of its way, and sees to that itself.
                 Action::Repeat if is_private(run, task) => candidates.checks.push((task, action)),
@@ -127,17 +143,17 @@ impl<'a> Schedule<'a> {
                 Action::Collect | Action::Settle | Action::Publish | Action::Withdraw | Action::Accept => {
                     // Each order has a thread, and a large run can have thousands of these at once.
                     if self.under_way.len() < self.jobs + SPARE_THREADS {
-                        choice.orders.push(self.begin(run, task, action, false));
+                        choice.orders.push(self.begin(run, task, action, false, None));
                     }
                 }
             }
         }
-        self.fill_slots(run, candidates, &mut choice.orders);
+        self.fill_slots(run, candidates, &mut choice);
         choice
     }
 
     /// Checks go before launches, so that finished work is not left waiting.
-    fn fill_slots(&mut self, run: &Run, candidates: Candidates, orders: &mut Vec<Order>) {
+    fn fill_slots(&mut self, run: &Run, candidates: Candidates, choice: &mut Choice) {
         // A free repeat gets a quiet project: no worker in place, and no other check, whose pass may publish files.
         let quiet_wanted =
             !candidates.repeats.is_empty() || self.is_doing(|order| order.action == Action::Repeat && !order.isolate);
@@ -153,7 +169,7 @@ impl<'a> Schedule<'a> {
             candidates.repeats
         };
         for (task, action) in checks.into_iter().take(self.free_slots()) {
-            orders.push(self.begin(run, task, action, is_private(run, task)));
+            choice.orders.push(self.begin(run, task, action, is_private(run, task), None));
         }
 
         if self.halted || quiet_wanted {
@@ -163,12 +179,53 @@ impl<'a> Schedule<'a> {
             if self.free_slots() == 0 {
                 break;
             }
+            let Some(worker) = self.available_worker(run, task, choice) else { continue };
             let planned = run.task(task);
             let isolate = planned.needs_tree() || (planned.isolate != Some(false) && self.can_isolate());
             if !self.would_race(run, task) {
-                orders.push(self.begin(run, task, action, isolate));
+                choice.orders.push(self.begin(run, task, action, isolate, Some(worker)));
             }
         }
+    }
+
+    /// The best of the task's workers whose provider would serve it now.
+    fn available_worker(&self, run: &Run, task: usize, choice: &mut Choice) -> Option<usize> {
+        let by_preference = run.workers_by_preference(task);
+        if self.providers.are_all_well() {
+            return by_preference.first().copied();
+        }
+        for worker in by_preference {
+            let provider = run.task(task).workers().nth(worker)?.provider();
+            if self.is_open(provider, choice) {
+                let has_room = self.running_with(provider) < self.providers.most_at_once(provider, sys::now());
+                return if has_room { Some(worker) } else { None };
+            }
+        }
+        None
+    }
+
+    /// The checks would be run for nothing if the reviewer were turned away after them.
+    fn can_review(&self, run: &Run, task: usize, choice: &mut Choice) -> bool {
+        self.providers.are_all_well() || run.reviewer(task).is_none_or(|it| self.is_open(it.provider(), choice))
+    }
+
+    fn is_open(&self, provider: Provider, choice: &mut Choice) -> bool {
+        let availability = self.providers.availability(provider, sys::now());
+        choice.waits_for_provider |= matches!(availability, Availability::PausedUntil(_));
+        availability == Availability::Open
+    }
+
+    fn running_with(&self, provider: Provider) -> usize {
+        self.under_way.values().filter(|under_way| under_way.provider == Some(provider)).count()
+    }
+
+    pub fn show_activity(&self, run: &Run) {
+        if !self.shows_activity {
+            return;
+        }
+        let activity = |id: &TaskId| actions::activity(self.reader, run, run.plan.graph().index_of(id)?);
+        let workers = self.under_way.keys().filter_map(|id| Some((id.clone(), activity(id)?))).collect();
+        (self.emit)(Event::Working { workers, usage: run.usage() });
     }
 
     fn free_slots(&self) -> usize {
@@ -203,11 +260,12 @@ impl<'a> Schedule<'a> {
         self.isolation == Isolation::Required
     }
 
-    fn begin(&mut self, run: &Run, task: usize, action: Action, isolate: bool) -> Order {
-        let order = Order { isolate, ..Order::new(&self.driver, run, task, action) };
+    fn begin(&mut self, run: &Run, task: usize, action: Action, isolate: bool, worker: Option<usize>) -> Order {
+        let order = Order { isolate, worker, ..Order::new(&self.driver, run, task, action) };
         self.driver.count(&order.task, action);
-        self.under_way
-            .insert(order.task.clone(), UnderWay { order: order.clone(), chosen_for: Version::of(run, task) });
+        let provider = worker.and_then(|worker| run.task(task).workers().nth(worker)).map(|it| it.provider());
+        let under_way = UnderWay { order: order.clone(), chosen_for: Version::of(run, task), provider };
+        self.under_way.insert(order.task.clone(), under_way);
         order
     }
 
@@ -219,6 +277,12 @@ impl<'a> Schedule<'a> {
             Step::Wait(Wait::Path(hold)) if hold.run != run.id => return self.is_worth_waiting_for(hold),
             Step::Done | Step::Undone | Step::Wait(_) => {}
             Step::Act(Action::Start | Action::Retry) if run.backend_kind(task) == BackendKind::Host => {}
+            // Every task that is ready would say the same.
+            Step::Ask(Decision::RaiseBudget(spent)) => {
+                if !std::mem::replace(&mut self.has_told_of_budget, true) {
+                    (self.emit)(Event::Halted { why: Refusal::BudgetSpent(spent.clone()).to_string() });
+                }
+            }
             Step::Act(_) | Step::Ask(_) => {
                 let advice = self.reader.advisor(run).on_step(task, step, &state.situation);
                 let files_in_the_way = matches!(step, Step::Ask(Decision::Resolve(_) | Decision::MendWrite(_)));
@@ -250,21 +314,57 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    pub fn order_ended(&mut self, task: &TaskId, result: Result<Option<Halt>>) -> Result<()> {
+    pub fn order_ended(&mut self, task: &TaskId, result: Result<Option<News>>) -> Result<()> {
         let Some(ended) = self.under_way.remove(task) else { return Ok(()) };
-        match result {
-            Ok(halt) => {
-                self.setbacks.note_success(task);
-                if let Some(Halt(why)) = halt
-                    && !self.halted
-                {
-                    self.halted = true;
+        let news = match result {
+            Ok(news) => news,
+            Err(error) => match *error.kind {
+                ErrorKind::TurnedAway { refusal, why } => Some(News::TurnedAway { refusal, why }),
+                _ => return self.order_failed(&ended, &error),
+            },
+        };
+        self.setbacks.note_success(task);
+        match news {
+            Some(News::LauncherFailed(why)) if !self.halted => {
+                self.halted = true;
+                (self.emit)(Event::Halted { why });
+            }
+            Some(News::TurnedAway { refusal, why }) => {
+                // The provider's pauses bound these tries.
+                self.driver.uncount(task, ended.order.action);
+                self.turned_away(&refusal, why)?;
+            }
+            Some(News::Served(provider)) => self.providers.note_served(provider),
+            Some(News::LauncherFailed(_)) | None => {}
+        }
+        Ok(())
+    }
+
+    fn turned_away(&mut self, refusal: &TurnedAway, mut why: String) -> Result<()> {
+        let running = self.running_with(refusal.provider) + 1;
+        let jitter = f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 255.0;
+        let now = sys::now();
+        match self.providers.note_refusal(refusal, running, now, jitter) {
+            Some(Availability::PausedUntil(until)) => (self.emit)(Event::TurnedAway { why, until: Some(until) }),
+            Some(Availability::Closed) => {
+                if refusal.resets_at.is_some() {
+                    why += if self.waits {
+                        " That is longer than --wait allows."
+                    } else {
+                        " nexus run --wait waits for that."
+                    };
+                }
+                let run = self.reader.load()?;
+                let mut workers = run.plan.tasks.iter().flat_map(Task::workers);
+                if workers.any(|it| self.providers.availability(it.provider(), now) != Availability::Closed) {
+                    (self.emit)(Event::TurnedAway { why, until: None });
+                } else {
                     (self.emit)(Event::Halted { why });
                 }
-                Ok(())
             }
-            Err(error) => self.order_failed(&ended, &error),
+            Some(Availability::Open) | None => {}
         }
+        Ok(())
     }
 
     fn order_failed(&mut self, ended: &UnderWay, error: &Error) -> Result<()> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use super::event::Emit;
-use super::narrate::{self, Halt};
+use super::narrate::{self, News};
 use super::schedule::Schedule;
 use crate::actions::{self, Executor, Order, RunReader};
 use crate::error::Result;
@@ -20,7 +20,7 @@ const IDLE_POLL: Duration = Duration::from_millis(25);
 const REST_PER_LOOK: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_secs(2);
 
-type Report = (TaskId, Result<Option<Halt>>);
+type Report = (TaskId, Result<Option<News>>);
 
 /// Carries out orders until none is left that needs no person.
 pub(super) fn drive(reader: &RunReader, executor: &Executor, schedule: &mut Schedule, emit: Emit) -> Result<()> {
@@ -61,6 +61,7 @@ fn give_orders<'scope>(
         let choice = schedule.choose(&state, stopping);
         let rest = LONGEST_REST.min(began_looking.elapsed() * REST_PER_LOOK);
 
+        schedule.show_activity(&state.run);
         for order in choice.orders {
             orders.send(order).expect("the queue outlives this function");
         }
@@ -71,7 +72,7 @@ fn give_orders<'scope>(
         }
 
         let idle = schedule.orders_under_way() == 0;
-        if idle && !choice.others_at_work {
+        if idle && !choice.others_at_work && !choice.waits_for_provider {
             // Before giving up, look at the files themselves.
             if stopping || (!schedule.give_second_chances() && read_files) {
                 return Ok(());
@@ -79,7 +80,7 @@ fn give_orders<'scope>(
             schedule.must_read_files = true;
             continue;
         }
-        let first = reports.recv_timeout(rest.max(if idle { IDLE_POLL } else { BUSY_POLL }));
+        let first = reports.recv_timeout(rest.max(if idle && choice.others_at_work { IDLE_POLL } else { BUSY_POLL }));
         for (task, result) in first.into_iter().chain(reports.try_iter()) {
             schedule.order_ended(&task, result)?;
         }

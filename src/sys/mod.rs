@@ -78,3 +78,11 @@ pub fn remove_tree(folder: &Path) -> io::Result<()> {
     }
     fs::remove_dir_all(folder)
 }
+
+/// A moment as the user's clock shows it. The date is left out if it is today.
+pub fn local_time(time: Time) -> String {
+    let now = jiff::ZonedDateTime::now();
+    let instant = jiff::Timestamp::from_millisecond(time.0).unwrap_or(jiff::Timestamp::MAX);
+    let local = instant.to_zoned_datetime(now.time_zone().clone());
+    local.strftime(if local.date() == now.date() { "%H:%M:%S %Z" } else { "%a %F %H:%M %Z" }).to_string()
+}

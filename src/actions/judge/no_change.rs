@@ -38,7 +38,7 @@ pub(in crate::actions) fn explain_empty_work(reader: &RunReader, run: &Run, subj
 /// The cause and its remedy, in sentences.
 fn why_it_could_not_write(reader: &RunReader, task: &Task, attempt: &Attempt) -> Option<String> {
     let receipt = attempt.receipt()?;
-    let worker = task.execution.as_ref()?;
+    let worker = task.workers().nth(attempt.worker)?;
     if worker.sandbox == Some(Sandbox::ReadOnly) {
         return Some(
             "Codex's sandbox is read-only, as it is by default. Set execution.sandbox to workspace-write.".into(),

@@ -1,5 +1,6 @@
 //! Review: a second agent reads work that has passed its checks, in a tree whose changes are dropped.
 
+use super::super::agents::{describe_refusal, pin_if_updated};
 use super::super::blame::{TreeRecipe, Variation};
 use super::super::hidden::prepare_for_agent;
 use super::super::launch::{Assignment, job_for, place_job};
@@ -7,10 +8,10 @@ use super::super::private::can_use_trees;
 use super::super::reader::RunReader;
 use super::super::verify_setup::Subject;
 use super::{judged_change, review_brief};
-use crate::error::{Error, Result};
-use crate::ledger::{Blob, Doubt, Judgement, Obstacle, Outcome, Receipt, Refusal, Review, ReviewVerdict, Run};
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::{Blob, Doubt, Judgement, Outcome, Receipt, Refusal, Review, ReviewVerdict, Run};
 use crate::plan::{Adapter, DoubtKind, Execution};
-use crate::runner::{JobResult, Lease, key_variable};
+use crate::runner::{JobResult, Lease};
 
 /// How much of an answer is recorded and quoted. `logs` has the rest.
 const MOST_ANSWER_BYTES: usize = 4000;
@@ -30,7 +31,7 @@ pub(super) fn add_review(
 ) -> Result<()> {
     let task = &subject.task;
     let attempt = run.attempt(subject.index).ok_or(Refusal::NotStarted)?;
-    let Some(reviewer) = &task.review else { return Ok(()) };
+    let Some(reviewer) = &run.reviewer(subject.index) else { return Ok(()) };
     // A review that gave no verdict is tried again, unless a person has taken the work without one.
     if !judgement.has_verdict() && !attempt.doubts_in(judgement).is_empty() {
         judgement.review = None;
@@ -50,8 +51,11 @@ pub(super) fn add_review(
         return Ok(());
     }
 
+    pin_if_updated(reader, reviewer)?;
+    // A person may have told the task something while its checks ran.
+    let latest = reader.load()?;
     let program = reader.project.workspace.scanner().program(reviewer.invocation());
-    if !program.is_ok_and(|(_path, digest)| digest == reviewer.command_hash) {
+    if !program.is_ok_and(|(_path, digest)| latest.has_pinned(reviewer, digest)) {
         let command = &reviewer.command;
         doubt(format!(
             "The reviewer could not be started: {command} is gone or has changed. nexus amend pins it anew."
@@ -59,7 +63,9 @@ pub(super) fn add_review(
         return Ok(());
     }
 
-    let brief = review_brief::brief(reader, task, attempt, &change, lease)?;
+    let record = latest.plan.graph().index_of(&task.id).map(|index| &latest.tasks[index]);
+    let guidance = record.map_or(&[][..], |record| &record.guidance);
+    let brief = review_brief::brief(reader, task, guidance, attempt, &change, lease)?;
     let result = run_reviewer(reader, run, subject, reviewer, &brief, lease)?;
     require_a_hearing(&result, reviewer)?;
     let review = read(result);
@@ -91,7 +97,7 @@ fn run_reviewer(
 
     let number = run.tasks[subject.index].attempts.len();
     let assignment = Assignment { task: &task, execution: &execution, number, brief, brief_name: "review" };
-    let job = job_for(reader, &run.plan, &reader.project.workspace.scanner(), &assignment, lease)?;
+    let job = job_for(reader, &*reader.load()?, &reader.project.workspace.scanner(), &assignment, lease)?;
     let job = place_job(reader, job, &execution, &site)?;
     Ok(site.run(job))
 }
@@ -101,16 +107,9 @@ fn require_a_hearing(result: &JobResult, reviewer: &Execution) -> Result<()> {
     if result.ending.was_stopped_by_nexus() {
         return Err(Error::unavailable(format!("The reviewer {}.", result.ending.describe())));
     }
-    let why = match result.agent.as_ref().and_then(|agent| agent.obstacle) {
-        None | Some(Obstacle::Approval) => return Ok(()),
-        Some(Obstacle::Authentication) => {
-            let key = key_variable(reviewer.adapter).unwrap_or("its API key");
-            format!("The reviewer could not authenticate. Set {key}, or log the agent in.")
-        }
-        Some(Obstacle::Quota) => "The reviewer's quota is used up. Try again when it is renewed.".to_owned(),
-        Some(Obstacle::RateLimit) => "The reviewer is being rate-limited. Try again later.".to_owned(),
-    };
-    Err(Error::unavailable(why))
+    let Some(refusal) = result.agent.as_ref().and_then(|agent| agent.turned_away(reviewer)) else { return Ok(()) };
+    let why = format!("The work could not be reviewed. {}", describe_refusal(&refusal, reviewer));
+    Err(ErrorKind::TurnedAway { refusal, why }.into())
 }
 
 fn read(JobResult { ending, agent }: JobResult) -> Review {

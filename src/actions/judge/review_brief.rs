@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use super::super::brief::{add_context, add_list};
+use super::super::brief::{add_context, add_guidance, add_list};
 use super::super::reader::RunReader;
 use crate::error::{Doing, Result};
-use crate::ledger::{Attempt, named};
+use crate::ledger::{Attempt, Guidance, named};
 use crate::plan::Task;
 use crate::runner::Lease;
 use crate::workspace::{Change, FileDiff};
@@ -27,6 +27,7 @@ const QUESTIONS: &str = "\
 pub(super) fn brief(
     reader: &RunReader,
     task: &Task,
+    guidance: &[Guidance],
     attempt: &Attempt,
     change: &Change,
     lease: &Lease,
@@ -35,6 +36,7 @@ pub(super) fn brief(
     brief += &format!("\n## The objective\n\n{}\n", task.objective.trim_end());
     add_context(&mut brief, task);
     add_list(&mut brief, "The result must satisfy", &task.acceptance);
+    add_guidance(&mut brief, guidance);
     brief += &format!("\n{ABOUT_DATA}\n\n## The worker's summary\n\n{}", as_data(&summary(reader, attempt)));
 
     let (files, _) = reader.project.workspace.work(attempt.work_id()).diff(change)?;

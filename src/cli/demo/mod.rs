@@ -45,7 +45,7 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     );
     narrate(&introduction, context)?;
     let reader = project.create_or_resume_file(&root.join(PLAN))?;
-    let exit = supervise(&reader, Options::default(), context)?;
+    let exit = supervise(&reader, Options::default(), None, context)?;
 
     let quoted_root = shlex::try_quote(&root_name).unwrap_or_default();
     let suggestions = format!(

@@ -17,6 +17,9 @@ pub const BLOCKED: i32 = 75;
 
 pub fn receipt(ending: Ending, agent: Option<AgentReport>) -> Receipt {
     Receipt {
+        question: None,
+        folder: String::new(),
+        resumed: false,
         outcome: Receipt::outcome_of(&ending, agent.as_ref(), &[BLOCKED]),
         ending,
         input_sha256: Digest::default(),
@@ -43,6 +46,7 @@ impl World {
         let (attempt, (run, task)) = (self.fresh_id(), self.at(id));
         let kind = run.backend_kind(task);
         let opening = Opening {
+            worker: 0,
             id: attempt,
             backend: Backend { kind, id: "ann".into(), session_id: "s".into(), hostname: None, owner_pid: None },
             owner: (kind == BackendKind::Process).then(owner),

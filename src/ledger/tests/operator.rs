@@ -13,6 +13,7 @@ impl World {
             Step::Ask(Decision::WeighDoubts) => self.change(id, |run, task, now| run.waive_doubts(task, None, now)),
             Step::Done
             | Step::Undone
+            | Step::Ask(Decision::RaiseBudget(_))
             | Step::Wait(Wait::Dependency(_) | Wait::Upstream(_) | Wait::Path(_) | Wait::Slot) => {
                 return false;
             }

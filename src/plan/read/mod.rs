@@ -17,9 +17,9 @@ pub use pinning::Files;
 
 use super::json::{Field, List, Object};
 use super::problems::{Location, UnknownKeys};
-use super::source::{PlanSource, TaskSource};
+use super::source::{BudgetSource, PlanSource, TaskSource};
+use super::{Budget, Reserved, reserved};
 use super::{Checkpoint, MAX_TASKS, Plan, Policy, Problems, RelPath, Setting, Task, TaskId, looks_secret};
-use super::{Reserved, reserved};
 
 use crate::ecosystem::TestFiles;
 
@@ -62,6 +62,7 @@ impl<'a> Reader<'a> {
         let id = self.problems.required(at.key("id"), source.id);
         let max_parallel = self.problems.optional(at.key("maxParallel"), source.max_parallel);
         let config = self.config(at.key("config"), source.config);
+        let budget = self.budget(at.key("budget"), source.budget);
         let defaults = self.problems.optional(at.key("defaults"), source.defaults).unwrap_or_default();
         let defaults = self.problems.fields(at.key("defaults"), defaults, UnknownKeys::Note);
         let mut tasks = self.tasks(at.key("tasks"), source.tasks, &defaults)?;
@@ -78,12 +79,27 @@ impl<'a> Reader<'a> {
             id: id?,
             max_parallel: max_parallel.map_or(DEFAULT_MAX_PARALLEL, u32::from),
             config,
+            budget,
             uat: self.uat_mode(&tasks),
             tasks,
             setup,
             graph: Default::default(),
             passed_variables: Default::default(),
         })
+    }
+
+    fn budget(&mut self, at: Location, source: Field<Object<BudgetSource>>) -> Option<Budget> {
+        let object = self.problems.optional(at, source)?;
+        let source = self.problems.fields(at, object, UnknownKeys::Refuse);
+        if matches!((&source.usd, &source.tokens), (Field::Absent, Field::Absent)) {
+            self.problems.add(at, "needs usd, tokens or both");
+        }
+        let usd = self.problems.optional(at.key("usd"), source.usd);
+        let tokens = self.problems.optional(at.key("tokens"), source.tokens);
+        if usd.is_some_and(|usd| usd <= 0.0) || tokens == Some(0) {
+            self.problems.add(at, "must be more than 0");
+        }
+        Some(Budget { usd, tokens })
     }
 
     fn config(&mut self, at: Location, source: Field<BTreeMap<String, Field<Setting>>>) -> BTreeMap<String, Setting> {
@@ -169,13 +185,19 @@ impl<'a> Reader<'a> {
             Some(execution) => self.execution(at.key("execution"), execution),
             None => None,
         };
+        let fallback = self.fallback(at.key("fallback"), source.fallback);
+        if execution.is_none() && !fallback.is_empty() {
+            self.problems.add(at.key("fallback"), "needs an execution to fall back from");
+        }
         let review = self.review(at.key("review"), source.review, execution.as_ref());
 
         let problems = &mut self.problems;
         let objective = problems.optional(at.key("objective"), source.objective);
         let mut resources = BTreeSet::from_iter(problems.list(at.key("resources"), source.resources));
         resources.extend(checks.iter().flat_map(|check| &check.resources).cloned());
-        resources.extend(execution.iter().chain(&review).flat_map(|execution| &execution.resources).cloned());
+        resources.extend(
+            execution.iter().chain(&fallback).chain(&review).flat_map(|execution| &execution.resources).cloned(),
+        );
         let scope = problems.set(at.key("scope"), source.scope);
         let shared = problems.set(at.key("shared"), source.shared);
         let artifacts = problems.set(at.key("artifacts"), source.artifacts);
@@ -228,6 +250,7 @@ impl<'a> Reader<'a> {
             idempotent: idempotent.unwrap_or(false),
             authorizations,
             execution,
+            fallback,
             review: review.map(Box::new),
             isolate,
             checkpoint: checkpoint.map(|name| Checkpoint { name, policy: Policy::RequireApproval, human_trial: false }),

@@ -159,8 +159,10 @@ impl Reader<'_> {
         if !self.files.pins_workers() {
             return;
         }
-        for (field, execution) in [("execution", task.execution.as_mut()), ("review", task.review.as_deref_mut())] {
-            let Some(worker) = execution else { continue };
+        let mut workers = Vec::from_iter(task.execution.as_mut().map(|worker| ("execution", worker)));
+        workers.extend(task.fallback.iter_mut().map(|worker| ("fallback", worker)));
+        workers.extend(task.review.as_deref_mut().map(|worker| ("review", worker)));
+        for (field, worker) in workers {
             let at = at.key(field);
             worker.command_hash = self.pin_program(at, worker.invocation(), &declared);
             let packet: Vec<&RelPath> = worker.packet().collect();

@@ -11,6 +11,7 @@ use crate::plan::{Adapter, Check, Digest, Execution, Invocation, MAX_CHECKS, Rel
 use crate::plan::{SETUP_ID, Setup};
 
 pub(super) const DEFAULT_TIMEOUT_MS: u32 = 30_000;
+const MAX_FALLBACKS: usize = 9;
 const DEFAULT_SETUP_TIMEOUT_MS: u32 = 600_000;
 const DEFAULT_OUTPUT_LIMIT_BYTES: u32 = 256 << 10;
 
@@ -117,6 +118,7 @@ impl Reader<'_> {
             blocked_exit_codes: blocked_exit_codes.into_iter().map(|code| u32::from(code).cast_signed()).collect(),
             output_limit_bytes: output_limit.map_or(DEFAULT_OUTPUT_LIMIT_BYTES, u32::from),
             stop_at_output_limit: output_limit.is_some(),
+            idle_ms: problems.optional(at.key("idleMs"), source.idle_ms).map(u32::from),
             env: problems.optional(at.key("env"), source.env).unwrap_or_default(),
             pass_env: problems.set(at.key("passEnv"), source.pass_env),
             inherit_env: problems.optional(at.key("inheritEnv"), source.inherit_env).unwrap_or(false),
@@ -134,6 +136,21 @@ impl Reader<'_> {
         self.validate_adapter_fields(at, &execution);
         self.validate_invocation(at, execution.invocation());
         Some(execution)
+    }
+
+    pub(super) fn fallback(&mut self, at: Location, sources: List<Object<ExecutionSource>>) -> Vec<Execution> {
+        let sources = self.problems.optional(at, sources).unwrap_or_default();
+        if sources.len() > MAX_FALLBACKS {
+            self.problems.add(at, format_args!("must list at most {MAX_FALLBACKS} executions"));
+            return Vec::new();
+        }
+        let mut executions = Vec::new();
+        for (index, source) in sources.into_iter().enumerate() {
+            if let Some(source) = self.problems.required(at.item(index), source) {
+                executions.extend(self.execution(at.item(index), source));
+            }
+        }
+        executions
     }
 
     /// Examines the fields that only some adapters take.

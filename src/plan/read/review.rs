@@ -24,10 +24,7 @@ impl Reader<'_> {
 
 fn as_reviewer(worker: Option<&Execution>) -> Result<Execution, String> {
     match worker {
-        // Its input and instructions say how to do the work, which is not what a reviewer is asked for.
-        Some(agent) if agent.adapter != Adapter::Command => {
-            Ok(Execution { input: None, instructions: Vec::new(), ..agent.clone() })
-        }
+        Some(agent) if agent.adapter != Adapter::Command => Ok(agent.as_reviewer()),
         Some(_) | None => Err("true means the task's own agent, and it has none; \
             name a reviewer, such as {\"adapter\": \"claude-code\"}, or set review to false"
             .to_owned()),

@@ -5,6 +5,7 @@
 
 mod claude;
 mod codex;
+mod obstacles;
 mod stream;
 
 pub use claude::rules_missing_for_copies;
@@ -62,6 +63,13 @@ pub(super) trait Agent: Sync {
     /// Adds to the report what one line of its standard output says. A line that is no event says nothing.
     fn read_event(&self, line: &[u8], report: &mut AgentReport) -> Outlook;
 
+    /// Changes its arguments so that it goes on with an earlier session. If it then fails before it has used a tool,
+    /// it is started again without.
+    fn resume(&self, args: &mut Vec<String>, session: &str);
+
+    /// Whether the usage that it reports after a resumed session includes that of the earlier turns.
+    fn reports_whole_session(&self) -> bool;
+
     /// Where it keeps its login and its sessions, which it may write even when it is confined.
     fn state(&self) -> &'static [Place];
 
@@ -111,6 +119,8 @@ pub struct RunFolders<'a> {
 #[derive(PartialEq)]
 pub(super) enum Outlook {
     Open,
+    /// It has reported the result of its turn, and should exit now.
+    Finished,
     /// It is only retrying what cannot succeed, and is to be stopped.
     Futile,
 }
@@ -127,6 +137,10 @@ pub(super) fn agent_of(adapter: Adapter) -> Option<&'static dyn Agent> {
 /// The names of the caller's variables that the agent gets without the plan's asking.
 pub(super) fn variables_of(agent: &dyn Agent, execution: &Execution) -> Vec<String> {
     variables_matching(&[USER_VARIABLES, &agent.login_variables(execution)].concat())
+}
+
+pub fn reports_whole_session(adapter: Adapter) -> bool {
+    agent_of(adapter).is_some_and(Agent::reports_whole_session)
 }
 
 /// The variable that carries the agent's API key.

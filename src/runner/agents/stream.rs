@@ -1,7 +1,7 @@
 //! Reading an agent's lines of JSON as they arrive, in bounded memory.
 
 use super::{Agent, Outlook, agent_of};
-use crate::ledger::AgentReport;
+use crate::ledger::{AgentReport, question_in};
 use crate::plan::Adapter;
 use crate::runner::mask::Mask;
 
@@ -14,6 +14,7 @@ pub struct EventStream {
     agent: &'static dyn Agent,
     report: AgentReport,
     futile: bool,
+    has_result: bool,
     longest_message: usize,
     /// The line that is being read, unless it has proved too long.
     line: Vec<u8>,
@@ -28,7 +29,8 @@ impl EventStream {
         Some(Self {
             agent,
             longest_message,
-            report: AgentReport::default(),
+            report: AgentReport { tool_calls: Some(0), ..AgentReport::default() },
+            has_result: false,
             futile: false,
             line: Vec::new(),
             line_is_too_long: false,
@@ -50,11 +52,26 @@ impl EventStream {
     }
 
     fn end_line(&mut self) {
-        if !self.line_is_too_long && self.agent.read_event(&self.line, &mut self.report) == Outlook::Futile {
-            self.futile = true;
+        let tool_calls = self.report.tool_calls;
+        if !self.line_is_too_long {
+            match self.agent.read_event(&self.line, &mut self.report) {
+                // An agent may take another turn after a result, when something in its background has ended.
+                Outlook::Open => self.has_result &= self.report.tool_calls == tool_calls,
+                Outlook::Finished => self.has_result = true,
+                Outlook::Futile => self.futile = true,
+            }
         }
         self.line.clear();
         self.line_is_too_long = false;
+    }
+
+    pub fn has_result(&self) -> bool {
+        self.has_result
+    }
+
+    /// Nothing in it is masked yet.
+    pub fn so_far(&self) -> &AgentReport {
+        &self.report
     }
 
     /// Whether the agent is only retrying what cannot succeed.
@@ -64,11 +81,13 @@ impl EventStream {
 
     pub(in crate::runner) fn finish(mut self, mask: &Mask) -> AgentReport {
         self.end_line();
-        let AgentReport { thread_id, error, last_message, denied_tools, .. } = &mut self.report;
+        let AgentReport { thread_id, error, last_message, last_action, question, denied_tools, .. } = &mut self.report;
+        // The question is at the end of a message of which only the beginning is kept.
+        *question = last_message.as_ref().and_then(|message| question_in(&mask.text(message)));
         denied_tools.sort();
         denied_tools.dedup();
         denied_tools.truncate(MOST_DENIED_TOOLS);
-        for text in [thread_id, error, last_message].into_iter().flatten().chain(denied_tools) {
+        for text in [thread_id, error, last_message, last_action].into_iter().flatten().chain(denied_tools) {
             // Masking comes before the cut, which could otherwise leave half of a secret.
             *text = mask.text(text);
             text.truncate(text.floor_char_boundary(self.longest_message));

@@ -92,6 +92,8 @@ impl Converter<'_> {
             });
         }
         Attempt {
+            worker: 0,
+            may_go_again: false,
             id: old.id,
             backend: old.backend,
             execution: old.execution,
@@ -193,6 +195,9 @@ impl Converter<'_> {
         };
         let completed = old.outcome == Outcome::Completed;
         Receipt {
+            question: None,
+            folder: String::new(),
+            resumed: false,
             outcome: old.outcome,
             ending: Ending { pid, ..self.ending(old.exit, stop, old.output) },
             input_sha256: old.input_sha256,

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-pub use planner::PlanningCost;
 use settings::Settings;
 use work::Work;
 
@@ -19,7 +18,7 @@ use super::resuming::{self, Naming};
 use super::written::Item;
 use crate::actions::{PlanSource, Preflight, Project, RunReader};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::Run;
+use crate::ledger::{Run, Usage};
 use crate::plan::{Adapter, Plan, RunId, STATE_FOLDER, TaskId};
 
 /// What the user asked for on the command line.
@@ -83,7 +82,7 @@ pub struct Proposal {
     pub jobs: u32,
     /// How many written items were skipped.
     pub finished: usize,
-    pub planning: Option<PlanningCost>,
+    pub planning: Option<Usage>,
 }
 
 #[derive(Serialize)]
@@ -167,12 +166,7 @@ impl Drafting<'_> {
         matches!(request.wish, Wish::Goal(_)) && self.settings.agent.is_some() && !request.failing
     }
 
-    fn items(
-        &self,
-        preflight: &Preflight,
-        request: &Request,
-        report: Report,
-    ) -> Result<(Vec<Item>, Option<PlanningCost>)> {
+    fn items(&self, preflight: &Preflight, request: &Request, report: Report) -> Result<(Vec<Item>, Option<Usage>)> {
         if !self.needs_planner(request) {
             return Ok((self.work.items.clone(), None));
         }
@@ -208,7 +202,7 @@ fn items_of(run: &Run) -> Vec<Item> {
 }
 
 impl Proposal {
-    fn of(plan: &Plan, finished: usize, planning: Option<PlanningCost>) -> Self {
+    fn of(plan: &Plan, finished: usize, planning: Option<Usage>) -> Self {
         let first = &plan.tasks[0];
         let tasks = plan.tasks.iter().map(|task| ProposedTask {
             task_id: task.id.clone(),

@@ -1,11 +1,11 @@
 //! Having an agent divide a goal into tasks. It supplies their words and their order, and never a command.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Drafting, Progress, Report};
 use crate::actions::Preflight;
 use crate::error::{Error, Result};
-use crate::ledger::AgentReport;
+use crate::ledger::Usage;
 use crate::plan::TaskId;
 use crate::workflows::draft::command_line;
 use crate::workflows::written::Item;
@@ -18,14 +18,6 @@ const MOST_TASKS: usize = 30;
 const MOST_QUOTED_BYTES: usize = 16 << 10;
 const MOST_SHOWN_BYTES: usize = 600;
 
-#[derive(Clone, Default, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct PlanningCost {
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cost_usd: Option<f64>,
-}
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct ListedTask {
@@ -37,7 +29,7 @@ struct ListedTask {
     depends_on: Vec<TaskId>,
 }
 
-pub(super) fn divide(preflight: &Preflight, drafting: &Drafting, report: Report) -> Result<(Vec<Item>, PlanningCost)> {
+pub(super) fn divide(preflight: &Preflight, drafting: &Drafting, report: Report) -> Result<(Vec<Item>, Usage)> {
     let checks =
         Vec::from_iter(drafting.settings.checks.iter().map(|command| format!("- {}\n", command_line(command))));
     let goal = drafting.work.goal().unwrap_or_default();
@@ -45,13 +37,13 @@ pub(super) fn divide(preflight: &Preflight, drafting: &Drafting, report: Report)
 
     let agent = drafting.settings.agent.as_ref().and_then(|agent| agent.adapter.default_command());
     report(Progress::Planning(agent.unwrap_or_default()));
-    let mut cost = PlanningCost::default();
+    let mut cost = Usage::default();
     let mut brief = first_brief.clone();
-    let mut tries = 0;
+
     loop {
         let reply = preflight.ask(&brief)?;
         cost.add(&reply);
-        tries += 1;
+        cost.attempts += 1;
         let answer = reply.last_message.unwrap_or_default();
         let problem = match read_answer(&answer) {
             Ok(items) => match drafting.pin(&items) {
@@ -60,7 +52,7 @@ pub(super) fn divide(preflight: &Preflight, drafting: &Drafting, report: Report)
             },
             Err(problem) => problem,
         };
-        if tries == TRIES {
+        if cost.attempts == TRIES {
             let said = &answer[..answer.floor_char_boundary(MOST_SHOWN_BYTES)];
             let said = Vec::from_iter(said.split_whitespace()).join(" ");
             let message =
@@ -105,16 +97,6 @@ fn read_answer(answer: &str) -> Result<Vec<Item>, String> {
         depends_on: task.depends_on,
     });
     Ok(items.collect())
-}
-
-impl PlanningCost {
-    fn add(&mut self, reply: &AgentReport) {
-        self.input_tokens = self.input_tokens.saturating_add(reply.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(reply.output_tokens);
-        if let Some(cost) = reply.cost_usd {
-            self.cost_usd = Some(self.cost_usd.unwrap_or(0.0) + cost);
-        }
-    }
 }
 
 #[cfg(test)]

@@ -33,7 +33,8 @@ fn every_captured_stream_is_judged_by_its_events_even_with_exit_code_0() {
             () if ends(&["401", "no-key"]) => ("failed", json!("authentication")),
             () if ends(&["429"]) => ("failed", json!("rate-limit")),
             () if ends(&["quota", "usage-limit"]) => ("failed", json!("quota")),
-            () if ends(&["budget", "max-turns", "sigint", "sigterm", "server-down"]) => ("failed", Value::Null),
+            () if ends(&["budget", "max-turns", "sigint", "sigterm"]) => ("failed", Value::Null),
+            () if ends(&["server-down"]) => ("failed", json!("overloaded")),
             () => ("completed", Value::Null),
         }
     };
@@ -125,12 +126,7 @@ fn the_summary_totals_tokens_and_cost_and_denied_tools_are_named() {
 
 #[test]
 fn being_turned_away_stops_launches_and_costs_no_attempt() {
-    let cases = [
-        ("codex-401", "CODEX_API_KEY"),
-        ("claude-no-key", "ANTHROPIC_API_KEY"),
-        ("codex-quota", "quota"),
-        ("claude-429", "rate-limited"),
-    ];
+    let cases = [("codex-401", "CODEX_API_KEY"), ("claude-no-key", "ANTHROPIC_API_KEY"), ("codex-quota", "quota")];
     for (stream, told) in cases {
         let scratch = Scratch::new();
         let (name, adapter) =

@@ -87,6 +87,9 @@ impl Machine {
         env.insert("O".into(), self.folder.display().to_string());
         Job {
             keeps_whole_message: false,
+            idle_ms: None,
+            is_worker: false,
+            session: None,
             is_hidden: false,
             program: "/bin/sh".into(),
             args: vec!["-ec".into(), script.into()],

@@ -8,9 +8,11 @@ mod environment;
 mod escalation;
 mod interruption;
 mod output;
+mod questions;
 mod retries;
 mod scheduling;
 mod trees;
+mod unattended;
 mod workers;
 
 use std::fs;

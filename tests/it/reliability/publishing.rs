@@ -112,7 +112,7 @@ fn deliver(reader: &RunReader, launched: impl FnOnce()) -> Result<()> {
     }
     match run.attempt(index) {
         None => {
-            let options = LaunchOptions { isolate: true, collect: true, retry: false };
+            let options = LaunchOptions { isolate: true, collect: true, retry: false, worker: None };
             actions::launch(reader, &task, options, |_| launched())?;
         }
         Some(attempt) if attempt.unfinished().is_some() => {

@@ -12,9 +12,10 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use super::obstacles::{obstacle_in, obstacle_of_status};
 use super::{Agent, Outlook, RunFolders, push_option};
 use crate::error::Result;
-use crate::ledger::{AgentReport, Obstacle};
+use crate::ledger::{AgentReport, Obstacle, Time};
 use crate::plan::Execution;
 use crate::runner::Job;
 use crate::runner::confine::Place;
@@ -60,10 +61,24 @@ impl Agent for ClaudeCode {
             report.obstacle = Some(Obstacle::Authentication);
             return Outlook::Futile;
         }
-        if event.r#type == "result" {
-            read_result(event, report);
+        match event.r#type.as_str() {
+            "assistant" => read_message(line, report),
+            "rate_limit_event" => read_limit(event.rate_limit_info.unwrap_or_default(), report),
+            "result" => {
+                read_result(event, report);
+                return Outlook::Finished;
+            }
+            _ => {}
         }
         Outlook::Open
+    }
+
+    fn resume(&self, args: &mut Vec<String>, session: &str) {
+        args.extend(["--resume".to_owned(), session.to_owned()]);
+    }
+
+    fn reports_whole_session(&self) -> bool {
+        true
     }
 
     fn state(&self) -> &'static [Place] {
@@ -115,6 +130,44 @@ struct Event {
     #[serde(rename = "modelUsage")]
     model_usage: HashMap<String, Usage>,
     permission_denials: Vec<Denial>,
+    rate_limit_info: Option<Limit>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Limit {
+    status: String,
+    /// In seconds since 1970.
+    resets_at: Option<i64>,
+}
+
+/// Other events have a `message` of another form.
+#[derive(Deserialize)]
+struct AssistantEvent {
+    message: Message,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    content: Vec<Block>,
+    usage: MessageUsage,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Block {
+    r#type: String,
+    name: String,
+    input: serde_json::Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct MessageUsage {
+    input_tokens: u64,
+    cache_read_input_tokens: u64,
+    cache_creation_input_tokens: u64,
 }
 
 /// Usage is counted by model, because the top-level `usage` is zero when the budget stops the agent.
@@ -130,6 +183,30 @@ struct Usage {
 #[derive(Deserialize)]
 struct Denial {
     tool_name: String,
+}
+
+/// Each block of a reply is an event of its own, with the usage of the whole request. Counting that for tool calls
+/// gives an estimate, until the result replaces it.
+fn read_message(line: &[u8], report: &mut AgentReport) {
+    let Ok(AssistantEvent { message }) = serde_json::from_slice(line) else { return };
+    for call in message.content.iter().filter(|block| block.r#type == "tool_use") {
+        let subject =
+            ["command", "file_path", "pattern", "description"].iter().find_map(|key| call.input[key].as_str());
+        report.note_tool_call(format!("{} {}", call.name, subject.unwrap_or_default()).trim_end().to_owned());
+        let MessageUsage { input_tokens, cache_read_input_tokens, cache_creation_input_tokens } = message.usage;
+        for tokens in [input_tokens, cache_read_input_tokens, cache_creation_input_tokens] {
+            report.input_tokens = report.input_tokens.saturating_add(tokens);
+        }
+    }
+}
+
+fn read_limit(limit: Limit, report: &mut AgentReport) {
+    let is_rejected = limit.status == "rejected";
+    report.obstacle = if is_rejected { Some(Obstacle::Quota) } else { None };
+    report.resets_at = match limit.resets_at {
+        Some(seconds) if is_rejected => Some(Time(seconds.saturating_mul(1000))),
+        Some(_) | None => None,
+    };
 }
 
 /// Only this event tells the truth: the exit code and `subtype` each say success for some failures.
@@ -149,23 +226,27 @@ fn read_result(event: Event, report: &mut AgentReport) {
         report.last_message = event.result;
         report.error = None;
         report.obstacle = None;
+        report.resets_at = None;
         return;
     }
     let error = event.result.as_ref().or(event.errors.first()).or(event.subtype.as_ref());
     let error = error.cloned().unwrap_or_default();
-    if let Some(obstacle) = obstacle_in(&event, &error) {
-        report.obstacle = Some(obstacle);
+    // A limit that is paid past is announced too, and a result of this kind has a cause of its own.
+    if event.subtype.as_deref().is_some_and(|kind| kind.starts_with("error_max")) {
+        report.obstacle = None;
+    } else if report.obstacle != Some(Obstacle::Quota) {
+        report.obstacle = obstacle_of(&event, &error).or(report.obstacle);
     }
     report.error = Some(error);
 }
 
-fn obstacle_in(result: &Event, error: &str) -> Option<Obstacle> {
-    match result.api_error_status {
-        Some(401 | 403) => Some(Obstacle::Authentication),
-        Some(402) => Some(Obstacle::Quota),
-        Some(429) => Some(Obstacle::RateLimit),
-        _ if result.api_error.as_deref() == Some("no_credential") => Some(Obstacle::Authentication),
-        _ if error.to_lowercase().contains("credit balance is too low") => Some(Obstacle::Quota),
-        _ => None,
+fn obstacle_of(result: &Event, error: &str) -> Option<Obstacle> {
+    if result.api_error.as_deref() == Some("no_credential") {
+        return Some(Obstacle::Authentication);
+    }
+    // A used-up quota has the status of a rate limit, or that of a bad request.
+    match obstacle_in(error) {
+        Some(Obstacle::Quota) => Some(Obstacle::Quota),
+        by_message => result.api_error_status.and_then(obstacle_of_status).or(by_message),
     }
 }

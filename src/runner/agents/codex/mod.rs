@@ -7,6 +7,7 @@ use std::io;
 
 use serde::Deserialize;
 
+use super::obstacles::{obstacle_in, reset_in};
 use super::{Agent, Outlook, push_option};
 use crate::ledger::{AgentReport, Obstacle};
 use crate::plan::{Execution, Sandbox};
@@ -51,12 +52,37 @@ impl Agent for Codex {
         let Ok(event) = serde_json::from_slice::<Event>(line) else { return Outlook::Open };
         match event.r#type.as_str() {
             "thread.started" => report.thread_id = event.thread_id.filter(|id| !id.is_empty()),
-            "item.completed" => read_item(event, report),
-            "turn.completed" => read_completion(event, report),
-            "error" | "turn.failed" => read_failure(event, report),
+            "item.started" | "item.completed" => read_item(event, report),
+            "turn.completed" => {
+                read_completion(event, report);
+                return Outlook::Finished;
+            }
+            "turn.failed" => {
+                read_failure(event, report);
+                return Outlook::Finished;
+            }
+            "error" => {
+                let was_waiting = is_waiting_for_network(report);
+                read_failure(event, report);
+                // It would go on like this for ever, holding its slot and telling nobody.
+                if was_waiting && is_waiting_for_network(report) {
+                    return Outlook::Futile;
+                }
+            }
             _ => {}
         }
         Outlook::Open
+    }
+
+    fn resume(&self, args: &mut Vec<String>, session: &str) {
+        // The last argument stands for the prompt.
+        let prompt = args.pop();
+        args.extend(["resume".to_owned(), session.to_owned()]);
+        args.extend(prompt);
+    }
+
+    fn reports_whole_session(&self) -> bool {
+        true
     }
 
     fn state(&self) -> &'static [Place] {
@@ -100,6 +126,14 @@ struct Failure {
 struct Item {
     r#type: Option<String>,
     text: Option<String>,
+    command: Option<String>,
+    #[serde(default)]
+    changes: Vec<FileChange>,
+}
+
+#[derive(Deserialize)]
+struct FileChange {
+    path: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -111,9 +145,27 @@ struct Usage {
 
 fn read_item(event: Event, report: &mut AgentReport) {
     let Some(item) = event.item else { return };
-    if item.r#type.as_deref() == Some("agent_message") && item.text.is_some() {
-        report.last_message = item.text;
+    match item.r#type.as_deref().unwrap_or_default() {
+        "agent_message" if item.text.is_some() => report.last_message = item.text,
+        "agent_message" | "reasoning" | "error" | "todo_list" => {}
+        // Some calls are reported as they start, and again as they end.
+        kind => {
+            let edited = item.changes.first().map(|change| format!("Edit {}", change.path));
+            let action = item.command.or(edited).unwrap_or_else(|| kind.to_owned());
+            if event.r#type == "item.started" || report.last_action.as_ref() != Some(&action) {
+                report.note_tool_call(action);
+            }
+            // An error that it has got past no longer speaks for it.
+            if report.obstacle != Some(Obstacle::Approval) {
+                report.error = None;
+                report.obstacle = None;
+            }
+        }
     }
+}
+
+fn is_waiting_for_network(report: &AgentReport) -> bool {
+    report.error.as_ref().is_some_and(|error| error.contains("waiting for network"))
 }
 
 fn read_completion(event: Event, report: &mut AgentReport) {
@@ -134,21 +186,8 @@ fn read_failure(event: Event, report: &mut AgentReport) {
         report.obstacle = Some(Obstacle::Approval);
     } else if report.obstacle != Some(Obstacle::Approval) {
         report.obstacle = obstacle_in(&message);
+        report.resets_at = reset_in(&message, &jiff::ZonedDateTime::now());
     }
     report.completed = false;
     report.error = Some(message);
-}
-
-/// Codex's errors carry nothing but their message.
-fn obstacle_in(message: &str) -> Option<Obstacle> {
-    let message = message.to_lowercase();
-    let signs = [
-        ("401 unauthorized", Obstacle::Authentication),
-        ("missing environment variable", Obstacle::Authentication),
-        ("token could not be refreshed", Obstacle::Authentication),
-        ("usage limit", Obstacle::Quota),
-        ("quota exceeded", Obstacle::Quota),
-        ("429 too many requests", Obstacle::RateLimit),
-    ];
-    signs.into_iter().find(|(sign, _)| message.contains(sign)).map(|(_, obstacle)| obstacle)
 }

@@ -1,0 +1,174 @@
+//! A run that nobody watches: limits, outages, stalls, budgets and updates.
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use super::agents::agent;
+use super::{Running, assert_contains};
+use crate::support::*;
+
+const SUCCESS: &str = "cat \"$S/claude-success.jsonl\"";
+const OVERLOADED: &str = r#"echo '{"type":"result","is_error":true,"result":"Overloaded","api_error_status":529}'"#;
+
+/// Claude Code's events for a usage limit that resets after this many seconds.
+fn limit(seconds: u32) -> String {
+    format!(
+        r#"printf '{{"type":"rate_limit_event","rate_limit_info":{{"status":"rejected","resetsAt":%s}}}}\n' \
+             $(($(date +%s) + {seconds})); echo '{{"type":"result","is_error":true,"result":"No more."}}'"#
+    )
+}
+
+/// A script that does `trouble` and fails the first time that anyone runs it under this name.
+fn once(name: &str, trouble: &str) -> String {
+    format!("if mkdir $O/{name} 2>/dev/null; then {trouble}; exit 1; fi")
+}
+
+fn counted(scratch: &Scratch, id: &str) -> Vec<bool> {
+    scratch.attempts(id).iter().map(|attempt| attempt["counted"] == true).collect()
+}
+
+#[test]
+fn an_overload_is_sat_out_at_no_cost_even_by_a_task_that_is_not_idempotent() {
+    let scratch = Scratch::new();
+    let task = agent(&scratch, "a", "claude-code", &format!("{}; {SUCCESS}", once("overload", OVERLOADED)));
+    scratch.create([with(task, json!({ "maxAttempts": 1, "idempotent": false }))]);
+    scratch.nexus("run r").ok().says("The provider of bin/a is overloaded or down. It is tried again at");
+    assert_eq!(counted(&scratch, "a"), [false, true]);
+}
+
+#[test]
+fn a_usage_limit_says_when_it_resets_in_local_time() {
+    let mut scratch = Scratch::new();
+    scratch.variables.push(("TZ", "JST-9"));
+    let script = limit(0).replace("$(($(date +%s) + 0))", "1900000000") + "; exit 1";
+    scratch.create(["a", "b"].map(|id| agent(&scratch, id, "claude-code", &script)));
+    let until = "used up until Mon 2030-03-18 02:46 JST.";
+    scratch.nexus("run r --jobs 1").exits(1).says(until).says("nexus run --wait waits for that");
+    scratch.nexus("run r --jobs 1 --wait").exits(1).says("That is longer than --wait allows");
+    scratch.nexus("status r").says(until);
+    assert_eq!((counted(&scratch, "a"), counted(&scratch, "b")), (vec![false, false], vec![]));
+}
+
+#[test]
+fn a_fallback_takes_later_attempts_and_those_that_a_provider_refuses() {
+    let scratch = Scratch::new();
+    let fallback = |id: &str| json!({ "fallback": [worker(id, DONE)["execution"]] });
+    let refused = agent(&scratch, "a", "codex-exec", "cat \"$S/codex-quota.jsonl\"; exit 1");
+    scratch.create([with(refused, fallback("a")), with(worker("b", "echo no >$W/result.txt"), fallback("b"))]);
+    scratch
+        .nexus("run r")
+        .ok()
+        .says("is used up. Other workers go on.")
+        .says("b: launched, attempt 2")
+        .says(", with sh");
+    assert_eq!((counted(&scratch, "a"), counted(&scratch, "b")), (vec![false, true], vec![true, true]));
+    let without = with(task("c"), fallback("c"));
+    scratch.piped("create --plan -", &plan([without])).refused("needs an execution to fall back from");
+}
+
+#[test]
+fn a_reviewer_that_is_turned_away_is_asked_again_and_the_work_is_not_redone() {
+    let scratch = Scratch::new();
+    let passes = r#"echo '{"type":"result","subtype":"success","is_error":false,"result":"VERDICT: PASS"}'"#;
+    let reviewer = agent(&scratch, "reviewer", "claude-code", &format!("{}; {passes}", once("overload", OVERLOADED)));
+    scratch.create([with(worker("a", DONE), json!({ "review": reviewer["execution"], "maxAttempts": 1 }))]);
+    scratch.nexus("run r").ok().says("The work could not be reviewed.").says("It is tried again at");
+    assert_eq!(counted(&scratch, "a"), [true]);
+}
+
+#[test]
+fn a_budget_stops_launches_across_resumes_until_it_is_raised() {
+    let scratch = Scratch::new();
+    let tasks = ["a", "b", "c"].map(|id| agent(&scratch, id, "codex-exec", "cat \"$S/codex-success.jsonl\""));
+    let planned = |budget: Value| with(plan(tasks.clone()), json!({ "maxParallel": 1, "budget": budget }));
+    scratch.piped("create --plan -", &planned(json!({ "tokens": 0 }))).refused("must be more than 0");
+    scratch.piped("create --plan -", &planned(json!({ "tokens": 400, "usd": 5 }))).ok();
+    scratch.nexus("run r").exits(2).says("reports no cost, so budget.usd does not count it").says("480 of 400 tokens");
+    scratch.nexus("run r").exits(2).says("Launching no more workers. The run's budget is spent");
+    scratch.nexus("launch r c").refused("budget is spent");
+    assert_eq!(counted(&scratch, "c"), [false; 0]);
+    scratch.piped("amend r --plan - --reason More", &planned(json!({ "tokens": 500 }))).ok().says("changed budget");
+    scratch.nexus("run r").ok();
+}
+
+#[test]
+fn a_silent_worker_shows_in_status_and_is_stopped_for_free_only_twice() {
+    let scratch = Scratch::new();
+    let mut hung = worker("a", &scratch.script("await never"));
+    hung["execution"]["idleMs"] = json!(100);
+    scratch.create([
+        with(hung, json!({ "maxAttempts": 1 })),
+        worker("b", &scratch.script(&format!("echo Compiling; await go; {DONE}"))),
+    ]);
+    let run = scratch.spawn("run r");
+    until("status shows what b did last", || scratch.nexus("status r b").stdout.contains(", last: Compiling"));
+    scratch.nexus("status r").says("quiet for 0:");
+    scratch.set_mark("go");
+    finished(run).exits(1).says("went silent for longer than its idleMs").says("nexus retry r a");
+    assert_eq!(counted(&scratch, "a"), [false, false, true]);
+}
+
+#[test]
+fn a_retry_goes_on_with_the_session_and_counts_only_its_own_use() {
+    let scratch = Scratch::new();
+    let script = "case $NEXUS_ATTEMPT$* in \
+          1*) echo wrong >work/a/result.txt; cat \"$S/codex-success.jsonl\" ;; \
+          2*resume*) echo wrong >work/a/result.txt; sed s/:200,/:500,/ \"$S/codex-success.jsonl\" ;; \
+          3*resume*) exit 1 ;; \
+          3*) cat \"$S/codex-success.jsonl\" ;; \
+        esac";
+    scratch.create([with(agent(&scratch, "a", "codex-exec", script), json!({ "maxAttempts": 3 }))]);
+    scratch.nexus("run r --no-isolate").ok().says("3 attempts in all; 700 tokens in, 80 out");
+    let resumed = Vec::from_iter(scratch.attempts("a").iter().map(|it| it["process"]["receipt"]["resumed"] == true));
+    assert_eq!(resumed, [false, true, false], "a session that is gone costs nothing");
+}
+
+#[test]
+fn only_an_agent_outside_the_project_may_update_itself() {
+    let scratch = Scratch::new();
+    let inside = agent(&scratch, "a", "claude-code", SUCCESS);
+    let mut outside = agent(&scratch, "b", "claude-code", SUCCESS);
+    scratch.sh("mv bin/b ../claude");
+    outside["execution"]["command"] = json!(scratch.outside("claude"));
+    scratch.create([inside, outside]);
+    scratch.sh("echo '# newer' | tee -a bin/a >>../claude");
+    scratch
+        .nexus("run r")
+        .exits(2)
+        .says("has been updated, and is pinned afresh")
+        .says("Protected file changed: bin/a");
+    assert_eq!(scratch.task("b")["integration"], "accepted");
+    assert_contains(&scratch.inspect()["agentUpdates"][0]["command"], "/claude");
+}
+
+#[test]
+#[ignore = "long"]
+fn thirty_tasks_outlast_every_mishap_with_one_command() {
+    let scratch = Scratch::new();
+    let script = format!(
+        "rm -r work/agent; W=work/$NEXUS_TASK; mkdir -p $W; {DONE}; case $NEXUS_TASK in \
+           t3) {} ;; t8) {} ;; t12) {} ;; t14) {SUCCESS}; await never ;; \
+           t17) cp $O/claude $O/newer; echo '# newer' >>$O/newer; mv $O/newer $O/claude ;; \
+           t24) {} ;; esac; {SUCCESS}",
+        once("overload", OVERLOADED),
+        once("limit", &limit(3)),
+        once("hang", "await never"),
+        once("kill", "await never"),
+    );
+    let mut execution = agent(&scratch, "agent", "claude-code", &script)["execution"].take();
+    scratch.sh("mv bin/agent ../claude");
+    execution = with(execution, json!({ "command": scratch.outside("claude"), "idleMs": 5000 }));
+    let ids = Vec::from_iter((0..30).map(|number| format!("t{number}")));
+    scratch.create(ids.iter().map(|id| with(task(id), json!({ "execution": execution, "maxAttempts": 1 }))));
+
+    let command = "run r --wait --jobs 2";
+    let first = scratch.spawn(command);
+    until("the task to be killed has begun", || scratch.outside("kill").exists() && scratch.attempts("t12").len() > 1);
+    signal(&first, Signal::KILL);
+    finished(first).says("is overloaded").says("is used up until").says("went silent");
+    Running::start(&mut scratch.command(&format!("{command} --json"))).exits(0);
+    for id in &ids {
+        assert_eq!(counted(&scratch, id).iter().filter(|&&counted| counted).count(), 1, "{id}");
+    }
+    assert_eq!(scratch.inspect()["agentUpdates"].as_array().unwrap().len(), 1);
+}
