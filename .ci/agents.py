@@ -99,7 +99,8 @@ def repairs(project, flag):
     assert [it["isolated"] for it in events if it["event"] == "launched"] == [flag == "--isolate"] * 2, events
     assert [COMPLAINT in prompt for prompt in project.model.prompts] == [False, True]
     assert project.answer.read_text() == "42\n"
-    assert events[-1]["usage"]["inputTokens"] >= 400 and not events[-1]["dropped"], events[-1]
+    assert project.attempts()[1]["process"]["receipt"]["resumed"] or project.confinement == "landlock"
+    assert events[-1]["usage"]["inputTokens"] == 100 * len(project.model.requests) and not events[-1]["dropped"], events[-1]
     assert project.attempts()[1]["process"]["receipt"]["provider"]["lastMessage"] == "Done."
     assert sorted(os.listdir(project.root)) == [".bmad-plus", ".git", "out", "plan.json"], os.listdir(project.root)
     stored = (file for file in (project.root / ".bmad-plus").rglob("*") if file.is_file())

@@ -12,6 +12,12 @@ def is_review(request):
     return "# Review of task" in json.dumps(request)
 
 
+def since_brief(items):
+    """A resumed session begins with earlier attempts. This leaves those out."""
+    briefs = [at for at, item in enumerate(items) if item.get("role") == "user" and "# Task " in json.dumps(item) and "tool_result" not in json.dumps(item)]
+    return items[briefs[-1] if briefs else 0 :]
+
+
 class Model(ThreadingHTTPServer):
     """Each turn writes `answer(conversation)` to the relative path `file` with the agent's own tool, then says that it is done."""
 
@@ -75,10 +81,10 @@ class Model(ThreadingHTTPServer):
         return "Write", {"file_path": self.file, "content": self.content_for(json.dumps(request["messages"])) + "\n"}
 
     def openai(self, request):
-        outputs = [item["output"] for item in request["input"] if item.get("type") == "function_call_output"]
+        outputs = [item["output"] for item in since_brief(request["input"]) if item.get("type") == "function_call_output"]
         if call := self.codex_call(request, outputs):
             tool, arguments = call
-            item = {"type": "function_call", "call_id": f"call_{len(outputs)}", "name": tool, "arguments": json.dumps(arguments)}
+            item = {"type": "function_call", "call_id": f"call_{len(request['input'])}", "name": tool, "arguments": json.dumps(arguments)}
         else:
             item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": self.last_message(request)}]}
         usage = {"input_tokens": 100, "output_tokens": 20, "total_tokens": 120}
@@ -87,9 +93,9 @@ class Model(ThreadingHTTPServer):
         yield "response.completed", {"response": {"id": "r", "usage": usage}}
 
     def anthropic(self, request):
-        blocks = [block for message in request["messages"] if isinstance(message["content"], list) for block in message["content"]]
+        blocks = [block for message in since_brief(request["messages"]) if isinstance(message["content"], list) for block in message["content"]]
         outputs = [str(block["content"]) for block in blocks if block["type"] == "tool_result"]
-        results = len(outputs)
+        results = len(request["messages"])
         if call := self.claude_call(request, outputs):
             tool, arguments = call
             block = {"type": "tool_use", "id": f"toolu_{results}", "name": tool, "input": {}}

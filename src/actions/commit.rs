@@ -25,6 +25,8 @@ pub struct CommitOptions<'a> {
     pub branch: Option<&'a str>,
     /// Make one commit of all the work.
     pub squash: bool,
+    /// Let the person edit each message.
+    pub edit: bool,
 }
 
 #[derive(Serialize)]
@@ -121,11 +123,11 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
     for (group, planned) in groups.iter().zip(&planned) {
         let tasks =
             group.iter().map(|landed| position(&run.plan, &landed.task)).collect::<Result<indexmap::IndexSet<_>>>()?;
-        let message = commit_message::of(&run, &Vec::from_iter(tasks.iter().copied()));
-        let made = workspace.make_commit(planned, &message).map_err(|error| {
+        let message = commit_message::of(reader, &run, &Vec::from_iter(tasks.iter().copied()));
+        let made = workspace.make_commit(planned, &message, options.edit).map_err(|error| {
             let again = reader.project.command(format_args!("commit {}", reader.id));
             error.hint(format!(
-                "It was for task {}. The commits before it stand, and {again} goes on from there.",
+                "It was for task {}. The commits before it stand, and {again} goes on from there. With --edit you can change the message.",
                 group[0].task
             ))
         })?;
@@ -140,7 +142,10 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
             Ok(())
         })?;
         if let Some(id) = id {
-            let subject = message.lines().next().unwrap_or_default().to_owned();
+            let mut subject = message.lines().next().unwrap_or_default().to_owned();
+            if options.edit {
+                subject = workspace.require_git()?.subject_of(&id)?;
+            }
             commits.push(NewCommit {
                 id,
                 subject,
@@ -192,7 +197,23 @@ fn plan<'l, 'a>(
         planned = try_plan(&groups)?;
     }
     match planned {
-        Ok(planned) => Ok((groups, planned)),
+        Ok(planned) if planned.missing.is_empty() => Ok((groups, planned.commits)),
+        // The gate has judged files without that work, so it says nothing of the commits.
+        Ok(planned) => {
+            let mut tasks: Vec<_> = landed
+                .iter()
+                .filter(|it| planned.missing.iter().any(|path| it.change.files.contains_key(path)))
+                .map(|it| &it.task)
+                .collect();
+            tasks.dedup();
+            let (tasks, files) = (named(&tasks), named(&planned.missing));
+            let diff = reader.project.command(format_args!("diff {} TASK", reader.id));
+            let undo = reader.project.command(format_args!("undo {} TASK", reader.id));
+            Err(Error::unavailable(format!(
+                "The work of {tasks} is no longer in {files}, so the gate has not judged it."
+            ))
+            .hint(format!("Bring it back, with git stash pop or from {diff}, or give it up with {undo}")))
+        }
         Err(Inseparable { commit, paths }) => {
             let task = &groups[commit][0].task;
             let work = if squash { "The work".to_owned() } else { format!("The work of task {task}") };

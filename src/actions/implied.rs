@@ -20,7 +20,18 @@ impl Project {
         Ok(closed.max().map(|(_, id)| id))
     }
 
-    pub fn only_open_run(&self) -> Result<RunId> {
+    /// Removing a run ends the chance to commit or undo its work, so one that has any must be named.
+    pub fn run_to_remove(&self) -> Result<RunId> {
+        let id = self.only_open_run()?;
+        if self.store.peek(&id)?.accepted_count() > 0 {
+            let remove = self.command(format_args!("remove {id}"));
+            return Err(Error::usage(format!("Run {id} has accepted work that is not committed."))
+                .hint(format!("To remove it all the same, name it: {remove}")));
+        }
+        Ok(id)
+    }
+
+    fn only_open_run(&self) -> Result<RunId> {
         only(self.open_runs()?).map_err(|error| match self.runs_elsewhere() {
             Some(elsewhere) => error.hint(elsewhere),
             None => error,

@@ -69,6 +69,7 @@ pub use agents::describe_refusal;
 pub use check::{CheckOptions, CheckReport, Shard, check, check_run};
 pub use claim::{Claimed, claim};
 pub use commit::{CommitOptions, CommitOutcome, Committed, commit, suggest_commit};
+pub use commit_message::subject_of;
 pub use create::{Amended, PlanSource, amend};
 pub use culprit::Blamed;
 pub use detail::{AttemptDetail, RunDetails, TaskDetail, run_details, task_detail};

@@ -103,6 +103,14 @@ fn take_out(reader: &RunReader, run: &Run, tasks: &[usize]) -> Result<Vec<String
     if let Err(error) = set_up_project(reader, &run.plan, &change) {
         reader.project.note(error);
     }
+    let mut staged = reader.project.workspace.git().and_then(|git| git.staged().ok()).unwrap_or_default();
+    staged.retain(|path| change.files.contains_key(path));
+    if !staged.is_empty() {
+        let staged = named(&staged);
+        reader
+            .project
+            .note(format_args!("What you have staged of {staged} may still have that work. git add mends that."));
+    }
     Ok(change.files.into_iter().filter(|(_, file)| file.before != file.after).map(|(path, _)| path).collect())
 }
 

@@ -24,6 +24,9 @@ pub enum Command {
         /// Make one commit of all the work
         #[arg(long)]
         squash: bool,
+        /// Open each message in git's editor first
+        #[arg(short, long)]
+        edit: bool,
     },
     /// Take a task's work, or all of a run's, out of the project again, keeping later edits
     #[command(after_help = "Example: nexus undo release api")]
@@ -33,12 +36,15 @@ pub enum Command {
 pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     let project = context.project()?;
     match command {
-        Command::Commit { run, branch, squash } => {
+        Command::Commit { run, branch, squash, edit } => {
             let reader = run.reader(&project)?;
-            match actions::commit(&reader, CommitOptions { branch: branch.as_deref(), squash })? {
+            match actions::commit(&reader, CommitOptions { branch: branch.as_deref(), squash, edit })? {
                 CommitOutcome::Committed(committed) => context.reply(&committed, replies::committed)?,
                 CommitOutcome::GateNotPassed(gate) => {
-                    project.note("Nothing was committed, because the gate does not pass.");
+                    let undo = project.command(format_args!("undo {} TASK", reader.id));
+                    project.note(format_args!(
+                        "Nothing was committed, because the gate does not pass. {undo} leaves a task out."
+                    ));
                     context.reply(&gate, replies::gate)?;
                     return Ok(Exit::from(gate.status));
                 }

@@ -161,7 +161,7 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
         Command::Remove { run, discard } => {
             let run = match run {
                 Some(run) => run,
-                None => project.only_open_run()?,
+                None => project.run_to_remove()?,
             };
             actions::remove(&project.run(run.clone()), discard)?;
             context.reply_with_text(&object! { "removed": &run }, format!("Removed run {run}.\n"))?;

@@ -3,17 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use super::context::{Context, Exit};
+use super::options::OptionalRun;
 use crate::actions;
 use crate::error::{Doing, Result};
-use crate::plan::RunId;
+
 use crate::render::json::object;
 use crate::render::report::{html, junit, markdown};
 use crate::render::safe;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run
-    run: RunId,
+    #[command(flatten)]
+    run: OptionalRun,
     /// The format [default: html for --out *.html, junit for *.xml, else markdown]
     #[arg(long)]
     format: Option<Format>,
@@ -41,7 +42,7 @@ impl Format {
 
 pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let project = context.project()?;
-    let reader = project.run(args.run.clone());
+    let reader = args.run.reader(&project)?;
     // `--out -` means standard output.
     let file = args.out.as_deref().filter(|file| *file != Path::new("-"));
     let default_format = file.map_or(Format::Markdown, Format::for_file);

@@ -54,6 +54,8 @@ pub use writable::OutsidePath;
 
 pub const MAX_TASKS: usize = 2000;
 const MAX_CHECKS: usize = 30;
+/// The key of `config` under which `nexus do` keeps its goal.
+pub const GOAL_SETTING: &str = "goal";
 pub const MAX_PLAN_BYTES: u64 = 16 << 20;
 
 /// A plan that passed every rule, with its resources and executables pinned.
@@ -95,6 +97,14 @@ impl Plan {
 
     pub fn task(&self, id: &TaskId) -> Option<&Task> {
         self.graph().index_of(id).map(|index| &self.tasks[index])
+    }
+
+    /// What the user asked for, if the plan was made from that.
+    pub fn goal(&self) -> Option<&str> {
+        match self.config.get(GOAL_SETTING) {
+            Some(Setting::Text(goal)) => Some(goal),
+            Some(_) | None => None,
+        }
     }
 
     /// Every name in the `passEnv` of any worker or check.

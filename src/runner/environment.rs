@@ -135,7 +135,8 @@ fn matches_any(name: &str, patterns: &[&str]) -> bool {
 /// Nobody has chosen the inherited variables one by one, so this errs on the side of keeping them back.
 fn may_be_secret(name: &str, value: &str) -> bool {
     let lower = name.to_lowercase();
-    let has_secret_word = lower.split(['_', '-', ':', '.']).any(|word| SECRET_WORDS.contains(&word));
+    let has_secret_word = lower.split(['_', '-', ':', '.']).any(|word| SECRET_WORDS.contains(&word))
+        || ["pass", "passwd", "pwd"].iter().any(|ending| lower.ends_with(ending));
     // Under a name that is surely suspect, only the value is judged.
     let could_hold_one = looks_secret("secret", value);
     let is_known_key = value.len() >= SHORTEST_KEY && SECRET_PREFIXES.iter().any(|start| value.starts_with(start));
@@ -166,7 +167,7 @@ mod tests {
             ("GITHUB_TOKEN", "abc123"),
             ("AWS_ACCESS_KEY_ID", "abc123"),
             ("MYSQL_PWD", "hunter2"),
-            ("DB_PASS", "hunter2"),
+            ("DBPASS", "hunter2"),
             ("npm_config__auth", "dXNlcg=="),
             ("SSH_AUTH_SOCK", "/run/agent"),
             ("DATABASE_URL", "postgres://app:hunter2@db/app"),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use settings::Settings;
-use work::Work;
+use work::{HOW_TO_WORK, Work};
 
 use super::detect;
 use super::draft::{self, CommandWords};
@@ -116,8 +116,13 @@ pub fn start<'a>(project: &'a Project, request: &Request, report: Report) -> Res
     if work.items.is_empty() {
         return Ok(Outcome::NothingLeft(work.finished));
     }
-    if project.workspace.git().is_none() {
-        project.note("The project is not in a git repository, so nexus commit will not work here.");
+    match project.workspace.git() {
+        None => project.note("The project is not in a git repository, so nexus commit will not work here."),
+        Some(git) if git.head().is_none() => {
+            project
+                .note("The repository has no commit yet. nexus commit needs one with the files that the work changes.");
+        }
+        Some(_) => {}
     }
 
     let settings = Settings::of(project, request, None)?;
@@ -195,6 +200,8 @@ fn items_of(run: &Run) -> Vec<Item> {
     let items = run.plan.tasks.iter().map(|task| Item {
         id: task.id.clone(),
         objective: task.objective.clone(),
+        // The rest of the task's context is that of the whole run.
+        context: task.context.rsplit_once(HOW_TO_WORK).map_or("", |(own, _)| own.trim_end()).to_owned(),
         acceptance: task.acceptance.clone(),
         depends_on: task.depends_on.clone(),
     });

@@ -93,6 +93,7 @@ fn read_answer(answer: &str) -> Result<Vec<Item>, String> {
     let items = tasks.into_iter().map(|task| Item {
         id: task.id,
         objective: task.objective.trim().to_owned(),
+        context: String::new(),
         acceptance: task.acceptance,
         depends_on: task.depends_on,
     });

@@ -45,6 +45,13 @@ impl Settings {
             AgentChoice::FirstInstalled if earlier.is_some() => earlier_agent.as_ref().map(|agent| agent.adapter),
             AgentChoice::FirstInstalled => installed_agent(project),
         };
+        if let Some(command) = adapter.and_then(Adapter::default_command)
+            && !detect::is_installed(command, root)
+        {
+            return Err(
+                Error::input(format!("{command} is not on PATH.")).hint("Install it, or choose another --agent.")
+            );
+        }
         if adapter.is_none() && request.model.is_some() {
             return Err(Error::usage("--model needs an agent, and there is none."));
         }
@@ -83,6 +90,7 @@ impl Settings {
             json!({
                 "id": item.id,
                 "objective": item.objective,
+            "context": if item.context.is_empty() { None } else { Some(format!("{}\n\n{context}", item.context)) },
                 "acceptance": unless_empty(&item.acceptance),
                 "dependsOn": unless_empty(&item.depends_on),
             })

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Request, Wish};
-use crate::actions::Project;
+use crate::actions::{Project, subject_of};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Run, named};
-use crate::plan::TaskId;
+use crate::plan::{GOAL_SETTING, TaskId};
 use crate::sys;
 use crate::workflows::resuming::has_setting;
 use crate::workflows::written::{self, Item};
@@ -19,7 +19,8 @@ use crate::workflows::written::{self, Item};
 const MAX_GOAL_BYTES: usize = 16 << 10;
 const STANDARD_INPUT: &str = "-";
 
-const HOW_TO_WORK: &str = "Follow the project's conventions. Give a change of behaviour a test that would fail without \
+pub(super) const HOW_TO_WORK: &str = "## How to work\n\n\
+    Follow the project's conventions. Give a change of behaviour a test that would fail without \
     it, and never get past a check by weakening or skipping a test. Do not commit. Your summary becomes the body of the \
     commit, so say there in a few plain sentences what you changed and why.";
 
@@ -73,7 +74,13 @@ impl Work {
                 .hint("Put a long description in a file of the project, and name that file in the goal."));
         }
         let id = "work".parse().expect("it is a valid id");
-        let item = Item { id, objective: goal.to_owned(), acceptance: Vec::new(), depends_on: Vec::new() };
+        let item = Item {
+            id,
+            objective: goal.to_owned(),
+            context: String::new(),
+            acceptance: Vec::new(),
+            depends_on: Vec::new(),
+        };
         let origin = Origin::Goal(goal.to_owned());
         Ok(Self { origin, name: goal.to_owned(), items: vec![item], finished: 0, open_run: None })
     }
@@ -103,11 +110,26 @@ impl Work {
 
     /// nexus ticks nothing off in the user's file, so it must remember what it has done.
     fn leave_out_committed(&mut self, project: &Project, run: &Run) {
+        // After a reset, or on another branch, the project lacks what the run committed.
+        let history = project.workspace.git().and_then(|git| git.log_since(run.created_at).ok()).unwrap_or_default();
+        let lines: HashSet<&str> = history.lines().map(|line| line.trim_start_matches(['*', '-', ' '])).collect();
+        // A rebase or a squash keeps only the subject.
+        let is_in_history = |task: usize| match run.tasks[task].commit.as_ref().map(|commit| &commit.id) {
+            Some(Some(id)) => {
+                lines.contains(id.as_str()) || lines.contains(subject_of(&run.task(task).objective).as_str())
+            }
+            Some(None) => true,
+            None => false,
+        };
         if let Origin::Goal(_) = self.origin {
-            return project.note(format_args!("Run {} had this goal too, and was committed.", run.id));
+            if (0..run.tasks.len()).any(is_in_history) {
+                project.note(format_args!("Run {} had this goal too, and was committed.", run.id));
+            }
+            return;
         }
         let is_committed = |item: &Item| {
-            has_item(run, item) && run.plan.graph().index_of(&item.id).is_some_and(|task| run.is_accepted(task))
+            let task = run.plan.graph().index_of(&item.id);
+            task.is_some_and(|task| run.task(task).objective == item.objective && is_in_history(task))
         };
         // What waited for a committed item now waits for what that one did. Items follow their dependencies.
         let mut stands_for: HashMap<TaskId, Vec<TaskId>> = HashMap::new();
@@ -125,7 +147,11 @@ impl Work {
             self.finished += stands_for.len();
             let mut ids = Vec::from_iter(stands_for.keys());
             ids.sort();
-            project.note(format_args!("Skipped, because run {} has committed them: {}", run.id, named(&ids)));
+            project.note(format_args!(
+                "Skipped, because run {} has committed them: {}. To have them done again, remove that run.",
+                run.id,
+                named(&ids)
+            ));
         }
     }
 
@@ -152,7 +178,7 @@ impl Work {
 
     /// What each of these items is told besides its own objective.
     pub fn context(&self, items: &[Item]) -> String {
-        let mut context = format!("## How to work\n\n{HOW_TO_WORK}");
+        let mut context = HOW_TO_WORK.to_owned();
         if let Some(goal) = self.goal()
             && items[0].objective != goal
         {
@@ -166,7 +192,7 @@ impl Work {
 impl Origin {
     fn setting(&self) -> (&'static str, &str) {
         match self {
-            Self::Goal(goal) => ("goal", goal),
+            Self::Goal(goal) => (GOAL_SETTING, goal),
             Self::From(source) => ("from", source),
         }
     }

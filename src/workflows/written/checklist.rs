@@ -137,7 +137,8 @@ fn work(source: &Source, document: &Document, bullet: &Bullet, title: &str, plac
         origin.push_str(&format!(" It says there:\n\n{introduction}"));
     }
     Work {
-        objective: paragraphs(&[title.to_owned(), document.unindented(&details), origin]),
+        objective: paragraphs(&[title.to_owned(), document.unindented(&details)]),
+        context: origin,
         acceptance: document.open_boxes(&details),
     }
 }

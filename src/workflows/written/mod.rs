@@ -38,6 +38,8 @@ pub struct Item {
     pub id: TaskId,
     /// Its first line is the item's own title, which becomes the subject of its commit.
     pub objective: String,
+    /// What its worker should know besides, and its commit should not say.
+    pub context: String,
     pub acceptance: Vec<String>,
     pub depends_on: Vec<TaskId>,
 }

@@ -21,6 +21,7 @@ pub struct Entry {
 
 pub struct Work {
     pub objective: String,
+    pub context: String,
     pub acceptance: Vec<String>,
 }
 
@@ -34,13 +35,13 @@ pub fn items(entries: Vec<Entry>) -> Vec<Item> {
         // Finished entries take their ids too, so that ticking one off renames no other.
         let id = unique_id(entry.id, &mut times_used);
         let awaited: BTreeSet<usize> = entry.after.iter().flat_map(|&earlier| &stands_for[earlier]).copied().collect();
-        let Some(Work { objective, acceptance }) = entry.work else {
+        let Some(Work { objective, context, acceptance }) = entry.work else {
             stands_for.push(awaited);
             continue;
         };
         let depends_on = awaited.iter().map(|&item| items[item].id.clone()).collect();
         stands_for.push(BTreeSet::from([items.len()]));
-        items.push(Item { id, objective, acceptance, depends_on });
+        items.push(Item { id, objective, context, acceptance, depends_on });
     }
     items
 }

@@ -6,6 +6,7 @@ use std::process::{Child, ChildStdout, Stdio};
 
 use super::{Git, Version, answer_of, records, unexpected, word};
 use crate::error::{Doing, Result};
+use crate::ledger::Time;
 use crate::sys;
 
 /// The mode that git gives a file which is not there.
@@ -27,6 +28,23 @@ pub enum ObjectFormat {
 }
 
 impl Git {
+    /// The ids and the messages of the commits that have led to HEAD since that time.
+    pub fn log_since(&self, time: Time) -> Result<String> {
+        let since = format!("--since=@{} +0000", time.0 / 1000 - 1);
+        let log = self.ask(["log", "--no-show-signature", &since, "--format=%H%n%B", "HEAD", "--"])?;
+        Ok(String::from_utf8_lossy(&log).into_owned())
+    }
+
+    pub fn subject_of(&self, commit: &str) -> Result<String> {
+        Ok(word(&self.ask(["log", "--no-show-signature", "-1", "--format=%s", commit, "--"])?))
+    }
+
+    /// The files that the index has otherwise than HEAD, by their paths from the project.
+    pub fn staged(&self) -> Result<Vec<String>> {
+        let listed = self.ask(["diff-index", "--cached", "-z", "--name-only", "HEAD", "--"])?;
+        Ok(records(&listed).map(|path| self.project_path(&path)).collect())
+    }
+
     /// The files that each commit changed, by its full id. A commit that the repository no longer has is left out.
     pub(in crate::workspace) fn files_of(&self, commits: &[&str]) -> Result<HashMap<String, Vec<CommittedFile>>> {
         let write_list = || {

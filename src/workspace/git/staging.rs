@@ -69,7 +69,7 @@ impl Git {
 
     /// Commits exactly `tree`, by `git commit`, so that identity, hooks and signing apply.
     /// Gives the commit's id, and whether it has that tree. It does not if a hook has changed it.
-    pub(in crate::workspace) fn commit_tree(&self, tree: &str, message: &str) -> Result<(String, bool)> {
+    pub(in crate::workspace) fn commit_tree(&self, tree: &str, message: &str, edit: bool) -> Result<(String, bool)> {
         let staging = self.staging()?;
         staging.hold(Some(tree))?;
         let parent = self.head();
@@ -81,14 +81,18 @@ impl Git {
         fs::write(&file, message).doing("write", &file)?;
 
         let mut commit = self.as_the_person();
-        commit
-            .env("GIT_INDEX_FILE", staging.index())
-            .args(["commit", "--quiet", "--cleanup=whitespace", "--file"])
-            .arg(&file);
+        commit.env("GIT_INDEX_FILE", staging.index()).args(["commit", "--quiet", "--file"]).arg(&file);
+        if edit {
+            // The editor needs the terminal. With scissors, a line of the message may begin with `#`.
+            commit.args(["--edit", "--cleanup=scissors"]);
+            commit.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit());
+        } else {
+            commit.arg("--cleanup=whitespace");
+        }
         let output = commit.output().doing("run", "git")?;
         if !output.status.success() {
             let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().replace('\n', "\n  ");
-            return Err(Error::unavailable(format!("git did not make the commit.\n  {said}")));
+            return Err(Error::unavailable(format!("git did not make the commit.\n  {said}").trim_end()));
         }
         let ids = word(&self.ask(["rev-parse", "HEAD", "HEAD^{tree}"])?);
         let (commit, committed_tree) = ids.split_once('\n').ok_or_else(|| super::unexpected(&ids))?;

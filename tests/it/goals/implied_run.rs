@@ -19,10 +19,11 @@ fn the_only_open_run_need_not_be_named() {
     scratch.nexus("logs b").refused("Run r has no task named b");
     scratch.nexus("undo typo").refused("typo");
     scratch.nexus("verify a").refused("Use nexus create --plan FILE");
+    scratch.nexus("remove").refused("name it: nexus remove r");
     scratch.nexus("undo a").ok().says("Undone: a");
 
     scratch.nexus("commit").ok();
-    scratch.nexus("diff").ok().says("work/r/result.txt");
+    scratch.nexus("report").ok().says("work/r/result.txt");
     scratch.nexus("remove").refused("There is no open run here");
 }
 

@@ -90,7 +90,7 @@ fn without_an_agent_the_goal_waits_for_a_claim() {
     let machine = Machine::new();
     std::fs::remove_file(machine.0.outside("bin/codex")).unwrap();
     machine.nexus("do 'Add a thing'").ok().says("Neither claude nor codex").says("Next: nexus claim add-thing work");
-    machine.nexus("do Other --agent codex").refused("\"codex\" is not on PATH");
+    machine.nexus("do Other --agent codex").refused("codex is not on PATH");
     machine.nexus("do Add a thing").refused("Put the goal in quotes");
     let claimed = machine.nexus("claim --as me --json").ok().json();
     std::fs::write(format!("{}/src/thing.txt", claimed["directory"].as_str().unwrap()), "done\n").unwrap();
@@ -100,4 +100,21 @@ fn without_an_agent_the_goal_waits_for_a_claim() {
     machine.0.write("src/thing.txt", "done\nmine\n");
     machine.nexus("commit").ok();
     assert_eq!(machine.subjects(), "start\nAdd a thing\n");
+}
+
+#[test]
+fn work_that_has_been_stashed_is_not_committed_and_a_squash_is_named_after_the_goal() {
+    let machine = Machine::new();
+    machine.plans(json!([item("a"), item("b")]));
+    machine.nexus("do 'Add a and b' --yes --no-review").ok();
+    machine.0.sh("git stash -qu");
+    machine.nexus("commit").refused("is no longer in CHANGELOG.md, src/a.txt, src/b.txt");
+    machine.0.sh("git stash pop -q");
+
+    machine.0.write(".git/hooks/commit-msg", "#!/bin/sh\ngrep -q ^feat: $1\n");
+    machine.0.chmod(".git/hooks/commit-msg", 0o755);
+    machine.nexus("commit --squash").refused("With --edit you can change the message");
+    let editor = "f() { { printf 'feat: '; cat $1; } >$1.new; mv $1.new $1; }; f";
+    let edited = machine.command("commit --squash --edit").env("GIT_EDITOR", editor).output().unwrap();
+    Ran::from(edited).ok().says(" feat: Add a and b\n");
 }

@@ -20,6 +20,11 @@ fn a_checklist_is_done_once_whatever_happens_to_the_file() {
     let second = machine.nexus("do --from TODO.md --yes --no-review").ok();
     second.says("run release has committed them: import").says("next: 1 task, and 3 finished already");
     machine.nexus("commit").ok();
-    assert!(machine.subjects().ends_with("\nSearch\n"));
+    assert_eq!(machine.0.sh("git log -1 --format=%B").stdout, "Search\n\nWrote search.\n\n");
+    assert!(machine.log("search.1").unwrap().contains("leave the checklist as it is"));
     machine.nexus("do --from TODO.md --yes").ok().says("Nothing is left to do: 4 items finished");
+    machine.0.sh("git commit -q --amend -m Search -m Reworded.");
+    machine.nexus("do --from TODO.md --yes").ok().says("Nothing is left to do");
+    machine.0.sh("git reset -q --keep HEAD~1");
+    machine.nexus("do --from TODO.md").exits(2).says("1 task, and 3 finished already");
 }

@@ -190,8 +190,8 @@ fn a_reviewer_that_is_turned_away_costs_nothing_and_its_usage_is_counted() {
     scratch.chmod("claude", 0o755);
     let review = json!({ "adapter": "claude-code", "command": "./claude" });
     scratch.create([with(once(worker("a", DONE)), json!({ "review": review }))]);
-    stream("429");
-    let ran = scratch.nexus("run r").says("The reviewer is being rate-limited");
+    stream("401");
+    let ran = scratch.nexus("run r").says("The work could not be reviewed. ./claude could not authenticate");
     assert!(ran.code != 0 && scratch.nexus("status r a --json").json()["doubts"].is_null());
 
     stream("success");

@@ -14,8 +14,8 @@ fn a_question_costs_nothing_keeps_the_work_and_is_answered_during_the_run() {
     let scratch = Scratch::new();
     let asking = with(worker("a", ASKS), json!({ "maxAttempts": 1, "idempotent": false }));
     scratch.create([asking, worker("b", &scratch.script(&format!("await go; {DONE}")))]);
-    let run = scratch.spawn(&format!("run r --notify 'tee -a {}'", scratch.outside("told").display()));
-    until("the user is told", || std::fs::read_to_string(scratch.outside("told")).is_ok_and(|it| it.ends_with('\n')));
+    let run = scratch.spawn(&format!("run r --notify 'tee -a {}'", scratch.outside("marks/told").display()));
+    until("the user is told", || std::fs::read_to_string(scratch.outside("marks/told")).is_ok_and(|it| it.ends_with('\n')));
     scratch.nexus("status").says("It asks: Which port?").says("Next, for a person: nexus tell r a ANSWER");
     Ran::from(scratch.command("tell a 80").env("NEXUS_ATTEMPT", "1").output().unwrap()).refused("for people");
     scratch.nexus("tell a 8080").ok();
@@ -35,7 +35,7 @@ fn an_agents_question_is_heard_at_the_end_of_a_long_message() {
     let scratch = Scratch::new();
     let message = format!("{}\nBLOCKED: Which port?", "Thinking. ".repeat(1000));
     let result = json!({ "type": "result", "subtype": "success", "is_error": false, "result": message });
-    scratch.write("../result", result.to_string());
+    scratch.write("../marks/result", result.to_string());
     scratch.create([agent(&scratch, "a", "claude-code", "cat $O/result")]);
     scratch.nexus("run r").exits(2).says("It asks: Which port?");
     assert!(scratch.marked("prompt").contains("End your last message with a line \"BLOCKED: why\""));

@@ -136,7 +136,7 @@ fn only_an_agent_outside_the_project_may_update_itself() {
         .nexus("run r")
         .exits(2)
         .says("has been updated, and is pinned afresh")
-        .says("Protected file changed: bin/a");
+        .says("protected file changed: bin/a");
     assert_eq!(scratch.task("b")["integration"], "accepted");
     assert_contains(&scratch.inspect()["agentUpdates"][0]["command"], "/claude");
 }
@@ -156,14 +156,14 @@ fn thirty_tasks_outlast_every_mishap_with_one_command() {
         once("kill", "await never"),
     );
     let mut execution = agent(&scratch, "agent", "claude-code", &script)["execution"].take();
-    scratch.sh("mv bin/agent ../claude");
-    execution = with(execution, json!({ "command": scratch.outside("claude"), "idleMs": 5000 }));
+    scratch.sh("mv bin/agent ../marks/claude");
+    execution = with(execution, json!({ "command": scratch.outside("marks/claude"), "idleMs": 5000 }));
     let ids = Vec::from_iter((0..30).map(|number| format!("t{number}")));
     scratch.create(ids.iter().map(|id| with(task(id), json!({ "execution": execution, "maxAttempts": 1 }))));
 
     let command = "run r --wait --jobs 2";
     let first = scratch.spawn(command);
-    until("the task to be killed has begun", || scratch.outside("kill").exists() && scratch.attempts("t12").len() > 1);
+    until("the task to be killed has begun", || scratch.outside("marks/kill").exists() && scratch.attempts("t12").len() > 1);
     signal(&first, Signal::KILL);
     finished(first).says("is overloaded").says("is used up until").says("went silent");
     Running::start(&mut scratch.command(&format!("{command} --json"))).exits(0);

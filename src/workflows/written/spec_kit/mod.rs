@@ -152,7 +152,8 @@ fn name(source: &Source, document: &Document) -> String {
 impl Bundle<'_> {
     fn work(&self, source: &Source, document: &Document) -> Work {
         let main = self.main;
-        let mut parts = vec![main.title.clone(), document.unindented(&main.details)];
+        let objective = paragraphs(&[main.title.clone(), document.unindented(&main.details)]);
+        let mut parts = Vec::new();
         let mut acceptance = document.open_boxes(&main.details);
         if !self.carried.is_empty() {
             parts.push(
@@ -170,7 +171,7 @@ impl Bundle<'_> {
             parts.push(format!("Its phase as a whole is described so:\n\n{phase}"));
         }
         acceptance.extend(self.phase_test.clone());
-        Work { objective: paragraphs(&parts), acceptance }
+        Work { objective, context: paragraphs(&parts), acceptance }
     }
 
     fn origin(&self, source: &Source, document: &Document) -> String {

@@ -88,8 +88,7 @@ impl Story {
             ),
             None => format!("Carry out the tasks of this story that are not ticked:\n\n{}", quoted(&document.text)),
         };
-        let objective =
-            paragraphs(&[title.to_owned(), excerpt(statement.unwrap_or_default(), LONGEST_STATEMENT), origin]);
+        let objective = paragraphs(&[title.to_owned(), excerpt(statement.unwrap_or_default(), LONGEST_STATEMENT)]);
         let acceptance = criteria.map(|section| acceptance(document, section)).unwrap_or_default();
         let epics = pattern!(r"(?i)\bepic[ -](\d{1,3})\b").captures_iter(&document.text);
         // A name such as `trip.rs` is in code marks or at the end of a path. Most stories cite the same documents.
@@ -104,7 +103,7 @@ impl Story {
             dependencies: dependencies(&format!("{}\n{}", document.front_matter, document.text)),
             mentioned_stories: numbers(pattern!(r"(?i)\bstor(y|ies)(([ *,&-]|and)*\d+[.-]\d+[a-z]?)+"), &document.text),
             mentioned_epics: epics.filter_map(|found| found[1].parse().ok()).collect(),
-            work: Work { objective, acceptance },
+            work: Work { objective, context: origin, acceptance },
         })
     }
 }

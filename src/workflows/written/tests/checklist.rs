@@ -36,13 +36,13 @@ Add CSV in `__init__.py`, with Vec<T>
 
 - Quote commas
 - [ ] It has a header
-- [x] It has rows
-
+- [x] It has rows";
+    let context = "\
 This is one item of the checklist in docs/todo.md, under \"Roadmap > Export > Formats\". \
 Do only this item, and leave the checklist as it is. It says there:
 
 > Keep it streaming.";
-    assert_eq!(written.items[0].objective, objective);
+    assert_eq!([&written.items[0].objective, &written.items[0].context], [objective, context]);
     assert_eq!(written.items[0].acceptance, ["It has a header"]);
     assert_eq!((written.name.as_str(), written.finished), ("Roadmap", 3));
     assert_eq!(written.notes, ["Skipped as ticked, with the open boxes under them: \"Done\"."]);

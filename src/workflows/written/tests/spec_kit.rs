@@ -49,7 +49,7 @@ fn phases_and_parallel_marks_give_the_order() {
     assert_eq!(service.id.as_str(), "t009-service");
     assert_eq!(service.acceptance, ["An album opens."]);
     for part in ["step T009 of specs/001-albums/tasks.md", "user story US1", "in spec.md.", "> **Goal**: See albums."] {
-        assert!(service.objective.contains(part), "{part} is not in {}", service.objective);
+        assert!(service.context.contains(part), "{part} is not in {}", service.context);
     }
     assert!(written.notes[1].ends_with("\"Every entity has a task\"."), "{:?}", written.notes);
 }
@@ -58,7 +58,7 @@ fn phases_and_parallel_marks_give_the_order() {
 fn tests_that_are_to_fail_go_with_the_last_of_the_work_that_makes_them_pass() {
     let carrier = |text: &str, step: &str| {
         let written = read("tasks.md", text);
-        let mut carriers = written.items.iter().filter(|item| item.objective.contains(step));
+        let mut carriers = written.items.iter().filter(|item| item.context.contains(step));
         let first = carriers.next().unwrap().id.to_string();
         assert!(carriers.next().is_none());
         first
@@ -98,5 +98,6 @@ fn steps_may_be_headings_or_paragraphs() {
     assert_eq!(written.items[0].acceptance, ["It runs"]);
     let written = read("tasks.md", "## Phase 1\n**T001**: A\n- In a.c\n\n**T002**: B\n- In b.c\n");
     assert_eq!(outline(&written), ["A", "B < A"]);
-    assert!(written.items[0].objective.starts_with("A\n\n- In a.c\n\nThis is step T001"));
+    assert_eq!(written.items[0].objective, "A\n\n- In a.c");
+    assert!(written.items[0].context.starts_with("This is step T001"));
 }

@@ -47,7 +47,8 @@ fn stories_wait_for_their_epic_the_first_epic_and_what_they_speak_of() {
     assert_eq!(written.notes, notes);
     let login = &written.items[1];
     assert_eq!(login.id.as_str(), "story-1-10-login");
-    assert!(login.objective.starts_with("Login\n\nAs a cook, I want it.\n\nThis is the story in s/1.10.story.md."));
+    assert_eq!(login.objective, "Login\n\nAs a cook, I want it.");
+    assert!(login.context.starts_with("This is the story in s/1.10.story.md."));
     assert_eq!(login.acceptance, ["It works", "It is quick - even cold"]);
 }
 
@@ -92,5 +93,5 @@ fn a_story_from_outside_the_project_is_given_whole() {
     let file = elsewhere.path().join("1.1.story.md");
     std::fs::write(&file, version_4("1.1: A", "Approved", "Mind the gap.")).unwrap();
     let written = crate::workflows::written::read(&file, project.path()).unwrap();
-    assert!(written.items[0].objective.ends_with("> Mind the gap."));
+    assert!(written.items[0].context.ends_with("> Mind the gap."));
 }

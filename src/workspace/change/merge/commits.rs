@@ -33,6 +33,13 @@ pub struct Inseparable {
     pub paths: Vec<String>,
 }
 
+/// The commits that a list of changes makes.
+pub struct CommitPlan {
+    pub commits: Vec<PlannedCommit>,
+    /// The files that they would change although the work tree has them as HEAD does, as after `git stash`.
+    pub missing: Vec<String>,
+}
+
 pub enum Made {
     Nothing,
     Commit(String),
@@ -42,7 +49,7 @@ pub enum Made {
 
 impl Workspace {
     /// Each of `commits` has the changes for one commit, in order. Only objects are written to the repository.
-    pub fn plan_commits(&self, commits: &[Vec<&Change>]) -> Result<Result<Vec<PlannedCommit>, Inseparable>> {
+    pub fn plan_commits(&self, commits: &[Vec<&Change>]) -> Result<Result<CommitPlan, Inseparable>> {
         let git = self.require_git()?;
         let files =
             commits.iter().flatten().flat_map(|change| &change.files).filter(|(_, file)| file.ignored.is_none());
@@ -55,6 +62,14 @@ impl Workspace {
         let mut last_tree = head.staging.add(&[])?;
         if index.staging.add(&[])? == last_tree {
             index.is_same_as_head = true;
+        }
+
+        let mut unedited = Vec::new();
+        for &path in &paths {
+            let committed = head.version(path)?;
+            if committed == plain(Found::at(self.root(), path).doing("read", path)?) {
+                unedited.push((path, committed));
+            }
         }
 
         let mut planned = Vec::new();
@@ -74,14 +89,21 @@ impl Workspace {
             planned.push(PlannedCommit { tree: new_tree, staged_tree, paths });
             last_tree = tree;
         }
-        Ok(Ok(planned))
+        let mut missing = Vec::new();
+        for (path, committed) in unedited {
+            if head.version(path)? != committed {
+                missing.push(path.to_owned());
+            }
+        }
+        missing.sort();
+        Ok(Ok(CommitPlan { commits: planned, missing }))
     }
 
-    pub fn make_commit(&self, planned: &PlannedCommit, message: &str) -> Result<Made> {
+    pub fn make_commit(&self, planned: &PlannedCommit, message: &str, edit: bool) -> Result<Made> {
         let git = self.require_git()?;
         let made = match &planned.tree {
             None => Made::Nothing,
-            Some(tree) => match git.commit_tree(tree, message)? {
+            Some(tree) => match git.commit_tree(tree, message, edit)? {
                 (commit, true) => Made::Commit(commit),
                 (commit, false) => Made::AlteredCommit(commit),
             },
