@@ -72,6 +72,9 @@ pub fn commit(reader: &RunReader, options: CommitOptions) -> Result<CommitOutcom
         return Ok(CommitOutcome::GateNotPassed(verdict));
     }
 
+    if let Some(tally) = run.failed_trial() {
+        reader.project.note(format_args!("Human acceptance has failed ({tally}). The work is committed all the same."));
+    }
     let mut commits = Vec::new();
     while !commit_the_rest(reader, options, &mut commits)? {}
     let run = record(reader, |run| Ok(run.close(sys::now())?))?;
@@ -88,7 +91,7 @@ fn was_finished(run: &Run) -> bool {
 
 /// The command that commits the run, if a gate with this verdict would let it.
 pub fn suggest_commit(reader: &RunReader, run: &Run, gate: Verdict) -> Option<Suggestion> {
-    let has_work = run.closed.is_none() && run.accepted_count() > 0;
+    let has_work = run.closed.is_none() && run.accepted_count() > 0 && run.failed_trial().is_none();
     let is_in_git = reader.project.workspace.git().is_some();
     if gate == Verdict::Passed && has_work && is_in_git { Some(reader.suggest(Command::Commit)) } else { None }
 }
@@ -181,20 +184,15 @@ fn plan<'l, 'a>(
     landed: &'l [Landed<'a>],
     squash: bool,
 ) -> Result<(Vec<Group<'l, 'a>>, Vec<PlannedCommit>)> {
-    let try_plan = |groups: &[Group]| {
-        let changes: Vec<Vec<_>> =
-            groups.iter().map(|group| group.iter().map(|landed| &landed.change).collect()).collect();
-        reader.project.workspace.plan_commits(&changes)
-    };
     let mut by_task: indexmap::IndexMap<Option<&TaskId>, Group> = indexmap::IndexMap::new();
     for landed in landed {
         by_task.entry(if squash { None } else { Some(&landed.task) }).or_default().push(landed);
     }
     let mut groups: Vec<_> = by_task.into_values().collect();
-    let mut planned = try_plan(&groups)?;
+    let mut planned = history::onto_head(reader, &groups)?;
     if planned.is_err() && !squash && groups.len() < landed.len() {
         groups = landed.iter().map(|landed| vec![landed]).collect();
-        planned = try_plan(&groups)?;
+        planned = history::onto_head(reader, &groups)?;
     }
     match planned {
         Ok(planned) if planned.missing.is_empty() => Ok((groups, planned.commits)),
@@ -219,7 +217,7 @@ fn plan<'l, 'a>(
             let work = if squash { "The work".to_owned() } else { format!("The work of task {task}") };
             let error = Error::from(Refusal::Inseparable { work, paths });
             Err(error
-                .hint("Commit your own part with git add -p, or the whole of those files, and try again.")
+                .hint("Commit your own part with git add -p, and try again. If you commit those files whole, the work in them goes with yours.")
                 .next(reader.suggest(Command::Commit)))
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::history::{landed_since, unjudged_work};
+use super::history::{Landed, landed_since, onto_head, unjudged_work};
 use super::logs::attempt_index;
 use super::private::{later_edits, rescue_if_gone};
 use super::reader::RunReader;
@@ -104,8 +104,25 @@ impl<'a> DiffFinder<'a> {
         for landed in &arrivals {
             diff.add(&landed.work, &landed.change)?;
         }
-        diff.files = self.differ.combine(diff.files);
+        diff.files = match self.as_it_would_be_committed(&arrivals) {
+            Some(files) => files,
+            None => self.differ.combine(diff.files),
+        };
         Ok(diff)
+    }
+
+    /// Work that was merged with a person's uncommitted edits has those as its context, and they may have changed
+    /// since. Against HEAD the patch is sure to apply. It is `None` if there were no such edits, or that cannot be had.
+    fn as_it_would_be_committed(&self, arrivals: &[Landed]) -> Option<Vec<ChangedFile>> {
+        let workspace = &self.reader.project.workspace;
+        workspace.git()?;
+        let by_workers = arrivals.first()?.work.written_by_workers();
+        if !arrivals.iter().any(|landed| landed.work.met_edits(&by_workers).unwrap_or(false)) {
+            return None;
+        }
+        let plan = onto_head(self.reader, &[arrivals.iter().collect()]).ok()?.ok()?;
+        let commit = workspace.preview(&plan).ok()??;
+        workspace.committed_files(&[&commit]).ok()?.remove(&commit)
     }
 
     /// The task's latest work, on top of any that it has in the project from earlier attempts.

@@ -13,7 +13,7 @@ use super::reader::RunReader;
 use super::run_state::{RunState, inspect_fully, inspect_task};
 use crate::command::{Command, Suggestion, as_command_line, next_fields};
 use crate::error::Result;
-use crate::ledger::{Doubt, GateFinding, Phase, Proof, Run, State, Step, Time, Usage, Verdict, Wait};
+use crate::ledger::{Doubt, GateFinding, Phase, Proof, Run, State, Step, Tally, Time, Usage, Verdict, Wait};
 use crate::plan::{RunId, TaskId};
 use crate::runner::Activity;
 use crate::sys;
@@ -91,6 +91,9 @@ pub struct StatusReport {
     /// What its agents have used, if they have reported any.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
+    /// How human acceptance stands, if a statement has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failed_trial: Option<Tally>,
     /// When its work was committed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub closed_at: Option<Time>,
@@ -244,6 +247,7 @@ pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> 
         total: run.tasks.len(),
         counts,
         usage: Some(run.usage()).filter(|usage| usage.tokens() > 0 || usage.cost_usd.is_some()),
+        failed_trial: run.failed_trial(),
         closed_at: run.closed,
         commit: gate.as_ref().and_then(|gate| suggest_commit(reader, run, gate.verdict)),
         gate,

@@ -31,6 +31,9 @@ pub struct Answer {
     pub class: Option<Fault>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub note: Option<String>,
+    /// When the tester gave it, by which a copy is told from the same answer given anew.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub at: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -136,7 +139,11 @@ impl Run {
         let mut history: HashMap<(&TaskId, &str), Vec<(&Trial, &Answer)>> = HashMap::new();
         for trial in &self.trials {
             for answer in &trial.answers {
-                history.entry((&answer.task, &answer.statement)).or_default().push((trial, answer));
+                let given = history.entry((&answer.task, &answer.statement)).or_default();
+                // A page saves all its answers each time, and a copy must not outvote what was recorded in between.
+                if answer.at.is_none() || given.iter().all(|(_, earlier)| *earlier != answer) {
+                    given.push((trial, answer));
+                }
             }
         }
         let mut questions = Vec::new();
@@ -161,6 +168,15 @@ impl Run {
     /// The tally of all that `task` delivers: itself, and what is upstream of it.
     pub fn delivered_tally(&self, task: usize, situation: &Situation) -> Tally {
         Tally::of(&self.questions(self.plan.graph().lineage(task), situation))
+    }
+
+    /// The tally of all the run's statements, if the work as it was last verified has failed one.
+    pub fn failed_trial(&self) -> Option<Tally> {
+        if self.trials.is_empty() {
+            return None;
+        }
+        let tally = Tally::of(&self.questions(0..self.tasks.len(), &Situation::as_recorded(self, &[])));
+        if tally.failed > 0 { Some(tally) } else { None }
     }
 
     pub fn waits_for_trial(&self, task: usize) -> bool {

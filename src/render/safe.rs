@@ -76,7 +76,11 @@ pub fn markdown_prose(untrusted: &str) -> String {
         let pieces = if is_code_span { vec![part] } else { Vec::from_iter(part.split_inclusive(' ')) };
         for piece in pieces {
             let after_opening = piece.trim_start_matches(['(', '"']);
-            let word = after_opening.trim_end_matches([')', '"', '.', ',', ':', ';', '!', '?', '…', ' ']);
+            let mut word = after_opening.trim_end_matches([')', '"', '.', ',', ':', ';', '!', '?', '…', ' ']);
+            // The bracket of a call belongs to it.
+            if word.contains('(') && after_opening[word.len()..].starts_with(')') {
+                word = &after_opening[..=word.len()];
+            }
             let is_plain = word.chars().all(|letter| !letter.is_ascii_punctuation() || "'-".contains(letter));
             if !is_code_span && is_plain && !word.starts_with('-') && !word.to_uppercase().starts_with("GH-") {
                 prose += piece;

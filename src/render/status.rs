@@ -93,6 +93,9 @@ pub fn report(report: &StatusReport) -> String {
     if let Some(gate) = &report.gate {
         text += &format!("{}\n", last_gate(gate, verdict_word(gate.verdict)));
     }
+    if let Some(tally) = report.failed_trial {
+        text += &format!("Human acceptance has failed: {tally}. nexus uat gate {} says what to do.\n", report.run_id);
+    }
     if let Some(at) = report.closed_at {
         text += &format!("Committed and closed at {at}.\n");
     }

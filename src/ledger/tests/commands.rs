@@ -247,6 +247,7 @@ impl World {
         self.ask(id, |run, _, situation| {
             let answer = |question: Question| {
                 Some(Answer {
+                    at: None,
                     task: run.task(question.task).id.clone(),
                     statement: question.statement.into(),
                     fingerprint: question.fingerprint?,

@@ -66,6 +66,21 @@ fn record(world: &mut World, tester: &str, answers: &[Answer]) {
 }
 
 #[test]
+fn a_copy_of_a_recorded_answer_replaces_no_later_one() {
+    let mut world = delivery(UatMode::Gate);
+    let given = |world: &World, mark, at| [Answer { at: Some(Time(at)), ..world.answers("b", mark)[0].clone() }];
+    let (first, failure, anew) =
+        (given(&world, Mark::Passed, 1), given(&world, Mark::Failed, 2), given(&world, Mark::Passed, 3));
+    record(&mut world, "ann", &first);
+    record(&mut world, "bob", &failure);
+    record(&mut world, "ann", &first);
+    assert_eq!(results(&world)[0], Some((Mark::Failed, "bob".to_owned())));
+    assert_eq!(world.runs[0].failed_trial().map(|tally| tally.failed), Some(1));
+    record(&mut world, "ann", &anew);
+    assert_eq!(results(&world)[0], Some((Mark::Passed, "ann".to_owned())));
+}
+
+#[test]
 fn an_unanswered_statement_never_replaces_an_answer() {
     let mut world = delivery(UatMode::Gate);
     let failed = world.answers("b", Mark::Failed);

@@ -110,6 +110,7 @@ fn the_schema_has_the_fields_and_their_bounds() {
         names(defined),
         [
             "Adapter",
+            "Budget",
             "Check",
             "DoubtKind",
             "Execution",

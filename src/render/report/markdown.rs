@@ -108,14 +108,16 @@ fn about(task: &TaskReport, fact: impl std::fmt::Display) -> String {
 
 /// What a task was to do, what its worker said, and what it changed.
 fn work(task: &TaskReport, with_lines: bool) -> String {
-    let mut text = format!("\n**`{}`**: {}", task.detail.status.task_id, prose(&task.detail.objective));
+    let objective = shortened(task.detail.objective.trim());
+    let (title, details) = objective.split_once('\n').unwrap_or((&objective, ""));
+    let mut text = format!("\n**`{}`**: {}", task.detail.status.task_id, prose(title));
     if task.state() != State::Accepted {
         text += &format!(" ({})", state_name(task.state()));
     }
     for commit in &task.commits {
         text += &format!(" ({commit:.12})");
     }
-    text.push('\n');
+    text += &format!("\n{}", paragraphs(details));
     if let Some(summary) = &task.summary {
         text += &format!("\n> {}\n", prose(summary));
     }
@@ -181,6 +183,18 @@ fn as_many_as_fit(mut items: impl Iterator<Item = String>, room: usize) -> Strin
         text += &item;
     }
     text
+}
+
+/// Running text that keeps its lines, blank lines and bullets.
+fn paragraphs(text: &str) -> String {
+    let mut kept = String::new();
+    for line in safe::text(text).lines().map(str::trim) {
+        match line.strip_prefix("- ").or(line.strip_prefix("* ")) {
+            Some(item) => kept += &format!("- {}\n", safe::markdown_prose(item)),
+            None => kept += &format!("{}\n", safe::markdown_prose(line)),
+        }
+    }
+    kept
 }
 
 fn prose(text: &str) -> String {

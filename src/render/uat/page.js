@@ -110,6 +110,7 @@ function edit(item, change) {
   const { fingerprint } = item.question;
   const recordedAt = item.recordedAt ?? "";
   item.draft = { result: before?.result, class: before?.class, note: before?.note, ...change, fingerprint, recordedAt };
+  item.draft.at = new Date().toISOString();
   keep(item.key, item.draft);
   show(item);
   showCount();
@@ -129,7 +130,7 @@ function goToNext() {
 }
 
 function answerOf({ question, draft }) {
-  const answer = { ...question, result: draft.result };
+  const answer = { ...question, result: draft.result, at: draft.at };
   if (draft.result === "failed") answer.class = draft.class;
   if (draft.result !== "passed") answer.note = draft.note;
   return answer;

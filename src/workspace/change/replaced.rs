@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -116,8 +116,20 @@ impl Work<'_> {
             replaced.retain(|file| !by_workers.contains(&file.version.entry.digest));
         }
         let mut files = Vec::from_iter(replaced.iter().filter_map(|file| self.located(file)));
-        files.retain(|file| !self.survives_in_project(file) && !self.is_in_history(file));
+        let landing = self.store.load::<Landing>(self.id, LANDING)?.map(|landing| landing.merged).unwrap_or_default();
+        files.retain(|file| {
+            // Lines that publishing kept, and that are gone now, were given up by whoever has edited the file since.
+            let published = landing.files.get(&file.path).and_then(|published| published.after);
+            let published = published.and_then(|it| self.store.intact_object(&it.entry.digest, &file.path).ok());
+            let in_project = below(&self.workspace.root, &file.path);
+            !published.iter().chain([&in_project]).any(|later| survives_in(later, file)) && !self.is_in_history(file)
+        });
         Ok(files)
+    }
+
+    /// Whether publishing this work wrote over a person's uncommitted version of a file.
+    pub fn met_edits(&self, by_workers: &HashSet<Digest>) -> Result<bool> {
+        Ok(self.replaced()?.iter().any(|file| !by_workers.contains(&file.version.entry.digest)))
     }
 
     /// The contents that private work has written, in any run.
@@ -145,17 +157,6 @@ impl Work<'_> {
         digests.into_iter().map(|(_, digest)| digest).collect()
     }
 
-    /// Whether the project's file still has every line, in order.
-    fn survives_in_project(&self, file: &ReplacedFile) -> bool {
-        const MOST_BYTES: u64 = 16 << 20;
-        let Ok(old) = sys::read_regular(&file.kept, false, MOST_BYTES) else { return false };
-        let Ok(new) = sys::read_regular(&below(&self.workspace.root, &file.path), false, MOST_BYTES) else {
-            return old.is_empty();
-        };
-        let mut new_lines = new.split_inclusive(|&byte| byte == b'\n');
-        old.split_inclusive(|&byte| byte == b'\n').all(|line| new_lines.any(|candidate| candidate == line))
-    }
-
     /// Whether some branch or tag has had the file with this content, after git's filters.
     fn is_in_history(&self, file: &ReplacedFile) -> bool {
         let Some(git) = &self.workspace.git else { return false };
@@ -167,4 +168,13 @@ impl Work<'_> {
         let search = ["--literal-pathspecs", "log", "-1", "--all", "--format=%H", &object, "--"].map(OsString::from);
         git.ask(search.into_iter().chain([path])).is_ok_and(|commits| !commits.is_empty())
     }
+}
+
+/// Whether `later` still has every line of the replaced file, in order.
+fn survives_in(later: &Path, file: &ReplacedFile) -> bool {
+    const MOST_BYTES: u64 = 16 << 20;
+    let Ok(old) = sys::read_regular(&file.kept, false, MOST_BYTES) else { return false };
+    let Ok(new) = sys::read_regular(later, false, MOST_BYTES) else { return old.is_empty() };
+    let mut new_lines = new.split_inclusive(|&byte| byte == b'\n');
+    old.split_inclusive(|&byte| byte == b'\n').all(|line| new_lines.any(|candidate| candidate == line))
 }

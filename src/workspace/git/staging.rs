@@ -117,6 +117,13 @@ impl Git {
         )))
     }
 
+    /// A commit of `tree` on top of HEAD, only to be read. Nothing refers to it, so git clears it away in time.
+    pub(in crate::workspace) fn loose_commit(&self, tree: &str) -> Result<String> {
+        let identity = ["-c", "user.name=nexus", "-c", "user.email=nexus@localhost"];
+        let commit = ["commit-tree", "--no-gpg-sign", "-p", "HEAD", "-m", "Preview", tree];
+        Ok(word(&self.ask(identity.into_iter().chain(commit))?))
+    }
+
     /// Gives the person's index the versions that `tree` has of these paths, which are from the top.
     pub(in crate::workspace) fn stage_from(&self, tree: &str, paths: &[String]) -> Result<()> {
         // With no paths, git would take all of them.

@@ -118,3 +118,26 @@ fn work_that_has_been_stashed_is_not_committed_and_a_squash_is_named_after_the_g
     let edited = machine.command("commit --squash --edit").env("GIT_EDITOR", editor).output().unwrap();
     Ran::from(edited).ok().says(" feat: Add a and b\n");
 }
+
+#[test]
+fn a_section_that_the_user_began_too_is_shown_and_committed_without_the_users_line() {
+    let machine = Machine::new();
+    let scratch = &machine.0;
+    scratch.write("CHANGELOG.md", "# Changes\n\n## 1.0\n");
+    scratch.sh("git commit -qam release");
+    let with_line = |line: &str| format!("# Changes\n\n## Unreleased\n\n- {line}\n\n## 1.0\n");
+    machine.nexus("do Thing --agent none").ok();
+    let claimed = machine.nexus("claim --as me --json").ok().json();
+    scratch.write(&format!("{}/CHANGELOG.md", claimed["directory"].as_str().unwrap()), with_line("Thing"));
+    scratch.write("CHANGELOG.md", with_line("Mine"));
+    machine.nexus(&format!("done work --attempt {}", claimed["attemptId"].as_str().unwrap())).ok();
+    let reworded = scratch.read("CHANGELOG.md").replace("Mine", "My own");
+    scratch.write("CHANGELOG.md", &reworded);
+
+    scratch.write("../patch", machine.nexus("diff").ok().stdout);
+    scratch.sh("git apply --cached --check ../patch");
+    let committed = machine.nexus("commit").ok().says("Made 1 commit");
+    assert!(!committed.stderr.contains("only copy"), "{}", committed.stderr);
+    assert_eq!(scratch.sh("git show HEAD:CHANGELOG.md").stdout, with_line("Thing"));
+    assert_eq!(scratch.read("CHANGELOG.md"), reworded);
+}

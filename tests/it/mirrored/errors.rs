@@ -29,7 +29,8 @@ fn a_missing_or_unwanted_file_option_is_named() {
     refuses(&project, "create", "--plan requires a JSON file.");
     refuses(&project, "create --plan", "--plan requires a JSON file.");
     project.create([task("a")]);
-    for action in ["start r a", "record r a", "collect r a", "reconcile r a", "retry r a", "cancel r a", "recover-lock"]
+    for action in
+        ["start r a", "record r a", "collect r a", "reconcile r a", "retry r a --input", "cancel r a", "recover-lock"]
     {
         refuses(&project, action, "--input requires a JSON file.");
     }

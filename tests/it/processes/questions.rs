@@ -15,7 +15,9 @@ fn a_question_costs_nothing_keeps_the_work_and_is_answered_during_the_run() {
     let asking = with(worker("a", ASKS), json!({ "maxAttempts": 1, "idempotent": false }));
     scratch.create([asking, worker("b", &scratch.script(&format!("await go; {DONE}")))]);
     let run = scratch.spawn(&format!("run r --notify 'tee -a {}'", scratch.outside("marks/told").display()));
-    until("the user is told", || std::fs::read_to_string(scratch.outside("marks/told")).is_ok_and(|it| it.ends_with('\n')));
+    until("the user is told", || {
+        std::fs::read_to_string(scratch.outside("marks/told")).is_ok_and(|it| it.ends_with('\n'))
+    });
     scratch.nexus("status").says("It asks: Which port?").says("Next, for a person: nexus tell r a ANSWER");
     Ran::from(scratch.command("tell a 80").env("NEXUS_ATTEMPT", "1").output().unwrap()).refused("for people");
     scratch.nexus("tell a 8080").ok();

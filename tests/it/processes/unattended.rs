@@ -163,7 +163,9 @@ fn thirty_tasks_outlast_every_mishap_with_one_command() {
 
     let command = "run r --wait --jobs 2";
     let first = scratch.spawn(command);
-    until("the task to be killed has begun", || scratch.outside("marks/kill").exists() && scratch.attempts("t12").len() > 1);
+    until("the task to be killed has begun", || {
+        scratch.outside("marks/kill").exists() && scratch.attempts("t12").len() > 1
+    });
     signal(&first, Signal::KILL);
     finished(first).says("is overloaded").says("is used up until").says("went silent");
     Running::start(&mut scratch.command(&format!("{command} --json"))).exits(0);

@@ -58,7 +58,8 @@ fn phases_and_parallel_marks_give_the_order() {
 fn tests_that_are_to_fail_go_with_the_last_of_the_work_that_makes_them_pass() {
     let carrier = |text: &str, step: &str| {
         let written = read("tasks.md", text);
-        let mut carriers = written.items.iter().filter(|item| item.context.contains(step));
+        let mut carriers =
+            written.items.iter().filter(|item| item.objective.contains(step) || item.context.contains(step));
         let first = carriers.next().unwrap().id.to_string();
         assert!(carriers.next().is_none());
         first

@@ -122,6 +122,12 @@ impl Workspace {
         Ok(made)
     }
 
+    /// A commit on top of HEAD, which no branch has, with all that the plan would commit. `None` if that is nothing.
+    pub fn preview(&self, plan: &CommitPlan) -> Result<Option<String>> {
+        let Some(tree) = plan.commits.iter().rev().find_map(|commit| commit.tree.as_ref()) else { return Ok(None) };
+        self.require_git()?.loose_commit(tree).map(Some)
+    }
+
     /// Those of `paths` whose files are not as HEAD has them.
     pub fn uncommitted<'p>(&self, paths: impl Iterator<Item = &'p String>) -> Result<Vec<&'p String>> {
         let status = self.require_git()?.status()?;

@@ -9,7 +9,7 @@ mod renames;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use commits::{Inseparable, Made, PlannedCommit};
+pub use commits::{CommitPlan, Inseparable, Made, PlannedCommit};
 use contents::{Contents, Located};
 use project::{Project, Versions};
 use renames::Renames;
