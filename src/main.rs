@@ -8,5 +8,8 @@ fn main() -> anyhow::Result<ExitCode> {
         nexus::serve_as_guard(&arguments[2..]).context("the guard could not go on")?;
         return Ok(ExitCode::SUCCESS);
     }
+    if arguments.get(1).is_some_and(|first| first == nexus::ACP_ARGUMENT) {
+        return Ok(nexus::serve_as_acp_client(&arguments[1..]));
+    }
     Ok(nexus::main(arguments).into())
 }

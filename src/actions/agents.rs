@@ -77,6 +77,14 @@ impl Session {
 
     /// Leaves in the report only what this attempt has used.
     pub fn deduct_from(&self, adapter: Adapter, report: &mut AgentReport) {
+        // ACP counts tokens by the turn, and cost by the session. A cost that has fallen was counted afresh.
+        if adapter.speaks_acp()
+            && let Some(cost) = &mut report.cost_usd
+            && let Some(earlier) = self.used.cost_usd
+            && earlier <= *cost
+        {
+            *cost -= earlier;
+        }
         if !reports_whole_session(adapter) || report.input_tokens < self.used.input_tokens {
             return;
         }

@@ -1,11 +1,11 @@
 //! `autopilot`: from an idea to a run.
 
 use super::context::{Context, Exit};
-use super::options::{Agent, checks};
+use super::options::{agent, checks};
 use super::run::supervise;
 use crate::actions;
 use crate::error::Result;
-use crate::plan::{RelPath, RunId};
+use crate::plan::{Adapter, RelPath, RunId};
 use crate::render::status;
 use crate::supervisor::Options;
 use crate::workflows;
@@ -19,8 +19,8 @@ pub struct Args {
     #[arg(long, value_name = "COMMAND", required = true)]
     check: Vec<String>,
     /// Have this agent do the work, starting now [default: tasks wait for claim and done]
-    #[arg(long)]
-    agent: Option<Agent>,
+    #[arg(long, value_parser = agent())]
+    agent: Option<Adapter>,
     /// The model to ask the agent for
     #[arg(long, value_name = "NAME", requires = "agent")]
     model: Option<String>,
@@ -42,7 +42,7 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
     let request = Request {
         idea: args.idea.clone(),
         checks: checks(&args.check)?,
-        agent: args.agent.map(|agent| workflows::Agent { adapter: agent.into(), model: args.model.clone() }),
+        agent: args.agent.map(|adapter| workflows::Agent { adapter, model: args.model.clone() }),
         id: args.id.clone(),
         quick: args.quick,
         scope: args.scope.clone(),

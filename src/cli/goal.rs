@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::context::{Context, Exit, print_to_stderr};
-use super::options::checks;
+use super::options::{agent_or_none, checks};
 use super::run::{Notify, USUAL_WAIT, hours, supervise};
 use crate::actions::{self, Project, RunReader};
 use crate::command::{Command, Locator};
 use crate::error::{Doing, Result};
-use crate::plan::{Adapter, RunId};
+use crate::plan::RunId;
 use crate::render::json::object;
 use crate::render::{self, status};
 use crate::supervisor::Options;
@@ -30,8 +30,8 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     from: Option<PathBuf>,
     /// Who does the work. With none, the tasks wait for claim [default: the first that is installed]
-    #[arg(long)]
-    agent: Option<Worker>,
+    #[arg(long, value_parser = agent_or_none())]
+    agent: Option<AgentChoice>,
     /// The model to ask the agent for
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
@@ -63,13 +63,6 @@ pub struct Args {
     notify: Notify,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Worker {
-    Claude,
-    Codex,
-    None,
-}
-
 impl Args {
     fn request(&self) -> Result<Request> {
         Ok(Request {
@@ -78,12 +71,7 @@ impl Args {
                 None => Wish::Goal(self.goal.clone().unwrap_or_default()),
             },
             checks: checks(&self.check)?,
-            agent: match self.agent {
-                Some(Worker::Claude) => AgentChoice::Named(Adapter::ClaudeCode),
-                Some(Worker::Codex) => AgentChoice::Named(Adapter::CodexExec),
-                Some(Worker::None) => AgentChoice::Nobody,
-                None => AgentChoice::FirstInstalled,
-            },
+            agent: self.agent.unwrap_or(AgentChoice::FirstInstalled),
             model: self.model.clone(),
             id: self.id.clone(),
             jobs: self.jobs,

@@ -4,10 +4,12 @@ use std::convert::Infallible;
 use std::path::PathBuf;
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::actions::{Project, RunReader};
 use crate::error::{Error, Result};
 use crate::plan::{Adapter, RunId, TaskId};
+use crate::workflows::goal::AgentChoice;
 
 // `bmad-plus nexus` takes `--plan` and `--input` anywhere, even before the action.
 // This is no doc comment, because clap would print that as the program's description.
@@ -93,20 +95,19 @@ impl RunAndTask {
     }
 }
 
-/// What `--agent` takes.
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Agent {
-    Codex,
-    Claude,
+/// Parses `--agent`.
+pub fn agent() -> impl TypedValueParser<Value = Adapter> {
+    PossibleValuesParser::new(Adapter::agent_names()).try_map(|name| agent_named(&name).ok_or("it is no agent"))
 }
 
-impl From<Agent> for Adapter {
-    fn from(agent: Agent) -> Self {
-        match agent {
-            Agent::Codex => Self::CodexExec,
-            Agent::Claude => Self::ClaudeCode,
-        }
-    }
+/// Parses an `--agent` that may also be `none`.
+pub fn agent_or_none() -> impl TypedValueParser<Value = AgentChoice> {
+    let names = PossibleValuesParser::new(Adapter::agent_names().chain(["none"]));
+    names.map(|name| agent_named(&name).map_or(AgentChoice::Nobody, AgentChoice::Named))
+}
+
+fn agent_named(name: &str) -> Option<Adapter> {
+    Adapter::AGENTS.into_iter().find(|agent| agent.default_command() == Some(name))
 }
 
 /// Splits the command that was given to `flag` into words, by a shell's quoting rules. Nothing is expanded.

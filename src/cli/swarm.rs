@@ -7,7 +7,7 @@ use clap::Subcommand;
 
 use super::alias::is_bmad_plus;
 use super::context::{Context, Exit, print_to_stderr};
-use super::options::{Agent, checks};
+use super::options::{agent, checks};
 use crate::actions::Project;
 use crate::error::{Error, Result};
 use crate::plan::{Adapter, RunId, TaskId};
@@ -83,8 +83,8 @@ enum Action {
         #[arg(long, value_name = "COMMAND")]
         check: Vec<String>,
         /// Have nexus run start this agent for each unit
-        #[arg(long)]
-        agent: Option<Agent>,
+        #[arg(long, value_parser = agent())]
+        agent: Option<Adapter>,
     },
     /// File the answer in an agent's reply
     #[command(after_help = "Example: nexus swarm save RUN about --input reply.txt")]
@@ -211,7 +211,7 @@ fn act(action: &Action, context: &Context) -> Result<Exit> {
         }
         Action::Plan { out, check, agent, .. } => {
             let checks = checks(check)?;
-            let options = ExportOptions { out: out.as_deref(), checks: &checks, agent: agent.map(Adapter::from) };
+            let options = ExportOptions { out: out.as_deref(), checks: &checks, agent: *agent };
             export_plan(&project, &mut swarm, options, context)?;
         }
     }

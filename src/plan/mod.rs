@@ -22,6 +22,7 @@ mod suggest;
 mod task;
 #[cfg(test)]
 mod tests;
+mod tool_rule;
 mod widening;
 mod width;
 mod writable;
@@ -49,6 +50,7 @@ pub use shipping::{ABOUT_THE_VERDICT, Shipping};
 pub use source::schema;
 pub use suggest::{closest, did_you_mean, is_misspelling};
 pub use task::{Checkpoint, Policy, Task, UatMode};
+pub use tool_rule::ToolRule;
 pub use width::Bottleneck;
 pub use writable::OutsidePath;
 

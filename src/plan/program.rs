@@ -50,15 +50,38 @@ pub enum Adapter {
     Command,
     CodexExec,
     ClaudeCode,
+    Acp,
+    // The rest are `Acp` with what nexus knows of one agent.
+    Gemini,
+    Opencode,
+    Qwen,
+    Copilot,
 }
 
 impl Adapter {
+    /// Those that `--agent` takes, by the names of their programs. `do` looks for them in this order.
+    pub const AGENTS: [Self; 6] =
+        [Self::ClaudeCode, Self::CodexExec, Self::Gemini, Self::Opencode, Self::Qwen, Self::Copilot];
+
+    pub fn agent_names() -> impl Iterator<Item = &'static str> {
+        Self::AGENTS.into_iter().filter_map(Self::default_command)
+    }
+
+    /// Whether it speaks the Agent Client Protocol.
+    pub fn speaks_acp(self) -> bool {
+        matches!(self, Self::Acp | Self::Gemini | Self::Opencode | Self::Qwen | Self::Copilot)
+    }
+
     /// The program that it starts unless the plan names one.
     pub fn default_command(self) -> Option<&'static str> {
         match self {
-            Self::Command => None,
+            Self::Command | Self::Acp => None,
             Self::CodexExec => Some("codex"),
             Self::ClaudeCode => Some("claude"),
+            Self::Gemini => Some("gemini"),
+            Self::Opencode => Some("opencode"),
+            Self::Qwen => Some("qwen"),
+            Self::Copilot => Some("copilot"),
         }
     }
 }

@@ -282,9 +282,9 @@ pub struct SetupSource {
 pub struct ExecutionSource {
     /// How nexus starts the worker and reads its result.
     pub adapter: Field<Adapter>,
-    /// The executable. Default for agents: codex or claude, on PATH.
+    /// The executable. Default for a known agent: its usual name, on PATH.
     pub command: Field<String>,
-    /// Literal arguments (command adapter).
+    /// Literal arguments (command and ACP adapters).
     pub args: List<String>,
     /// The folder to run in. Default: the project.
     pub cwd: Field<RelPath>,
@@ -310,7 +310,7 @@ pub struct ExecutionSource {
     pub sandbox: Field<Sandbox>,
     /// The model to ask for (agent adapters).
     pub model: Field<String>,
-    /// Tools allowed beyond editing files, such as "Bash(npm test:*)" (claude-code adapter).
+    /// Tools allowed beyond editing files, such as "Bash(npm test:*)" (claude-code adapter) or "execute(npm test)" (ACP adapters).
     pub allowed_tools: List<String>,
     /// The most turns the agent may take (claude-code adapter).
     pub max_turns: Field<Within<1, 10_000>>,

@@ -102,13 +102,18 @@ pub fn execution(agent: &Agent, commands: &[CommandWords]) -> Value {
     if let Some(model) = &agent.model {
         execution["model"] = json!(model);
     }
+    let lines = commands.iter().map(|command| command_line(command).replace(char::is_control, " "));
+    let mut allowed = Vec::new();
     match agent.adapter {
         Adapter::CodexExec => execution["sandbox"] = json!(Sandbox::WorkspaceWrite),
-        Adapter::ClaudeCode if !commands.is_empty() => {
-            let lines = commands.iter().map(|command| command_line(command).replace(char::is_control, " "));
-            execution["allowedTools"] = lines.map(|line| format!("Bash({line}:*)")).collect();
+        Adapter::ClaudeCode => allowed.extend(lines.map(|line| format!("Bash({line}:*)"))),
+        Adapter::Acp | Adapter::Gemini | Adapter::Opencode | Adapter::Qwen | Adapter::Copilot => {
+            allowed.extend(lines.map(|line| format!("execute({line})")));
         }
-        Adapter::ClaudeCode | Adapter::Command => {}
+        Adapter::Command => {}
+    }
+    if !allowed.is_empty() {
+        execution["allowedTools"] = json!(allowed);
     }
     execution
 }

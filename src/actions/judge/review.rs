@@ -89,6 +89,9 @@ fn run_reviewer(
         // Codex obeys the tree's AGENTS.md, which the worker may have written.
         execution.config.entry("project_doc_max_bytes".to_owned()).or_insert(0.into());
     }
+    if execution.adapter.speaks_acp() {
+        execution.env.insert(crate::runner::REVIEW_VARIABLE.to_owned(), "1".to_owned());
+    }
     // No check runs in this tree, so it needs nothing that one would.
     let mut task = prepare_for_agent(reader, run, &subject.task)?;
     task.checks.clear();

@@ -8,7 +8,7 @@ use crate::plan::json::{Field, List, Object};
 use crate::plan::problems::{Location, UnknownKeys};
 use crate::plan::source::{CheckSource, ExecutionSource, SetupSource};
 use crate::plan::{Adapter, Check, Digest, Execution, Invocation, MAX_CHECKS, RelPath, Sandbox, looks_secret};
-use crate::plan::{SETUP_ID, Setup};
+use crate::plan::{SETUP_ID, Setup, ToolRule};
 
 pub(super) const DEFAULT_TIMEOUT_MS: u32 = 30_000;
 const MAX_FALLBACKS: usize = 9;
@@ -175,6 +175,11 @@ impl Reader<'_> {
                 self.problems.add(at.key(field), "must be a name, not blank and not an option");
             }
         }
+        if execution.adapter.speaks_acp() {
+            for rule in &execution.allowed_tools {
+                self.problems.check(at.key("allowedTools"), rule.parse::<ToolRule>());
+            }
+        }
         if execution.max_budget_usd.is_some_and(|dollars| dollars <= 0.0) {
             self.problems.add(at.key("maxBudgetUsd"), "must be more than 0");
         }
@@ -209,6 +214,9 @@ fn own_fields(adapter: Adapter) -> &'static [&'static str] {
         Adapter::Command => &["args", "blockedExitCodes"],
         Adapter::CodexExec => &["sandbox", "model", "config"],
         Adapter::ClaudeCode => &["model", "allowedTools", "maxTurns", "maxBudgetUsd"],
+        Adapter::Acp | Adapter::Gemini | Adapter::Opencode | Adapter::Qwen | Adapter::Copilot => {
+            &["args", "model", "allowedTools"]
+        }
     }
 }
 

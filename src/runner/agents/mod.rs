@@ -3,11 +3,13 @@
 //! To add an adapter, give [`Adapter`] a variant, implement [`Agent`] in a new module here, and name it in
 //! [`agent_of`]. The fields that a plan may give it are listed in `plan/read/programs.rs`.
 
+mod acp;
 mod claude;
 mod codex;
 mod obstacles;
 mod stream;
 
+pub use acp::{ACP_ARGUMENT, serve_as_acp_client};
 pub use claude::rules_missing_for_copies;
 pub(super) use stream::EventStream;
 pub use stream::read_stream;
@@ -23,6 +25,9 @@ use super::mask::Mask;
 use crate::error::Result;
 use crate::ledger::AgentReport;
 use crate::plan::{Adapter, Execution, Plan, Task};
+
+/// Is set for a reviewer that speaks ACP, which is then kept from the project's notes for agents.
+pub const REVIEW_VARIABLE: &str = "NEXUS_REVIEW";
 
 /// Every agent gets these: who the user is, where their login is, their locale, and their way to the network.
 const USER_VARIABLES: &[&str] = &[
@@ -83,6 +88,9 @@ pub(super) trait Agent: Sync {
         None
     }
 
+    /// Tells it that the system will keep it from writing outside its tree.
+    fn note_confinement(&self, _job: &mut Job) {}
+
     /// Records what the project's own settings ask of this worker, before any worker can edit them.
     fn record_project_settings(&self, _execution: &Execution, _folders: RunFolders) -> Result<()> {
         Ok(())
@@ -131,6 +139,9 @@ pub(super) fn agent_of(adapter: Adapter) -> Option<&'static dyn Agent> {
         Adapter::Command => None,
         Adapter::CodexExec => Some(&codex::Codex),
         Adapter::ClaudeCode => Some(&claude::ClaudeCode),
+        Adapter::Acp | Adapter::Gemini | Adapter::Opencode | Adapter::Qwen | Adapter::Copilot => {
+            Some(acp::preset_of(adapter))
+        }
     }
 }
 

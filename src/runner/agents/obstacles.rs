@@ -9,7 +9,15 @@ use crate::ledger::{Obstacle, Time};
 const SIGNS: &[(Obstacle, &[&str])] = &[
     (
         Obstacle::Authentication,
-        &["401 unauthorized", "missing environment variable", "token could not be refreshed", "invalid api key"],
+        &[
+            "401 unauthorized",
+            "missing environment variable",
+            "token could not be refreshed",
+            "invalid api key",
+            "invalid x-api-key",
+            "incorrect api key",
+            "api key not valid",
+        ],
     ),
     (
         Obstacle::Quota,
@@ -23,6 +31,8 @@ const SIGNS: &[(Obstacle, &[&str])] = &[
             "out of credits",
             "credit balance is too low",
             "spend cap",
+            "insufficient balance",
+            "insufficient credits",
             "402 payment required",
         ],
     ),
@@ -43,6 +53,8 @@ const SIGNS: &[(Obstacle, &[&str])] = &[
             "connection refused",
             "connection error",
             "unable to connect",
+            "could not connect",
+            "fetch failed",
             "request timed out",
         ],
     ),

@@ -64,6 +64,9 @@ impl Sandbox {
         }
         let mut rules = WriteRules::for_job(self, job)?;
         let agent = agents::agent_of(job.adapter);
+        if let Some(agent) = agent {
+            agent.note_confinement(job);
+        }
         let mut temporary = Vec::new();
         if !self.can_create_in(&places::temporary_folder(job), &rules) {
             let folder = TemporaryFolder(new_temporary_folder()?.keep().canonicalize()?);

@@ -113,9 +113,10 @@ fn installed_agent(project: &Project) -> Option<Adapter> {
     let is_installed = |agent: &Adapter| {
         agent.default_command().is_some_and(|command| detect::is_installed(command, project.workspace.root()))
     };
-    let found = [Adapter::ClaudeCode, Adapter::CodexExec].into_iter().find(is_installed);
+    let found = Adapter::AGENTS.into_iter().find(is_installed);
     if found.is_none() {
-        project.note("Neither claude nor codex is on PATH, so the tasks wait for nexus claim.");
+        let names = Vec::from_iter(Adapter::agent_names()).join(", ");
+        project.note(format!("No agent is on PATH ({names}), so the tasks wait for nexus claim."));
     }
     found
 }

@@ -1,5 +1,6 @@
 //! `nexus do`, with a scripted agent.
 
+mod acp;
 mod implied_run;
 mod planning;
 mod readiness;
@@ -7,6 +8,7 @@ mod written;
 
 use std::process::Command;
 
+use nexus::internals::plan::Adapter;
 use serde_json::{Value, json};
 
 use crate::support::{Ran, Scratch};
@@ -38,7 +40,7 @@ impl Machine {
     /// Folders with a real agent are left off its `PATH`.
     fn command(&self, line: &str) -> Command {
         let path = std::env::var_os("PATH").unwrap();
-        let has_agent = |folder: &std::path::PathBuf| ["claude", "codex"].iter().any(|it| folder.join(it).exists());
+        let has_agent = |folder: &std::path::PathBuf| Adapter::agent_names().any(|it| folder.join(it).exists());
         let others = std::env::split_paths(&path).filter(|folder| !has_agent(folder));
         let mut command = self.0.command(line);
         command.env("PATH", std::env::join_paths([self.0.outside("bin")].into_iter().chain(others)).unwrap());

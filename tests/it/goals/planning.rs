@@ -89,7 +89,7 @@ fn a_printed_plan_is_short_and_can_be_run() {
 fn without_an_agent_the_goal_waits_for_a_claim() {
     let machine = Machine::new();
     std::fs::remove_file(machine.0.outside("bin/codex")).unwrap();
-    machine.nexus("do 'Add a thing'").ok().says("Neither claude nor codex").says("Next: nexus claim add-thing work");
+    machine.nexus("do 'Add a thing'").ok().says("No agent is on PATH").says("Next: nexus claim add-thing work");
     machine.nexus("do Other --agent codex").refused("codex is not on PATH");
     machine.nexus("do Add a thing").refused("Put the goal in quotes");
     let claimed = machine.nexus("claim --as me --json").ok().json();

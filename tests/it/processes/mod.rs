@@ -1,5 +1,6 @@
 //! Workers, checks and `nexus run`, with real processes and real signals.
 
+mod acp;
 mod agent_settings;
 mod agents;
 mod confinement;

@@ -1,0 +1,100 @@
+//! Gemini CLI. It is told that the folder is not trusted, and so loads none of the project's settings.
+
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::super::restrictions::{ProjectFile, Restriction, denials_in, parse_settings, read_text};
+use super::{GENERIC, Launch, Preset, Quirks};
+use crate::error::{Error, Result};
+use crate::runner::confine::Place;
+
+const SETTINGS: &str = ".gemini/settings.json";
+/// These restrict it or choose its provider, and there is no way to give them but a settings file.
+const CANNOT_BE_CARRIED: [&str; 4] =
+    ["/tools/core", "/tools/sandbox", "/security/auth/selectedType", "/context/fileFiltering/customIgnoreFilePaths"];
+const VERTEX: &[&str] = &["GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG"];
+
+pub const GEMINI: Preset = Preset {
+    args: &["--acp", "--approval-mode=default"],
+    model_flag: Some("--model"),
+    key_variable: "GEMINI_API_KEY",
+    variables: &["GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GENAI_*", "GOOGLE_*_BASE_URL", "GOOGLE_CLOUD_*"],
+    clouds: &[("GOOGLE_CLOUD_PROJECT", VERTEX)],
+    state: &[Place {
+        program: None,
+        variables: &["GEMINI_CLI_HOME"],
+        default: Some(""),
+        writable: &[".gemini/"],
+        settings: &[
+            SETTINGS,
+            ".gemini/trustedFolders.json",
+            ".gemini/.env",
+            ".gemini/GEMINI.md",
+            ".gemini/agents",
+            ".gemini/commands",
+            ".gemini/extensions",
+            ".gemini/hooks",
+            ".gemini/policies",
+            ".gemini/skills",
+        ],
+    }],
+    project_files: &[SETTINGS],
+    restrictions,
+    unread_notes: &["GEMINI.md", "AGENTS.md"],
+    configure,
+    quirks: Quirks { has_command_as_title: true, ..GENERIC.quirks },
+    ..GENERIC
+};
+
+fn restrictions(file: &ProjectFile) -> Result<Vec<Restriction>> {
+    for pointer in CANNOT_BE_CARRIED {
+        let Some(value) = file.settings.pointer(pointer) else { continue };
+        if *value != false && user_settings().pointer(pointer) != Some(value) {
+            let setting = pointer[1..].replace('/', ".");
+            let message = format!("{} sets {setting}, and the worker would run without that.", file.path.display());
+            return Err(Error::input(message).hint(format!("Give it the same value in ~/{SETTINGS}.")));
+        }
+    }
+    Ok(denials_in(&file.settings["tools"]["exclude"]))
+}
+
+/// Gemini CLI itself reports settings that cannot be read.
+fn user_settings() -> Value {
+    let home = std::env::var_os("GEMINI_CLI_HOME").map(PathBuf::from).or_else(std::env::home_dir);
+    let text = read_text(&home.unwrap_or_default().join(SETTINGS));
+    text.and_then(|text| parse_settings(&text)).unwrap_or_default()
+}
+
+fn configure(command: &mut Command, launch: &Launch) -> io::Result<()> {
+    command.env("GEMINI_CLI_TRUST_WORKSPACE", "false");
+    let mut rules = Vec::new();
+    for restriction in launch.restrictions {
+        if let Restriction::Deny(tool) = restriction {
+            rules.push(deny_rule(tool));
+        }
+    }
+    if !rules.is_empty() {
+        let policy = launch.scratch.join("project.toml");
+        fs::write(&policy, toml::to_string(&json!({ "rule": rules })).map_err(io::Error::other)?)?;
+        // `--policy` would take the place of the user's own policies.
+        command.arg("--admin-policy").arg(policy);
+    }
+    Ok(())
+}
+
+/// An entry of `tools.exclude` is a tool's name, or the shell's with the start of a command in brackets.
+fn deny_rule(excluded: &str) -> Value {
+    let mut rule = json!({ "toolName": excluded, "decision": "deny", "priority": 999 });
+    if let Some((tool, command)) = excluded.strip_suffix(')').and_then(|rest| rest.split_once('(')) {
+        rule["toolName"] = json!(tool);
+        if ["run_shell_command", "ShellTool"].contains(&tool) {
+            rule["toolName"] = json!("run_shell_command");
+            rule["commandPrefix"] = json!(command);
+        }
+    }
+    rule
+}
