@@ -41,7 +41,7 @@ pub struct Args {
     /// Allow tracked files that have changed outside every scope, and record that
     #[arg(long)]
     allow_stray: bool,
-    /// Start each worker and check through this launcher, such as "srun -N1 -n1"
+    /// Start each worker and check through this launcher, such as "srun --exact -N1 -n1"
     #[arg(long, value_name = "COMMAND")]
     via: Option<String>,
     /// Sleep until a provider's usage limit resets, or its outage ends, for at most this long [default: 12]
