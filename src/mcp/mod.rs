@@ -1,5 +1,6 @@
 //! The assistants' commands as an MCP server. What is for people to decide is not offered.
 
+mod progress;
 mod steps;
 mod tools;
 
@@ -100,14 +101,15 @@ impl ServerHandler for Server {
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
-        _: RequestContext<RoleServer>,
+        request: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let Some(offer) = tools::all().into_iter().find(|offer| offer.tool.name == call.name) else {
             return Err(ErrorData::invalid_params(format!("There is no tool named {}.", call.name), None));
         };
         let server = self.clone();
         let arguments = Value::Object(call.arguments.unwrap_or_default());
-        match tokio::task::spawn_blocking(move || server.answer(offer.perform, arguments)).await {
+        let work = tokio::task::spawn_blocking(move || server.answer(offer.perform, arguments));
+        match progress::report_during(work, &request).await {
             Ok(answer) => Ok(answer.into()),
             Err(error) => Err(ErrorData::internal_error(error.to_string(), None)),
         }

@@ -37,16 +37,38 @@ pub fn all() -> Vec<Offer> {
     ]
 }
 
+/// What a tool can change. Clients go by this to decide which calls a person must approve.
+enum Effect {
+    /// It changes nothing.
+    Reads,
+    /// It moves a run along, and runs no command but those that its plan already has.
+    FollowsPlan,
+    /// It lets the caller choose commands that later calls will run, so it can do whatever a shell can.
+    ChoosesCommands,
+}
+
+impl Effect {
+    /// Each hint is spelled out, because a client takes a tool to be destructive and open-world unless told otherwise.
+    fn annotations(self) -> ToolAnnotations {
+        let hints = ToolAnnotations::new();
+        match self {
+            Self::Reads => hints.read_only(true).destructive(false).open_world(false),
+            Self::FollowsPlan => hints.read_only(false).destructive(false).open_world(false),
+            Self::ChoosesCommands => hints.read_only(false).destructive(true).open_world(true),
+        }
+    }
+}
+
 /// The arguments of one tool.
 trait Call: DeserializeOwned + JsonSchema + 'static {
     const DESCRIPTION: &str;
-    const READ_ONLY: bool = false;
+    const EFFECT: Effect;
 
     fn perform(self, project: &Project) -> Result<Value>;
 }
 
 fn offer<C: Call>(name: &'static str) -> Offer {
-    let annotations = ToolAnnotations::new().read_only(C::READ_ONLY);
+    let annotations = C::EFFECT.annotations();
     let tool = Tool::new(name, C::DESCRIPTION, JsonObject::new()).with_input_schema::<C>().annotate(annotations);
     Offer { tool, perform: parse_and_perform::<C> }
 }
@@ -77,6 +99,7 @@ impl Call for Create {
         acceptance?, dependsOn?, scope?: [paths only this task may write], artifacts?, resources?: [protected \
         files], idempotent: true if a retry is safe, checks: [{id, command, args, timeoutMs?, passEnv?}]}]}. Scopes \
         must not overlap. Checks run without a shell, and a file named in args must be a resource or an artifact.";
+    const EFFECT: Effect = Effect::ChoosesCommands;
 
     fn perform(self, project: &Project) -> Result<Value> {
         let plan = match (self.plan, self.file) {
@@ -101,7 +124,7 @@ struct Status {
 
 impl Call for Status {
     const DESCRIPTION: &str = "Count a run's tasks by state, and show what needs attention and the next step.";
-    const READ_ONLY: bool = true;
+    const EFFECT: Effect = Effect::Reads;
 
     fn perform(self, project: &Project) -> Result<Value> {
         match (self.run, self.task) {
@@ -133,6 +156,7 @@ struct Claim {
 impl Call for Claim {
     const DESCRIPTION: &str = "Take the next task that is ready, and get its brief. No two callers get the same task. \
         Status waiting means that nothing is ready, and finished that every task is accepted.";
+    const EFFECT: Effect = Effect::FollowsPlan;
 
     fn perform(self, project: &Project) -> Result<Value> {
         let reader = project.run_or_implied(self.run, self.task.as_ref())?;
@@ -144,7 +168,7 @@ impl Call for Claim {
                     "taskId": task.task_id,
                     "attemptId": task.attempt_id,
                     "directory": task.directory,
-                "brief": task.brief,
+                    "brief": task.brief,
                 });
                 Ok(with_next(&reply, Some(&task.done)))
             }
@@ -164,6 +188,7 @@ struct Check {
 
 impl Call for Check {
     const DESCRIPTION: &str = "Run checks on the files as they are. Records nothing and spends no attempt.";
+    const EFFECT: Effect = Effect::FollowsPlan;
 
     fn perform(self, project: &Project) -> Result<Value> {
         let options = CheckOptions { jobs: 1, shard: None };
@@ -198,6 +223,7 @@ struct Done {
 impl Call for Done {
     const DESCRIPTION: &str = "Hand in claimed work: nexus runs its checks and accepts it if they pass. If they fail, \
         repair the work and follow next. Safe to repeat, for instance after a timeout.";
+    const EFFECT: Effect = Effect::FollowsPlan;
 
     fn perform(self, project: &Project) -> Result<Value> {
         let reader = project.run_or_implied(self.run, Some(&self.task))?;
@@ -220,6 +246,7 @@ struct Release {
 
 impl Call for Release {
     const DESCRIPTION: &str = "Give up a claim. The files stay as they are, and the attempt is spent.";
+    const EFFECT: Effect = Effect::FollowsPlan;
 
     fn perform(self, project: &Project) -> Result<Value> {
         let reader = project.run_or_implied(self.run, Some(&self.task))?;
@@ -241,7 +268,7 @@ struct Logs {
 
 impl Call for Logs {
     const DESCRIPTION: &str = "Show the end of what a task's worker and checks printed.";
-    const READ_ONLY: bool = true;
+    const EFFECT: Effect = Effect::Reads;
 
     fn perform(self, project: &Project) -> Result<Value> {
         let reader = project.run_or_implied(self.run, Some(&self.task))?;

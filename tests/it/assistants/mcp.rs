@@ -136,6 +136,50 @@ fn other_calls_are_answered_while_a_check_runs() {
 }
 
 #[test]
+fn a_long_call_sends_progress_only_if_it_has_a_token() {
+    let project = Scratch::new();
+    project.create([with(task("a"), json!({ "checks": held_check(&project) }))]);
+    project.write("work/a/result.txt", "done");
+    let mut client = Client::of(&project);
+    client.ask("tools/call", json!({ "name": "check" }));
+    client.ask("tools/call", json!({ "name": "check", "_meta": { "progressToken": "mine" } }));
+    let mut last = 0.0;
+    for _ in 0..2 {
+        let heard = client.hear();
+        assert_eq!(heard["method"], "notifications/progress", "{heard}");
+        assert_eq!(heard["params"]["progressToken"], "mine");
+        let progress = heard["params"]["progress"].as_f64().unwrap();
+        assert!(progress > last, "{heard}");
+        last = progress;
+    }
+    std::fs::write(project.outside("go"), "").unwrap();
+    let mut replies = 0;
+    while replies < 2 {
+        let heard = client.hear();
+        if heard["params"]["progressToken"] != "mine" {
+            assert_eq!(heard["result"]["isError"], false, "{heard}");
+            replies += 1;
+        }
+    }
+    client.close();
+}
+
+#[test]
+fn only_create_is_marked_as_dangerous() {
+    let project = Scratch::new();
+    let mut client = Client::of(&project);
+    client.ask("tools/list", json!({}));
+    for tool in client.hear()["result"]["tools"].as_array().unwrap() {
+        let name = tool["name"].as_str().unwrap();
+        let reads = ["status", "logs"].contains(&name);
+        let dangerous = name == "create";
+        let expected = json!({ "readOnlyHint": reads, "destructiveHint": dangerous, "openWorldHint": dangerous });
+        assert_eq!(tool["annotations"], expected, "{name}");
+    }
+    client.close();
+}
+
+#[test]
 fn what_is_meant_for_a_person_is_never_offered_as_a_tool_call() {
     let project = Scratch::new();
     project.create([task("blocked"), task("unclear"), task("cancelled")]);
