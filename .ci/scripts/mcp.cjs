@@ -12,7 +12,7 @@ const plan = { id: "r", maxParallel: 4, tasks: ids.map(task) };
 function schemaAgreesWithCreate() {
   project.nexus(["remove", "r"]);
   project.nexus(["init"]);
-  const valid = new Ajv({ formats: { double: true } }).compile(JSON.parse(project.nexus(["schema"])));
+  const valid = new Ajv({ formats: { double: true, uint64: true } }).compile(JSON.parse(project.nexus(["schema"])));
   const having = (fields) => ({ id: "r", tasks: [{ ...task("a"), ...fields }] });
   const good = [
     plan,
