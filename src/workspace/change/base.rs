@@ -15,7 +15,7 @@ use crate::error::{Doing, Result};
 use crate::ledger::{Entry, Kind};
 use crate::plan::{Digest, STATE_FOLDER, enclosing};
 use crate::sys::{self, cache};
-use crate::workspace::git::pathspec;
+use crate::workspace::git::{ObjectFormat, ObjectId, pathspec};
 use crate::workspace::source::{Class, ListedFile, TreeListing, below};
 use crate::workspace::{Git, Workspace};
 
@@ -57,10 +57,15 @@ pub struct Commit {
 #[derive(Clone, Copy)]
 pub struct CommittedFile {
     kind: Kind,
-    pub blob: [u8; 20],
+    pub blob: ObjectId,
 }
 
 impl Workspace {
+    /// Outside git no id is compared with anything, so either format will do.
+    pub(in crate::workspace) fn object_format(&self) -> ObjectFormat {
+        self.git.as_ref().map(Git::object_format).unwrap_or_default()
+    }
+
     /// Empty outside git, and before the first commit. With `only`, it has just the files at or below those paths.
     pub(in crate::workspace) fn head_commit(&self, only: Option<&HashSet<String>>) -> Result<Commit> {
         self.commit(self.git.as_ref().and_then(Git::head), only)
@@ -89,8 +94,7 @@ impl Workspace {
                     continue;
                 }
             };
-            // In a repository with SHA-256 ids no file counts as committed, and so all are stored.
-            if let Ok(blob) = const_hex::decode_to_array(&record["100644 blob ".len()..tab]) {
+            if let Some(blob) = ObjectId::from_hex(&record["100644 blob ".len()..tab]) {
                 commit.files.insert(path, CommittedFile { kind, blob });
             }
         }
@@ -265,7 +269,7 @@ fn commonest_umask(files: &[HashedFile]) -> u32 {
 }
 
 /// Copies blobs from git into the store, with one process and a bounded amount of memory.
-fn store_blobs(git: &Git, writer: &StoreWriter, blobs: &[[u8; 20]]) -> Result<Vec<Digest>> {
+fn store_blobs(git: &Git, writer: &StoreWriter, blobs: &[ObjectId]) -> Result<Vec<Digest>> {
     const BATCH_BYTES: usize = 32 << 20;
     if blobs.is_empty() {
         return Ok(Vec::new());
@@ -275,7 +279,7 @@ fn store_blobs(git: &Git, writer: &StoreWriter, blobs: &[[u8; 20]]) -> Result<Ve
     let mut batch = Vec::new();
     let mut batch_bytes = 0;
     for blob in blobs {
-        let id = const_hex::encode(blob);
+        let id = blob.hex();
         let bytes = sys::if_present(reader.read(&id, u64::MAX)).doing("ask", "git")?;
         let bytes = bytes.ok_or_else(|| damaged(format_args!("git's object {id}")))?;
         let digest = Digest::of(&bytes);

@@ -33,7 +33,8 @@ impl Workspace {
         began: Time,
         unreadable: &mut Vec<String>,
     ) -> Result<Vec<HashedFile<'l>>> {
-        let read = |file: &ListedFile| match Hashes::of_file(&below(self.top(), &file.path), file.kind) {
+        let format = self.object_format();
+        let read = |file: &ListedFile| match Hashes::of_file(&below(self.top(), &file.path), file.kind, format) {
             // Someone has put a link or a folder in its place, so the listed file has gone.
             Err(_) if !file.is_still_at(self.top()) => Err(io::ErrorKind::NotFound.into()),
             hashes => hashes,
@@ -186,9 +187,10 @@ impl Collector<'_> {
         if file.mode & 0o400 == 0 {
             sys::set_mode(&place, file.mode | 0o400)?;
         }
+        let format = self.work.workspace.object_format();
         match self.content(file)? {
-            Content::File(place) => Hashes::of_file(&place, file.kind),
-            Content::Bytes(bytes) => Ok(Hashes::of(&bytes)),
+            Content::File(place) => Hashes::of_file(&place, file.kind, format),
+            Content::Bytes(bytes) => Ok(Hashes::of(&bytes, format)),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::store::Store;
-use super::{Change, Hashes, Version, Work};
+use super::{Change, Version, Work};
 use crate::error::Result;
 use crate::plan::Digest;
 use crate::sys;
@@ -64,7 +64,8 @@ impl Work<'_> {
         let mut uncommitted = Vec::new();
         let mut tracked = Vec::new();
         for (path, file) in suspects {
-            let blob = file.before.and_then(|version| read(&self.store, version)).map(|bytes| Hashes::of(&bytes).blob);
+            let bytes = file.before.and_then(|version| read(&self.store, version));
+            let blob = bytes.map(|bytes| workspace.object_format().blob_id(&bytes));
             match listed.files.get(&from_top(path)) {
                 Some(committed) if blob == Some(committed.blob) => continue,
                 Some(_) => tracked.push(path.clone()),

@@ -7,50 +7,50 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::sync::OnceLock;
 
-use sha1::Sha1;
 use sha2::{Digest as _, Sha256};
 
 use crate::ledger::Kind;
 use crate::plan::Digest;
 use crate::sys::{self, Stamp, cache};
+use crate::workspace::git::{ObjectFormat, ObjectId};
 
 const USUAL_RECORD_BYTES: usize = 150;
+
+// A byte of each record says whether it has hashes, and in which format its blob's id is.
+const NO_HASHES: u8 = 0;
+const WITH_SHA1: u8 = 1;
+const WITH_SHA256: u8 = 2;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Hashes {
     pub digest: Digest,
     /// The id that git gives these very bytes. If a commit has that id, git can return the bytes exactly,
     /// and if a filter or a change of line endings lies between the two, the ids differ.
-    pub blob: [u8; 20],
+    pub blob: ObjectId,
 }
 
 impl Hashes {
-    pub fn of(bytes: &[u8]) -> Self {
-        let blob = blob_hasher(bytes.len() as u64).chain_update(bytes);
-        Self { digest: Digest::of(bytes), blob: blob.finalize().into() }
+    pub fn of(bytes: &[u8], format: ObjectFormat) -> Self {
+        Self { digest: Digest::of(bytes), blob: format.blob_id(bytes) }
     }
 
-    pub fn of_file(place: &Path, kind: Kind) -> io::Result<Self> {
+    pub fn of_file(place: &Path, kind: Kind, format: ObjectFormat) -> io::Result<Self> {
         if kind == Kind::Link {
-            return Ok(Self::of(fs::read_link(place)?.as_os_str().as_encoded_bytes()));
+            return Ok(Self::of(fs::read_link(place)?.as_os_str().as_encoded_bytes(), format));
         }
         let (mut file, metadata) = sys::open_regular(place, false)?;
         let mut digest = Sha256::new();
-        let mut blob = blob_hasher(metadata.len());
+        let mut blob = format.blob_hasher(metadata.len());
         let mut buffer = vec![0; metadata.len().clamp(512, 256 << 10) as usize];
         loop {
             let count = file.read(&mut buffer)?;
             if count == 0 {
-                return Ok(Self { digest: Digest(digest.finalize().into()), blob: blob.finalize().into() });
+                return Ok(Self { digest: Digest(digest.finalize().into()), blob: blob.finish() });
             }
             digest.update(&buffer[..count]);
             blob.update(&buffer[..count]);
         }
     }
-}
-
-fn blob_hasher(size: u64) -> Sha1 {
-    Sha1::new_with_prefix(format!("blob {size}\0"))
 }
 
 /// What holds of a file for as long as it keeps its stamp.
@@ -134,13 +134,18 @@ impl KnownFiles {
             bytes.extend((path.len() as u32).to_le_bytes());
             bytes.extend(path.as_bytes());
             bytes.extend(file.stamp.to_bytes().as_flattened());
-            bytes.extend([u8::from(file.original.is_some()), u8::from(file.hashes.is_some())]);
+            let form = match file.hashes.map(|hashes| hashes.blob.format()) {
+                None => NO_HASHES,
+                Some(ObjectFormat::Sha1) => WITH_SHA1,
+                Some(ObjectFormat::Sha256) => WITH_SHA256,
+            };
+            bytes.extend([u8::from(file.original.is_some()), form]);
             if let Some(original) = file.original {
                 bytes.extend(original.to_bytes().as_flattened());
             }
             if let Some(hashes) = file.hashes {
                 bytes.extend(hashes.digest.0);
-                bytes.extend(hashes.blob);
+                bytes.extend(hashes.blob.bytes());
             }
         }
         cache::write(file, bytes);
@@ -176,12 +181,14 @@ fn decode<'a>(bytes: &mut &'a [u8]) -> Option<(&'a [u8], KnownFile)> {
     let length = u32::from_le_bytes(take(bytes)?);
     let path = bytes.split_off(..length as usize)?;
     let mut file = KnownFile { stamp: take_stamp(bytes)?, original: None, hashes: None };
-    let [has_original, has_hashes] = take(bytes)?;
+    let [has_original, form] = take(bytes)?;
     if has_original == 1 {
         file.original = Some(take_stamp(bytes)?);
     }
-    if has_hashes == 1 {
-        file.hashes = Some(Hashes { digest: Digest(take(bytes)?), blob: take(bytes)? });
+    if form != NO_HASHES {
+        let digest = Digest(take(bytes)?);
+        let blob = if form == WITH_SHA1 { ObjectId::Sha1(take(bytes)?) } else { ObjectId::Sha256(take(bytes)?) };
+        file.hashes = Some(Hashes { digest, blob });
     }
     Some((path, file))
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
-use super::{Git, Version, answer_of, records, unexpected, word};
+use super::{Git, ObjectFormat, ObjectId, Version, answer_of, records, unexpected, word};
 use crate::error::{Doing, Result};
 use crate::ledger::Time;
 use crate::sys;
@@ -18,13 +18,6 @@ pub struct CommittedFile {
     pub path: String,
     pub before: Option<Version>,
     pub after: Option<Version>,
-}
-
-/// The hash by which a repository names its objects.
-#[derive(Clone, Copy)]
-pub enum ObjectFormat {
-    Sha1,
-    Sha256,
 }
 
 impl Git {
@@ -77,11 +70,17 @@ impl Git {
     }
 
     pub(in crate::workspace) fn object_format(&self) -> ObjectFormat {
-        // A git that does not know the question knows only SHA-1.
-        match self.ask(["rev-parse", "--show-object-format"]) {
-            Ok(answer) if word(&answer) == "sha256" => ObjectFormat::Sha256,
-            Ok(_) | Err(_) => ObjectFormat::Sha1,
-        }
+        *self.object_format.get_or_init(|| {
+            // HEAD's id shows the format, and reading it seldom takes a process.
+            if let Some(head) = self.head().and_then(|id| ObjectId::from_hex(id.as_bytes())) {
+                return head.format();
+            }
+            // A git that does not know the question knows only SHA-1.
+            match self.ask(["rev-parse", "--show-object-format"]) {
+                Ok(answer) if word(&answer) == "sha256" => ObjectFormat::Sha256,
+                Ok(_) | Err(_) => ObjectFormat::Sha1,
+            }
+        })
     }
 
     pub(in crate::workspace) fn blob_reader(&self) -> io::Result<BlobReader> {

@@ -7,6 +7,7 @@
 mod commits;
 mod folders;
 mod index;
+mod object_ids;
 mod objects;
 mod pulls;
 mod settings;
@@ -19,9 +20,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::{Mutex, OnceLock};
 
-pub(super) use commits::{BlobReader, ObjectFormat};
+pub(super) use commits::BlobReader;
 pub(super) use folders::GitFolders;
 pub(super) use index::TrackedFiles;
+pub(super) use object_ids::{ObjectFormat, ObjectId};
 pub(super) use objects::{Tree, Version};
 pub(super) use staging::Staging;
 pub use status::TreeStatus;
@@ -37,6 +39,7 @@ pub struct Git {
     /// The project's path from `top`, which is empty when they are the same folder.
     prefix: String,
     folders: OnceLock<Option<GitFolders>>,
+    object_format: OnceLock<ObjectFormat>,
     index: Mutex<Option<index::CachedIndex>>,
     settings: Mutex<Option<settings::CachedSettings>>,
 }
@@ -68,6 +71,7 @@ impl Git {
             top: top.to_owned(),
             prefix: sys::portable(project.strip_prefix(top).ok()?),
             folders: OnceLock::new(),
+            object_format: OnceLock::new(),
             index: Mutex::default(),
             settings: Mutex::default(),
         })

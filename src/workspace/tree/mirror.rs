@@ -15,6 +15,7 @@ use crate::error::{Doing, Result};
 use crate::ledger::{Kind, Time};
 use crate::sys::{self, Stamp};
 use crate::workspace::change::{HashedFile, Hashes, KnownFile, KnownFiles, KnownRun};
+use crate::workspace::git::ObjectFormat;
 use crate::workspace::map_in_parallel;
 use crate::workspace::source::{
     Class, ListedFile, ListedFolder, OPEN_FOLDER, TreeListing, below, is_gone, is_out_of_reach, name_of, permissions,
@@ -35,6 +36,7 @@ pub(super) struct Mirror<'a> {
     /// Folders that are to be empty, because overlays will cover them.
     pub mount_points: &'a [String],
     pub known: &'a KnownFiles,
+    pub object_format: ObjectFormat,
     pub entry_counts: &'a HashSet<EntryCount>,
     /// When the listing began.
     pub began: Time,
@@ -243,13 +245,13 @@ impl<'a> Mirror<'a> {
         let mut hashes = None;
         let stamp = if file.kind == Kind::Link {
             let target = fs::read_link(&from)?;
-            hashes = Some(Hashes::of(target.as_os_str().as_encoded_bytes()));
+            hashes = Some(Hashes::of(target.as_os_str().as_encoded_bytes(), self.object_format));
             sys::symlink(self.relocation.map_or(target.clone(), |it| it.in_link(&file.path, &target)), &to)?;
             Stamp::of(&fs::symlink_metadata(&to)?)
         } else if repair.is_some() || (needs_hashes && file.stamp.size <= SMALL_BYTES) {
             let (mut original, metadata) = sys::open_regular(&from, false)?;
             let bytes = sys::read_limited(&mut original, metadata.len(), u64::MAX)?;
-            hashes = Some(Hashes::of(&bytes));
+            hashes = Some(Hashes::of(&bytes, self.object_format));
             let repaired = repair.map(|relocation| relocation.in_bytes(&bytes));
             let is_same = repaired.as_ref().is_none_or(|repaired| *repaired == bytes);
             let modified = self.time_for(file, is_same && Stamp::of(&original.metadata()?) == file.stamp);
@@ -257,7 +259,7 @@ impl<'a> Mirror<'a> {
         } else {
             fs::copy(&from, &to)?;
             if needs_hashes {
-                hashes = Some(Hashes::of_file(&to, file.kind)?);
+                hashes = Some(Hashes::of_file(&to, file.kind, self.object_format)?);
             }
             sys::set_modified(&to, self.time_for(file, file.is_still_at(self.from)))?;
             sys::set_mode(&to, file.mode)?;

@@ -158,6 +158,7 @@ impl<'w> Preparation<'w, '_> {
             to: &top,
             original: &original,
             listing: &listing,
+            object_format: workspace.object_format(),
             mount_points: &overlaid,
             known: &known,
             entry_counts: &entry_counts,

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 
 use serde_json::{Value, json};
 
-use crate::support::{Scratch, check, nexus_path, task, with};
+use crate::support::{Scratch, check, nexus_path, task};
 
 const LINES: &str = "one\ntwo\nthree\nfour\nfive\nsix\nseven\neight\nnine\nten\n";
 
@@ -64,7 +64,7 @@ fn git_applies_every_kind_of_change_before_and_after_the_commit() {
         let copy = scratch.outside("copy").display().to_string();
         scratch.sh(&format!("git clone -q . {copy}"));
         scratch.root = scratch.path(folder);
-        scratch.create([with(scripted("a", WORK), json!({ "allow": ["discards-edits"] }))]);
+        scratch.create([scripted("a", WORK)]);
         scratch.nexus("run r").ok();
 
         // Even with a patch of its own, git may not turn `to-file` back into a link.

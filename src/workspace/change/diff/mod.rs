@@ -21,7 +21,7 @@ use crate::ledger::Kind;
 use crate::plan::Digest;
 use crate::sys;
 use crate::workspace::Workspace;
-use crate::workspace::git::{self, BlobReader, ObjectFormat, top_path};
+use crate::workspace::git::{self, BlobReader, top_path};
 use crate::workspace::merge::{self, Driver, Sides};
 
 /// Nobody would read the diff of a larger file.
@@ -158,7 +158,7 @@ impl Workspace {
     }
 
     pub fn differ(&self) -> Differ<'_> {
-        Differ { workspace: self, blobs: None, object_format: None }
+        Differ { workspace: self, blobs: None }
     }
 }
 
@@ -167,7 +167,6 @@ pub struct Differ<'a> {
     workspace: &'a Workspace,
     /// git is started when it is first needed.
     blobs: Option<BlobReader>,
-    object_format: Option<ObjectFormat>,
 }
 
 impl Differ<'_> {
@@ -190,10 +189,7 @@ impl Differ<'_> {
 
     /// The file's part of a patch that `git apply` turns into exactly the new bytes.
     pub fn exact_patch(&mut self, file: &FileDiff) -> Vec<u8> {
-        let git = self.workspace.git();
-        let format =
-            self.object_format.get_or_insert_with(|| git.map_or(ObjectFormat::Sha1, |git| git.object_format()));
-        file.exact_patch(*format)
+        file.exact_patch(self.workspace.object_format())
     }
 
     /// Makes one change, in the order of paths, of several that happened one after another.

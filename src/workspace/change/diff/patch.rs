@@ -1,8 +1,5 @@
 //! One file's change in git's patch format, which `git help diff` describes under "Generating patch text".
 
-use sha1::Sha1;
-use sha2::{Digest, Sha256};
-
 use super::hunks::{Hunks, is_binary, readable};
 use super::{Contents, FileDiff};
 use crate::ledger::Kind;
@@ -146,11 +143,7 @@ fn quoted(side: &str, path: &str) -> String {
 
 /// The id of a file that is not there is all zeros.
 fn object_id(kind: Option<Kind>, bytes: &[u8], format: ObjectFormat) -> String {
-    let header = format!("blob {}\0", bytes.len());
-    let id = match format {
-        ObjectFormat::Sha1 => const_hex::encode(Sha1::new_with_prefix(header).chain_update(bytes).finalize()),
-        ObjectFormat::Sha256 => const_hex::encode(Sha256::new_with_prefix(header).chain_update(bytes).finalize()),
-    };
+    let id = format.blob_id(bytes).hex();
     if kind.is_some() { id } else { "0".repeat(id.len()) }
 }
 
