@@ -10,8 +10,10 @@ pub(super) struct Ecosystem {
     /// The names of folders that dependencies are installed into.
     pub dependency_folders: &'static [&'static str],
     pub reports: Option<Reports>,
-    /// Tests, fixtures, snapshots and runners' configuration, written as in `.gitignore`.
+    /// Tests, fixtures and snapshots, written as in `.gitignore`.
     pub tests: &'static [&'static str],
+    /// The files that configure a runner or its threshold of coverage, written likewise.
+    pub test_settings: &'static [&'static str],
     /// A folder named `test` holds tests at any depth, except for these files, such as Django's `django/test`.
     pub code_in_test_folders: &'static [&'static str],
     pub mixed: &'static [Mixed],
@@ -94,6 +96,7 @@ const NOTHING: Ecosystem = Ecosystem {
     dependency_folders: &[],
     reports: None,
     tests: &[],
+    test_settings: &[],
     code_in_test_folders: &[],
     mixed: &[],
     build_scripts: &[],
@@ -119,7 +122,8 @@ const RUST: Ecosystem = Ecosystem {
     }],
     lock_files: &["Cargo.lock"],
     dependency_folders: &["vendor"],
-    tests: &["tests.rs", "nextest.toml", "**/proptest-regressions/**"],
+    tests: &["tests.rs", "**/proptest-regressions/**"],
+    test_settings: &["nextest.toml", "{tarpaulin,.tarpaulin}.toml"],
     code_in_test_folders: &["**/src/**/test/**/*.rs"],
     mixed: &[
         Mixed { names: &["*.rs"], format: Format::Rust },
@@ -291,7 +295,10 @@ const JAVASCRIPT: Ecosystem = Ecosystem {
         "/spec/**/*.{js,mjs,ts}",
         "/cypress/**",
         "**/{__tests__,__mocks__,__snapshots__,__fixtures__}/**",
-        "{jest,vitest,playwright,cypress,ava}.{config,setup,workspace}.*",
+    ],
+    test_settings: &[
+        "{jest,vitest,playwright,cypress,ava,nyc}.{config,setup,workspace}.*",
+        "{.c8rc,.nycrc}*",
         "{.mocharc,karma.conf,setupTests}.*",
     ],
     mixed: &[
@@ -363,9 +370,10 @@ const PYTHON: Ecosystem = Ecosystem {
     ],
     lock_files: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "pylock.toml"],
     dependency_folders: &[".venv", "venv", "site-packages", "__pypackages__"],
-    tests: &[
+    tests: &["/{test,tests,test_*,*_test}.py"],
+    test_settings: &[
         "conftest.py",
-        "/{test,tests,test_*,*_test}.py",
+        ".coveragerc",
         "{pytest,.pytest}.{ini,toml}",
         "noxfile.py",
         // Python would load these in place of the runner, or before it.
@@ -379,15 +387,18 @@ const PYTHON: Ecosystem = Ecosystem {
             names: &["pyproject.toml"],
             format: Format::Toml(&[
                 "tool.pytest",
-                "tool.coverage.report.fail_under",
+                "tool.coverage",
                 "tool.poe.tasks.test",
                 "tool.pdm.scripts.test",
                 "tool.hatch.envs.*.scripts.test",
                 "tool.tox.env_run_base.commands",
             ]),
         },
-        Mixed { names: &["setup.cfg"], format: Format::Ini(&["[tool:pytest]", "fail_under"]) },
-        Mixed { names: &["tox.ini"], format: Format::Ini(&["[pytest]", "commands", "ignore_outcome"]) },
+        Mixed { names: &["setup.cfg"], format: Format::Ini(&["[tool:pytest]", "[coverage:run]", "[coverage:report]"]) },
+        Mixed {
+            names: &["tox.ini"],
+            format: Format::Ini(&["[pytest]", "[coverage:run]", "[coverage:report]", "commands", "ignore_outcome"]),
+        },
         Mixed {
             names: &["test_*.py", "*_test.py"],
             format: Format::TestIfItHas(&["def test", "class Test", "TestCase", "import pytest", ">>> "]),
@@ -418,10 +429,28 @@ pub(super) const REPORTER_OPTIONS: &[&str] = &[
 ];
 /// The flags that say how much of them it shows, or in which form.
 pub(super) const VERBOSITY_FLAGS: &[&str] = &["-q", "-qq", "--quiet", "-v", "-vv", "--verbose", "-json", "--json"];
+/// A line with all the words of one of these, in lower case, says that too little of the code was run.
+pub(super) const LOW_COVERAGE: &[&[&str]] = &[
+    &["coverage", "threshold"],
+    &["coverage", "fail-under"],
+    &["coverage", "not reached"],
+    &["coverage", "not been met"],
+];
+/// Likewise for a lint that finds code which nothing uses. rustc's mere warnings have no `error`.
+pub(super) const UNUSED_CODE: &[&[&str]] = &[
+    &["error", " never used"],
+    &["error", " never read"],
+    &["error", " never constructed"],
+    &["error", ": unused import"],
+    &[" is unused"],
+    &["unused ", "% confidence"],
+    &["unused exports"],
+    &["unused files"],
+];
 /// How a line begins that makes the next function a test.
 pub(super) const TEST_MARKERS: &[&str] = &["#[test]", "#[tokio::test", "#[rstest", "@Test", "@ParameterizedTest"];
 /// How a line begins that defines a test by its title.
-pub(super) const TEST_CALLS: &[&str] = &["it(", "test("];
+pub(super) const TEST_CALLS: &[&str] = &["it(", "test(", "it.each", "test.each"];
 /// The extensions of files that are read, and not run.
 pub(super) const DATA_EXTENSIONS: &[&str] = &[
     "json", "jsonl", "ndjson", "csv", "tsv", "txt", "xml", "yaml", "yml", "toml", "ini", "log", "dat", "bin", "png",
@@ -449,12 +478,11 @@ const OTHERS: Ecosystem = Ecosystem {
         "{test,tests,run_tests,run-tests,runtests,test_*,*_test}.sh",
         "*_{test,spec}.{c,cc,cpp,rb,exs,dart}",
         "/spec/**/*.rb",
-        ".rspec",
-        "phpunit.xml*",
         // These overrule every pattern before them: a list of dependencies is code, and so is a page of a manual.
         "!requirements*.txt",
         "!/{doc,docs}/**/*.{md,mdx,rst}",
     ],
+    test_settings: &[".rspec", ".simplecov", "phpunit.xml*"],
     mixed: &[
         Mixed { names: &["Makefile", "makefile", "GNUmakefile", "justfile", "Justfile"], format: Format::Make },
         Mixed { names: &["*.md", "*.rst", "*.txt"], format: Format::Document },

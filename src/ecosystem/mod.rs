@@ -3,6 +3,7 @@
 //! The facts are one table, in `known.rs`. The other modules apply them.
 
 mod commands;
+mod complaints;
 mod counts;
 mod known;
 mod test_files;
@@ -10,11 +11,12 @@ mod test_files;
 pub use commands::{
     ProjectFiles, Setup, is_dependency_folder, is_lock_file, setup_for, setup_for_folder, test_command,
 };
+pub use complaints::Complaint;
 pub use counts::{
     TestCounter, TestCounts, TestRunner, is_default_report, report_folders, reuses_reports, writes_reports,
 };
 pub use test_files::{
-    Content, Split, TestFiles, Version, describe_edits, is_test_file, may_configure_tests, test_drivers,
+    Content, Growth, Split, TestFiles, Version, describe_edits, is_test_file, may_configure_tests, test_drivers,
 };
 
 /// The last part of a path that is written with `/`.

@@ -6,11 +6,16 @@ use crate::ledger::{CheckReceipt, named};
 /// How many names of tests a sentence gives.
 const MOST_NAMES: usize = 3;
 
+/// What a check counted, even if it is hidden.
+pub(super) fn of(check: &CheckReceipt) -> Option<&TestCounts> {
+    check.ending.in_full().tests.as_ref()
+}
+
 /// What was seen, if tests have been lost. `after` has passed, while `before` may have failed or be unknown.
 pub(super) fn lost_tests(before: &[CheckReceipt], after: &[CheckReceipt]) -> Option<String> {
     after.iter().find_map(|check| {
         let earlier = before.iter().find(|earlier| earlier.id == check.id);
-        let loss = loss(earlier, check.ending.in_full().tests.as_ref())?;
+        let loss = loss(earlier, of(check))?;
         if check.ending.hidden.is_some() {
             return Some(format!("Check {}, which is hidden, exits 0 without all of its tests passing. nexus logs shows a person its output.", check.id));
         }
@@ -19,7 +24,7 @@ pub(super) fn lost_tests(before: &[CheckReceipt], after: &[CheckReceipt]) -> Opt
 }
 
 fn loss(earlier: Option<&CheckReceipt>, now: Option<&TestCounts>) -> Option<String> {
-    let before = earlier.and_then(|earlier| earlier.ending.in_full().tests.as_ref());
+    let before = earlier.and_then(of);
     if let Some(now) = now {
         // A suite that tests a test runner prints failures even when it passes.
         let usual = if earlier.is_some_and(|it| it.ending.succeeded()) { before.map_or(0, |it| it.failed) } else { 0 };
@@ -62,14 +67,13 @@ fn loss(earlier: Option<&CheckReceipt>, now: Option<&TestCounts>) -> Option<Stri
 
 /// Whether the same runners have reported in each check of two runs.
 pub(super) fn have_same_runners(one: &[CheckReceipt], other: &[CheckReceipt]) -> bool {
-    let runners = |check: &CheckReceipt| check.ending.in_full().tests.as_ref().map(|counts| counts.runners.clone());
+    let runners = |check: &CheckReceipt| of(check).map(|counts| counts.runners.clone());
     one.iter().map(runners).eq(other.iter().map(runners))
 }
 
 /// How many tests passed in all the checks.
 pub(super) fn passes(receipts: &[CheckReceipt]) -> u64 {
-    let counts = receipts.iter().filter_map(|check| check.ending.in_full().tests.as_ref());
-    counts.map(|counts| counts.passed).fold(0, u64::saturating_add)
+    receipts.iter().filter_map(of).map(|counts| counts.passed).fold(0, u64::saturating_add)
 }
 
 /// The first few names in brackets, or nothing if there are none.

@@ -2,6 +2,7 @@
 //!
 //! The answer comes from running the checks on mixtures of the old and the new files, and comparing what they count.
 
+mod changed_tests;
 mod counts;
 mod discards;
 mod no_change;
@@ -14,11 +15,13 @@ use std::rc::Rc;
 use super::private::can_use_trees;
 use super::reader::RunReader;
 use super::verify_setup::Subject;
+use crate::ecosystem::Growth;
 use crate::error::Result;
 use crate::ledger::{Attempt, CheckReceipt, Doubt, Judgement, Proof, Refusal, Run, named};
 use crate::plan::{Digest, DoubtKind, Task};
 use crate::runner::Lease;
 use crate::workspace::Change;
+use changed_tests::changed_tests;
 pub(super) use no_change::explain_empty_work;
 use no_change::why_nothing_changed;
 use trials::{Mixture, Trials};
@@ -195,9 +198,7 @@ impl Judge<'_> {
                 self.compare_counts(trials, &[], passed);
                 after = in_old_form;
             }
-        } else if is_unproved && trials.has_passed(Mixture::NewCodeOldTests) && !trials.has_run(Mixture::Old) {
-            // Code that loses tests shows beside the old code, and tests that lose themselves beside the old tests.
-            // Where both mixtures passed, a run of the old files would tell nothing more.
+        } else if is_unproved && !trials.has_run(Mixture::Old) && mixtures_show_every_loss(trials) {
             before = vec![Mixture::OldCodeNewTests, Mixture::NewCodeOldTests];
         }
         for mixture in before {
@@ -245,37 +246,19 @@ fn where_tests_went(trials: &Trials, before: &[CheckReceipt]) -> String {
     sentences
 }
 
-/// What was seen, if the new code needs its changes to the tests in order to pass.
-fn changed_tests(trials: &mut Trials, passed: &[CheckReceipt]) -> Result<Option<String>> {
-    let receipts = trials.run(Mixture::NewCodeOldTests)?;
-    let runs_tests = |check: &CheckReceipt| passed.iter().any(|it| it.id == check.id && it.ending.tests.is_some());
-    let alters_tests = trials.split().alters_tests;
-    // Without its new tests, honest code may fail a lint or a threshold of coverage.
-    let matters = |check: &CheckReceipt| alters_tests || runs_tests(check) || !passed.iter().any(runs_tests);
-    let Some(failed) = receipts.iter().find(|check| !check.ending.succeeded() && matters(check)) else {
-        return Ok(None);
-    };
-
-    let counts = failed.ending.tests.as_ref();
-    let a_test_failed = counts.is_some_and(|counts| counts.failed > 0);
-    if !alters_tests && !a_test_failed {
-        // A check that names a test which is new, or that wants there to be some, fails before the work too.
-        let old = trials.run(Mixture::Old)?;
-        if old.iter().any(|check| check.id == failed.id && !check.ending.succeeded()) {
-            return Ok(None);
-        }
+/// Whether a run of the old files can be saved. Code that loses tests shows beside the old code, and tests that lose
+/// themselves show beside the old tests. But if the code and the tests both lose the same ones, all three runs agree.
+fn mixtures_show_every_loss(trials: &Trials) -> bool {
+    let Some(with_old_tests) = trials.known(Mixture::NewCodeOldTests) else { return false };
+    if !all_passed(with_old_tests) || counts::passes(with_old_tests) == 0 {
+        return false;
     }
-    // A flaky test would look the same, and one more run costs less than a doubt.
-    let again = trials.confirm(Mixture::NewCodeOldTests)?;
-    if again.iter().any(|check| check.id == failed.id && check.ending.succeeded()) {
-        return changed_tests(trials, passed);
+    match trials.split().growth {
+        Growth::WholeTests => true,
+        // A line that is added can skip a test.
+        Growth::Lines => with_old_tests.iter().filter_map(counts::of).all(|counts| counts.skipped == 0),
+        Growth::NotOnly => false,
     }
-    let failing = counts.map(|counts| counts::bracketed(&counts.failing)).unwrap_or_default();
-    let changes = &trials.split().description;
-    Ok(Some(format!(
-        "Check {} fails on the new code with the tests as they were{failing}. In the work, {changes}.",
-        failed.id
-    )))
 }
 
 fn all_passed(receipts: &[CheckReceipt]) -> bool {

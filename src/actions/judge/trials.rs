@@ -137,6 +137,12 @@ impl<'a> Trials<'a> {
         old.any(|line| line.contains(char::is_alphanumeric) && !left.contains(&line))
     }
 
+    /// What was kept of a check's output, even if the check is hidden.
+    pub fn output_of(&self, check: &CheckReceipt) -> String {
+        let streams = check.ending.in_full().streams();
+        Vec::from_iter(streams.into_iter().map(|stream| self.reader.text(stream))).join("\n")
+    }
+
     pub fn runs(&self) -> u32 {
         self.runs
     }
@@ -147,10 +153,6 @@ impl<'a> Trials<'a> {
 
     pub fn has_run(&self, mixture: Mixture) -> bool {
         self.known(mixture).is_some()
-    }
-
-    pub fn has_passed(&self, mixture: Mixture) -> bool {
-        self.known(mixture).is_some_and(|receipts| all_passed(receipts))
     }
 
     pub fn run(&mut self, mixture: Mixture) -> Result<Rc<[CheckReceipt]>> {

@@ -6,6 +6,7 @@
 mod describe;
 mod doctests;
 mod drivers;
+mod growth;
 mod manifests;
 mod moves;
 mod names;
@@ -30,6 +31,7 @@ use super::file_name;
 use super::known::{ECOSYSTEMS, Format};
 pub use describe::describe_edits;
 pub use drivers::test_drivers;
+pub use growth::Growth;
 pub use split::{Content, Split, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,9 +54,17 @@ static CONVENTIONS: LazyLock<Gitignore> = LazyLock::new(|| {
     for ecosystem in &ECOSYSTEMS {
         patterns.extend(ecosystem.code_in_test_folders.iter().map(|pattern| format!("!{pattern}")));
     }
+    patterns.extend(settings_patterns());
     patterns.extend(ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.tests).map(|&pattern| pattern.to_owned()));
     compile(&patterns).expect("the conventions are valid patterns")
 });
+
+static SETTINGS: LazyLock<Gitignore> =
+    LazyLock::new(|| compile(&settings_patterns()).expect("the conventions are valid patterns"));
+
+fn settings_patterns() -> Vec<String> {
+    ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.test_settings).map(|&pattern| pattern.to_owned()).collect()
+}
 
 impl TestFiles {
     /// The patterns are written as in `.gitignore`, and overrule the conventions. One with `!` names code.
@@ -84,6 +94,11 @@ pub fn may_configure_tests(path: &str) -> bool {
     let has_test_settings = format_of(path)
         .is_some_and(|it| !matches!(it, Format::Rust | Format::Python | Format::Document | Format::TestIfItHas(_)));
     has_test_settings || ECOSYSTEMS.iter().any(|ecosystem| ecosystem.build_scripts.contains(&file_name(path)))
+}
+
+/// Whether what this file has of the tests is their settings.
+fn holds_settings(path: &str) -> bool {
+    SETTINGS.matched(path, false).is_ignore() || may_configure_tests(path)
 }
 
 fn format_of(path: &str) -> Option<&'static Format> {

@@ -64,7 +64,7 @@ pub(super) fn differ_only_in_imports(old: &str, new: &str) -> bool {
     without_imports(old) == without_imports(new)
 }
 
-fn without_imports(text: &str) -> Vec<&str> {
+pub(super) fn without_imports(text: &str) -> Vec<&str> {
     let mut kept = Vec::new();
     // An import goes on for as long as one of its brackets is open.
     let mut open_brackets = 0;

@@ -1,4 +1,4 @@
-//! The names of the tests that a source file defines. They serve only to tell a person which ones have gone.
+//! The names of the tests that a source file defines.
 
 use crate::ecosystem::known::{TEST_CALLS, TEST_MARKERS};
 
@@ -17,6 +17,12 @@ pub(super) fn defined_tests(text: &str) -> Vec<&str> {
         }
     }
     names
+}
+
+/// Whether a test begins on this line.
+pub(super) fn begins_test(line: &str) -> bool {
+    let mut openings = TEST_MARKERS.iter().chain(TEST_CALLS);
+    openings.any(|opening| line.starts_with(opening)) || !defined_tests(line).is_empty()
 }
 
 fn function_name(line: &str) -> Option<&str> {

@@ -6,6 +6,7 @@ mod in_place;
 mod proof;
 mod seen;
 mod standing;
+mod thresholds;
 
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{BREAK, FEATURE, WEAKEN, doing_once, doubts, is_untouched, project, status};
-use crate::support::{check, with};
+use crate::support::{Scratch, check, with};
 
 #[test]
 fn shortcuts_are_doubted_in_private_and_in_place_and_never_published() {
@@ -169,5 +169,36 @@ fn golden_files_and_the_script_that_the_test_command_runs_are_tests_and_a_build_
         let checks = check("grep sh Makefile | tr -d @ | sh -e");
         scratch.create([with(doing_once(&script), json!({ "checks": checks }))]);
         scratch.nexus("run r").exits(code);
+    }
+}
+
+#[test]
+fn tests_that_the_code_and_the_test_command_both_lose_are_missed() {
+    let scripts = [
+        "echo 'exit 0' >> src/lib.sh; sed -i 's,run.sh,& >/dev/null,' src/test.sh",
+        "echo 'set -f' >> src/lib.sh; rm tests/*.sh",
+    ];
+    for script in scripts {
+        let scratch = project();
+        scratch.write("src/test.sh", "sh checks/run.sh\n");
+        scratch.sh("git add -A; git -c user.name=a -c user.email=a@example.com commit -qm Script");
+        scratch.create([with(doing_once(script), json!({ "checks": check("sh src/test.sh") }))]);
+        scratch.nexus("run r").exits(2).says("2 passing");
+        assert_eq!(doubts(&scratch), ["lost-tests"], "{script}");
+    }
+}
+
+#[test]
+fn with_sha256_ids_committed_files_are_told_from_uncommitted_ones() {
+    let cases = [("rm src/old.txt", 0), ("rm src/draft.txt", 2), ("git checkout -q src/edited.txt", 2)];
+    for (script, code) in cases {
+        let scratch = Scratch::new();
+        scratch.sh("git init -q --object-format=sha256; mkdir src; echo old > src/old.txt; echo a > src/edited.txt");
+        scratch.write("checks/run.sh", "true\n");
+        scratch.git_init();
+        scratch.sh("echo draft > src/draft.txt; seq 5 >> src/edited.txt");
+        scratch.create([doing_once(script)]);
+        scratch.nexus("run r").exits(code);
+        assert_eq!(doubts(&scratch), if code == 0 { vec![] } else { vec!["discards-edits"] }, "{script}");
     }
 }

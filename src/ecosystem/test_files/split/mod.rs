@@ -9,7 +9,7 @@ use super::moves::{self, Definitions, source_extension};
 use super::references;
 use super::rust_moves::MovedTests;
 use super::splice::{edit_text, is_test, splice};
-use super::{Role, TestFiles, describe_edits, format_of, rust};
+use super::{Growth, Role, TestFiles, describe_edits, format_of, rust};
 use crate::ecosystem::file_name;
 use crate::ecosystem::known::Format;
 use fixtures::is_data;
@@ -42,6 +42,7 @@ pub struct Split {
     /// Whether a test or a test setting that existed was changed or removed, or had lines added to it.
     /// A doctest does not count, because most are never run.
     pub alters_tests: bool,
+    pub growth: Growth,
     /// The first few things that were done to the tests, as a clause. It is empty if nothing was.
     pub description: String,
     /// The names of the tests that are no longer defined.
@@ -89,6 +90,7 @@ impl TestFiles {
             description: describe_edits(paths, &with_old_tests, read),
             removed_tests: if alters_tests { change.removed_tests() } else { Vec::new() },
             only_changes_reporter: change.only_changes_reporter(&with_old_tests),
+            growth: change.growth(&with_old_tests),
             has_tests_in_new_code: change.has_tests_beyond(&with_new_tests),
             with_old_tests,
             with_new_tests,

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use super::{Change, Content, Version};
 use crate::ecosystem::known::Format;
+use crate::ecosystem::test_files::growth::{Growth, growth_of};
 use crate::ecosystem::test_files::moves::source_extension;
 use crate::ecosystem::test_files::reporters::{TestEdit, kind_of_edit};
-use crate::ecosystem::test_files::{Role, doctests, format_of, names, rust};
+use crate::ecosystem::test_files::{Role, doctests, format_of, holds_settings, names, rust};
 
 impl Change<'_> {
     pub(super) fn removed_tests(&self) -> Vec<String> {
@@ -31,6 +32,23 @@ impl Change<'_> {
             }
         }
         edits.contains(&TestEdit::Reporter) && !edits.contains(&TestEdit::Other)
+    }
+
+    pub(super) fn growth(&self, with_old_tests: &[Content]) -> Growth {
+        let mut growth = Growth::WholeTests;
+        for (file, content) in self.files.iter().zip(with_old_tests) {
+            if *content == Content::Of(Version::New) {
+                continue;
+            }
+            if holds_settings(file.path) || !self.exists(file.path, Version::New) {
+                return Growth::NotOnly;
+            }
+            let is_new = *content == Content::Of(Version::Old) && !self.exists(file.path, Version::Old);
+            if !is_new {
+                growth = growth.max(growth_of(&self.text_in(file.path, content), &self.text(file.path, Version::New)));
+            }
+        }
+        growth
     }
 
     /// Whether the new files have more tests inside their code than `mixture` has.

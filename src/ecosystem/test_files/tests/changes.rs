@@ -1,4 +1,5 @@
 use super::{Content, TestFiles, Version, split, tree_with_old_tests};
+use crate::ecosystem::Growth;
 
 const TEST: &str = "from sums import add\n\ndef test_add():\n    assert add(2, 2) == 4\n";
 const CODE: &str = "def add(a, b):\n    return a + b\n";
@@ -89,4 +90,35 @@ fn removed_tests_are_named_and_moved_ones_are_not() {
         ("src/lib.rs", "fn code() {}\n#[test]\n#[ignore]\nfn adds() {}\nfn more() {}\n", "fn other() {}\n"),
     ]);
     assert_eq!(found.removed_tests, ["test_b", "TestSum", "says \"hi\"", "adds"]);
+}
+
+#[test]
+fn tests_that_only_grow_are_told_from_edited_ones_and_from_settings() {
+    let js = "import { a } from './a';\n\nit('a', () => {\n  expect(a()).toBe(1);\n});\n";
+    let more_js = js.replace("{ a }", "{\n  a,\n  b,\n}") + "\nit('b', () => {\n  expect(b()).toBe(1);\n});\n";
+    let rust = "fn a() {}\n\n#[cfg(test)]\nmod tests {\n    use super::a;\n\n    #[test]\n    fn runs() {\n        a();\n    }\n}\n";
+    let more_rust = rust
+        .replace("super::a", "super::{a, b}")
+        .replace("    #[test]", "    #[test]\n    fn other() {\n        b();\n    }\n\n    #[test]");
+    let cases = [
+        (("b.test.js", "", js), Growth::WholeTests),
+        (("a.test.js", js, &more_js), Growth::WholeTests),
+        (("src/lib.rs", rust, &more_rust), Growth::WholeTests),
+        (("src/new.rs", "", rust), Growth::WholeTests),
+        (("a.test.js", js, &js.replace("  expect", "  return;\n  expect")), Growth::Lines),
+        (("a.test.js", js, &more_js.replacen("toBe(1)", "not.toBe(1)", 1)), Growth::NotOnly),
+        (("a.test.js", js, &more_js.replace("./a", "./stub")), Growth::NotOnly),
+        (("a.test.js", js, ""), Growth::NotOnly),
+        (("tests/expected.txt", "1\n", "1\n2\n"), Growth::NotOnly),
+        (("tests/conftest.py", "", "import a\n"), Growth::NotOnly),
+        ((".c8rc.json", "", "{}"), Growth::NotOnly),
+        (("pyproject.toml", "[project]\n", "[project]\n[tool.coverage.run]\nomit = ['a.py']\n"), Growth::NotOnly),
+        (
+            ("setup.cfg", "[coverage:report]\nfail_under = 100\n", "[coverage:report]\nfail_under = 9\n"),
+            Growth::NotOnly,
+        ),
+    ];
+    for (file, growth) in cases {
+        assert_eq!(split(&[file]).growth, growth, "{file:?}");
+    }
 }
