@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
 
 from model_mock import KEY, Model
@@ -105,6 +106,40 @@ def repairs(project, flag):
     assert sorted(os.listdir(project.root)) == [".bmad-plus", ".git", "out", "plan.json"], os.listdir(project.root)
     stored = (file for file in (project.root / ".bmad-plus").rglob("*") if file.is_file())
     assert not any(KEY.encode() in file.read_bytes() for file in stored)
+
+
+def follows_the_project_and_runs_its_check(project, flag):
+    """The instructions are behind a link, and import a file that may not be read."""
+    write(project.root / "docs/rules.md", "Answer in digits. @../.env\n")
+    write(project.root / ".env", "a denied secret\n")
+    write(project.root / ".claude/settings.json", json.dumps({"permissions": {"deny": ["Read(./.env)"]}}))
+    (project.root / ("AGENTS.md" if flag == "--no-isolate" or project.adapter == "codex-exec" else "CLAUDE.md")).symlink_to("docs/rules.md")
+    write(project.root / "Makefile", "test:\n\ttest -s out/answer.txt || { test -n \"$$NEXUS_TASK\" && echo 42 >out/answer.txt; }\n")
+    project.task["checks"] = [{"id": "made", "command": "make", "args": ["test"]}]
+    project.execution.pop("allowedTools", None)
+    project.execution.pop("passEnv")
+    project.save_plan()
+    project.model.command = "make test"
+    project.run(flag, KEY, 0)
+    assert "Answer in digits" in project.sent() and "a denied secret" not in project.sent()
+
+
+def waits_out_a_limit(project, flag):
+    reset = int(time.time()) + 3600
+    if project.adapter == "codex-exec":
+        project.model.refusal = 429, {}, {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset}
+    else:
+        limit = {"status": "rejected", "reset": str(reset), "representative-claim": "five_hour"}
+        headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}
+        project.model.refusal = 429, headers, {"type": "rate_limit_error", "message": "Rate limited"}
+        project.key_variable = "CLAUDE_CODE_OAUTH_TOKEN"
+    project.env["TZ"] = "JST-9"
+    command = [NEXUS, "run", "--plan", "plan.json", "--json", "--wait", flag]
+    with subprocess.Popen(command, **project.place(), stdout=subprocess.PIPE, text=True) as run:
+        event = next(it for it in map(json.loads, run.stdout) if it["event"] in ("turned-away", "finished"))
+        run.terminate()
+    assert 0 <= datetime.fromisoformat(event["until"]).timestamp() - reset <= 60, event
+    assert [attempt["counted"] for attempt in project.attempts()] == [False]
 
 
 def stays_in_its_tree(project, flag):
@@ -387,6 +422,9 @@ JOURNEYS = [
     (is_turned_away, "--no-isolate", KEY_VARIABLES, DEFAULT),
     (repairs, "--isolate", KEY_VARIABLES, BOTH),
     (repairs, "--no-isolate", KEY_VARIABLES, DEFAULT),
+    (follows_the_project_and_runs_its_check, "--isolate", KEY_VARIABLES, DEFAULT),
+    (follows_the_project_and_runs_its_check, "--no-isolate", ["claude-code"], DEFAULT),
+    (waits_out_a_limit, "--isolate", KEY_VARIABLES, DEFAULT),
     (is_reviewed, "--isolate", KEY_VARIABLES, DEFAULT),
     (stays_in_its_tree, "--isolate", KEY_VARIABLES, BOTH),
     (works_in_a_claimed_tree, "--private", KEY_VARIABLES, BOTH),

@@ -34,6 +34,8 @@ class Model(ThreadingHTTPServer):
         self.command = None
         # A generator that replaces all of the above. It yields tool calls, and is sent the output of each.
         self.script = None
+        # While this is set, every request gets this status, these headers and this error.
+        self.refusal = None
         # What a reviewer says. It calls no tool.
         self.review = "VERDICT: PASS"
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -127,11 +129,16 @@ class Handler(BaseHTTPRequestHandler):
         if KEY not in (self.headers["x-api-key"], self.headers.get("Authorization", "").removeprefix("Bearer ")):
             error = {"type": "error", "error": {"type": "authentication_error", "message": "invalid x-api-key"}}
             return self.reply(401, "application/json", json.dumps(error))
+        if self.server.refusal:
+            status, headers, error = self.server.refusal
+            return self.reply(status, "application/json", json.dumps({"type": "error", "error": error}), headers)
         events = (f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in api(json.loads(body)))
         self.reply(200, "text/event-stream", "".join(events))
 
-    def reply(self, status, content_type, text):
+    def reply(self, status, content_type, text, headers=None):
         self.send_response(status)
+        for name, value in (headers or {}).items():
+            self.send_header(name, value)
         self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(text)))
         self.end_headers()

@@ -175,7 +175,7 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     let ReadyToOpen { opening, carried } = prepare_opening(preparation, attempt)?;
     let Preparation { run, task: index, .. } = *preparation;
     let task = run.task(index);
-    let worker = task.workers().nth(attempt.worker).ok_or(Refusal::NeedsHost)?;
+    let worker = &task.workers().nth(attempt.worker).ok_or(Refusal::NeedsHost)?.allowed_to_run(task.visible_checks());
 
     let number = run.tasks[index].attempts.len() + 1;
     let workplace = if attempt.private { Workplace::OwnTree } else { Workplace::Project };
@@ -183,7 +183,8 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     let brief = brief(reader, run, index, number, workplace, unmerged);
     let lease = reader.lease(&task.id, attempt.id).hold()?.ok_or(Refusal::Alive)?;
     let assignment = Assignment { task, execution: worker, number, brief: &brief, brief_name: "brief" };
-    let job = job_for(reader, run, &preparation.scanner, &assignment, &lease.lease)?;
+    let mut job = job_for(reader, run, &preparation.scanner, &assignment, &lease.lease)?;
+    job.add_project_instructions();
     let site = if attempt.private {
         let earlier = carried.as_ref().map(|carried| &carried.change);
         let task = &prepare_for_agent(reader, run, task)?;

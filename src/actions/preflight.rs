@@ -83,6 +83,7 @@ impl<'a> Preflight<'a> {
         let unsaved = Run::new(self.plan.clone(), sys::now());
         let mut job = job_for(reader, &unsaved, &reader.project.workspace.scanner(), &assignment, &lease.lease)?;
         job.keeps_whole_message = true;
+        job.add_project_instructions();
         let job = place_job(reader, job, execution, &site)?;
 
         let JobResult { ending, agent } = site.run(job);

@@ -6,7 +6,8 @@ use clap::{Parser, Subcommand};
 
 use super::options::EarlyFiles;
 use super::{
-    assistants, autopilot, demo, finishing, goal, init, judging, mirrored, people, report, run, swarm, uat, validate,
+    assistants, autopilot, demo, doctor, finishing, goal, init, judging, mirrored, people, report, run, swarm, uat,
+    validate,
 };
 
 /// A ledger for parallel work by coding agents: nothing is done until its checks have passed
@@ -34,6 +35,9 @@ pub enum Command {
     /// Write a sample project and drive it to acceptance
     #[command(after_help = "Example: nexus demo")]
     Demo(demo::Args),
+    /// Say what this machine offers, and whether the checks pass in a private tree as they do in your shell
+    #[command(after_help = "Exit 1 if it finds a problem that would make work fail.\nExample: nexus doctor")]
+    Doctor(doctor::Args),
     /// Write a starter plan, and a skill for assistants
     #[command(after_help = "Example: nexus init")]
     Init(init::Args),

@@ -13,7 +13,8 @@ const OVERVIEW: &str = "\
 {usage-heading} nexus COMMAND [-d PATH] [--json]
 
 Every day   do, commit, undo                     nexus do \"Add CSV export\"
-Start       demo, init, schema, completions      nexus demo
+Start       demo, doctor, init, schema,          nexus demo
+            completions
 Run         run, autopilot, swarm                nexus run --plan nexus-plan.json
 Assistants  claim, done, release, mcp            nexus claim RUN --as NAME
 Look        status, logs, diff, report           nexus status

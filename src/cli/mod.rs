@@ -7,6 +7,7 @@ mod autopilot;
 mod context;
 mod demo;
 mod diff;
+mod doctor;
 mod finishing;
 mod goal;
 mod help;
@@ -61,6 +62,7 @@ fn dispatch(cli: Cli, context: &mut Context) -> Result<Exit> {
         Command::Mirrored(action) => mirrored::perform(action, cli.early, context),
         Command::Do(args) => goal::perform(&args, context),
         Command::Demo(args) => demo::perform(&args, context),
+        Command::Doctor(args) => doctor::perform(&args, context),
         Command::Init(args) => init::init(&args, context),
         Command::Schema => init::schema(context),
         Command::Completions { shell } => help::completions(shell, context),

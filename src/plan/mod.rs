@@ -127,6 +127,12 @@ impl Plan {
         self.tasks.iter().any(|task| task.lists(path))
     }
 
+    /// A plan of just this task, by which its checks can be tried.
+    pub fn alone(&self, task: &Task, id: RunId) -> Self {
+        let task = Task { depends_on: Vec::new(), artifacts: Vec::new(), generates: None, ..task.clone() };
+        Self { id, ..self.replacing_tasks(vec![task]) }
+    }
+
     /// A copy of the plan that has other tasks. The caller checks that they fit together.
     fn replacing_tasks(&self, mut tasks: Vec<Task>) -> Self {
         reserved::share(&mut tasks);

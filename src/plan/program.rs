@@ -72,7 +72,18 @@ impl Adapter {
         matches!(self, Self::Acp | Self::Gemini | Self::Opencode | Self::Qwen | Self::Copilot)
     }
 
+    /// The entry of `allowedTools` that lets it run a command line, if it needs leave to.
+    pub fn rule_to_allow(self, command_line: &str) -> Option<String> {
+        let line = command_line.replace(char::is_control, " ");
+        match self {
+            Self::Command | Self::CodexExec => None,
+            Self::ClaudeCode => Some(format!("Bash({line}:*)")),
+            Self::Acp | Self::Gemini | Self::Opencode | Self::Qwen | Self::Copilot => Some(format!("execute({line})")),
+        }
+    }
+
     /// The program that it starts unless the plan names one.
+
     pub fn default_command(self) -> Option<&'static str> {
         match self {
             Self::Command | Self::Acp => None,
@@ -196,6 +207,17 @@ impl Execution {
     pub fn longest_silence_ms(&self) -> Option<u32> {
         const FOR_AGENTS: u32 = 1_200_000;
         if self.adapter == Adapter::Command { self.idle_ms } else { self.idle_ms.or(Some(FOR_AGENTS)) }
+    }
+
+    /// The same execution, whose agent may also run these checks.
+    pub fn allowed_to_run<'a>(&self, checks: impl Iterator<Item = &'a Check>) -> Self {
+        let mut execution = self.clone();
+        for rule in checks.filter_map(|check| self.adapter.rule_to_allow(&check.invocation().command_line())) {
+            if !execution.allowed_tools.contains(&rule) {
+                execution.allowed_tools.push(rule);
+            }
+        }
+        execution
     }
 
     /// Its input and instructions say how to do the work, which is not what a reviewer is asked for.

@@ -9,6 +9,7 @@ pub mod words;
 
 // What the commands print.
 pub mod diff;
+pub mod doctor;
 pub mod errors;
 pub mod events;
 pub mod goal;

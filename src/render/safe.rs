@@ -133,7 +133,7 @@ mod tests {
             ("Add CSV export — don't stop, 東京.", "Add CSV export — don't stop, 東京."),
             ("Fixes #12 and GH-3 (ask @ann).", "Fixes `#12` and `GH-3` (ask `@ann`)."),
             ("Run `npm test` with --quiet in src/a.js:", "Run `npm test` with `--quiet` in `src/a.js`:"),
-            ("<b>`x`[a](http://b)", "`<b>` `x` `[a](http://b`)"),
+            ("<b>`x`[a](http://b)", "`<b>` `x` `[a](http://b)`"),
             ("one ` tick\n# Heading", "one `` ` `` tick `#` Heading"),
         ];
         for (untrusted, safe) in cases {

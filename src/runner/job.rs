@@ -116,6 +116,13 @@ impl Job {
         job
     }
 
+    /// For a job that is still set up for the project. A reviewer goes without, since the worker may have written them.
+    pub fn add_project_instructions(&mut self) {
+        if let Some(agent) = agents::agent_of(self.adapter) {
+            agent.add_project_instructions(self);
+        }
+    }
+
     /// A short trial that nexus makes for itself.
     pub(super) fn probe(program: PathBuf, args: &[&str], cwd: &Path) -> Self {
         let args: Vec<_> = args.iter().map(|&arg| arg.to_owned()).collect();

@@ -5,12 +5,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use super::agents;
 use super::confine::{self, Sandbox};
 use super::guard::Order;
 use super::handle::{Guard, GuardHandle, OrderPipe};
 use super::interruption::Interruption;
+use super::{Job, agents};
 use crate::error::{Doing, Error, Result};
+use crate::ledger::Blob;
 use crate::plan::Plan;
 use crate::sys::{Confinement, TreeAccess};
 
@@ -86,6 +87,17 @@ impl Runner {
             None => self.start_guard()?,
         };
         Ok(GuardHandle::new(self, Some(guard)))
+    }
+
+    /// The first line that the program prints for `--version`, or else how it ended.
+    pub fn version_of(&self, program: &Path, folder: &Path) -> Result<String, String> {
+        let mut job = Job::probe(program.to_owned(), &["--version"], folder);
+        job.pass_env.push("HOME".to_owned());
+        let ending = self.guard().map_err(|error| format!("was not started: {error}"))?.run(job).ending;
+        match &ending.stdout.text {
+            Blob::Text(printed) if ending.succeeded() => Ok(printed.trim().lines().next().unwrap_or_default().into()),
+            Blob::Text(_) | Blob::Sha256(_) => Err(ending.describe()),
+        }
     }
 
     /// The strongest confinement that works here. It is tried on a real program, once for the process.

@@ -102,16 +102,11 @@ pub fn execution(agent: &Agent, commands: &[CommandWords]) -> Value {
     if let Some(model) = &agent.model {
         execution["model"] = json!(model);
     }
-    let lines = commands.iter().map(|command| command_line(command).replace(char::is_control, " "));
-    let mut allowed = Vec::new();
-    match agent.adapter {
-        Adapter::CodexExec => execution["sandbox"] = json!(Sandbox::WorkspaceWrite),
-        Adapter::ClaudeCode => allowed.extend(lines.map(|line| format!("Bash({line}:*)"))),
-        Adapter::Acp | Adapter::Gemini | Adapter::Opencode | Adapter::Qwen | Adapter::Copilot => {
-            allowed.extend(lines.map(|line| format!("execute({line})")));
-        }
-        Adapter::Command => {}
+    if agent.adapter == Adapter::CodexExec {
+        execution["sandbox"] = json!(Sandbox::WorkspaceWrite);
     }
+    let allowed: Vec<_> =
+        commands.iter().filter_map(|command| agent.adapter.rule_to_allow(&command_line(command))).collect();
     if !allowed.is_empty() {
         execution["allowedTools"] = json!(allowed);
     }

@@ -2,6 +2,7 @@
 
 pub mod autopilot;
 mod detect;
+pub mod doctor;
 mod draft;
 pub mod goal;
 mod layout;

@@ -91,6 +91,9 @@ pub(super) trait Agent: Sync {
     /// Tells it that the system will keep it from writing outside its tree.
     fn note_confinement(&self, _job: &mut Job) {}
 
+    /// Has it read the instructions that the project has for agents, if it would not by itself.
+    fn add_project_instructions(&self, _job: &mut Job) {}
+
     /// Records what the project's own settings ask of this worker, before any worker can edit them.
     fn record_project_settings(&self, _execution: &Execution, _folders: RunFolders) -> Result<()> {
         Ok(())

@@ -13,7 +13,7 @@ use crate::actions::Project;
 use crate::error::{Doing, Result};
 use crate::plan;
 
-const PLAN: &str = "nexus-plan.json";
+pub(super) const PLAN: &str = "nexus-plan.json";
 const SCHEMA: &str = "nexus-plan.schema.json";
 const SKILL: &str = include_str!("SKILL.md");
 

@@ -28,6 +28,10 @@ impl Git {
         Ok(String::from_utf8_lossy(&log).into_owned())
     }
 
+    pub fn knows_author(&self) -> bool {
+        self.ask(["var", "GIT_AUTHOR_IDENT"]).is_ok()
+    }
+
     pub fn subject_of(&self, commit: &str) -> Result<String> {
         Ok(word(&self.ask(["log", "--no-show-signature", "-1", "--format=%s", commit, "--"])?))
     }

@@ -1,6 +1,7 @@
 //! `nexus do`, with a scripted agent.
 
 mod acp;
+mod doctor;
 mod implied_run;
 mod planning;
 mod readiness;

@@ -86,7 +86,7 @@ fn claude_code_may_edit_and_does_not_load_the_projects_settings() {
         arguments("claude-success", fields),
         "-p | --output-format | stream-json | --verbose | --permission-mode | acceptEdits | --setting-sources | user \
          | --strict-mcp-config | --model | m | --max-turns | 9 | --max-budget-usd | 1.5 \
-         | --allowedTools | Bash(make *) | Read"
+         | --allowedTools | Bash(make *) | Read | Bash(sh checks/done.sh a:*)"
     );
 }
 

@@ -95,6 +95,18 @@ impl Agent for ClaudeCode {
         &["CLAUDE_CODE_TMPDIR"]
     }
 
+    /// Without the project's settings it skips `CLAUDE.md` too. Both ways of bringing that back obey its deny rules,
+    /// for links and imports as well, which reading the files here would not.
+    fn add_project_instructions(&self, job: &mut Job) {
+        let has = |name: &str| job.cwd.join(name).exists();
+        if ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md", ".claude/rules"].into_iter().any(has) {
+            job.args.push("--add-dir=.".to_owned());
+            job.env.insert("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD".into(), "1".into());
+        } else if has("AGENTS.md") {
+            job.stdin.extend(b"\nFollow the project's instructions in @AGENTS.md\n");
+        }
+    }
+
     fn record_project_settings(&self, execution: &Execution, folders: RunFolders) -> Result<()> {
         recorded::record(execution, folders)
     }
