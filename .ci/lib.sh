@@ -10,6 +10,9 @@ mkdir -p "$TOOLS"
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
+# apt and micromamba each allow one install at a time, and scripts run side by side.
+alone() { ( flock 9 && "$@" ) 9>"$TOOLS/install.lock"; }
+
 # need_apt PACKAGE...: installs those Debian packages that are missing.
 need_apt() {
   local missing=()
@@ -17,8 +20,8 @@ need_apt() {
     dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing+=("$package")
   done
   [ ${#missing[@]} = 0 ] && return
-  as_root apt-get update -qq
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+    alone as_root apt-get update -qq
+    alone as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # need_npm NAME SPEC...: installs npm packages under $TOOLS/NAME, unless exactly those are there.
@@ -35,7 +38,7 @@ need_conda() {
   local folder=$TOOLS/$1
   shift
   [ "$(cat "$folder/installed" 2>/dev/null)" = "$*" ] && return
-  micromamba create -q -y -p "$folder" -c conda-forge "$@" >/dev/null
+    alone micromamba create -q -y -p "$folder" -c conda-forge "$@" >/dev/null
   echo "$*" >"$folder/installed"
 }
 
