@@ -32,10 +32,10 @@ pub(super) struct TreeRecipe<'a> {
     pub neighbours: Vec<UnfinishedFiles<'a>>,
 }
 
-/// Files that another task has changed in the project, and that have not been accepted.
+/// Files that a task has changed in the project, and that have not been accepted.
 pub(super) struct UnfinishedFiles<'a> {
-    work: Work<'a>,
-    paths: Vec<String>,
+    pub work: Work<'a>,
+    pub paths: Vec<String>,
 }
 
 /// How one tree departs from its recipe.
@@ -47,6 +47,8 @@ pub(super) struct Variation<'a> {
 
     /// What to write over the project's files, in place of the recipe's own [change](TreeRecipe::change).
     pub change: Option<&'a Change>,
+    /// Files that this attempt has changed in the project, and that are to be as it found them.
+    pub undone: Option<&'a UnfinishedFiles<'a>>,
     pub without_overlays: bool,
     /// No other checks may run meanwhile.
     pub alone: bool,
@@ -73,7 +75,7 @@ impl TreeRecipe<'_> {
     /// The plan's setup is not run in it yet.
     pub fn make<'r>(&self, reader: &RunReader<'r>, task: &Task, variation: Variation) -> Result<Site<'r>> {
         let mut put_back = Vec::new();
-        for UnfinishedFiles { work, paths } in &self.neighbours {
+        for UnfinishedFiles { work, paths } in self.neighbours.iter().chain(variation.undone) {
             put_back.push(PutBack { paths: paths.clone(), to: Earlier::Attempt(work) });
         }
         if let Some(strays) = variation.strays.or(self.strays.as_ref())

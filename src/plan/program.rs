@@ -83,7 +83,6 @@ impl Adapter {
     }
 
     /// The program that it starts unless the plan names one.
-
     pub fn default_command(self) -> Option<&'static str> {
         match self {
             Self::Command | Self::Acp => None,

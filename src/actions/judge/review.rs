@@ -1,17 +1,18 @@
 //! Review: a second agent reads work that has passed its checks, in a tree whose changes are dropped.
 
 use super::super::agents::{describe_refusal, pin_if_updated};
-use super::super::blame::{TreeRecipe, Variation};
+use super::super::blame::{TreeRecipe, UnfinishedFiles, Variation};
 use super::super::hidden::prepare_for_agent;
 use super::super::launch::{Assignment, job_for, place_job};
 use super::super::private::can_use_trees;
 use super::super::reader::RunReader;
+use super::super::site::Site;
 use super::super::verify_setup::Subject;
 use super::{judged_change, review_brief};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Blob, Doubt, Judgement, Outcome, Receipt, Refusal, Review, ReviewVerdict, Run};
-use crate::plan::{Adapter, DoubtKind, Execution};
-use crate::runner::{JobResult, Lease};
+use crate::plan::{Adapter, DoubtKind, Execution, Task};
+use crate::runner::{JobResult, Lease, steers_agents};
 
 /// How much of an answer is recorded and quoted. `logs` has the rest.
 const MOST_ANSWER_BYTES: usize = 4000;
@@ -95,14 +96,38 @@ fn run_reviewer(
     // No check runs in this tree, so it needs nothing that one would.
     let mut task = prepare_for_agent(reader, run, &subject.task)?;
     task.checks.clear();
-    let in_place = TreeRecipe::default();
-    let mut site = subject.recipe.as_ref().unwrap_or(&in_place).make(reader, &task, Variation::default())?;
+    let mut site = reviewers_tree(reader, run, subject, &task, execution.adapter)?;
 
     let number = run.tasks[subject.index].attempts.len();
     let assignment = Assignment { task: &task, execution: &execution, number, brief, brief_name: "review" };
     let job = job_for(reader, &*reader.load()?, &reader.project.workspace.scanner(), &assignment, lease)?;
     let job = place_job(reader, job, &execution, &site)?;
     Ok(site.run(job))
+}
+
+/// Not every ACP agent can be told to ignore a project's hooks, plugins and notes. So its tree lacks what the work did
+/// to those, and it reads of that only in the diff.
+fn reviewers_tree<'r>(
+    reader: &RunReader<'r>,
+    run: &Run,
+    subject: &Subject,
+    task: &Task,
+    adapter: Adapter,
+) -> Result<Site<'r>> {
+    let in_place = TreeRecipe::default();
+    let recipe = subject.recipe.as_ref().unwrap_or(&in_place);
+    if !adapter.speaks_acp() {
+        return recipe.make(reader, task, Variation::default());
+    }
+    let attempt = run.attempt(subject.index).ok_or(Refusal::NotStarted)?;
+    let work = reader.project.workspace.work(attempt.work_id());
+    let mut paths = Vec::new();
+    if attempt.place.in_project() {
+        paths.extend(work.change()?.within(steers_agents).files.into_keys());
+    }
+    let undone = UnfinishedFiles { work, paths };
+    let change = recipe.change().within(|path| !steers_agents(path));
+    recipe.make(reader, task, Variation { undone: Some(&undone), ..Variation::with(&change) })
 }
 
 /// Fails if the reviewer had no chance to answer. That says nothing about the work, so it must cost it nothing.

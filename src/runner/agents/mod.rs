@@ -9,7 +9,7 @@ mod codex;
 mod obstacles;
 mod stream;
 
-pub use acp::{ACP_ARGUMENT, serve_as_acp_client};
+pub use acp::{ACP_ARGUMENT, serve_as_acp_client, steers_agents};
 pub use claude::rules_missing_for_copies;
 pub(super) use stream::EventStream;
 pub use stream::read_stream;

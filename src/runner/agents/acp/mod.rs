@@ -9,10 +9,12 @@ mod event;
 mod policy;
 mod presets;
 mod restrictions;
+mod steering;
 mod transcript;
 
 pub use client::{ACP_ARGUMENT, serve_as_acp_client};
 pub(super) use presets::preset_of;
+pub use steering::steers_agents;
 
 use std::io;
 use std::path::PathBuf;

@@ -5,24 +5,11 @@ use std::path::{Component, Path, PathBuf};
 use agent_client_protocol_schema::v1::{ToolCallContent, ToolCallUpdateFields, ToolKind};
 use serde_json::Value;
 
+use super::steering::{SETTINGS, lies_in};
 use crate::plan::{STATE_FOLDER, ToolRule};
 
 /// With one of these, the rest of a command line could start another command or write a file.
 const SHELL_SYNTAX: &str = ";&|<>`$(){}\\\n\r";
-/// An edit to one of these, at any depth, could make git or an agent run a command without asking.
-const GUARDED: [&str; 11] = [
-    ".git",
-    ".claude",
-    ".codex",
-    ".gemini",
-    ".github/copilot",
-    ".github/hooks",
-    ".mcp.json",
-    ".opencode",
-    ".qwen",
-    "opencode.json",
-    "opencode.jsonc",
-];
 const SHELLS: [&str; 3] = ["sh", "bash", "zsh"];
 
 /// What a tool call would do, as far as the agent has said.
@@ -126,10 +113,8 @@ impl Policy {
     fn is_editable(&self, path: &Path) -> bool {
         let Some(path) = resolve(&self.folder.join(path)) else { return false };
         let Ok(inside) = path.strip_prefix(&self.folder) else { return false };
-        // Some file systems ignore case.
-        let inside = PathBuf::from(inside.to_string_lossy().to_lowercase());
-        let is_guarded = |path: &Path| path.ends_with(STATE_FOLDER) || GUARDED.iter().any(|name| path.ends_with(name));
-        !inside.ancestors().any(is_guarded)
+        // An edit there could make git or an agent run a command without asking.
+        !lies_in(inside, &[".git", STATE_FOLDER]) && !lies_in(inside, &SETTINGS)
     }
 }
 
