@@ -449,7 +449,8 @@ impl<'a> Advisor<'a> {
             && let Some(agent) = attempt.receipt().and_then(|receipt| receipt.agent.as_ref())
             && let Some(no) = agent.turned_away(worker)
         {
-            return describe_refusal(&no, worker);
+            let is_live = self.reader.is_supervised().is_ok_and(|supervised| supervised);
+            return describe_refusal(&no, worker) + if is_live { " A nexus run is still at work." } else { "" };
         }
         if let Some(attempt) = self.run.attempt(task)
             && attempt.phase() == Phase::Doubted

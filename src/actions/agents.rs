@@ -3,11 +3,12 @@
 use super::reader::RunReader;
 use super::transaction::change_run;
 use crate::error::Result;
-use crate::ledger::{AgentReport, Attempt, Obstacle, Reads, Refund, Run, TurnedAway, Usage};
-use crate::plan::{Adapter, Execution};
-use crate::runner::{Job, JobResult, key_variable, reports_whole_session};
+use crate::ledger::{AgentReport, Attempt, Obstacle, Reads, Run, Stop, TurnedAway, Usage};
+use crate::plan::{Adapter, Execution, Task};
+use crate::runner::{Job, JobResult, RunFolders, Unreadable, key_variable, reports_whole_session};
 use crate::state::NewBlobs;
 use crate::sys;
+use crate::workspace::FileDiff;
 
 /// Agents update themselves, so a new executable is pinned and recorded. One in the project could be a worker's doing.
 pub(super) fn pin_if_updated(reader: &RunReader, execution: &Execution) -> Result<()> {
@@ -38,6 +39,21 @@ pub(super) fn pin_if_updated(reader: &RunReader, execution: &Execution) -> Resul
     }
 }
 
+/// A patch for the prompt of one of the task's agents. It only names a file that their settings forbid them to read.
+pub(super) fn patch_for_prompt(reader: &RunReader, task: &Task, files: &[FileDiff]) -> Result<String> {
+    let folders = RunFolders { project: reader.project.workspace.root(), leases: &reader.lease_folder() };
+    let unreadable = Unreadable::to(task.workers().chain(task.review.as_deref()), folders)?;
+    let mut patch = String::new();
+    for file in files {
+        if unreadable.covers(&file.path) {
+            patch += &format!("{} was changed or deleted. The settings forbid showing it.\n", file.path);
+        } else {
+            patch += &file.patch();
+        }
+    }
+    Ok(patch)
+}
+
 /// A session that an agent can go on with.
 pub(super) struct Session {
     pub id: String,
@@ -55,7 +71,7 @@ impl Session {
         let is_alike = last.worker == worker && receipt.folder == job.cwd.to_string_lossy();
         // The id becomes an argument, and it came from the agent's output.
         let is_plain = id.starts_with(char::is_alphanumeric) && !id.contains(char::is_control);
-        if !is_alike || !is_plain || last.refund == Some(Refund::Stalled) {
+        if !is_alike || !is_plain || receipt.ending.stop == Some(Stop::Idle) {
             return None;
         }
         let mut used = Usage::default();
@@ -85,7 +101,9 @@ impl Session {
         {
             *cost -= earlier;
         }
-        if !reports_whole_session(adapter) || report.input_tokens < self.used.input_tokens {
+        // Without any output it is an estimate, made for this attempt alone.
+        if !reports_whole_session(adapter) || report.output_tokens == 0 || report.input_tokens < self.used.input_tokens
+        {
             return;
         }
         report.input_tokens -= self.used.input_tokens;

@@ -3,13 +3,13 @@
 use std::fmt::Display;
 use std::path::Path;
 
+use super::agents::patch_for_prompt;
 use super::history::not_redone;
 use super::reader::RunReader;
 use super::written_reviews::patches_to_review;
 use crate::error::Result;
 use crate::ledger::{Attempt, BLOCKED, Guidance, Refund, Run, named};
 use crate::plan::{Check, Task, TaskId};
-use crate::workspace::FileDiff;
 
 const ONLY_THESE_PATHS: &str =
     "Only your changes to the paths above are checked and reach the project. Commits do not.";
@@ -89,7 +89,7 @@ pub(super) fn brief(
     }
     let earlier = &run.tasks[index].attempts[..number - 1];
     add_feedback(&mut brief, reader, earlier);
-    match unmerged_patch(reader, earlier, unmerged) {
+    match unmerged_patch(reader, task, earlier, unmerged) {
         Ok(patch) => add_unmerged_changes(&mut brief, &patch),
         Err(error) => reader.project.note(error),
     }
@@ -124,11 +124,11 @@ fn add_work_to_review(brief: &mut String, run: &Run, patches: &[(TaskId, String)
     }
 }
 
-fn unmerged_patch(reader: &RunReader, earlier: &[Attempt], unmerged: &[String]) -> Result<String> {
+fn unmerged_patch(reader: &RunReader, task: &Task, earlier: &[Attempt], unmerged: &[String]) -> Result<String> {
     let mut patch = String::new();
     for (work, change) in not_redone(reader, earlier, unmerged)? {
         let (files, _) = work.diff(&change)?;
-        patch.extend(files.iter().map(FileDiff::patch));
+        patch += &patch_for_prompt(reader, task, &files)?;
     }
     Ok(patch)
 }

@@ -1,12 +1,12 @@
 //! Tasks that review the work before them in a document: what they are shown, and what they found.
 
+use super::agents::patch_for_prompt;
 use super::history::landed_since;
 use super::reader::RunReader;
 use crate::error::Result;
 use crate::ledger::{Run, Tick};
 use crate::plan::{RelPath, Shipping, Task, TaskId, json};
 use crate::sys;
-use crate::workspace::FileDiff;
 
 const MAX_REVIEW_BYTES: u64 = 4 << 20;
 
@@ -42,7 +42,7 @@ pub(super) fn patches_to_review(reader: &RunReader, run: &Run, review: usize) ->
     for landed in landed_since(reader, run, Tick::default())? {
         if ids.contains(&&landed.task) {
             let (files, _) = landed.work.diff(&landed.change)?;
-            patches.push((landed.task, files.iter().map(FileDiff::patch).collect()));
+            patches.push((landed.task, patch_for_prompt(reader, run.task(review), &files)?));
         }
     }
     Ok(patches)

@@ -20,13 +20,38 @@ pub struct Guidance {
     pub question: Option<String>,
 }
 
-/// The question with which a worker's message ends, if it does. Models like to set such a line in bold or as code.
+/// The question with which a worker's message ends, if it does. Models like to set it in bold or as code, to put a
+/// sentence before it, and to list choices after it.
 pub fn question_in(message: &str) -> Option<String> {
     let is_markup = |letter: char| letter.is_whitespace() || matches!(letter, '*' | '`' | '_');
-    let last_line = message.lines().map(|line| line.trim_start_matches(is_markup)).rfind(|line| !line.is_empty())?;
-    let question = last_line.strip_prefix(BLOCKED)?.trim_start_matches(['*', ' ']).trim_end_matches(['*', ' ', '\r']);
+    let mut lines = Vec::new();
+    for line in message.lines().rev().filter(|line| !line.chars().all(is_markup)) {
+        if let Some((before, question)) = line.split_once(BLOCKED) {
+            let before = before.trim_end_matches(is_markup);
+            if before.is_empty() || before.ends_with(['.', '!', '?']) {
+                lines.push(question.trim_matches(['*', ' ', '\r']));
+                lines.reverse();
+                return Some(shortened(lines.join(" ").trim()));
+            }
+        }
+        if !continues_question(line) {
+            return None;
+        }
+        lines.push(line.trim());
+    }
+    None
+}
+
+/// Whether the line is an item of a list, or asks something more.
+fn continues_question(line: &str) -> bool {
+    let first_word = line.split_whitespace().next().unwrap_or_default();
+    let is_label = first_word.len() <= 3 && first_word.ends_with(['.', ')']);
+    matches!(first_word, "-" | "*" | "•") || is_label || line.trim_end().ends_with(['?', ':'])
+}
+
+fn shortened(question: &str) -> String {
     let question = &question[..question.floor_char_boundary(LONGEST_QUESTION)];
-    Some(if question.is_empty() { "It gave no reason.".to_owned() } else { question.to_owned() })
+    if question.is_empty() { "It gave no reason.".to_owned() } else { question.to_owned() }
 }
 
 impl Run {
@@ -96,7 +121,10 @@ mod tests {
     use super::question_in;
 
     #[test]
-    fn only_the_last_line_asks() {
+    fn only_the_end_of_a_message_asks() {
+        assert_eq!(question_in("BLOCKED: Which port?\n- 80\n\n2. 8080").unwrap(), "Which port? - 80 2. 8080");
+        assert_eq!(question_in("I cannot finish. **BLOCKED:** no password").unwrap(), "no password");
+        assert_eq!(question_in("Done:\n- a\n- b"), None);
         assert_eq!(question_in("I looked.\r\nBLOCKED: Which port?\r\n\r\n").unwrap(), "Which port?");
         assert_eq!(question_in("**BLOCKED:** use `a` or `b`").unwrap(), "use `a` or `b`");
         assert_eq!(question_in("```\nBLOCKED: No key.\n```").unwrap(), "No key.");

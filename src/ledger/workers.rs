@@ -28,15 +28,22 @@ impl Run {
         self.task(task).workers().nth(attempt.worker)
     }
 
-    /// Who reviews the task's current attempt. Where that is the task's own agent, it follows a fallback.
-    pub fn reviewer(&self, task: usize) -> Option<Execution> {
+    /// Who may review the task's current attempt, the best first. Where the reviewer is the task's own agent, that is
+    /// the agent that did the work, and its other agents stand in for one that is turned away.
+    pub fn reviewers(&self, task: usize) -> Vec<Execution> {
         let planned = self.task(task);
-        let reviewer = planned.review.as_deref()?;
-        let is_own_agent = planned.execution.as_ref().is_some_and(|own| own.as_reviewer() == *reviewer);
-        match self.attempt(task).and_then(|attempt| self.worker_of(task, attempt)) {
-            Some(worker) if is_own_agent && worker.adapter != Adapter::Command => Some(worker.as_reviewer()),
-            Some(_) | None => Some(reviewer.clone()),
+        let Some(reviewer) = planned.review.as_deref() else { return Vec::new() };
+        if !planned.execution.as_ref().is_some_and(|own| own.as_reviewer() == *reviewer) {
+            return vec![reviewer.clone()];
         }
+        let worker = self.attempt(task).and_then(|attempt| self.worker_of(task, attempt));
+        let mut reviewers = Vec::new();
+        for agent in worker.into_iter().chain(planned.workers()).filter(|it| it.adapter != Adapter::Command) {
+            if !reviewers.contains(&agent.as_reviewer()) {
+                reviewers.push(agent.as_reviewer());
+            }
+        }
+        if reviewers.is_empty() { vec![reviewer.clone()] } else { reviewers }
     }
 
     /// Whether an executable with this digest is the one that was pinned, with the plan or since.

@@ -33,7 +33,8 @@ mod watch;
 pub use activity::Activity;
 pub use agents::{ACP_ARGUMENT, REVIEW_VARIABLE, serve_as_acp_client, steers_agents};
 pub use agents::{
-    RunFolders, key_variable, read_stream, record_project_settings, reports_whole_session, rules_missing_for_copies,
+    RunFolders, Unreadable, key_variable, read_stream, record_project_settings, reports_whole_session,
+    rules_missing_for_copies,
 };
 pub use capture::tail;
 pub use confine::refused_write;

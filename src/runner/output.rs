@@ -25,6 +25,8 @@ const UNLOGGED_BYTES: usize = 128 << 10;
 pub(super) struct Output {
     collected: Arc<Mutex<Collected>>,
     mask: Mask,
+    /// The program's `TZ`, if the job sets one.
+    zone: Option<String>,
 }
 
 struct Collected {
@@ -63,7 +65,8 @@ impl Output {
             latest: VecDeque::new(),
             stop_beyond: if job.stop_at_output_limit { Some(job.output_limit.into()) } else { None },
         };
-        let output = Self { collected: Arc::new(Mutex::new(collected)), mask };
+        let zone = job.env.get("TZ").cloned();
+        let output = Self { collected: Arc::new(Mutex::new(collected)), mask, zone };
         output.start_reader(Pipe::Stdout, stdout, events.clone());
         output.start_reader(Pipe::Stderr, stderr, events.clone());
         output
@@ -127,7 +130,7 @@ impl Output {
             result.ending.tests = counter.finish(&|name| self.mask.text(name));
         }
         if let Some(stream) = collected.agent.take() {
-            result.agent = Some(stream.finish(&self.mask));
+            result.agent = Some(stream.finish(&self.mask, self.zone.as_deref()));
         }
     }
 }

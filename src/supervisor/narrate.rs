@@ -79,10 +79,11 @@ impl Narrator<'_> {
         {
             return Some(News::TurnedAway { why: describe_refusal(&refusal, worker), refusal });
         }
+        self.note_unreported_usage(run, worker, receipt);
         if receipt.outcome != Outcome::Completed {
             return None;
         }
-        self.note_unreported_usage(run, worker, receipt);
+
         Some(News::Served(worker.provider()))
     }
 
@@ -93,7 +94,11 @@ impl Narrator<'_> {
         let lacks_tokens = budget.tokens.is_some() && report.input_tokens == 0 && report.output_tokens == 0;
         for (is_lacking, what, field) in [(lacks_cost, "cost", "usd"), (lacks_tokens, "tokens", "tokens")] {
             if is_lacking {
-                let agent = worker.name();
+                let mut agent = worker.name();
+                if receipt.outcome != Outcome::Completed {
+                    agent += ", when it does not finish,";
+                }
+
                 self.reader
                     .project
                     .note(format_args!("{agent} reports no {what}, so budget.{field} does not count it."));

@@ -10,7 +10,7 @@ use super::super::site::Site;
 use super::super::verify_setup::Subject;
 use super::{judged_change, review_brief};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Blob, Doubt, Judgement, Outcome, Receipt, Refusal, Review, ReviewVerdict, Run};
+use crate::ledger::{Blob, Doubt, Judgement, Outcome, Receipt, Refusal, Review, ReviewVerdict, Run, Stop};
 use crate::plan::{Adapter, DoubtKind, Execution, Task};
 use crate::runner::{JobResult, Lease, steers_agents};
 
@@ -18,6 +18,8 @@ use crate::runner::{JobResult, Lease, steers_agents};
 const MOST_ANSWER_BYTES: usize = 4000;
 /// How many lines of a failed reviewer's standard error are.
 const ERROR_LINES: usize = 5;
+/// How often a reviewer that has gone silent is started again.
+const MOST_STALLS: usize = 2;
 
 /// Adds the review to the judgement, if one is due.
 ///
@@ -32,7 +34,8 @@ pub(super) fn add_review(
 ) -> Result<()> {
     let task = &subject.task;
     let attempt = run.attempt(subject.index).ok_or(Refusal::NotStarted)?;
-    let Some(reviewer) = &run.reviewer(subject.index) else { return Ok(()) };
+    let reviewers = run.reviewers(subject.index);
+    let Some((first, others)) = reviewers.split_first() else { return Ok(()) };
     // A review that gave no verdict is tried again, unless a person has taken the work without one.
     if !judgement.has_verdict() && !attempt.doubts_in(judgement).is_empty() {
         judgement.review = None;
@@ -52,29 +55,49 @@ pub(super) fn add_review(
         return Ok(());
     }
 
-    pin_if_updated(reader, reviewer)?;
-    // A person may have told the task something while its checks ran.
-    let latest = reader.load()?;
-    let program = reader.project.workspace.scanner().program(reviewer.invocation());
-    if !program.is_ok_and(|(_path, digest)| latest.has_pinned(reviewer, digest)) {
-        let command = &reviewer.command;
+    if !can_start(reader, first)? {
+        let command = &first.command;
         doubt(format!(
             "The reviewer could not be started: {command} is gone or has changed. nexus amend pins it anew."
         ));
         return Ok(());
     }
 
+    // A person may have told the task something while its checks ran.
+    let latest = reader.load()?;
     let record = latest.plan.graph().index_of(&task.id).map(|index| &latest.tasks[index]);
     let guidance = record.map_or(&[][..], |record| &record.guidance);
     let brief = review_brief::brief(reader, task, guidance, attempt, &change, lease)?;
-    let result = run_reviewer(reader, run, subject, reviewer, &brief, lease)?;
-    require_a_hearing(&result, reviewer)?;
-    let review = read(result);
+    let hear = |reviewer: &Execution| {
+        let mut result = run_reviewer(reader, run, subject, reviewer, &brief, lease)?;
+        for _ in 0..MOST_STALLS {
+            if result.ending.stop == Some(Stop::Idle) {
+                result = run_reviewer(reader, run, subject, reviewer, &brief, lease)?;
+            }
+        }
+        require_a_hearing(&result, reviewer)?;
+        Ok::<_, Error>(result)
+    };
+    let mut heard = hear(first);
+    for other in others {
+        let is_turned_away = heard.as_ref().is_err_and(|error| matches!(*error.kind, ErrorKind::TurnedAway { .. }));
+        if is_turned_away && can_start(reader, other)? {
+            heard = hear(other);
+        }
+    }
+    let review = read(heard?);
     if let Some(message) = objection(&review) {
         doubt(message);
     }
     judgement.review = Some(review);
     Ok(())
+}
+
+fn can_start(reader: &RunReader, reviewer: &Execution) -> Result<bool> {
+    pin_if_updated(reader, reviewer)?;
+    let run = reader.load()?;
+    let program = reader.project.workspace.scanner().program(reviewer.invocation());
+    Ok(program.is_ok_and(|(_path, digest)| run.has_pinned(reviewer, digest)))
 }
 
 fn run_reviewer(

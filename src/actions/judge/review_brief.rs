@@ -2,13 +2,14 @@
 
 use std::fs;
 
+use super::super::agents::patch_for_prompt;
 use super::super::brief::{add_context, add_guidance, add_list};
 use super::super::reader::RunReader;
 use crate::error::{Doing, Result};
 use crate::ledger::{Attempt, Guidance, named};
 use crate::plan::Task;
 use crate::runner::Lease;
-use crate::workspace::{Change, FileDiff};
+use crate::workspace::Change;
 
 const MOST_DIFF_BYTES: usize = 64 << 10;
 
@@ -40,7 +41,7 @@ pub(super) fn brief(
     brief += &format!("\n{ABOUT_DATA}\n\n## The worker's summary\n\n{}", as_data(&summary(reader, attempt)));
 
     let (files, _) = reader.project.workspace.work(attempt.work_id()).diff(change)?;
-    let diff: String = files.iter().map(FileDiff::patch).collect();
+    let diff = patch_for_prompt(reader, task, &files)?;
     let shown = &diff[..diff.floor_char_boundary(MOST_DIFF_BYTES)];
     brief += &format!("\n## The diff\n\n{}", as_data(shown));
     if shown.len() < diff.len() {

@@ -8,11 +8,13 @@ mod claude;
 mod codex;
 mod obstacles;
 mod stream;
+mod unreadable;
 
 pub use acp::{ACP_ARGUMENT, serve_as_acp_client, steers_agents};
 pub use claude::rules_missing_for_copies;
 pub(super) use stream::EventStream;
 pub use stream::read_stream;
+pub use unreadable::Unreadable;
 
 use std::collections::HashSet;
 use std::io;
@@ -108,6 +110,11 @@ pub(super) trait Agent: Sync {
         _trees: &[PathBuf],
     ) -> Result<()> {
         Ok(())
+    }
+
+    /// What its settings deny it. Those about reading files are in Claude Code's form, such as `Read(./.env)`.
+    fn denial_rules(&self, _execution: &Execution, _folders: RunFolders) -> Result<Vec<String>> {
+        Ok(Vec::new())
     }
 
     /// Gives the job what it needs of the user's own settings, and tells the mask of the secrets among them.

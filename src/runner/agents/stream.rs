@@ -1,5 +1,9 @@
 //! Reading an agent's lines of JSON as they arrive, in bounded memory.
 
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::obstacles::reset_in;
 use super::{Agent, Outlook, agent_of};
 use crate::ledger::{AgentReport, question_in};
 use crate::plan::Adapter;
@@ -79,8 +83,15 @@ impl EventStream {
         self.futile
     }
 
-    pub(in crate::runner) fn finish(mut self, mask: &Mask) -> AgentReport {
+    /// `zone` is the agent's `TZ`, if it was given another than ours.
+    pub(in crate::runner) fn finish(mut self, mask: &Mask, zone: Option<&str>) -> AgentReport {
         self.end_line();
+        if let Some(zone) = zone.and_then(|zone| TimeZone::get(zone).or_else(|_| TimeZone::posix(zone)).ok())
+            && let Some(error) = &self.report.error
+            && let Some(reset) = reset_in(error, &Timestamp::now().to_zoned_datetime(zone))
+        {
+            self.report.resets_at = Some(reset);
+        }
         let AgentReport { thread_id, error, last_message, last_action, question, denied_tools, .. } = &mut self.report;
         // The question is at the end of a message of which only the beginning is kept.
         *question = last_message.as_ref().and_then(|message| question_in(&mask.text(message)));
@@ -100,5 +111,5 @@ impl EventStream {
 pub fn read_stream(adapter: Adapter, bytes: &[u8]) -> Option<AgentReport> {
     let mut stream = EventStream::of(adapter, false)?;
     stream.push(bytes);
-    Some(stream.finish(&Mask::default()))
+    Some(stream.finish(&Mask::default(), None))
 }

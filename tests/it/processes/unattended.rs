@@ -8,6 +8,7 @@ use super::{Running, assert_contains};
 use crate::support::*;
 
 const SUCCESS: &str = "cat \"$S/claude-success.jsonl\"";
+const PASSES: &str = r#"echo '{"type":"result","subtype":"success","is_error":false,"result":"VERDICT: PASS"}'"#;
 const OVERLOADED: &str = r#"echo '{"type":"result","is_error":true,"result":"Overloaded","api_error_status":529}'"#;
 
 /// Claude Code's events for a usage limit that resets after this many seconds.
@@ -69,10 +70,76 @@ fn a_fallback_takes_later_attempts_and_those_that_a_provider_refuses() {
 #[test]
 fn a_reviewer_that_is_turned_away_is_asked_again_and_the_work_is_not_redone() {
     let scratch = Scratch::new();
-    let passes = r#"echo '{"type":"result","subtype":"success","is_error":false,"result":"VERDICT: PASS"}'"#;
-    let reviewer = agent(&scratch, "reviewer", "claude-code", &format!("{}; {passes}", once("overload", OVERLOADED)));
+
+    let reviewer = agent(&scratch, "reviewer", "claude-code", &format!("{}; {PASSES}", once("overload", OVERLOADED)));
     scratch.create([with(worker("a", DONE), json!({ "review": reviewer["execution"], "maxAttempts": 1 }))]);
     scratch.nexus("run r").ok().says("The work could not be reviewed.").says("It is tried again at");
+    assert_eq!(counted(&scratch, "a"), [true]);
+}
+
+#[test]
+fn a_fallback_reviews_in_place_of_an_agent_that_is_turned_away() {
+    let scratch = Scratch::new();
+    let script =
+        "if mkdir $O/worked; then cat \"$S/codex-success.jsonl\"; else cat \"$S/codex-quota.jsonl\"; exit 1; fi";
+    let other = agent(&scratch, "other", "claude-code", PASSES);
+    let task = agent(&scratch, "a", "codex-exec", script);
+    scratch.create([with(task, json!({ "fallback": [other["execution"]], "review": true }))]);
+    scratch.nexus("run r").ok();
+    assert_eq!(counted(&scratch, "a"), [true]);
+}
+
+#[test]
+fn a_silent_reviewer_is_started_again() {
+    let scratch = Scratch::new();
+    let reviewer = agent(&scratch, "reviewer", "claude-code", &format!("{}; {PASSES}", once("hang", "await never")));
+    let review = with(reviewer["execution"].clone(), json!({ "idleMs": 1000 }));
+    scratch.create([with(worker("a", DONE), json!({ "review": review, "maxAttempts": 1 }))]);
+    scratch.nexus("run r").ok();
+    assert_eq!(counted(&scratch, "a"), [true]);
+}
+
+#[test]
+fn a_reviewer_is_not_shown_a_file_that_it_may_not_read() {
+    let mut scratch = Scratch::new();
+    scratch.variables.push(("CLAUDE_CONFIG_DIR", scratch.outside("config").display().to_string().leak()));
+    scratch.write("../config/settings.json", r#"{"permissions":{"deny":["Read(*.pem)"]}}"#);
+    scratch.write(".claude/settings.json", r#"{"permissions":{"deny":["Read(/work/a/keys/**)"]}}"#);
+    for file in ["keys/one", "two.pem"] {
+        scratch.write(&format!("work/a/{file}"), "hunter2\n");
+    }
+    scratch.git_init();
+    let reviewer = agent(&scratch, "reviewer", "claude-code", PASSES);
+    let work = worker("a", &format!("{DONE}; rm $W/keys/one; echo more >>$W/two.pem"));
+    scratch.create([with(work, json!({ "review": reviewer["execution"] }))]);
+    scratch.nexus("run r").ok();
+    let brief = scratch.marked("prompt");
+    assert!(brief.contains("+done") && brief.contains("keys/one was changed") && !brief.contains("hunter2"), "{brief}");
+}
+
+#[test]
+fn a_reset_is_read_in_the_agents_time_zone() {
+    let mut scratch = Scratch::new();
+    scratch.variables.push(("TZ", "JST-9"));
+    let script = "sed 's/2:26 PM/Jan 5th, 2099 2:26 PM/' \"$S/codex-usage-limit.jsonl\"; exit 1";
+    let mut task = agent(&scratch, "a", "codex-exec", script);
+    task["execution"]["env"]["TZ"] = json!("UTC");
+    scratch.create([task]);
+    scratch.nexus("run r").exits(1).says("2099-01-05 23:27 JST");
+}
+
+#[test]
+fn a_run_that_waits_outlasts_an_update_that_takes_the_agent_away() {
+    let scratch = Scratch::new();
+    let mut task = agent(&scratch, "a", "claude-code", SUCCESS);
+    scratch.sh("mv bin/a ../claude");
+    task["execution"]["command"] = json!(scratch.outside("claude"));
+    scratch.create([task]);
+    scratch.sh("mv ../claude ../old");
+    let mut run = Running::start(&mut scratch.command("run r --wait --json"));
+    run.reaches("turned-away");
+    scratch.sh("mv ../old ../claude");
+    run.exits(0);
     assert_eq!(counted(&scratch, "a"), [true]);
 }
 

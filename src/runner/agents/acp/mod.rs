@@ -28,6 +28,7 @@ use crate::runner::Job;
 use crate::runner::confine::Place;
 use crate::runner::mask::Mask;
 use presets::Preset;
+use restrictions::Restriction;
 
 impl Agent for Preset {
     /// These are the client's arguments. [`Self::add_user_settings`] puts the client in the agent's place.
@@ -80,6 +81,21 @@ impl Agent for Preset {
 
     fn record_project_settings(&self, execution: &Execution, folders: RunFolders) -> Result<()> {
         restrictions::of_project(self, execution, folders).map(drop)
+    }
+
+    fn denial_rules(&self, execution: &Execution, folders: RunFolders) -> Result<Vec<String>> {
+        // Some of these agents guard such files without being told to.
+        let mut rules = vec!["Read(*.env)".to_owned(), "Read(*.env.*)".to_owned()];
+        for restriction in restrictions::of_project(self, execution, folders)? {
+            match restriction {
+                Restriction::Deny(rule) => rules.push(rule),
+                Restriction::Permission(rule) if rule.tool == "read" && rule.action != "allow" => {
+                    rules.push(format!("Read(**/{})", rule.pattern.trim_start_matches("./")));
+                }
+                Restriction::Permission(_) | Restriction::Choice { .. } => {}
+            }
+        }
+        Ok(rules)
     }
 
     fn add_project_settings(

@@ -122,6 +122,14 @@ fn parts_of(rule: &str) -> Option<(&str, &str)> {
     if FILE_TOOLS.contains(&tool) { Some((tool, pattern)) } else { None }
 }
 
+/// If the rule is about reading files, its pattern as in a `.gitignore` at the file system's root.
+pub fn unreadable_pattern(rule: &str, agent_cwd: &Path) -> Option<String> {
+    let ("Read", pattern) = parts_of(rule)? else { return None };
+    let folder = if pattern.starts_with("//") || pattern.starts_with('~') { Path::new("/") } else { agent_cwd };
+    let whole = format!("{}/{}", pattern_for(folder), pattern_below(pattern, folder)?);
+    Some(format!("/{}", whole.trim_start_matches('/')))
+}
+
 /// The rules that deny in every copy of the folder what this one denies in the folder itself.
 fn anchor_rule(rule: &str, folder: &Folder, agent_cwd: &Path, has_exceptions: bool) -> Vec<String> {
     let Some((tool, pattern)) = parts_of(rule) else { return vec![rule.to_owned()] };
@@ -199,7 +207,7 @@ fn uncovered(denied: &[String], copies: &str) -> Vec<String> {
 }
 
 /// An absolute pattern for a folder, such as `//home/ann`. Claude Code writes `C:\` as `//c`.
-fn pattern_for(folder: &Path) -> String {
+pub fn pattern_for(folder: &Path) -> String {
     let mut pattern = String::from("/");
     for component in folder.components() {
         let name = component.as_os_str().to_string_lossy();

@@ -6,6 +6,7 @@ mod recorded;
 mod restrictions;
 
 pub use anchor::rules_missing_for_copies;
+pub(super) use anchor::{pattern_for, unreadable_pattern};
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -19,6 +20,7 @@ use crate::ledger::{AgentReport, Obstacle, Time};
 use crate::plan::Execution;
 use crate::runner::Job;
 use crate::runner::confine::Place;
+use restrictions::{RULE_LISTS, Restrictions};
 
 /// Claude Code retries a refused key ten times, for minutes. An expired login is renewed by the first retry.
 const MOST_KEY_RETRIES: u32 = 3;
@@ -109,6 +111,14 @@ impl Agent for ClaudeCode {
 
     fn record_project_settings(&self, execution: &Execution, folders: RunFolders) -> Result<()> {
         recorded::record(execution, folders)
+    }
+
+    fn denial_rules(&self, execution: &Execution, folders: RunFolders) -> Result<Vec<String>> {
+        let cwd: PathBuf = folders.project.join(&execution.cwd).components().collect();
+        let mut all = recorded::restrictions(execution, folders, &cwd, &[])?;
+        // Claude Code passes over a file of the user's that it cannot read.
+        all.add(Restrictions::of_user(execution).unwrap_or_default());
+        Ok(RULE_LISTS.iter().flat_map(|list| all.rules(list)).map(str::to_owned).collect())
     }
 
     fn add_project_settings(

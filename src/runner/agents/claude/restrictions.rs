@@ -4,12 +4,13 @@
 //! their deny rules too, so what restricts the agent is picked out here and passed as `--settings`.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::error::{Doing, Error, Result};
+use crate::plan::Execution;
 use crate::plan::json::compact;
 use crate::sys;
 
@@ -34,7 +35,21 @@ pub struct Restrictions(Map<String, Value>);
 impl Restrictions {
     /// A file that cannot be read is an error, because the agent would otherwise run without its rules.
     pub fn read(folder: &Path) -> Result<Self> {
-        let mut settings = settings_of(folder)?;
+        Ok(Self::among(settings_of(folder)?))
+    }
+
+    /// Those in the user's own settings, which Claude Code loads by itself.
+    pub fn of_user(execution: &Execution) -> Result<Self> {
+        let variable = |name: &str| match execution.env.get(name) {
+            Some(value) => Some(PathBuf::from(value)),
+            None => std::env::var_os(name).map(PathBuf::from),
+        };
+        let in_home = || Some(variable("HOME").or_else(std::env::home_dir)?.join(".claude"));
+        let Some(folder) = variable("CLAUDE_CONFIG_DIR").or_else(in_home) else { return Ok(Self::default()) };
+        Ok(Self::among(read_settings(&folder.join("settings.json"))?))
+    }
+
+    fn among(mut settings: Map<String, Value>) -> Self {
         let mut kept = only_restrictions(&settings);
         if let Some(Value::Object(permissions)) = settings.get("permissions") {
             insert_unless_empty(&mut kept, "permissions", only_restrictions(permissions));
@@ -45,7 +60,7 @@ impl Restrictions {
             sandbox.retain(|key, value| key != "enabled" || *value == true);
             insert_unless_empty(&mut kept, "sandbox", sandbox);
         }
-        Ok(Self(kept))
+        Self(kept)
     }
 
     /// Adds the deny and ask rules of later settings. A worker may have written those, so nothing else is taken.
