@@ -13,14 +13,13 @@ const OVERVIEW: &str = "\
 {usage-heading} nexus COMMAND [-d PATH] [--json]
 
 Every day   do, commit, undo                     nexus do \"Add CSV export\"
-Start       demo, doctor, init, schema,          nexus demo
-            completions
+Start       demo, doctor, init, completions      nexus demo
 Run         run, autopilot, swarm                nexus run --plan nexus-plan.json
 Assistants  claim, done, release, mcp            nexus claim RUN --as NAME
 Look        status, logs, diff, report           nexus status
 Decide      approve, reject, amend, refresh,     nexus approve RUN TASK
             tell, apply, uat, remove
-CI          check, gate                          nexus check --plan nexus-plan.json
+CI          check, gate, schema                  nexus check --plan nexus-plan.json
 Step by step, as bmad-plus nexus does it
             create, inspect, start, launch,      nexus create --plan nexus-plan.json
             collect, record, reconcile, verify,
