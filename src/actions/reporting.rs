@@ -105,8 +105,16 @@ pub fn release_claim(reader: &RunReader, task: &TaskId, attempt: &str, reason: &
 /// Settles an attempt whose processes are proved stopped.
 pub(super) fn settle(reader: &RunReader, task: &TaskId) -> Result<Arc<Run>> {
     let (run, _) = Transaction::new(reader, task).prepare_and_apply(
-        |preparation| Ok(reader.liveness(preparation.run, preparation.task)),
-        |run, liveness, context| run.settle(context.task, *liveness, context.now),
+        |preparation| {
+            let liveness = reader.liveness(preparation.run, preparation.task);
+            let seen = super::activity(reader, preparation.run, preparation.task);
+            Ok((liveness, seen.map_or(0, |activity| activity.tokens)))
+        },
+        |run, &(liveness, tokens), context| {
+            run.settle(context.task, liveness, context.now)?;
+            run.note_tokens_seen(context.task, tokens);
+            Ok(())
+        },
     )?;
     Ok(run)
 }

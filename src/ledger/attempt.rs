@@ -80,6 +80,9 @@ pub struct Attempt {
     /// The files whose changes by the attempt before could not be carried into its tree, one a line.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unmerged: Blob,
+    /// The tokens that its agent had been seen to use, if it left no receipt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens_seen: u64,
 }
 
 /// Why an attempt does not count against `maxAttempts`: it ended through no fault of the worker.

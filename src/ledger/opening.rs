@@ -110,6 +110,7 @@ impl Run {
             conflict: None,
             collisions: Vec::new(),
             unmerged: opening.unmerged,
+            tokens_seen: 0,
         };
         let record = self.record_mut(task);
         record.withdraw_acceptance(Acceptance::Pending);

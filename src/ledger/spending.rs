@@ -35,6 +35,7 @@ impl Run {
         let mut usage = Usage::default();
         for attempt in self.every_record().flat_map(|record| &record.attempts) {
             usage.attempts += 1;
+            usage.input_tokens = usage.input_tokens.saturating_add(attempt.tokens_seen);
             let worker = attempt.receipt().and_then(|receipt| receipt.agent.as_ref());
             for agent in
                 worker.into_iter().chain(attempt.reviews().into_iter().filter_map(|review| review.agent.as_ref()))
@@ -43,6 +44,13 @@ impl Run {
             }
         }
         usage
+    }
+
+    /// Counts what an agent was last seen to have used, unless a receipt says so better.
+    pub fn note_tokens_seen(&mut self, task: usize, tokens: u64) {
+        if self.attempt(task).is_some_and(|attempt| attempt.receipt().is_none()) {
+            self.attempt_mut(task).tokens_seen = tokens;
+        }
     }
 
     /// What has been used of the budget, in words, if that is all of it.

@@ -29,7 +29,8 @@ impl Lease {
     }
 }
 
-/// The file is a convenience, so its errors are ignored. It is removed when the worker ends.
+/// The file is a convenience, so its errors are ignored. It is removed when the worker ends, unless it
+/// counts tokens: if nexus has been killed, nothing else does.
 pub(super) struct ActivityFile {
     path: Option<PathBuf>,
     written: Option<Activity>,
@@ -58,7 +59,9 @@ impl ActivityFile {
 
 impl Drop for ActivityFile {
     fn drop(&mut self) {
-        if let (Some(path), Some(_)) = (&self.path, &self.written) {
+        if let Some(path) = &self.path
+            && self.written.as_ref().is_some_and(|activity| activity.tokens == 0)
+        {
             let _ = fs::remove_file(path);
         }
     }

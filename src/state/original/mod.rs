@@ -127,6 +127,7 @@ impl Converter<'_> {
             conflict: None,
             collisions: Vec::new(),
             unmerged: Blob::default(),
+            tokens_seen: 0,
         }
     }
 

@@ -159,6 +159,20 @@ fn a_budget_stops_launches_across_resumes_until_it_is_raised() {
 }
 
 #[test]
+fn a_budget_counts_the_tokens_of_a_worker_whose_run_was_killed() {
+    let scratch = Scratch::new();
+    let call = r#"{"type":"assistant","message":{"content":[{"type":"tool_use"}],"usage":{"input_tokens":500}}}"#;
+    let task = agent(&scratch, "a", "claude-code", &format!("echo '{call}'; await never"));
+    scratch.piped("create --plan -", &with(plan([task]), json!({ "budget": { "tokens": 200 } }))).ok();
+    let run = scratch.spawn("run r");
+    until("status shows the tokens", || scratch.nexus("status r").stdout.contains("500 tokens"));
+    signal(&run, Signal::KILL);
+    finished(run);
+    scratch.nexus("run r").says("500 of 200 tokens");
+    assert_eq!(counted(&scratch, "a"), [false]);
+}
+
+#[test]
 fn a_silent_worker_shows_in_status_and_is_stopped_for_free_only_twice() {
     let scratch = Scratch::new();
     let mut hung = worker("a", &scratch.script("await never"));
