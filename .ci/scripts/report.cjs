@@ -98,7 +98,7 @@ async function clickThrough(browser) {
     const page = await open(browser, "release", options);
     papers.add(await page.evaluate(() => getComputedStyle(document.body).backgroundColor));
     await shoot(page, `release-${name}`, { fullPage: true });
-    assert.match(await page.innerText("header"), /Failed[^]*nexus reject release migration[^]*Needs a person[^]*nexus approve release docs/);
+    assert.match(await page.innerText("header"), /Failed[^]*nexus retry release migration[^]*Needs a person[^]*nexus approve release docs/);
     await assertHonestGraph(page);
     await page.hover('.node[data-task="api"]');
     assert.equal(await page.locator(".edge.lit").count(), 3);
