@@ -51,7 +51,7 @@ pub(super) fn patch_for_prompt(reader: &RunReader, task: &Task, files: &[FileDif
             patch += &file.patch();
         }
     }
-    Ok(patch)
+    Ok(reader.project.runner.mask_for(&reader.load()?.plan).text(&patch))
 }
 
 /// A session that an agent can go on with.

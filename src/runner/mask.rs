@@ -13,7 +13,7 @@ const HIDDEN: &[u8] = b"[masked]";
 
 /// Masks one stream of output. Clone a new one for each stream.
 #[derive(Clone, Default)]
-pub(super) struct Mask {
+pub struct Mask {
     secrets: Vec<Vec<u8>>,
     /// The end of the stream so far, which may be the start of a secret.
     held: Vec<u8>,
@@ -28,7 +28,11 @@ impl Mask {
     }
 
     pub fn hide_variables_of(&mut self, job: &Job) {
-        for name in job.pass_env.iter().chain(&job.also_masked) {
+        self.hide_variables(job.pass_env.iter().chain(&job.also_masked));
+    }
+
+    pub(super) fn hide_variables<'a>(&mut self, names: impl Iterator<Item = &'a String>) {
+        for name in names {
             let Some(value) = std::env::var_os(name) else { continue };
             let text = value.to_string_lossy();
             if looks_secret(name, &text) {

@@ -43,4 +43,5 @@ pub use guard::{GUARD_ARGUMENT, serve};
 pub use handle::GuardHandle;
 pub use job::{Job, JobResult};
 pub use lease::{HeldLease, Lease};
+pub use mask::Mask;
 pub use pool::Runner;

@@ -53,6 +53,14 @@ impl Runner {
         masked.extend(agents::variables_from_user_settings(plan));
     }
 
+    /// The same secrets' mask, for text that no program has printed, such as a diff.
+    pub fn mask_for(&self, plan: &Plan) -> super::Mask {
+        self.mask_secrets_of(plan);
+        let mut mask = super::Mask::default();
+        mask.hide_variables(self.masked_variables().iter());
+        mask
+    }
+
     pub(super) fn masked_variables(&self) -> Vec<String> {
         self.masked.lock().unwrap().iter().cloned().collect()
     }

@@ -3,6 +3,7 @@
 use crate::actions::diff::{Diff, DiffFinder};
 use crate::error::Result;
 use crate::ledger::Kind;
+use crate::runner::Mask;
 use crate::workspace::READABLE_BYTES;
 
 /// The tasks share this many bytes of changed lines. Those that are asked for first are served first.
@@ -50,13 +51,15 @@ impl TaskChanges {
 
 pub(super) struct Reader<'a> {
     finder: DiffFinder<'a>,
+    /// A worker may have written its key into a file, and reports are passed around.
+    mask: Mask,
     bytes_left: usize,
     files_left: usize,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(finder: DiffFinder<'a>) -> Self {
-        Self { finder, bytes_left: RUN_BYTES, files_left: RUN_FILES }
+    pub fn new(finder: DiffFinder<'a>, mask: Mask) -> Self {
+        Self { finder, mask, bytes_left: RUN_BYTES, files_left: RUN_FILES }
     }
 
     pub fn of_task(&mut self, task: usize) -> Result<TaskChanges> {
@@ -84,7 +87,7 @@ impl<'a> Reader<'a> {
                 self.bytes_left = self.bytes_left.saturating_sub(shown.len());
                 changes.added = hunks.added;
                 changes.removed = hunks.removed;
-                changes.lines = Ok(String::from_utf8_lossy(shown).into_owned());
+                changes.lines = Ok(self.mask.text(&String::from_utf8_lossy(shown)));
                 changes.omitted = memchr::memchr_iter(b'\n', rest).count();
             }
             files.push(changes);

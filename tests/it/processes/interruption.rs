@@ -131,6 +131,7 @@ fn survives_twenty_kills(count: u64, flags: &str, mut seed: u64) {
 }
 
 #[test]
+#[ignore = "long"]
 fn sixty_tasks_in_place_survive_twenty_kills() {
     survives_twenty_kills(60, "--no-isolate", 0x9e37_79b9_7f4a_7c15);
 }

@@ -43,3 +43,16 @@ fn a_passed_secret_appears_in_no_file_and_no_report() {
         assert!(!["hunter2", "c0ffee", "0ddba11"].iter().any(|part| text.contains(part)), "the secret is in {place}");
     }
 }
+
+#[test]
+fn a_secret_that_a_worker_writes_into_a_file_is_masked_in_the_reports_diff() {
+    let mut scratch = Scratch::new();
+    scratch.variables.push(("API_TOKEN", SECRET));
+    let mut task = worker("a", "echo done >$W/result.txt; echo key=$API_TOKEN >$W/key");
+    task["execution"]["passEnv"] = json!(["API_TOKEN"]);
+    scratch.create([task]);
+    scratch.nexus("run r").ok();
+    scratch.nexus("report r --out report.html").ok();
+    let report = scratch.read("report.html");
+    assert!(report.contains("key=[masked]") && !report.contains(SECRET));
+}

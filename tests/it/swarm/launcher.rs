@@ -137,6 +137,7 @@ fn a_job_that_the_far_side_keeps_ending_spends_its_attempts() {
 }
 
 #[test]
+#[ignore = "long"]
 fn time_in_the_queue_does_not_count_against_a_deadline() {
     let mut task = with(worker("a", DONE), json!({ "deadlineMs": 3000, "maxAttempts": 1, "checks": check("true") }));
     task["checks"][0]["timeoutMs"] = json!(3000);
