@@ -1,6 +1,7 @@
 //! The programs that a plan names: checks and workers.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -206,6 +207,11 @@ impl Execution {
     pub fn longest_silence_ms(&self) -> Option<u32> {
         const FOR_AGENTS: u32 = 1_200_000;
         if self.adapter == Adapter::Command { self.idle_ms } else { self.idle_ms.or(Some(FOR_AGENTS)) }
+    }
+
+    /// Its working folder in the project or in a copy of it, with no `.` at the end.
+    pub fn cwd_in(&self, project: &Path) -> PathBuf {
+        project.join(&self.cwd).components().collect()
     }
 
     /// The same execution, whose agent may also run these checks.

@@ -21,7 +21,7 @@ impl Unreadable {
         let mut patterns = GitignoreBuilder::new(".");
         for execution in executions {
             let Some(agent) = agent_of(execution.adapter) else { continue };
-            let cwd: PathBuf = folders.project.join(&execution.cwd).components().collect();
+            let cwd = execution.cwd_in(folders.project);
             for rule in agent.denial_rules(execution, folders)? {
                 let Some(pattern) = unreadable_pattern(&rule, &cwd) else { continue };
                 patterns.add_line(None, &pattern).map_err(|error| Error::input(format!("In {rule}: {error}.")))?;

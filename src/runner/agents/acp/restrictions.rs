@@ -5,7 +5,7 @@
 
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -88,7 +88,7 @@ pub fn of_project(preset: &Preset, execution: &Execution, folders: RunFolders) -
 /// Reads every folder from the top of the repository, or without one the project, down to the agent's own.
 fn read(preset: &Preset, execution: &Execution, project: &Path) -> Result<Vec<Restriction>> {
     let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(project);
-    let cwd: PathBuf = project.join(&execution.cwd).components().collect();
+    let cwd = execution.cwd_in(project);
     let folders = Vec::from_iter(cwd.ancestors().take_while(|folder| folder.starts_with(top)));
     let mut restrictions = Vec::new();
     for folder in folders.iter().rev() {

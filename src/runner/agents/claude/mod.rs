@@ -114,7 +114,7 @@ impl Agent for ClaudeCode {
     }
 
     fn denial_rules(&self, execution: &Execution, folders: RunFolders) -> Result<Vec<String>> {
-        let cwd: PathBuf = folders.project.join(&execution.cwd).components().collect();
+        let cwd = execution.cwd_in(folders.project);
         let mut all = recorded::restrictions(execution, folders, &cwd, &[])?;
         // Claude Code passes over a file of the user's that it cannot read.
         all.add(Restrictions::of_user(execution).unwrap_or_default());

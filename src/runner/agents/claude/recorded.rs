@@ -51,7 +51,7 @@ pub fn restrictions(
         let in_tree = agent_cwd.ancestors().nth(level.steps_up).unwrap_or(&level.real_path);
         let mut in_any_tree = Vec::new();
         for directory in trees {
-            let cwd: PathBuf = directory.join(&execution.cwd).components().collect();
+            let cwd = execution.cwd_in(directory);
             in_any_tree.extend(cwd.ancestors().nth(level.steps_up).map(Path::to_owned));
         }
         restrictions.anchor(&Folder { in_project: &level.real_path, in_tree, in_any_tree }, agent_cwd);
@@ -64,7 +64,7 @@ pub fn restrictions(
 fn levels(execution: &Execution, folders: RunFolders) -> Vec<Level> {
     let project = folders.project;
     let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(project);
-    let cwd: PathBuf = project.join(&execution.cwd).components().collect();
+    let cwd = execution.cwd_in(project);
     let mut levels = Vec::new();
     for (steps_up, folder) in cwd.ancestors().enumerate() {
         let Ok(relative) = folder.strip_prefix(top) else { break };
