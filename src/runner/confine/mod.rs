@@ -3,7 +3,7 @@
 //! `places` lists what may be written and `rules` turns that into one answer for every path.
 //! `mounts`, `landlock` and `sandbox_exec` each enforce those rules by one mechanism.
 
-mod gradle;
+mod build_servers;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
@@ -79,7 +79,7 @@ impl Sandbox {
             }
             temporary.push(folder);
         }
-        temporary.push(gradle::give_own_registry(job)?);
+        temporary.push(build_servers::keep_apart(job)?);
         let mut confinement = self.confinement;
         if let Some(own) = agent.and_then(Agent::own_sandbox) {
             if confinement == Confinement::Namespaces {

@@ -1,4 +1,4 @@
-//! What would lead Gradle from a tree back to the project. `.ci/gradle` tries the real thing.
+//! What would lead a build server from a tree back to the project. `.ci/gradle` tries the real Gradle.
 
 use std::path::Path;
 
@@ -22,6 +22,21 @@ fn a_confined_worker_keeps_its_options_and_gets_a_registry_of_daemons_that_goes_
     let seen = scratch.read("work/a/seen.txt");
     let registry = seen.trim_end().strip_prefix("-Xmx1g\n-Dorg.gradle.daemon.registry.base=").unwrap();
     assert!(!Path::new(registry).exists());
+}
+
+#[test]
+fn a_confined_worker_is_kept_from_the_other_build_servers_too() {
+    let mut scratch = repository();
+    let users = ["SCCACHE_SERVER_PORT", "SCCACHE_SERVER_UDS", "MVND_DAEMON_STORAGE", "NX_DAEMON"];
+    scratch.variables.extend(users.map(|name| (name, "the-users")));
+    let mut task = once("a", &format!("env > $W/seen.txt; {DONE}"));
+    task["execution"] = with(task["execution"].clone(), json!({ "inheritEnv": true }));
+    scratch.create([task]);
+    scratch.nexus("run r --isolate").ok();
+
+    let seen = scratch.read("work/a/seen.txt");
+    assert!(users.iter().all(|name| seen.contains(&format!("{name}="))), "{seen}");
+    assert!(seen.contains("NX_DAEMON=false\n") && !seen.contains("the-users"), "{seen}");
 }
 
 #[test]
