@@ -169,9 +169,9 @@ fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid, earl
         let rules = missing.join(", ");
         let remedy = if run.task(index).scopeless { "Have" } else { "Claim without --private, or have" };
         return Err(Error::input(
-            "A private tree would hold copies of files that .claude/settings.json keeps from being read.",
+            "A private tree would hold copies of files that Claude Code's settings keep from being read.",
         )
-        .hint(format!("{remedy} a person add these deny rules: {rules}")));
+        .hint(format!("{remedy} a person add these deny rules to .claude/settings.json: {rules}")));
     }
     let task = &prepare_for_agent(reader, run, run.task(index))?;
     let _no_setup = hold_setup_back(reader.project)?;

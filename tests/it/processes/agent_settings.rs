@@ -80,6 +80,28 @@ fn the_projects_rules_bind_an_agent_that_works_in_a_subfolder() {
 }
 
 #[test]
+fn the_users_rules_about_the_project_hold_in_every_copy_of_it() {
+    let mut scratch = Scratch::new();
+    scratch.variables.push(("NEXUS_CONFINEMENT", "none"));
+    let above = scratch.root.parent().unwrap().display().to_string();
+    let deny = [format!("Read(/{above}/project/keys/**)"), format!("Read(/{above}/*/vault)"), "Read(~/.ssh/**)".into()];
+    scratch.write("../home/.claude/settings.json", json!({ "permissions": { "deny": deny } }).to_string());
+    scratch.create([replaying(&scratch, "a", "claude-success", 0), task("b")]);
+    scratch.nexus("run r --isolate");
+
+    let argv = scratch.marked("argv");
+    let rules: Vec<_> = argv.lines().filter_map(|line| line.strip_prefix("--disallowedTools=Read(")).collect();
+    for path in ["keys/**", "vault"] {
+        assert!(
+            rules.iter().any(|rule| rule.contains("/nexus/trees/") && rule.ends_with(&format!("/{path})"))),
+            "{argv}"
+        );
+    }
+    assert!(!argv.contains(".ssh"), "{argv}");
+    scratch.nexus("claim r b --as ann --private").refused("/keys/**), Read(").says("/vault)");
+}
+
+#[test]
 fn settings_that_cannot_be_read_refuse_only_a_plan_that_uses_claude_code() {
     let scratch = Scratch::new();
     scratch.write(".claude/settings.local.json", "{ broken");

@@ -1,4 +1,4 @@
-//! How requests for permission are answered. `docs/acp.md` states the same policy for users.
+//! How requests for permission are answered. `docs/agents.md` states the same policy for users.
 
 use std::path::{Component, Path, PathBuf};
 

@@ -2,6 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use ignore::gitignore::GitignoreBuilder;
 use serde_json::Value;
 
 use super::restrictions::{RULE_LISTS, Restrictions};
@@ -56,6 +57,36 @@ impl Restrictions {
         }
     }
 
+    /// What the absolute paths among these deny in `folder`, as that folder's own settings would say it.
+    pub fn reaching_into(&mut self, folder: &Path) -> Self {
+        let mut found = Self::default();
+        for list in RULE_LISTS {
+            for (tool, pattern) in self.rules(list).filter_map(parts_of) {
+                // After a single slash, a rule's path starts from the folder of its settings.
+                if !pattern.starts_with("//") && !pattern.starts_with('~') {
+                    continue;
+                }
+                for rest in remainders(pattern, folder) {
+                    found.add(Self::of_list(&format!("permissions/{list}"), vec![format!("{tool}(/{rest})").into()]));
+                }
+            }
+        }
+        for list in UNREADABLE_LISTS {
+            let Some(Value::Array(entries)) = self.at(list) else { continue };
+            for entry in entries {
+                let pointer = pointer_to_path(entry);
+                for rest in remainders(entry.pointer(pointer).and_then(Value::as_str).unwrap_or_default(), folder) {
+                    let mut entry = entry.clone();
+                    if let Some(slot) = entry.pointer_mut(pointer) {
+                        *slot = format!("./{rest}").into();
+                    }
+                    found.add(Self::of_list(list, vec![entry]));
+                }
+            }
+        }
+        found
+    }
+
     /// Repeats each entry that names something in `project` for each of `roots`.
     fn anchor_paths(&mut self, list: &str, project: &Path, roots: &[&Path]) {
         let Some(Value::Array(entries)) = self.at(list) else { return };
@@ -90,11 +121,43 @@ fn entry_below(entry: &Value, folder: &Path) -> Option<String> {
 
 /// What follows `folder` in a path or pattern that starts from the file system's root or the home folder.
 fn absolute_below(path: &str, folder: &Path) -> Option<String> {
-    let whole = match path.strip_prefix("~/") {
-        Some(rest) => format!("{}/{rest}", pattern_for(&std::env::home_dir()?)),
-        None => format!("//{}", path.trim_start_matches('/')),
-    };
-    whole.strip_prefix(&format!("{}/", pattern_for(folder))).map(str::to_owned)
+    from_root(path)?.strip_prefix(&format!("{}/", pattern_for(folder))).map(str::to_owned)
+}
+
+/// A path or pattern that starts from the file system's root or the home folder, in the form `//home/ann/keys`.
+fn from_root(path: &str) -> Option<String> {
+    match path.strip_prefix("~/") {
+        Some(rest) => Some(format!("{}/{rest}", pattern_for(&std::env::home_dir()?))),
+        None if path.starts_with('/') => Some(format!("//{}", path.trim_start_matches('/'))),
+        None => None,
+    }
+}
+
+/// The patterns from `folder` that match what an absolute pattern does there. Its wildcards may cover `folder` itself.
+fn remainders(pattern: &str, folder: &Path) -> Vec<String> {
+    fn follow(parts: &[&str], names: &[&str]) -> Vec<String> {
+        match (parts, names) {
+            ([], _) => vec!["**".to_owned()],
+            (_, []) => vec![parts.join("/")],
+            (["**", later_parts @ ..], [_, later_names @ ..]) => {
+                [follow(later_parts, names), follow(parts, later_names)].concat()
+            }
+            ([part, later_parts @ ..], [name, later_names @ ..]) if matches_name(part, name) => {
+                follow(later_parts, later_names)
+            }
+            _ => Vec::new(),
+        }
+    }
+    let (Some(pattern), folder) = (from_root(pattern), pattern_for(folder)) else { return Vec::new() };
+    let parts: Vec<_> = pattern.split('/').filter(|part| !part.is_empty()).collect();
+    let names: Vec<_> = folder.split('/').filter(|name| !name.is_empty()).collect();
+    follow(&parts, &names)
+}
+
+fn matches_name(pattern: &str, name: &str) -> bool {
+    let mut builder = GitignoreBuilder::new("");
+    let matcher = builder.add_line(None, &format!("/{pattern}")).and_then(|builder| builder.build());
+    matcher.is_ok_and(|matcher| matcher.matched(name, true).is_ignore())
 }
 
 /// The pattern from `folder` that matches what a rule's pattern does there, unless the rule is about somewhere else.
@@ -174,10 +237,11 @@ fn all_but(trees: &str, own: &str) -> Vec<String> {
     others.iter().map(|other| format!("{before}{other}{after}")).collect()
 }
 
-/// What the project's settings lack, for all that they keep from being read to be so in the project's copies too.
+/// What the project's settings lack, for all that they or the user's keep from being read to be so in the project's copies too.
 /// `copies` is a pattern for those, from the project.
 pub fn rules_missing_for_copies(project: &Path, copies: &str) -> Result<Vec<String>> {
     let mut restrictions = Restrictions::read(project)?;
+    restrictions.add(Restrictions::of_user(None).unwrap_or_default().reaching_into(project));
     let patterns = RULE_LISTS.iter().flat_map(|list| restrictions.rules(list)).filter_map(parts_of);
     let unreadable = patterns.filter(|(tool, _)| *tool == "Read");
     let denied: Vec<_> = unreadable.filter_map(|(_, pattern)| pattern_below(pattern, project)).collect();
@@ -198,7 +262,7 @@ fn uncovered(denied: &[String], copies: &str) -> Vec<String> {
     let mut missing = Vec::new();
     for pattern in denied {
         let in_copies = format!("{copies}/{pattern}");
-        let reaches_copies = pattern.starts_with("**/") || pattern.starts_with(state_folder);
+        let reaches_copies = pattern == "**" || pattern.starts_with("**/") || pattern.starts_with(state_folder);
         if !reaches_copies && !pattern.starts_with("..") && !denied.contains(&in_copies) {
             missing.push(in_copies);
         }

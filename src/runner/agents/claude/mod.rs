@@ -117,7 +117,7 @@ impl Agent for ClaudeCode {
         let cwd = execution.cwd_in(folders.project);
         let mut all = recorded::restrictions(execution, folders, &cwd, &[])?;
         // Claude Code passes over a file of the user's that it cannot read.
-        all.add(Restrictions::of_user(execution).unwrap_or_default());
+        all.add(Restrictions::of_user(Some(execution)).unwrap_or_default());
         Ok(RULE_LISTS.iter().flat_map(|list| all.rules(list)).map(str::to_owned).collect())
     }
 

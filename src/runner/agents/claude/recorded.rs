@@ -41,6 +41,8 @@ pub fn restrictions(
     trees: &[PathBuf],
 ) -> Result<Restrictions> {
     let mut all = Restrictions::default();
+    // Claude Code passes over a file of the user's that it cannot read.
+    let mut users = Restrictions::of_user(Some(execution)).unwrap_or_default();
     for level in levels(execution, folders).iter().rev() {
         provider::require_given(execution, &level.real_path)?;
         let mut restrictions = level.recorded()?;
@@ -54,8 +56,13 @@ pub fn restrictions(
             let cwd = execution.cwd_in(directory);
             in_any_tree.extend(cwd.ancestors().nth(level.steps_up).map(Path::to_owned));
         }
-        restrictions.anchor(&Folder { in_project: &level.real_path, in_tree, in_any_tree }, agent_cwd);
-        all.add(restrictions);
+        let folder = Folder { in_project: &level.real_path, in_tree, in_any_tree };
+        let mut from_outside = users.reaching_into(&level.real_path);
+        from_outside.add(restrictions.reaching_into(&level.real_path));
+        for mut restrictions in [restrictions, from_outside] {
+            restrictions.anchor(&folder, agent_cwd);
+            all.add(restrictions);
+        }
     }
     Ok(all)
 }

@@ -39,8 +39,8 @@ impl Restrictions {
     }
 
     /// Those in the user's own settings, which Claude Code loads by itself.
-    pub fn of_user(execution: &Execution) -> Result<Self> {
-        let variable = |name: &str| match execution.env.get(name) {
+    pub fn of_user(execution: Option<&Execution>) -> Result<Self> {
+        let variable = |name: &str| match execution.and_then(|execution| execution.env.get(name)) {
             Some(value) => Some(PathBuf::from(value)),
             None => std::env::var_os(name).map(PathBuf::from),
         };
@@ -67,9 +67,9 @@ impl Restrictions {
     pub fn tighten(&mut self, later: &Self) {
         for list in RULE_LISTS {
             // A rule such as `Read(!.env)` makes an exception to the rules before it.
-            let rules: Vec<_> = later.rules(list).filter(|rule| !rule.contains("(!")).collect();
+            let rules: Vec<_> = later.rules(list).filter(|rule| !rule.contains("(!")).map(Value::from).collect();
             if !rules.is_empty() {
-                self.add(Self::of_rules(list, rules.into()));
+                self.add(Self::of_list(&format!("permissions/{list}"), rules));
             }
         }
     }
@@ -92,8 +92,10 @@ impl Restrictions {
         args
     }
 
-    fn of_rules(list: &str, rules: Value) -> Self {
-        Self(Map::from_iter([("permissions".to_owned(), json!({ list: rules }))]))
+    /// These entries as the list at a path of keys, such as `sandbox/filesystem/denyRead`.
+    pub(super) fn of_list(keys: &str, entries: Vec<Value>) -> Self {
+        let nested = keys.rsplit('/').fold(Value::from(entries), |inner, key| json!({ key: inner }));
+        Self(nested.as_object().cloned().unwrap_or_default())
     }
 
     pub(super) fn rules(&self, list: &str) -> impl Iterator<Item = &str> {

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -16,6 +16,13 @@ const SETTINGS: &str = ".gemini/settings.json";
 /// These restrict it or choose its provider, and there is no way to give them but a settings file.
 const CANNOT_BE_CARRIED: [&str; 4] =
     ["/tools/core", "/tools/sandbox", "/security/auth/selectedType", "/context/fileFiltering/customIgnoreFilePaths"];
+const ADMINISTRATORS_POLICIES: &str = if cfg!(windows) {
+    r"C:\ProgramData\gemini-cli\policies"
+} else if cfg!(target_os = "macos") {
+    "/Library/Application Support/GeminiCli/policies"
+} else {
+    "/etc/gemini-cli/policies"
+};
 const VERTEX: &[&str] = &["GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG"];
 
 pub const GEMINI: Preset = Preset {
@@ -51,7 +58,7 @@ pub const GEMINI: Preset = Preset {
 };
 
 fn restrictions(file: &ProjectFile) -> Result<Vec<Restriction>> {
-    for pointer in CANNOT_BE_CARRIED {
+    for pointer in cannot_be_carried(Path::new(ADMINISTRATORS_POLICIES)) {
         let Some(value) = file.settings.pointer(pointer) else { continue };
         if *value != false && user_settings().pointer(pointer) != Some(value) {
             let setting = pointer[1..].replace('/', ".");
@@ -60,6 +67,16 @@ fn restrictions(file: &ProjectFile) -> Result<Vec<Restriction>> {
         }
     }
     Ok(denials_in(&file.settings["tools"]["exclude"]))
+}
+
+/// Excluded tools are carried by `--admin-policy`, which Gemini CLI ignores if the machine has policies of its own.
+fn cannot_be_carried(policies: &Path) -> Vec<&'static str> {
+    let mut pointers = CANNOT_BE_CARRIED.to_vec();
+    let mut files = fs::read_dir(policies).into_iter().flatten().flatten();
+    if files.any(|file| file.path().extension().is_some_and(|extension| extension == "toml")) {
+        pointers.push("/tools/exclude");
+    }
+    pointers
 }
 
 /// Gemini CLI itself reports settings that cannot be read.
@@ -97,4 +114,15 @@ fn deny_rule(excluded: &str) -> Value {
         }
     }
     rule
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn excluded_tools_cannot_be_carried_past_an_administrators_policy() {
+        let policies = tempfile::tempdir().unwrap();
+        assert!(!super::cannot_be_carried(policies.path()).contains(&"/tools/exclude"));
+        std::fs::write(policies.path().join("company.toml"), "").unwrap();
+        assert!(super::cannot_be_carried(policies.path()).contains(&"/tools/exclude"));
+    }
 }
