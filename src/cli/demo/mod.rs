@@ -12,14 +12,18 @@ use crate::render::safe;
 use crate::supervisor::Options;
 
 const PLAN: &str = "nexus-plan.json";
+const CHANGELOG: &str = "CHANGELOG.md";
 
 /// Each file of the sample project, with its text.
-const FILES: [(&str, &str); 5] = [
+const FILES: [(&str, &str); 8] = [
     (PLAN, include_str!("project/nexus-plan.json")),
     ("README.md", include_str!("project/README.md")),
-    ("data/orders.csv", include_str!("project/data/orders.csv")),
-    ("checks/check.sh", include_str!("project/checks/check.sh")),
-    ("workers/work.sh", include_str!("project/workers/work.sh")),
+    (CHANGELOG, include_str!("project/CHANGELOG.md")),
+    ("orders.csv", include_str!("project/orders.csv")),
+    ("shop.sh", include_str!("project/shop.sh")),
+    ("tests/run.sh", include_str!("project/tests/run.sh")),
+    ("tests/test_total.sh", include_str!("project/tests/test_total.sh")),
+    ("worker.sh", include_str!("project/worker.sh")),
 ];
 
 #[derive(clap::Args)]
@@ -41,16 +45,29 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
 
     let introduction = format!(
         "A sample project is in {root_name}.\n\
-         Four scripted workers build a sales report. One will claim success with a wrong total.\n\n"
+         Scripts stand in for agents. Three edit the same files at once, each in a private copy.\n\
+         One gets its sum wrong, and edits the test to agree.\n\n"
     );
     narrate(&introduction, context)?;
     let reader = project.create_or_resume_file(&root.join(PLAN))?;
     let exit = supervise(&reader, Options::default(), None, context)?;
 
+    if exit.0 == Exit::SUCCESS.0 {
+        let changelog = root.join(CHANGELOG);
+        let merged = fs::read_to_string(&changelog).doing("read", &changelog)?;
+        let entries: String =
+            merged.lines().filter(|line| line.starts_with('-')).map(|line| format!("  {line}\n")).collect();
+        let outcome = format!(
+            "\nThe edited test never reached the project. Every worker added to the end of {CHANGELOG},\n\
+             and nexus merged their lines:\n{entries}"
+        );
+        narrate(&outcome, context)?;
+    }
+
     let quoted_root = shlex::try_quote(&root_name).unwrap_or_default();
     let suggestions = format!(
-        "\nTo explore it:\n  cd {quoted_root}\n  nexus status demo total\n  \
-         echo 0 > out/total.txt; nexus status\n  nexus refresh demo\n"
+        "\nTo explore it:\n  cd {quoted_root}\n  nexus diff demo total --attempt 1\n  nexus diff demo\n  \
+         nexus report demo --out report.html\n"
     );
     narrate(&suggestions, context)?;
     Ok(exit)
@@ -78,7 +95,6 @@ fn write_project(folder: &Path) -> Result<()> {
         let refusal = Error::input(format!("{} is not empty.", folder.display()));
         return Err(refusal.hint("Name a new folder, or none for a temporary one."));
     }
-    fs::create_dir(folder.join("out")).doing("write in", folder)?;
     for (name, text) in FILES {
         write_file(&folder.join(name), text)?;
     }

@@ -84,16 +84,16 @@ fn logs_name_the_attempts_that_exist() {
 }
 
 #[test]
-fn the_demo_catches_a_false_claim_and_its_readme_can_be_followed() {
+fn the_demo_merges_work_and_catches_a_shortcut_and_its_readme_can_be_followed() {
     let scratch = Scratch::new();
-    scratch.nexus("demo sample").ok().says("says 50, but the orders give 62").says("4 of 4");
-    assert!(scratch.read("sample/out/report.txt").ends_with("total:\n  62\n"));
+    scratch.nexus("demo sample").ok().says("total: doubted").says("4 of 4").says("  - Add products.\n");
+    assert_eq!(scratch.read("sample/tests/test_total.sh"), "expect total 62\n");
+    assert_eq!(scratch.read("sample/CHANGELOG.md").matches("\n- ").count(), 4);
     let there = |line: &str| scratch.nexus(&format!("{line} -d sample"));
-    there("logs demo total --attempt 1").ok().says("says 50");
-    scratch.write("sample/out/total.txt", "0\n");
-    there("refresh demo").exits(1);
-    there("reject demo total --note Redo").ok();
-    there("run demo").ok();
+    there("diff demo total --attempt 1").ok().says("+expect total 42");
+    scratch.sh("echo '# Mine.' >> sample/shop.sh");
+    there("status").ok().says("stale");
+    there("refresh").ok();
 }
 
 #[test]

@@ -1,0 +1,1 @@
+expect total 62
