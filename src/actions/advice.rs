@@ -102,7 +102,7 @@ impl<'a> Advisor<'a> {
         }
         let step = match refusal {
             Refusal::MissingArtifacts(_) | Refusal::Unreadable { .. } => {
-                return Advice::only("Mend that and try again; nothing was recorded.");
+                return Advice::only("Fix that and try again; nothing was recorded.");
             }
             Refusal::Strays(strays) => return self.on_strays(task, strays),
             Refusal::Conflict(_) => return self.after_conflict(task, liveness, situation),
@@ -172,7 +172,7 @@ impl<'a> Advisor<'a> {
                 if !self.run.open_doubts(task).is_empty() {
                     let approve = self.suggest(Command::Approve(self.id(task)));
                     why += &format!(
-                        " It was doubted, and is to be mended or explained. To take it as it is, hand it in again, and then a person gives {approve}."
+                        " It was doubted, and is to be fixed or explained. To take it as it is, hand it in again, and then a person gives {approve}."
                     );
                 }
                 self.advise(why, self.done(task))
@@ -216,7 +216,7 @@ impl<'a> Advisor<'a> {
                 self.advise(why, Command::Reject { task: id, note: "Fit it in with the project as it is now." })
             }
             Decision::MendWrite(error) => {
-                let why = format!("It passed, but could not be written into the project. {error} Mend that first.");
+                let why = format!("It passed, but could not be written into the project. {error} Fix that first.");
                 self.advise(why, self.done_or(task, Command::Run))
             }
             Decision::AllowStrays(strays) => {
@@ -233,7 +233,7 @@ impl<'a> Advisor<'a> {
             Decision::Approve => self.at_checkpoint(task),
             Decision::WeighDoubts => {
                 let diff = self.reader.project.command(format_args!("diff {} {id}", self.run.id));
-                let reject = self.suggest(Command::Reject { task: id.clone(), note: "WHAT TO MEND" });
+                let reject = self.suggest(Command::Reject { task: id.clone(), note: "WHAT TO FIX" });
                 let why = format!(
                     "{} Read {diff}. Take the work as it is, or send it back with {reject}. A task's allow field lists doubts that are intended.",
                     self.trouble(task)
@@ -241,7 +241,7 @@ impl<'a> Advisor<'a> {
                 self.advise(why, Command::Approve(id))
             }
             Decision::Repair => {
-                let why = format!("{} Mend the files, or send it back with nexus reject.", self.trouble(task));
+                let why = format!("{} Fix the files, or send it back with nexus reject.", self.trouble(task));
                 self.advise(why, self.verifying_command(task))
             }
             Decision::Restore(refusal) => {
@@ -266,7 +266,7 @@ impl<'a> Advisor<'a> {
             {
                 let gate = self.suggest(Command::Gate);
                 let why = format!(
-                    "Check {check} {ending} on the final tree. Task {culprit} broke it. Send that back, or mend it and run {gate}."
+                    "Check {check} {ending} on the final tree. Task {culprit} broke it. Send that back, or fix it and run {gate}."
                 );
                 self.advise(why, Command::Reject { task: culprit.clone(), note: "It broke another task's checks." })
             }
@@ -274,7 +274,7 @@ impl<'a> Advisor<'a> {
                 let why = match self.run.gate_finding(task) {
                     Some(GateFinding::Failed { check, ending, .. }) => {
                         let gate = self.suggest(Command::Gate);
-                        format!("Check {check} {ending} on the final tree. Send it back, or mend it and run {gate}.")
+                        format!("Check {check} {ending} on the final tree. Send it back, or fix it and run {gate}.")
                     }
                     _ => self.why_not_cleared(task),
                 };
@@ -300,7 +300,7 @@ impl<'a> Advisor<'a> {
                 Command::AmendPlan { reason: "More budget." },
             ),
             Decision::Repin(paths) => {
-                let why = format!("Protected file changed: {}. Restore it, or pin it afresh.", named(paths));
+                let why = format!("Protected file changed: {}. Restore it, or pin it again.", named(paths));
                 self.advise(why, Command::Amend { reason: "New pins." })
             }
         }
@@ -367,7 +367,7 @@ impl<'a> Advisor<'a> {
         match objection.remedy {
             Remedy::Mend(task) => self.advise(
                 format!("{why}. Read it, and send back the work that it faults. To overrule it, use {approve}."),
-                Command::Reject { task, note: "Mend what the review found." },
+                Command::Reject { task, note: "Fix what the review found." },
             ),
             Remedy::ReviewAgain(task) => self.advise(
                 format!("{why}, but may be older than the work. To overrule it, use {approve}."),

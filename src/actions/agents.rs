@@ -34,7 +34,7 @@ pub(super) fn pin_if_updated(reader: &RunReader, execution: &Execution) -> Resul
             let command = &execution.command;
             reader
                 .project
-                .note(format_args!("{command} has been updated, and is pinned afresh as {:.12}.", digest.to_string()));
+                .note(format_args!("{command} has been updated, and is pinned again as {:.12}.", digest.to_string()));
         }
     }
 }

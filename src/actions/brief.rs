@@ -15,7 +15,7 @@ const ONLY_THESE_PATHS: &str =
     "Only your changes to the paths above are checked and reach the project. Commits do not.";
 const OTHERS_AT_WORK: &str =
     "Your changes are checked, merged with those of others, and reach the project. Commits do not.";
-const ABOUT_DOUBTS: &str = "Mend the work so that this is no longer so. If it is what the task needs, leave it and say why \
+const ABOUT_DOUBTS: &str = "Fix the work so that this is no longer so. If it is what the task needs, leave it and say why \
     in your summary, and a person will decide.";
 const MOST_INPUTS: usize = 30;
 /// How much of a patch is quoted.

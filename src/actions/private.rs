@@ -48,7 +48,7 @@ pub(super) fn rescue_unrecorded(reader: &RunReader, run: Option<&Run>) -> Vec<Er
             Ok(Rescued { task, folder }) => {
                 let folder = folder.display();
                 project.note(format_args!(
-                    "Task {task} has private work that no ledger records. Its files are in {folder}"
+                    "Task {task} has private work that belongs to no run. Its files are in {folder}"
                 ));
             }
             Err(error) => errors.push(error),

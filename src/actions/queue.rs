@@ -163,7 +163,7 @@ impl QueuePlace {
             return Some("It was cancelled while it waited for the work ahead of it.".to_owned());
         }
         let (_, task) = self.ahead.iter().find(|(id, _)| self.folder.fate(*id) == Fate::Dropped)?;
-        Some(format!("It was checked on top of task {task}, whose work was then not published."))
+        Some(format!("It was checked on top of task {task}, whose work then did not reach the project."))
     }
 
     /// Tells those behind it at once that this work will not be published.

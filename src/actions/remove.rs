@@ -121,7 +121,8 @@ fn require_no_leftovers(reader: &RunReader, run: &Run) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
-    let error = Error::unavailable(format!("Run {} holds edits that were never published: {}", run.id, named(&files)));
+    let error =
+        Error::unavailable(format!("Run {} holds edits that never reached the project: {}", run.id, named(&files)));
     Err(error.hint(copy_then_discard(reader)))
 }
 
@@ -141,7 +142,7 @@ fn unpublished_at_end(work: &Work, attempt: &Attempt, next: Option<&Attempt>) ->
 fn require_rescued(reader: &RunReader, run: &Run) -> Result<()> {
     let Some(error) = rescue_unrecorded(reader, Some(run)).into_iter().next() else { return Ok(()) };
     let discard = reader.project.command(format_args!("remove {} --discard", run.id));
-    Err(error.hint(format!("Work that no ledger records could not be rescued. Give it up with {discard}")))
+    Err(error.hint(format!("Work that belongs to no run could not be rescued. Give it up with {discard}")))
 }
 
 fn copy_then_discard(reader: &RunReader) -> String {

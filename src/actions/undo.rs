@@ -109,7 +109,7 @@ fn take_out(reader: &RunReader, run: &Run, tasks: &[usize]) -> Result<Vec<String
         let staged = named(&staged);
         reader
             .project
-            .note(format_args!("What you have staged of {staged} may still have that work. git add mends that."));
+            .note(format_args!("What you have staged of {staged} may still have that work. git add fixes that."));
     }
     Ok(change.files.into_iter().filter(|(_, file)| file.before != file.after).map(|(path, _)| path).collect())
 }

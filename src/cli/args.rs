@@ -10,7 +10,7 @@ use super::{
     validate,
 };
 
-/// A ledger for parallel work by coding agents: nothing is done until its checks have passed
+/// Runs coding agents side by side, and checks their work before it counts
 #[derive(Parser)]
 #[command(name = "nexus", bin_name = "nexus", version)]
 pub struct Cli {
@@ -29,13 +29,13 @@ pub struct Cli {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Plan and do a goal, or work that is written down
+    /// Have agents plan and do a goal, or a list that you have
     #[command(after_help = goal::AFTER_HELP)]
     Do(goal::Args),
-    /// Write a sample project and drive it to acceptance
+    /// Write a sample project, and run scripted workers on it
     #[command(after_help = "Example: nexus demo")]
     Demo(demo::Args),
-    /// Say what this machine offers, and whether the checks pass in a private tree as they do in your shell
+    /// Check this machine, and that the checks pass in a private tree
     #[command(after_help = "Exit 1 if it finds a problem that would make work fail.\nExample: nexus doctor")]
     Doctor(doctor::Args),
     /// Write a starter plan, and a skill for assistants
@@ -50,7 +50,7 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
-    /// Drive every process task to acceptance, then run the gate
+    /// Start each task's worker, check its work, and then run the gate
     #[command(after_help = run::AFTER_HELP)]
     Run(run::Args),
     /// Take an idea to delivery, with checkpoints
@@ -61,10 +61,10 @@ pub enum Command {
     /// Have a person test the acceptance statements
     #[command(after_help = "Example: nexus uat page release")]
     Uat(uat::Args),
-    /// Fan one brief out over many units
+    /// Give one brief to many agents, and count their answers
     #[command(after_help = "Example: nexus swarm init --definition pages.json --units units.json")]
     Swarm(swarm::Args),
-    /// Serve the assistants' commands over MCP, on standard input and output
+    /// Serve the assistants' commands over MCP
     #[command(after_help = "Example: claude mcp add nexus -- nexus mcp")]
     Mcp,
     /// Write a run's report as HTML, Markdown or JUnit

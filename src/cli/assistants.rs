@@ -13,7 +13,7 @@ use crate::render::replies;
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Take a host task, or else the next that is ready, and print its brief
+    /// Take a task to do yourself, and print its brief
     #[command(after_help = "Exit 0 claimed, 2 nothing is ready.\nExample: nexus claim release --as alice")]
     Claim {
         #[command(flatten)]
@@ -25,7 +25,7 @@ pub enum Command {
         #[arg(long)]
         private: bool,
     },
-    /// Record, verify and accept claimed work
+    /// Hand in claimed work, to be checked and accepted
     #[command(
         after_help = "Exit 0 accepted, 1 failed, 2 waiting for a person.\nExample: nexus done release api --attempt 3f2a"
     )]
@@ -43,7 +43,7 @@ pub enum Command {
         #[arg(long)]
         allow_stray: bool,
     },
-    /// Give up a claim, or settle an abandoned attempt
+    /// Give up a claim, or close an abandoned attempt
     #[command(after_help = "Example: nexus release release api --attempt 3f2a --reason \"Out of context\"")]
     #[command(override_usage = "nexus release [OPTIONS] --attempt <ID> --reason <TEXT> [RUN] <TASK>")]
     Release {

@@ -12,7 +12,7 @@ use crate::render::replies;
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Make a git commit of each task's work, once the gate passes, and close the run
+    /// Make a git commit of each task's work, and close the run
     #[command(after_help = "Your own uncommitted and staged edits stay as they are. Nothing is pushed.\n\
         If the gate does not pass, the exit code is the gate's.\nExample: nexus commit release --branch release")]
     Commit {
@@ -28,7 +28,7 @@ pub enum Command {
         #[arg(short, long)]
         edit: bool,
     },
-    /// Take a task's work, or all of a run's, out of the project again, keeping later edits
+    /// Take work out of the project again, keeping later edits
     #[command(after_help = "Example: nexus undo release api")]
     Undo(RunAndTask),
 }

@@ -1,4 +1,4 @@
-//! The first screen of `--help`, and shell completions.
+//! The first screen of `--help`, the list of all commands, and shell completions.
 
 use clap::CommandFactory;
 
@@ -6,33 +6,61 @@ use super::args::Cli;
 use super::context::{Context, Exit};
 use crate::error::Result;
 
-/// Forty commands, one a line, would not fit a screen. A test keeps this complete.
+/// The everyday commands. It is a constant, since every command builds the parser that holds it.
 const OVERVIEW: &str = "\
 {about}
 
 {usage-heading} nexus COMMAND [-d PATH] [--json]
 
-Every day   do, commit, undo                     nexus do \"Add CSV export\"
-Start       demo, doctor, init, completions      nexus demo
-Run         run, autopilot, swarm                nexus run --plan nexus-plan.json
-Assistants  claim, done, release, mcp            nexus claim RUN --as NAME
-Look        status, logs, diff, report           nexus status
-Decide      approve, reject, amend, refresh,     nexus approve RUN TASK
-            tell, apply, uat, remove
-CI          check, gate, schema                  nexus check --plan nexus-plan.json
-Step by step, as bmad-plus nexus does it
-            create, inspect, start, launch,      nexus create --plan nexus-plan.json
-            collect, record, reconcile, verify,
-            retry, cancel, accept, recover-lock
+  demo      Watch it work on a sample project, with no agent
+  do        Have agents do a goal: nexus do \"Add CSV export\"
+  run       Carry on with a run, or start one from a plan file
+  status    See where the work stands, and what to type next
+  diff      Read what the work changed
+  tell      Answer an agent's question
+  approve   Accept work that waits for you
+  reject    Send work back, with a note
+  commit    Make a git commit of each task's work
+  undo      Take work out of the project again
+  doctor    Find out why work fails on this machine
 
-nexus COMMAND --help explains one, with an example.
+nexus help --all lists every command. nexus COMMAND --help explains one.
 
 Options:
 {options}";
 
+/// Every command, under a heading. A test keeps this complete.
+const GROUPS: [(&str, &[&str]); 7] = [
+    ("Every day", &["do", "run", "status", "diff", "tell", "approve", "reject", "commit", "undo"]),
+    ("Getting started", &["demo", "doctor", "init", "schema", "completions"]),
+    ("Looking closer, and putting things right", &["logs", "report", "refresh", "retry", "apply", "amend", "remove"]),
+    ("For an assistant that does the work itself", &["create", "claim", "done", "release", "mcp"]),
+    ("For CI", &["check", "gate"]),
+    ("Larger workflows", &["autopilot", "uat", "swarm"]),
+    (
+        "Step by step, as bmad-plus nexus does it",
+        &["inspect", "start", "launch", "collect", "record", "verify", "accept", "cancel", "reconcile", "recover-lock"],
+    ),
+];
+
 /// clap's description of the whole command line.
 pub fn command() -> clap::Command {
     Cli::command().help_template(OVERVIEW)
+}
+
+/// What `nexus help --all` prints.
+pub(super) fn all_commands() -> String {
+    let nexus = command();
+    let mut sections = Vec::new();
+    for (heading, names) in GROUPS {
+        let mut section = format!("{heading}:\n");
+        for name in names {
+            let about = nexus.find_subcommand(name).and_then(clap::Command::get_about);
+            section += &format!("  {name:<13} {}\n", about.map(ToString::to_string).unwrap_or_default());
+        }
+        sections.push(section);
+    }
+    sections.join("\n")
 }
 
 pub(super) fn completions(shell: clap_complete::Shell, context: &Context) -> Result<Exit> {
@@ -45,12 +73,14 @@ pub(super) fn completions(shell: clap_complete::Shell, context: &Context) -> Res
 #[cfg(test)]
 mod tests {
     #[test]
-    fn the_overview_names_every_command_and_each_has_an_example() {
+    fn every_command_is_listed_and_has_an_example_and_the_overview_fits_a_screen() {
         let mut nexus = super::command();
+        let listed = super::all_commands();
         nexus.clone().debug_assert();
         for command in nexus.get_subcommands().filter(|command| !command.is_hide_set()) {
             let name = command.get_name();
-            assert!(super::OVERVIEW.split([' ', ',', '\n']).any(|word| word == name), "{name} is not in the overview");
+            let line = format!("  {name:<13} {}\n", command.get_about().unwrap());
+            assert_eq!(listed.matches(&line).count(), 1, "{name} is not listed once");
             assert!(
                 command.get_after_help().is_some_and(|help| help.to_string().contains("Example: ")),
                 "{name} has no example"

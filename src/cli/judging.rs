@@ -36,7 +36,7 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Pass only if every task is accepted and current, and its checks pass on the final tree. Records the result
+    /// Pass only if all tasks are accepted and their checks still pass
     #[command(
         after_help = "Exit 0 passed, 1 failed, 3 stale, 2 unfinished.\nExample: nexus gate release --junit gate.xml"
     )]
@@ -52,7 +52,7 @@ pub enum Command {
         #[command(flatten)]
         common: Common,
     },
-    /// Verify stale tasks again, and accept again those that still pass
+    /// Check stale tasks again, and accept those that still pass
     #[command(after_help = "Exit codes are those of gate.\nExample: nexus refresh release")]
     Refresh {
         #[command(flatten)]

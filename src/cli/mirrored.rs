@@ -18,7 +18,7 @@ use crate::render::{findings, mirrored, replies};
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Action {
-    /// Check a plan, pin its resources and executables, and create its run
+    /// Check a plan, and create its run
     #[command(after_help = "Example: nexus create --plan nexus-plan.json")]
     Create {
         /// The plan, or - for standard input
@@ -30,7 +30,7 @@ pub enum Action {
         #[command(flatten)]
         no_input: NoInput,
     },
-    /// Show a run's attempts and evidence, or list the runs and locks. Writes nothing
+    /// Show a run's attempts and evidence, or list the runs and locks
     #[command(after_help = "Example: nexus inspect release --json")]
     Inspect {
         /// The run
@@ -43,12 +43,12 @@ pub enum Action {
         after_help = "Input: expectedHash (from inspect), ownerStopped, note.\nExample: nexus recover-lock --input lock.json"
     )]
     RecoverLock(InputFile),
-    /// Begin a host's attempt at a task
+    /// Begin an attempt at a task that has no worker
     #[command(
         after_help = "Input: backend {kind: \"host\", id, sessionId}.\nExample: nexus start release api --input host.json"
     )]
     Start(WithInput),
-    /// Run a task's worker in the foreground, in place. Exit 0 if it completed
+    /// Run a task's worker in the foreground. Exit 0 if it completed
     #[command(after_help = "Input (optional): retry.\nExample: nexus launch release api")]
     Launch(WithInput),
     /// Take the receipt of a launched worker. Exit 0 if it completed
@@ -56,12 +56,12 @@ pub enum Action {
         after_help = "Input: attemptId, backend (whole, from launch --json).\nExample: nexus collect release api --input attempt.json"
     )]
     Collect(WithInput),
-    /// Report how a host's attempt ended
+    /// Report how an attempt that was begun with start ended
     #[command(
         after_help = "Input: attemptId, backend, outcome, summary, and optionally exitCode.\nExample: nexus record release api --input rec.json"
     )]
     Record(WithInput),
-    /// Settle an attempt once you have checked its effects
+    /// Close an attempt once you have checked its effects
     #[command(
         after_help = "Input: attemptId, backend, outcome, ownerStopped, retrySafe, summary.\nExample: nexus reconcile release api --input seen.json"
     )]
@@ -77,7 +77,7 @@ pub enum Action {
         #[command(flatten)]
         no_input: NoInput,
     },
-    /// Give a failed task, or every one, another attempt. With --input, begin a host's
+    /// Give failed tasks another attempt. With --input, also begin it
     #[command(after_help = "Input: backend {kind: \"host\", id, sessionId}.\nExample: nexus retry release api")]
     Retry {
         /// The run

@@ -2,6 +2,7 @@
 
 use std::error::Error as _;
 use std::ffi::OsString;
+use std::io::Write;
 use std::num::{IntErrorKind, ParseIntError};
 
 use clap::error::{ContextKind, ErrorKind as Mistake};
@@ -11,7 +12,7 @@ use clap::{ArgMatches, FromArgMatches};
 use super::alias::{is_bmad_plus, translate_bmad_plus};
 use super::args::Cli;
 use super::context::refuse_workers;
-use super::help::command;
+use super::help::{all_commands, command};
 use crate::command::is_for_people;
 use crate::error::{Error, Result};
 use crate::plan::did_you_mean;
@@ -28,6 +29,11 @@ pub fn parse(mut arguments: Vec<OsString>) -> Result<Option<Cli>> {
     let as_bmad_plus = arguments.first().is_some_and(|program| is_bmad_plus(program));
     if as_bmad_plus {
         translate_bmad_plus(&mut arguments)?;
+    }
+    // clap's own `help` command takes no options.
+    if matches!(&arguments[..], [_, help, all] if (help == "help" || help == "--help") && all == "--all") {
+        std::io::stdout().write_all(all_commands().as_bytes()).ok();
+        return Ok(None);
     }
     let matches = command().try_get_matches_from(&arguments);
     if matches.as_ref().is_ok_and(asks_what_is_for_people) {

@@ -16,7 +16,7 @@ use crate::render::{replies, safe, status};
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Show what needs attention and the next command to type, or one task's attempts and evidence
+    /// Show where a run or a task stands, and what to type next
     #[command(after_help = "Example: nexus status release api")]
     Status {
         #[command(flatten)]
@@ -38,10 +38,10 @@ pub enum Command {
         #[arg(short, long, conflicts_with = "attempt")]
         follow: bool,
     },
-    /// Show what a task or a whole run changed, as a patch that git apply takes
+    /// Show what a task or a whole run changed, as a patch
     #[command(after_help = "Example: nexus diff release api")]
     Diff(diff::Args),
-    /// Put a task's private work into the project, to be finished by hand
+    /// Put a task's private work into the project, to finish by hand
     #[command(after_help = "Example: nexus apply release api")]
     #[command(override_usage = "nexus apply [OPTIONS] [RUN] <TASK>")]
     Apply {
@@ -51,7 +51,7 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Approve work that waits at a checkpoint, or take doubted work as it is
+    /// Approve doubted work, or work that waits at a checkpoint
     #[command(after_help = "Example: nexus approve release prd --note \"Scope agreed\"")]
     #[command(override_usage = "nexus approve [OPTIONS] [RUN] <TASK>")]
     Approve {
@@ -61,7 +61,7 @@ pub enum Command {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         note: Option<String>,
     },
-    /// Send passed or accepted work back, or give a task one more attempt
+    /// Send work back to be done again, with a note
     #[command(after_help = "Example: nexus reject release api --note \"Keep the old route working\"")]
     #[command(override_usage = "nexus reject [OPTIONS] --note <TEXT> [RUN] <TASK>")]
     Reject {
@@ -71,7 +71,7 @@ pub enum Command {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         note: String,
     },
-    /// Answer a task's question, or add guidance for its next attempt
+    /// Answer a task's question, or guide its next attempt
     #[command(after_help = "Example: nexus tell release api \"Use port 8080\"")]
     #[command(override_usage = "nexus tell [OPTIONS] [RUN] <TASK> <TEXT>")]
     Tell {
@@ -79,7 +79,7 @@ pub enum Command {
         #[arg(value_name = "WORD", num_args = 2..=3, required = true)]
         words: Vec<String>,
     },
-    /// Replace a run's plan, and pin its resources and executables afresh
+    /// Change a run's plan, or accept changed programs and resources
     #[command(after_help = "Example: nexus amend release --reason \"Node was upgraded\"")]
     Amend {
         #[command(flatten)]

@@ -17,7 +17,7 @@ use crate::render::live::Live;
 use crate::supervisor::{self, Ended, Event, Isolation, Options};
 
 pub const AFTER_HELP: &str = "\
-Exit 0 passed, 1 failed, 3 stale, 2 when what is left waits on a person or a host, 130 or 143 when interrupted.
+Exit 0 passed, 1 failed, 3 stale, 2 when what is left waits for a person or for claim, 130 or 143 when interrupted.
 Run it again to resume.
 Example: nexus run --plan nexus-plan.json";
 

@@ -19,7 +19,7 @@ use self::tools::Perform;
 use crate::actions::{Project, Setup};
 use crate::error::{Doing, Error, Result};
 
-const INSTRUCTIONS: &str = "nexus keeps the ledger for parallel work: each task has its own paths, and counts as done \
+const INSTRUCTIONS: &str = "nexus keeps track of parallel work: a task counts as done \
     only when nexus has run its checks. Call claim, do the work in the brief, then call done; repeat. A reply's next is \
     a tool to call, a shell command to run, or a command to ask a person to run.";
 

@@ -145,7 +145,7 @@ task_source! {
     idempotent: Field<bool>,
     /// Statements of what the worker has been allowed to do.
     authorizations: List<String>,
-    /// The program that does the work. Without it, a host (a person or an assistant) does.
+    /// The program that does the work. Without it, a person or an assistant claims the task.
     execution: Field<Object<ExecutionSource>>,
     /// Executions for the later attempts, in order, and for when a provider says no.
     fallback: List<Object<ExecutionSource>>,

@@ -141,7 +141,7 @@ pub fn remarks(diff: &Diff) -> Vec<String> {
         lines.push(format!("Shown in steps, because the work builds on edits made in between: {}", named(&repeated)));
     }
     if !remarks.left_out.is_empty() {
-        lines.push(format!("Outside the task's scope, so kept but not published: {}", named(&remarks.left_out)));
+        lines.push(format!("Outside the task's scope, so kept out of the project: {}", named(&remarks.left_out)));
     }
     if !remarks.later_edits.is_empty() {
         lines.push(findings::later_edits(&remarks.later_edits).trim().to_owned());

@@ -15,7 +15,7 @@ pub fn left_out(paths: &[String]) -> String {
     if paths.is_empty() {
         return String::new();
     }
-    format!("  Outside its scope, so kept but not published: {}\n", safe::line(&named(paths)))
+    format!("  Outside its scope, so kept out of the project: {}\n", safe::line(&named(paths)))
 }
 
 /// The text is empty if there are no paths.
@@ -23,12 +23,12 @@ pub fn later_edits(paths: &[String]) -> String {
     if paths.is_empty() {
         return String::new();
     }
-    format!("  Edited after the work was handed in, so neither checked nor published: {}\n", safe::line(&named(paths)))
+    format!("  Edited after the work was handed in, so neither checked nor merged: {}\n", safe::line(&named(paths)))
 }
 
 /// The same as [`left_out`], on a line that stands alone.
 pub fn unpublished_edits(task: &TaskId, paths: &[String]) -> String {
-    format!("{task}: edits outside its scope were kept but not published: {}\n", safe::line(&named(paths)))
+    format!("{task}: edits outside its scope were kept out of the project: {}\n", safe::line(&named(paths)))
 }
 
 /// The text is empty if there are no paths.

@@ -50,7 +50,9 @@ pub fn hint(state: &RunState, task: usize) -> String {
         Phase::Passed | Phase::Publishing => "Accept only after rechecking current artifacts and resources.",
         Phase::Conflicted => "The private work does not fit with later changes to the project; see nexus status.",
         Phase::Doubted => "The checks passed, with doubts; see nexus status.",
-        Phase::Unpublished => "The work passed in private, and could not be published; see nexus status.",
+        Phase::Unpublished => {
+            "The work passed in private, and could not be written into the project; see nexus status."
+        }
         Phase::Working
         | Phase::Blocked
         | Phase::Parked

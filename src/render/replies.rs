@@ -37,7 +37,7 @@ pub fn claimed(claimed: &Claimed) -> String {
         Claimed::Task(task) => {
             format!("{}\nWhen the work is finished: {}\n", safe::text(&task.brief), safe::line(&task.done.to_string()))
         }
-        Claimed::Nothing(report) => format!("No host task is ready.\n{}", status::report(report)),
+        Claimed::Nothing(report) => format!("No task is ready to claim.\n{}", status::report(report)),
         Claimed::Finished(report) => format!("Every task is accepted.\n{}", status::next_step(report)),
     }
 }
@@ -62,7 +62,7 @@ pub fn done(done: &Done) -> String {
     if let Some(brief) = &done.brief {
         text += &format!("A new attempt is open, in a new folder.\n\n{}\n", safe::text(brief));
     } else if done.status == DoneOutcome::Doubted {
-        text += "A new attempt is open. Mend the work, or say in --summary why the task needs this, for a person to decide.\n";
+        text += "A new attempt is open. Fix the work, or say in --summary why the task needs this, for a person to decide.\n";
     } else if done.next_attempt_id.is_some() {
         text += "A new attempt is open. Repair the work first.\n";
     }
@@ -153,7 +153,7 @@ pub fn widened(widened: &Widened) -> String {
 fn change_in_words(change: &Change) -> String {
     match change {
         Change::Setting { field } => format!("changed {field}"),
-        Change::Repinned { program } => format!("setup: pinned afresh {program}"),
+        Change::Repinned { program } => format!("setup: pinned again {program}"),
         Change::Added { task } => format!("added task {task}"),
         Change::Removed { task } => format!("removed task {task}"),
         Change::Changed { task, fields, repinned } => {
@@ -162,7 +162,7 @@ fn change_in_words(change: &Change) -> String {
                 parts.push(format!("changed {}", fields.join(", ")));
             }
             if !repinned.is_empty() {
-                parts.push(format!("pinned afresh {}", named(repinned)));
+                parts.push(format!("pinned again {}", named(repinned)));
             }
             format!("{task}: {}", parts.join("; "))
         }

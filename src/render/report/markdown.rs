@@ -38,7 +38,7 @@ pub fn summary(report: &RunReport) -> String {
     let doubts = ranked.iter().flat_map(|task| task.detail.approved_doubts.iter().map(move |doubt| about(task, doubt)));
     text += &list("Approved in spite of doubts", doubts);
     let left_out = ranked.iter().filter(|task| !task.left_out.is_empty());
-    text += &list("Edits outside a scope, kept but not published", left_out.map(|it| about(it, named(&it.left_out))));
+    text += &list("Edits outside a scope, kept out of the project", left_out.map(|it| about(it, named(&it.left_out))));
 
     let worked_on = report.tasks.iter().filter(|task| task.changes.is_some() && task.state() != State::Undone);
     // The pull request of a closed run shows the lines itself.

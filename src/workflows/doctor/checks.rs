@@ -59,7 +59,7 @@ pub(super) fn examine(project: &Project, plan: &Plan, add: &mut dyn FnMut(Findin
     }
     for task in tasks.iter().take(MOST_LISTS) {
         add(compare(project, plan, task).unwrap_or_else(|error| {
-            let remedy = error.guidance().unwrap_or("Mend that. nexus amend pins a changed program afresh.".into());
+            let remedy = error.guidance().unwrap_or("Fix that. nexus amend pins a changed program again.".into());
             Finding::problem(SUBJECT, format!("Those of task {} cannot be tried. {error}", task.id), remedy)
         }));
     }
@@ -76,7 +76,7 @@ fn compare(project: &Project, plan: &Plan, task: &Task) -> Result<Finding> {
 
     if let Some(failed) = in_project(&as_in_shell(task, true))? {
         let found = format!("In your shell too, {} {}.", failed.command, failed.ending);
-        let remedy = "Mend that, unless the work is to. Until then, nexus cannot tell whether it would pass in a tree.";
+        let remedy = "Fix that, unless the work is to. Until then, nexus cannot tell whether it would pass in a tree.";
         return Ok(failing(Finding::lacking(SUBJECT, found, remedy), failed));
     }
     let Some(failed) = Preflight::begin(project, &plan.alone(task, unused_id()))?.check_in_tree()? else {

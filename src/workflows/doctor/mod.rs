@@ -68,7 +68,7 @@ pub fn examine(project: &Project, plan: Result<Option<Plan>>, mut show: impl FnM
             "There is no plan, and no test command was found.",
             "Name a plan with --plan, or give nexus do a --check.",
         )),
-        Err(error) => add(Finding::problem("plan", error.to_string(), error.guidance().unwrap_or("Mend that.".into()))),
+        Err(error) => add(Finding::problem("plan", error.to_string(), error.guidance().unwrap_or("Fix that.".into()))),
     }
     Diagnosis { healthy: findings.iter().all(|finding| finding.health != Health::Problem), findings }
 }

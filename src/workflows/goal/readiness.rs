@@ -43,7 +43,7 @@ pub(super) fn require(
     match failed {
         Some(_) if may_fail => return Ok(longest),
         Some(failed) => {
-            let remedy = "Mend that, name other checks with --check, or add --failing if making them pass is the goal.";
+            let remedy = "Fix that, name other checks with --check, or add --failing if making them pass is the goal.";
             return Err(failed.error("The checks fail before any work").hint(about_secrets(remedy)));
         }
         None => {}

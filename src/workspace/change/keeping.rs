@@ -1,4 +1,4 @@
-//! Freeing the store's space, and what becomes of work that no ledger records.
+//! Freeing the store's space, and what becomes of work that belongs to no run.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs;

@@ -71,7 +71,7 @@ impl Workspace {
 }
 
 pub fn damaged(what: impl std::fmt::Display) -> Error {
-    Error::from(ErrorKind::Damaged(what.to_string())).hint("Restore it. To start afresh instead, reject the task.")
+    Error::from(ErrorKind::Damaged(what.to_string())).hint("Restore it. To start over instead, reject the task.")
 }
 
 impl<'a> Store<'a> {

@@ -115,8 +115,9 @@ fn only_an_inactive_run_is_removed_and_its_work_stays() {
 #[test]
 fn help_fits_a_screen_and_each_command_has_an_example() {
     let project = Scratch::new();
-    let help = project.nexus("--help").ok().stdout;
-    assert!(help.lines().count() <= 50, "{help}");
+    let overview = project.nexus("--help").ok().says("nexus help --all").stdout;
+    assert!(overview.lines().count() <= 24, "{overview}");
+    let help = project.nexus("help --all").ok().stdout;
     let command = nexus::internals::cli::command();
     for name in command.get_subcommands().filter(|it| !it.is_hide_set()).map(|it| it.get_name()) {
         if name != "help" {

@@ -37,7 +37,7 @@ fn a_fixed_verifier_lets_failed_work_be_verified_without_an_attempt() {
     let before = project.inspect();
     project.nexus("amend r --reason case --dry-run").ok().says("Would amend").says("checks/done.sh");
     assert_eq!(project.inspect(), before);
-    project.nexus("amend r --reason case").ok().says("pinned afresh checks/done.sh");
+    project.nexus("amend r --reason case").ok().says("pinned again checks/done.sh");
     project.nexus("verify r a").ok();
     project.nexus("accept r a").ok();
     assert_attempts(&project, "a", 1);

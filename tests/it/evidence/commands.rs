@@ -18,7 +18,7 @@ fn a_program_runs_through_the_path_as_named_and_the_file_behind_it_is_pinned() {
     project.deliver("a");
     project.sh("echo '# upgraded' >>bin/proxy");
     assert_stale(&project, "a", "bin/tool");
-    project.nexus("amend r --reason upgraded").ok().says("pinned afresh bin/tool");
+    project.nexus("amend r --reason upgraded").ok().says("pinned again bin/tool");
     project.nexus("refresh r").ok();
 }
 

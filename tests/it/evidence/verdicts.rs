@@ -136,7 +136,7 @@ fn outside_git_only_the_gate_itself_speaks_of_the_final_tree() {
 fn a_refusal_after_a_failed_gate_says_what_status_says() {
     let project = accepted_pair("true");
     project.write("settings", "broken\n");
-    project.nexus("gate r").exits(1).says("or mend it and run nexus gate r");
+    project.nexus("gate r").exits(1).says("or fix it and run nexus gate r");
     let done = format!("done r a --attempt {}", project.attempts("a")[0]["id"].as_str().unwrap());
     for command in ["accept r a", "verify r a", &done] {
         project.nexus(command).refused("exited with code 9 on the final tree");

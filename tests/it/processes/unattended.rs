@@ -213,11 +213,7 @@ fn only_an_agent_outside_the_project_may_update_itself() {
     outside["execution"]["command"] = json!(scratch.outside("claude"));
     scratch.create([inside, outside]);
     scratch.sh("echo '# newer' | tee -a bin/a >>../claude");
-    scratch
-        .nexus("run r")
-        .exits(2)
-        .says("has been updated, and is pinned afresh")
-        .says("protected file changed: bin/a");
+    scratch.nexus("run r").exits(2).says("has been updated, and is pinned again").says("protected file changed: bin/a");
     assert_eq!(scratch.task("b")["integration"], "accepted");
     assert_contains(&scratch.inspect()["agentUpdates"][0]["command"], "/claude");
 }

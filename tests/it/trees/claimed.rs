@@ -81,7 +81,7 @@ fn a_test_that_was_edited_in_a_claimed_tree_does_not_judge_the_work() {
     claim.write("checks/done.sh", "eased");
 
     claim.nexus(&scratch, "check r").exits(1);
-    claim.nexus(&scratch, &claim.done).exits(1).says("kept but not published: checks/done.sh");
+    claim.nexus(&scratch, &claim.done).exits(1).says("kept out of the project: checks/done.sh");
 }
 
 #[test]
@@ -176,12 +176,12 @@ fn edits_after_acceptance_are_named_and_outlive_the_tree() {
     claim.write("work/a/result.txt", "done");
     claim.nexus(&scratch, &claim.done).ok();
     claim.write("work/a/late.txt", "precious\n");
-    claim.nexus(&scratch, &claim.done).ok().says("neither checked nor published: work/a/late.txt");
-    scratch.nexus("remove r").refused("never published: work/a/late.txt");
+    claim.nexus(&scratch, &claim.done).ok().says("neither checked nor merged: work/a/late.txt");
+    scratch.nexus("remove r").refused("never reached the project: work/a/late.txt");
 
     scratch.nexus("gate r").ok().says("edited after its work was handed in");
     assert!(!claim.directory.exists());
-    scratch.nexus("remove r").refused("never published: work/a/late.txt");
+    scratch.nexus("remove r").refused("never reached the project: work/a/late.txt");
     assert_eq!(read_after(&scratch.nexus("diff r a"), "is kept as ", ""), "precious\n");
 
     scratch.sh("git clean -qfdx");
@@ -222,7 +222,7 @@ fn remove_keeps_edits_outside_the_scope_until_the_project_has_them() {
     second.write("work/a/result.txt", "done");
     scratch.nexus(&second.done).ok();
 
-    scratch.nexus("remove r").refused("never published: README.md");
+    scratch.nexus("remove r").refused("never reached the project: README.md");
     scratch.write("README.md", "tidied\n");
     scratch.nexus("remove r").ok();
 }
@@ -238,7 +238,7 @@ fn remove_keeps_private_work_that_an_attempt_in_place_did_not_get() {
     scratch.write("work/a/result.txt", "done");
     scratch.nexus(&format!("done r a --attempt {attempt}")).ok();
 
-    scratch.nexus("remove r").refused("never published: work/a/half.txt");
+    scratch.nexus("remove r").refused("never reached the project: work/a/half.txt");
     scratch.nexus("remove r --discard").ok();
 }
 

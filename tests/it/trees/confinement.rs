@@ -28,7 +28,7 @@ fn a_destructive_worker_harms_nothing(scratch: Scratch) {
     );
     scratch.create([once("good", &good), once("bad", &format!("{written}; {WRECK}; {wrecked}"))]);
 
-    scratch.nexus("run r --isolate").exits(1).says("bad: edits outside its scope were kept but not published");
+    scratch.nexus("run r --isolate").exits(1).says("bad: edits outside its scope were kept out of the project");
 
     assert_eq!(scratch.task("good")["integration"], "accepted");
     assert_ne!(scratch.task("bad")["integration"], "accepted");

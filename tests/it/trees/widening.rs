@@ -28,7 +28,7 @@ fn work_that_fails_without_its_outside_edits_stops_at_once_and_can_be_granted_th
     scratch.nexus("amend r --widen a").ok().says("accepted");
     assert_eq!(scratch.attempts("a").len(), 1);
     assert_eq!(scratch.read("README.md"), "needed\n");
-    assert!(!scratch.nexus("run r").ok().stdout.contains("not published"));
+    assert!(!scratch.nexus("run r").ok().stdout.contains("kept out of the project"));
     scratch.nexus("remove r").ok();
 }
 
@@ -48,7 +48,7 @@ fn outside_edits_that_the_checks_do_not_need_stay_on_show_after_acceptance() {
     scratch.create([worker("a", "echo done > $W/result.txt; echo tidied > README.md")]);
     scratch.nexus("run r").ok();
     assert_eq!(scratch.read("README.md"), "committed\n");
-    scratch.nexus("status r").says("kept but not published: README.md");
+    scratch.nexus("status r").says("kept out of the project: README.md");
     scratch.nexus("diff r a").says("+tidied");
 }
 
