@@ -4,20 +4,20 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use super::commit_message;
 use super::gate::{Gate, gate, recorded_gate};
 use super::history::{self, Landed};
 use super::reader::{RunReader, position};
 use super::refresh::refresh;
 use super::remove::free_work;
 use super::transaction::change_run;
+use super::{commit_checks, commit_message};
 use crate::command::{Command, Suggestion};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Attempt, Commit, Reads, Refusal, Run, Tick, Verdict, named};
 use crate::plan::{RunId, TaskId};
 use crate::state::NewBlobs;
 use crate::sys::{self, flock};
-use crate::workspace::{Inseparable, Made, PlannedCommit};
+use crate::workspace::{CommitPlan, Inseparable, Made};
 
 #[derive(Clone, Copy, Default)]
 pub struct CommitOptions<'a> {
@@ -27,6 +27,8 @@ pub struct CommitOptions<'a> {
     pub squash: bool,
     /// Let the person edit each message.
     pub edit: bool,
+    /// Commit even if the checks need edits that stay uncommitted.
+    pub force: bool,
 }
 
 #[derive(Serialize)]
@@ -120,10 +122,13 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
     });
 
     let (groups, planned) = plan(reader, &landed, options.squash)?;
+    if !options.force && commits.is_empty() {
+        commit_checks::require_passing(reader, &run, &planned)?;
+    }
     if let Some(branch) = options.branch {
         workspace.require_git()?.switch_to_new_branch(branch)?;
     }
-    for (group, planned) in groups.iter().zip(&planned) {
+    for (group, planned) in groups.iter().zip(&planned.commits) {
         let tasks =
             group.iter().map(|landed| position(&run.plan, &landed.task)).collect::<Result<indexmap::IndexSet<_>>>()?;
         let message = commit_message::of(reader, &run, &Vec::from_iter(tasks.iter().copied()));
@@ -183,7 +188,7 @@ fn plan<'l, 'a>(
     reader: &RunReader,
     landed: &'l [Landed<'a>],
     squash: bool,
-) -> Result<(Vec<Group<'l, 'a>>, Vec<PlannedCommit>)> {
+) -> Result<(Vec<Group<'l, 'a>>, CommitPlan)> {
     let mut by_task: indexmap::IndexMap<Option<&TaskId>, Group> = indexmap::IndexMap::new();
     for landed in landed {
         by_task.entry(if squash { None } else { Some(&landed.task) }).or_default().push(landed);
@@ -195,7 +200,7 @@ fn plan<'l, 'a>(
         planned = history::onto_head(reader, &groups)?;
     }
     match planned {
-        Ok(planned) if planned.missing.is_empty() => Ok((groups, planned.commits)),
+        Ok(planned) if planned.missing.is_empty() => Ok((groups, planned)),
         // The gate has judged files without that work, so it says nothing of the commits.
         Ok(planned) => {
             let mut tasks: Vec<_> = landed

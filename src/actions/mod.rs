@@ -33,6 +33,7 @@ mod written_reviews;
 mod accept;
 mod claim;
 mod commit;
+mod commit_checks;
 mod commit_message;
 mod create;
 mod done;

@@ -68,6 +68,11 @@ impl Search {
 }
 
 impl EarlierVersions {
+    /// These files as a git tree or commit has them, whoever changed them.
+    pub fn in_tree(tree: &str, paths: Vec<String>) -> Self {
+        Self { strays: Strays::none(), commit: Some(tree.to_owned()), committed: paths, stored: BTreeMap::new() }
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = String> {
         self.committed.iter().chain(self.stored.keys()).cloned()
     }

@@ -27,6 +27,9 @@ pub enum Command {
         /// Open each message in git's editor first
         #[arg(short, long)]
         edit: bool,
+        /// Commit even if the checks pass only with your uncommitted edits
+        #[arg(long)]
+        force: bool,
     },
     /// Take work out of the project again, keeping later edits
     #[command(after_help = "Example: nexus undo release api")]
@@ -36,9 +39,9 @@ pub enum Command {
 pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     let project = context.project()?;
     match command {
-        Command::Commit { run, branch, squash, edit } => {
+        Command::Commit { run, branch, squash, edit, force } => {
             let reader = run.reader(&project)?;
-            match actions::commit(&reader, CommitOptions { branch: branch.as_deref(), squash, edit })? {
+            match actions::commit(&reader, CommitOptions { branch: branch.as_deref(), squash, edit, force })? {
                 CommitOutcome::Committed(committed) => context.reply(&committed, replies::committed)?,
                 CommitOutcome::GateNotPassed(gate) => {
                     let undo = project.command(format_args!("undo {} TASK", reader.id));

@@ -30,7 +30,7 @@ pub use change::{
     Change, Conflict, ConflictKind, FileChange, Merged, Overwrite, Published, ReplacedFile, Rescued, Version, Work,
 };
 pub use change::{ChangedFile, Contents, Differ, FileDiff, READABLE_BYTES};
-pub use change::{CommitPlan, Discard, Inseparable, Made, PlannedCommit};
+pub use change::{CommitPlan, Discard, Inseparable, Made};
 pub use config::{AutopilotSettings, Config};
 pub use git::{Git, TreeStatus};
 pub use hashing::Depth;

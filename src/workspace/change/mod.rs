@@ -28,7 +28,7 @@ pub use discards::Discard;
 pub(super) use hashes::{Hashes, KnownFile, KnownFiles, KnownRun};
 pub use keeping::Rescued;
 pub use merge::Merged;
-pub use merge::{CommitPlan, Inseparable, Made, PlannedCommit};
+pub use merge::{CommitPlan, Inseparable, Made};
 pub use plan::{Conflict, ConflictKind};
 pub(super) use plan::{Plan, Write};
 pub use publish::{Overwrite, Published};

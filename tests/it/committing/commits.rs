@@ -168,3 +168,27 @@ fn a_correction_that_stays_uncommitted_is_named() {
     scratch.nexus("refresh r").ok();
     scratch.nexus("commit r").ok().says("edits to b, which are not committed");
 }
+
+#[test]
+fn work_is_not_committed_without_the_uncommitted_edits_that_its_checks_need() {
+    for (edit, file) in [
+        ("echo needed > helper", "helper"),
+        ("echo needed >> notes", "notes"),
+        ("sed -i '1i needed' CHANGES", "CHANGES"),
+    ] {
+        let scratch = repository();
+        scratch.sh(edit);
+        scratch
+            .create([with(feature("a", ""), json!({ "checks": check(&format!("test -e a && grep needed {file}")) }))]);
+        scratch.nexus("run r").ok();
+        scratch.nexus("commit r --branch new").refused(&format!("would not be committed: {file}"));
+        assert_eq!(git(&scratch, "log --all --format=%s%d"), "start (HEAD -> main)\n");
+        if file == "CHANGES" {
+            scratch.nexus("commit r --force").ok();
+            assert_eq!(git(&scratch, "show HEAD:CHANGES"), "Changes\n- a\n");
+        } else {
+            scratch.sh(&format!("git add {file}; git commit -qm mine"));
+            scratch.nexus("commit r").ok().says("Made 1 commit");
+        }
+    }
+}

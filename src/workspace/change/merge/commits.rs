@@ -3,7 +3,7 @@
 //! A change began from the work tree, which may have held a person's uncommitted edits. So it is merged onto what
 //! HEAD has, and also onto what the person has staged, which then differs from the new HEAD just as it did from the old.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs;
 
 use super::contents::{Contents, Located};
@@ -38,6 +38,15 @@ pub struct CommitPlan {
     pub commits: Vec<PlannedCommit>,
     /// The files that they would change although the work tree has them as HEAD does, as after `git stash`.
     pub missing: Vec<String>,
+    /// For each file of the changes, whether the last commit has it as the work tree does.
+    matches_work_tree: HashMap<String, bool>,
+}
+
+impl CommitPlan {
+    /// The tree of the last commit. `None` if there is nothing to commit.
+    pub fn last_tree(&self) -> Option<&str> {
+        self.commits.iter().rev().find_map(|commit| commit.tree.as_deref())
+    }
 }
 
 pub enum Made {
@@ -65,11 +74,14 @@ impl Workspace {
         }
 
         let mut unedited = Vec::new();
+        let mut in_work_tree = Vec::new();
         for &path in &paths {
             let committed = head.version(path)?;
-            if committed == plain(Found::at(self.root(), path).doing("read", path)?) {
+            let present = plain(Found::at(self.root(), path).doing("read", path)?);
+            if committed == present {
                 unedited.push((path, committed));
             }
+            in_work_tree.push((path, present));
         }
 
         let mut planned = Vec::new();
@@ -96,7 +108,19 @@ impl Workspace {
             }
         }
         missing.sort();
-        Ok(Ok(CommitPlan { commits: planned, missing }))
+        let mut matches_work_tree = HashMap::new();
+        for (path, present) in in_work_tree {
+            matches_work_tree.insert(path.to_owned(), head.version(path)? == present);
+        }
+        Ok(Ok(CommitPlan { commits: planned, missing, matches_work_tree }))
+    }
+
+    /// The files that would still differ from HEAD after the plan's commits. Submodules and other folders are left out.
+    pub fn left_uncommitted(&self, plan: &CommitPlan) -> Result<BTreeSet<String>> {
+        let status = self.require_git()?.status()?;
+        let mut paths: BTreeSet<_> = status.dirty.into_iter().chain(status.untracked).collect();
+        paths.retain(|path| plan.matches_work_tree.get(path) != Some(&true) && !is_folder(&below(self.root(), path)));
+        Ok(paths)
     }
 
     pub fn make_commit(&self, planned: &PlannedCommit, message: &str, edit: bool) -> Result<Made> {
@@ -124,7 +148,7 @@ impl Workspace {
 
     /// A commit on top of HEAD, which no branch has, with all that the plan would commit. `None` if that is nothing.
     pub fn preview(&self, plan: &CommitPlan) -> Result<Option<String>> {
-        let Some(tree) = plan.commits.iter().rev().find_map(|commit| commit.tree.as_ref()) else { return Ok(None) };
+        let Some(tree) = plan.last_tree() else { return Ok(None) };
         self.require_git()?.loose_commit(tree).map(Some)
     }
 
