@@ -16,13 +16,6 @@ use crate::workflows::starter::{Started, StarterCheck};
 /// A gate names at most this many tasks that only wait for others.
 const MOST_WAITING: usize = 10;
 
-const HOW_TO_REGISTER: &str = "\
-To register the MCP server:
-  claude mcp add --scope project nexus -- nexus mcp
-  codex mcp add nexus -- nexus mcp
-  gemini mcp add nexus nexus mcp
-";
-
 /// The state that a command has left a task in, and what to do next.
 pub fn task_status(task: &TaskStatus) -> String {
     status::headline(task)
@@ -118,7 +111,12 @@ pub fn started(started: &Started) -> String {
         }
         None => {}
     }
-    text += &format!("\n{HOW_TO_REGISTER}\nDescribe your tasks in the plan.\n");
+    let server = format!("{} mcp", started.launcher);
+    text += "\nTo register the MCP server:\n";
+    text += &format!("  claude mcp add --scope project nexus -- {server}\n");
+    text += &format!("  codex mcp add nexus -- {server}\n");
+    text += &format!("  gemini mcp add nexus {server}\n");
+    text += "\nDescribe your tasks in the plan.\n";
     text + &command_line("Next:", &started.next)
 }
 

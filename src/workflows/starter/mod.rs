@@ -1,5 +1,7 @@
 //! `init`: what nexus writes for a project that has no plan yet.
 
+mod launcher;
+
 use std::fs::{self, File};
 use std::io::{ErrorKind, Write};
 use std::path::Path;
@@ -31,6 +33,8 @@ pub struct Started {
     pub kept: Vec<&'static str>,
     /// What became of the plan's check, if the plan was written.
     pub check: Option<StarterCheck>,
+    /// The command line with which an assistant can start nexus.
+    pub launcher: &'static str,
     pub next: String,
 }
 
@@ -49,11 +53,13 @@ pub fn init(project: &Project, check: Option<Vec<String>>) -> Result<Started> {
     }
     let check = check.or_else(|| detect::test_command(root));
     let plan = starter_plan(project, check.as_deref().unwrap_or(&NO_TESTS.map(String::from)));
+    let launcher = launcher::find();
+    let skill = launcher::adapt_skill(SKILL, launcher);
     let files = [
         (PLAN, plan.text()),
         (SCHEMA, layout::text(plan::schema().as_value())),
-        (".agents/skills/nexus/SKILL.md", SKILL.into()),
-        (".claude/skills/nexus/SKILL.md", SKILL.into()),
+        (".agents/skills/nexus/SKILL.md", skill.clone()),
+        (".claude/skills/nexus/SKILL.md", skill),
     ];
     let mut written = Vec::new();
     let mut kept = Vec::new();
@@ -69,7 +75,7 @@ pub fn init(project: &Project, check: Option<Vec<String>>) -> Result<Started> {
     } else {
         None
     };
-    Ok(Started { written, kept, check, next: project.command(format_args!("create --plan {PLAN}")) })
+    Ok(Started { written, kept, check, launcher, next: project.command(format_args!("create --plan {PLAN}")) })
 }
 
 fn starter_plan(project: &Project, check: &[String]) -> Draft {
