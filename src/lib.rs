@@ -30,6 +30,7 @@ mod ecosystem;
 
 pub use cli::main;
 pub use runner::{ACP_ARGUMENT, GUARD_ARGUMENT, serve as serve_as_guard, serve_as_acp_client};
+pub use sys::avoid_user_database_modules;
 
 /// What `tests/`, `benches/` and `.ci/fuzz` use, under the name of the module that it comes from.
 /// Whatever is named here escapes the check for dead code, so name nothing else.

@@ -153,7 +153,7 @@ fn enter<'a>(reader: &RunReader<'a>, task: &Task, access: &TreeAccess) -> Result
 }
 
 fn writable_paths(task: &Task) -> Vec<PathBuf> {
-    let home = std::env::home_dir();
+    let home = sys::home_dir();
     task.writable_outside.iter().filter_map(|path| path.resolve(home.as_deref())).collect()
 }
 

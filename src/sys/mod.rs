@@ -12,6 +12,7 @@ mod platform;
 mod read;
 mod stamp;
 mod swap;
+mod user;
 
 use std::fs;
 use std::io;
@@ -32,6 +33,7 @@ use read::regular;
 pub use read::{if_present, open_regular, read_limited, read_regular, text_of};
 pub use stamp::Stamp;
 pub use swap::{SET_ASIDE, set_modified};
+pub use user::{avoid_user_database_modules, home_dir, registered_home};
 
 use crate::ledger::Time;
 

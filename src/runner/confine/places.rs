@@ -126,7 +126,7 @@ pub(super) fn temporary_folder(job: &Job) -> PathBuf {
 /// Every folder that may count as home, starting with the one that a program which is `given` this `HOME` will use.
 /// A program that is not given `HOME` asks the user database, and Java always does.
 pub(super) fn home_folders(given: Option<OsString>) -> Vec<PathBuf> {
-    let candidates = [given.map(PathBuf::from), registered_home(), std::env::home_dir()];
+    let candidates = [given.map(PathBuf::from), crate::sys::registered_home(), std::env::home_dir()];
     let mut homes = Vec::new();
     for candidate in candidates.into_iter().flatten() {
         if let Ok(home) = candidate.canonicalize()
@@ -136,15 +136,4 @@ pub(super) fn home_folders(given: Option<OsString>) -> Vec<PathBuf> {
         }
     }
     homes
-}
-
-#[cfg(unix)]
-fn registered_home() -> Option<PathBuf> {
-    let user = nix::unistd::User::from_uid(nix::unistd::geteuid()).ok()??;
-    Some(user.dir)
-}
-
-#[cfg(not(unix))]
-fn registered_home() -> Option<PathBuf> {
-    None
 }

@@ -127,7 +127,7 @@ fn absolute_below(path: &str, folder: &Path) -> Option<String> {
 /// A path or pattern that starts from the file system's root or the home folder, in the form `//home/ann/keys`.
 fn from_root(path: &str) -> Option<String> {
     match path.strip_prefix("~/") {
-        Some(rest) => Some(format!("{}/{rest}", pattern_for(&std::env::home_dir()?))),
+        Some(rest) => Some(format!("{}/{rest}", pattern_for(&crate::sys::home_dir()?))),
         None if path.starts_with('/') => Some(format!("//{}", path.trim_start_matches('/'))),
         None => None,
     }

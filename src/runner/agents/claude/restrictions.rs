@@ -44,7 +44,7 @@ impl Restrictions {
             Some(value) => Some(PathBuf::from(value)),
             None => std::env::var_os(name).map(PathBuf::from),
         };
-        let in_home = || Some(variable("HOME").or_else(std::env::home_dir)?.join(".claude"));
+        let in_home = || Some(variable("HOME").or_else(sys::home_dir)?.join(".claude"));
         let Some(folder) = variable("CLAUDE_CONFIG_DIR").or_else(in_home) else { return Ok(Self::default()) };
         Ok(Self::among(read_settings(&folder.join("settings.json"))?))
     }

@@ -69,7 +69,7 @@ fn codex_home(job: &Job) -> Option<PathBuf> {
     let set = |name| job.variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     match set("CODEX_HOME") {
         Some(folder) => Some(job.cwd.join(folder)),
-        None => Some(set("HOME").or_else(std::env::home_dir)?.join(".codex")),
+        None => Some(set("HOME").or_else(sys::home_dir)?.join(".codex")),
     }
 }
 

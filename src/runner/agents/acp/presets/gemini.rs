@@ -81,7 +81,7 @@ fn cannot_be_carried(policies: &Path) -> Vec<&'static str> {
 
 /// Gemini CLI itself reports settings that cannot be read.
 fn user_settings() -> Value {
-    let home = std::env::var_os("GEMINI_CLI_HOME").map(PathBuf::from).or_else(std::env::home_dir);
+    let home = std::env::var_os("GEMINI_CLI_HOME").map(PathBuf::from).or_else(crate::sys::home_dir);
     let text = read_text(&home.unwrap_or_default().join(SETTINGS));
     text.and_then(|text| parse_settings(&text)).unwrap_or_default()
 }

@@ -98,7 +98,7 @@ fn read_user_file(file: &Path) -> io::Result<String> {
 }
 
 fn home_of(job: &Job) -> PathBuf {
-    job.variable("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default()
+    job.variable("HOME").map(PathBuf::from).or_else(crate::sys::home_dir).unwrap_or_default()
 }
 
 /// Passes the variables in which the user's settings say that a key is, and masks the keys that they spell out.

@@ -128,7 +128,7 @@ struct UserSettings {
 impl UserSettings {
     fn read(variable: impl Fn(&str) -> Option<OsString>) -> io::Result<Self> {
         let path = |name| variable(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let home = path("HOME").or_else(std::env::home_dir).unwrap_or_default();
+        let home = path("HOME").or_else(crate::sys::home_dir).unwrap_or_default();
         let folder = path("XDG_CONFIG_HOME").unwrap_or_else(|| home.join(".config")).join("opencode");
         let mut files = Vec::from(["config.json", "opencode.json", "opencode.jsonc"].map(|name| folder.join(name)));
         files.extend(path(FILE_VARIABLE));
