@@ -1,6 +1,5 @@
 """The journeys of .ci/acp. Usage: acp.py NEXUS SCRATCH [all | JOURNEY...] [AGENT...]"""
 
-import contextlib
 import json
 import os
 import shutil
@@ -14,17 +13,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from acp_mock import Model
+from journeys import COMPLAINT, answer_task, commands_in, until, write
 from model_mock import KEY
 
 NEXUS, SCRATCH, *WANTED = sys.argv[1:]
-# The check works this out, so a prompt can hold it only by way of the check's output.
-COMPLAINT = "found 41, wanted 42"
-CHECK = 'found=$(cat out/answer.txt); [ "$found" = 42 ] || { echo "found $found, wanted 42"; exit 1; }'
-
-
-def write(file, content):
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(content if isinstance(content, str) else json.dumps(content))
 
 
 class Project:
@@ -51,16 +43,7 @@ class Project:
         self.set_up()
         self.name = type(self).__name__.lower()
         self.execution = {"adapter": self.name, "model": self.model_name} if self.model_name else {"adapter": self.name}
-        self.task = {
-            "id": "answer",
-            "objective": "Write the answer to out/answer.txt.",
-            "scope": ["out"],
-            "artifacts": ["out/answer.txt"],
-            "checks": [{"id": "value", "command": "sh", "args": ["-c", CHECK]}],
-            "idempotent": True,
-            "deadlineMs": 600_000,
-            "execution": self.execution,
-        }
+        self.task = answer_task(self.execution)
         subprocess.run("git init -q; git add -A; git commit -qm Begin", shell=True, cwd=self.root, env=self.env, check=True)
 
     def nexus(self, *arguments, exit_code=0):
@@ -85,13 +68,6 @@ class Project:
 
     def sent(self):
         return "".join(self.model.requests)
-
-    def commands(self):
-        """The command lines of the processes that have the project as their folder."""
-        for process in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if (process / "cwd").readlink() == self.root:
-                    yield (process / "cmdline").read_bytes()
 
 
 class Gemini(Project):
@@ -195,7 +171,7 @@ def repairs(project, confinement="namespaces"):
     assert not (project.tmp / "hook").exists(), "a hook ran"
     stored = (file for file in (project.root / ".bmad-plus").rglob("*") if file.is_file())
     assert not any(KEY.encode() in file.read_bytes() for file in stored)
-    assert not any(project.commands())
+    assert not any(commands_in(project.root))
 
 
 def repairs_under_landlock(project):
@@ -263,24 +239,17 @@ def is_turned_away(project):
     assert [attempt["counted"] for attempt in project.attempts()] == [False], project.reports()
 
 
-def until(happened):
-    deadline = time.monotonic() + 300
-    while not happened():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.1)
-
-
 def leaves_nothing_when_nexus_is_killed(project):
     project.execution["allowedTools"] = ["execute"]
     project.model.script = lambda _: [project.shell("tail -f AGENTS.md"), "Done."]
     project.create()
     run = subprocess.Popen([NEXUS, "run", "r", "--no-isolate"], cwd=project.root, env=project.env, stdout=subprocess.DEVNULL)
     try:
-        until(lambda: any(command.startswith(b"tail\0") for command in project.commands()))
+        until(lambda: any(command.startswith(b"tail\0") for command in commands_in(project.root)), seconds=300)
     finally:
         run.kill()
         run.wait()
-    until(lambda: not any(project.commands()))
+    until(lambda: not any(commands_in(project.root)))
 
 
 def travel(journey, agent):

@@ -1,6 +1,5 @@
 """The journeys of .ci/agents. Usage: agents.py NEXUS SCRATCH ADAPTER=PROGRAM..."""
 
-import contextlib
 import json
 import os
 import re
@@ -14,20 +13,13 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from pathlib import Path
 
+from journeys import COMPLAINT, answer_task, commands_in, until, write
 from model_mock import KEY, Model
 
 NEXUS, SCRATCH, *AGENTS = sys.argv[1:]
 KEY_VARIABLES = {"codex-exec": "CODEX_API_KEY", "claude-code": "ANTHROPIC_API_KEY"}
-# The check works this out, so a prompt can hold it only by way of the check's output.
-COMPLAINT = "found 41, wanted 42"
-CHECK = 'found=$(cat out/answer.txt); [ "$found" = 42 ] || { echo "found $found, wanted 42"; exit 1; }'
 CODEX_OFF = "analytics.enabled check_for_update_on_startup features.plugins features.remote_plugin features.apps"
 CLAUDE_OFF = "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC DISABLE_TELEMETRY DISABLE_AUTOUPDATER"
-
-
-def write(file, text):
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text)
 
 
 class Project:
@@ -53,16 +45,7 @@ class Project:
             limits = {"model": "sonnet", "maxTurns": 20, "maxBudgetUsd": 1, "allowedTools": ["Read", "Bash(sh *)"]}
             execution |= {"command": program, "env": env, **limits}
         self.execution = execution
-        self.task = {
-            "id": "answer",
-            "objective": "Write the answer to out/answer.txt.",
-            "scope": ["out"],
-            "artifacts": ["out/answer.txt"],
-            "checks": [{"id": "value", "command": "sh", "args": ["-c", CHECK]}],
-            "idempotent": True,
-            "deadlineMs": 180_000,
-            "execution": execution,
-        }
+        self.task = answer_task(self.execution)
         self.save_plan()
         subprocess.run(["git", "init", "-q"], cwd=self.root, env=self.env, check=True, capture_output=True)
 
@@ -77,13 +60,6 @@ class Project:
 
     def place(self, key=KEY):
         return {"cwd": self.root, "env": {**self.env, self.key_variable: key}}
-
-    def commands(self):
-        """The command lines of the processes that have the project as their folder."""
-        for process in Path("/proc").glob("[0-9]*"):
-            with contextlib.suppress(OSError):
-                if (process / "cwd").readlink() == self.root:
-                    yield (process / "cmdline").read_bytes()
 
     def run(self, flag, key, exit_code):
         ran = self.nexus("run", "--plan", "plan.json", "--json", flag, key=key)
@@ -386,23 +362,16 @@ def uses_the_configured_provider(project, flag):
     assert not ran.exists(), "an MCP server ran"
 
 
-def until(happened):
-    deadline = time.monotonic() + 120
-    while not happened():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.05)
-
-
 def leaves_nothing_when_nexus_is_killed(project, flag):
     """Both agents run commands in a session of their own, which a signal to their process group misses."""
     project.model.command = "sh -c 'sleep 150'"
     run = subprocess.Popen([NEXUS, "run", "--plan", "plan.json", flag], **project.place(), stdout=subprocess.DEVNULL)
     try:
-        until(lambda: b"sleep\x00150\x00" in project.commands())
+        until(lambda: b"sleep\x00150\x00" in commands_in(project.root))
     finally:
         run.kill()
         run.wait()
-    until(lambda: not any(project.commands()))
+    until(lambda: not any(commands_in(project.root)))
     project.model.command = None
     project.run(flag, KEY, 0)
     assert [attempt["counted"] for attempt in project.attempts()] == [False, True, True]
