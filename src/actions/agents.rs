@@ -2,13 +2,12 @@
 
 use super::reader::RunReader;
 use super::transaction::change_run;
-use crate::error::Result;
-use crate::ledger::{AgentReport, Attempt, Obstacle, Reads, Run, Stop, TurnedAway, Usage};
-use crate::plan::{Adapter, Execution, Task};
-use crate::runner::{Job, JobResult, RunFolders, Unreadable, key_variable, reports_whole_session};
+use crate::error::{Error, ErrorKind, Result};
+use crate::ledger::{AgentReport, Attempt, Obstacle, Phase, Reads, Run, Spent, Stop, TurnedAway, Usage};
+use crate::plan::{Adapter, Execution};
+use crate::runner::{Job, JobResult, key_variable, reports_whole_session};
 use crate::state::NewBlobs;
 use crate::sys;
-use crate::workspace::FileDiff;
 
 /// Agents update themselves, so a new executable is pinned and recorded. One in the project could be a worker's doing.
 pub(super) fn pin_if_updated(reader: &RunReader, execution: &Execution) -> Result<()> {
@@ -39,19 +38,17 @@ pub(super) fn pin_if_updated(reader: &RunReader, execution: &Execution) -> Resul
     }
 }
 
-/// A patch for the prompt of one of the task's agents. It only names a file that their settings forbid them to read.
-pub(super) fn patch_for_prompt(reader: &RunReader, task: &Task, files: &[FileDiff]) -> Result<String> {
-    let folders = RunFolders { project: reader.project.workspace.root(), leases: &reader.lease_folder() };
-    let unreadable = Unreadable::to(task.workers().chain(task.review.as_deref()), folders)?;
-    let mut patch = String::new();
-    for file in files {
-        if unreadable.covers(&file.path) {
-            patch += &format!("{} was changed or deleted. The settings forbid showing it.\n", file.path);
-        } else {
-            patch += &file.patch();
-        }
+/// An update can take an agent's executable away for a while. A run that waits sits that out like an outage.
+pub(super) fn outage_if_gone(reader: &RunReader, execution: &Execution) -> Option<Error> {
+    if execution.adapter == Adapter::Command
+        || reader.project.workspace.scanner().program(execution.invocation()).is_ok()
+    {
+        return None;
     }
-    Ok(reader.project.runner.mask_for(&reader.load()?.plan).text(&patch))
+    let agent = execution.name();
+    let why = format!("The program of {agent} is gone. It may be updating itself.");
+    let refusal = TurnedAway { provider: execution.provider(), agent, obstacle: Obstacle::Overloaded, resets_at: None };
+    Some(ErrorKind::TurnedAway { refusal, why }.into())
 }
 
 /// A session that an agent can go on with.
@@ -74,14 +71,7 @@ impl Session {
         if !is_alike || !is_plain || receipt.ending.stop == Some(Stop::Idle) {
             return None;
         }
-        let mut used = Usage::default();
-        for receipt in attempts.iter().rev().map_while(Attempt::receipt) {
-            used.add(receipt.agent.as_ref()?);
-            if !receipt.resumed {
-                break;
-            }
-        }
-        Some(Self { id, used })
+        Some(Self { id, used: used_in_last_session(attempts)? })
     }
 
     /// Whether a job that was to go on with the session failed before it did anything, as when the session is gone.
@@ -93,23 +83,58 @@ impl Session {
 
     /// Leaves in the report only what this attempt has used.
     pub fn deduct_from(&self, adapter: Adapter, report: &mut AgentReport) {
-        // ACP counts tokens by the turn, and cost by the session. A cost that has fallen was counted afresh.
-        if adapter.speaks_acp()
-            && let Some(cost) = &mut report.cost_usd
-            && let Some(earlier) = self.used.cost_usd
-            && earlier <= *cost
-        {
-            *cost -= earlier;
-        }
-        // Without any output it is an estimate, made for this attempt alone.
-        if !reports_whole_session(adapter) || report.output_tokens == 0 || report.input_tokens < self.used.input_tokens
-        {
-            return;
-        }
-        report.input_tokens -= self.used.input_tokens;
-        report.output_tokens = report.output_tokens.saturating_sub(self.used.output_tokens);
-        report.cost_usd = report.cost_usd.map(|cost| (cost - self.used.cost_usd.unwrap_or(0.0)).max(0.0));
+        let Spent { input_tokens, output_tokens, cost_usd } = without_earlier(adapter, Spent::of(report), &self.used);
+        report.input_tokens = input_tokens;
+        report.output_tokens = output_tokens;
+        report.cost_usd = cost_usd;
     }
+}
+
+fn used_in_last_session(attempts: &[Attempt]) -> Option<Usage> {
+    let mut used = Usage::default();
+    for receipt in attempts.iter().rev().map_while(Attempt::receipt) {
+        used.add(receipt.agent.as_ref()?);
+        if !receipt.resumed {
+            break;
+        }
+    }
+    Some(used)
+}
+
+/// What an agent has reported in a resumed session, less what the `earlier` attempts in that session had used.
+fn without_earlier(adapter: Adapter, mut spent: Spent, earlier: &Usage) -> Spent {
+    // ACP counts tokens by the turn, and cost by the session. A cost that has fallen was counted afresh.
+    if adapter.speaks_acp()
+        && let Some(cost) = &mut spent.cost_usd
+        && let Some(earlier) = earlier.cost_usd
+        && earlier <= *cost
+    {
+        *cost -= earlier;
+    }
+    // Without any output it is an estimate, made for this attempt alone.
+    if !reports_whole_session(adapter) || spent.output_tokens == 0 || spent.input_tokens < earlier.input_tokens {
+        return spent;
+    }
+    Spent {
+        input_tokens: spent.input_tokens - earlier.input_tokens,
+        output_tokens: spent.output_tokens.saturating_sub(earlier.output_tokens),
+        cost_usd: spent.cost_usd.map(|cost| (cost - earlier.cost_usd.unwrap_or(0.0)).max(0.0)),
+    }
+}
+
+/// What the task's worker or reviewer was last seen to have used, if nexus died before it could record that.
+pub(super) fn unrecorded_use(reader: &RunReader, run: &Run, task: usize) -> Option<Spent> {
+    let (attempt, earlier) = run.tasks[task].attempts.split_last()?;
+    let began = match attempt.phase() {
+        Phase::Working => attempt.started_at,
+        Phase::Checking => attempt.verification.as_ref()?.started_at,
+        _ => return None,
+    };
+    let seen = reader.lease(&run.task(task).id, attempt.id).activity(began)?;
+    if !seen.resumed {
+        return Some(seen.spent);
+    }
+    Some(without_earlier(run.worker_of(task, attempt)?.adapter, seen.spent, &used_in_last_session(earlier)?))
 }
 
 /// Why the agent was not served, in a sentence or two.
@@ -122,6 +147,7 @@ pub fn describe_refusal(no: &TurnedAway, execution: &Execution) -> String {
         }
         (Obstacle::Quota, Some(reset)) => format!("The quota of {agent} is used up until {}.", sys::local_time(reset)),
         (Obstacle::Quota, None) => format!("The quota or the balance of {agent} is used up."),
+        (Obstacle::UnknownModel, _) => format!("The provider of {agent} does not have that model, or that address."),
         (Obstacle::RateLimit, _) => format!("{agent} is being rate-limited."),
         (Obstacle::Overloaded | Obstacle::Approval, _) => format!("The provider of {agent} is overloaded or down."),
     }

@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use super::agents::patch_for_prompt;
 use super::history::not_redone;
+use super::judge::own_change;
+use super::prompt_patches::PromptPatches;
 use super::reader::RunReader;
 use super::written_reviews::patches_to_review;
 use crate::error::Result;
@@ -88,8 +89,8 @@ pub(super) fn brief(
         }
     }
     let earlier = &run.tasks[index].attempts[..number - 1];
-    add_feedback(&mut brief, reader, earlier);
-    match unmerged_patch(reader, task, earlier, unmerged) {
+    add_feedback(&mut brief, reader, run, task, earlier);
+    match unmerged_patch(reader, run, task, earlier, unmerged) {
         Ok(patch) => add_unmerged_changes(&mut brief, &patch),
         Err(error) => reader.project.note(error),
     }
@@ -124,13 +125,21 @@ fn add_work_to_review(brief: &mut String, run: &Run, patches: &[(TaskId, String)
     }
 }
 
-fn unmerged_patch(reader: &RunReader, task: &Task, earlier: &[Attempt], unmerged: &[String]) -> Result<String> {
-    let mut patch = String::new();
+fn unmerged_patch(
+    reader: &RunReader,
+    run: &Run,
+    task: &Task,
+    earlier: &[Attempt],
+    unmerged: &[String],
+) -> Result<String> {
+    let mut files = Vec::new();
     for (work, change) in not_redone(reader, earlier, unmerged)? {
-        let (files, _) = work.diff(&change)?;
-        patch += &patch_for_prompt(reader, task, &files)?;
+        files.extend(work.diff(&change)?.0);
     }
-    Ok(patch)
+    if files.is_empty() {
+        return Ok(String::new());
+    }
+    Ok(PromptPatches::new(reader, &run.plan, task)?.of(&files).text)
 }
 
 fn add_unmerged_changes(brief: &mut String, patch: &str) {
@@ -165,7 +174,7 @@ fn describe_check(check: &Check) -> String {
     if check.cwd.is_root() { line } else { format!("{line} (in {})", check.cwd) }
 }
 
-fn add_feedback(brief: &mut String, reader: &RunReader, earlier: &[Attempt]) {
+fn add_feedback(brief: &mut String, reader: &RunReader, run: &Run, task: &Task, earlier: &[Attempt]) {
     let notes = earlier.iter().flat_map(|attempt| &attempt.rejections).map(|note| note.text.replace('\n', "\n      "));
     add_list(brief, "The work was sent back", notes);
 
@@ -181,7 +190,11 @@ fn add_feedback(brief: &mut String, reader: &RunReader, earlier: &[Attempt]) {
         add_quoted(brief, &failure.output);
     }
     if last.failure().is_none() && !last.doubts().is_empty() {
-        add_list(brief, "The last attempt passed its checks, but is doubted", last.doubts());
+        let doubts = doubts_to_show(reader, run, task, last).unwrap_or_else(|error| {
+            reader.project.note(error);
+            last.doubts().iter().map(|doubt| doubt.kind.to_string()).collect()
+        });
+        add_list(brief, "The last attempt passed its checks, but is doubted", doubts);
         brief.push_str(&format!("\n{ABOUT_DOUBTS}\n"));
     }
     let left_out = last.left_out().map(|paths| reader.lines(paths)).unwrap_or_default();
@@ -191,6 +204,12 @@ fn add_feedback(brief: &mut String, reader: &RunReader, earlier: &[Attempt]) {
             named(&left_out)
         ));
     }
+}
+
+fn doubts_to_show(reader: &RunReader, run: &Run, task: &Task, attempt: &Attempt) -> Result<Vec<String>> {
+    let for_prompt = PromptPatches::new(reader, &run.plan, task)?;
+    let change = own_change(reader, task, attempt)?.unwrap_or_default();
+    Ok(attempt.doubts().iter().map(|doubt| for_prompt.doubt(doubt, &change)).collect())
 }
 
 /// A list without items gets no heading either.

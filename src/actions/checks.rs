@@ -70,7 +70,7 @@ impl<'a> CheckList<'a> {
     }
 
     fn of(project: &'a Project, plan: &Plan, scanner: &Scanner, planned: &[Check]) -> Result<Self, Refusal> {
-        project.runner.mask_secrets_of(plan);
+        project.mask_secrets_of(plan);
         let mut checks = Vec::new();
         for check in planned {
             match scanner.program(check.invocation()) {

@@ -16,7 +16,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Change, Reads, Run, changes, named};
 use crate::plan::json::compact;
 use crate::plan::{self, Bottleneck, MAX_PLAN_BYTES, Plan, RelPath, RunId, TaskId};
-use crate::runner::{RunFolders, record_project_settings};
+use crate::runner::record_project_settings;
 use crate::state::{NewBlobs, Patience};
 use crate::sys;
 use crate::workspace::Pinning;
@@ -85,10 +85,7 @@ impl Project {
             return Ok(Arc::new(run));
         }
         self.store.initialize()?;
-        record_project_settings(
-            &run.plan,
-            RunFolders { project: self.workspace.root(), leases: &reader.lease_folder() },
-        )?;
+        record_project_settings(&run.plan, &reader.folders())?;
         let writer = lock(&reader, Patience::Usual)?;
         self.require_new(&reader.id)?;
         run.advance_clock(&reader.other_runs(true)?);

@@ -5,13 +5,13 @@ use std::time::SystemTime;
 use super::blame::{Variation, unfinished_files};
 use super::checks::CheckRun;
 use super::dependencies::{explain_missing_dependencies, set_up};
-use super::judge::{explain_empty_work, judge};
+use super::judge::{Hearings, explain_empty_work, judge};
 use super::later_edits::{Spoilt, find_spoiling_edits, may_explain_doubts};
 use super::reader::RunReader;
 use super::site::Site;
 use super::verify_setup::Subject;
 use crate::error::{Error, Result};
-use crate::ledger::{Attempt, Cause, CheckReceipt, Findings, Run};
+use crate::ledger::{Attempt, Cause, CheckReceipt, Findings, Run, Spent};
 use crate::runner::Lease;
 use crate::sys;
 
@@ -23,6 +23,8 @@ pub(super) struct Examination<'e, 'a> {
     pub lease: &'e Lease,
     /// As in [`VerifyOptions`](super::VerifyOptions).
     pub extra_runs: bool,
+    /// The same.
+    pub waits_for_agents: bool,
     /// A time before any tree for the checks was made.
     pub began: SystemTime,
     /// Whether there will be another, if someone's edits get in the way of this one.
@@ -135,14 +137,21 @@ impl Examination<'_, '_> {
         let Self { reader, run, subject, lease, .. } = *self;
         // Checks in the project itself have seen every edit so far, and may have written files of their own.
         let since = sys::nanoseconds(if subject.recipe.is_some() { self.began } else { SystemTime::now() });
-        match judge(reader, run, subject, &examined.findings.checks, lease) {
+        let mut hearings = Hearings { waits_for_agents: self.waits_for_agents, ..Hearings::default() };
+        match judge(reader, run, subject, &examined.findings.checks, lease, &mut hearings) {
             Ok(judgement) if self.may_be_repeated && may_explain_doubts(reader, subject, &judgement, since) => {
+                if let Some(review) = judgement.review
+                    && !self.attempt().is_some_and(|attempt| attempt.reviews().contains(&&review))
+                {
+                    hearings.unfinished.extend(review.agent);
+                }
                 examined.met_edits = true;
                 examined.findings.overtaken = Some("The project changed while the work was being judged.".to_owned());
             }
             Ok(judgement) => examined.findings.judgement = Some(judgement),
             Err(error) => examined.leave_unjudged(error),
         }
+        examined.findings.also_used = hearings.unfinished.iter().map(Spent::of).collect();
     }
 
     /// Private work's result counts only once the work ahead of it is in the project. A pass is then ready to follow.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::accept::accept;
+use super::agents::outage_if_gone;
 use super::launch::{LaunchOptions, launch};
 use super::open::open_for_host;
 use super::private::{publish, withdraw};
@@ -21,6 +22,7 @@ pub struct Executor<'a> {
     /// The host for whom attempts are opened. Without one, opening an attempt launches the task's worker.
     host: Option<Backend>,
     allow_stray: bool,
+    waits_for_agents: bool,
 }
 
 /// An action for one task, and how to take it.
@@ -85,11 +87,15 @@ impl Performed {
 
 impl<'a> Executor<'a> {
     pub fn new(reader: &'a RunReader<'a>) -> Self {
-        Self { reader, host: None, allow_stray: false }
+        Self { reader, host: None, allow_stray: false, waits_for_agents: false }
     }
 
     pub(super) fn for_host(self, host: Backend) -> Self {
         Self { host: Some(host), ..self }
+    }
+
+    pub fn waiting_for_agents(self, waits_for_agents: bool) -> Self {
+        Self { waits_for_agents, ..self }
     }
 
     pub fn allowing_strays(self, allow_stray: bool) -> Self {
@@ -107,7 +113,9 @@ impl<'a> Executor<'a> {
                     return Ok(Performed::Opened(open_for_host(reader, task, host, retry, order.isolate)?));
                 }
                 let options = LaunchOptions { retry, isolate: order.isolate, collect: true, worker: order.worker };
-                Ok(Performed::Worked(launch(reader, task, options, launched)?))
+                Ok(Performed::Worked(
+                    launch(reader, task, options, launched).map_err(|error| self.after_failed_launch(order, error))?,
+                ))
             }
             Action::Collect => {
                 let (run, index) = reader.load_task(task)?;
@@ -133,9 +141,25 @@ impl<'a> Executor<'a> {
         }
     }
 
+    fn after_failed_launch(&self, order: &Order, error: Error) -> Error {
+        if self.waits_for_agents
+            && let Ok((run, index)) = self.reader.load_task(&order.task)
+            && let Some(worker) = order.worker.and_then(|worker| run.task(index).workers().nth(worker))
+            && let Some(outage) = outage_if_gone(self.reader, worker)
+        {
+            return outage;
+        }
+        error
+    }
+
     /// Whoever drives a task is there to repeat its checks, so a failure that others may have caused is free.
     pub(super) fn verify_options(&self, accept: bool) -> VerifyOptions {
-        VerifyOptions { allow_stray: self.allow_stray, accept, extra_runs: true }
+        VerifyOptions {
+            allow_stray: self.allow_stray,
+            accept,
+            extra_runs: true,
+            waits_for_agents: self.waits_for_agents,
+        }
     }
 
     /// A worker that has ended cannot mend its files, so where it is to blame for a refusal, its attempt fails.

@@ -13,7 +13,7 @@ use super::gate_strays;
 use super::private::{finish_claimed_work, finish_publishing};
 use super::reader::RunReader;
 use super::run_state::{RunState, complete_inspection, inspect_fully};
-use super::status::{gate_output, status_of_task};
+use super::status::{advice_on, gate_output};
 use super::strays::{Among, renew_restored_files};
 use super::transaction::change_run;
 use crate::error::{ErrorKind, Result};
@@ -246,7 +246,7 @@ fn verdicts(reader: &RunReader, state: &RunState, checks: Option<CheckReport>) -
         tasks.push(TaskVerdict {
             task_id: task.id.clone(),
             status: run.verdict(index, &state.situation),
-            advice: status_of_task(reader, state, index).advice,
+            advice: advice_on(reader, state, index),
             output,
         });
     }

@@ -5,20 +5,22 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::agent_settings::undoing_workers;
 use super::agents::{Session, pin_if_updated};
-use super::brief::{Workplace, brief};
+use super::brief::{Workplace, add_list, brief};
 use super::check_locks::take_named;
 use super::hidden::prepare_for_agent;
 use super::open::{ReadyToOpen, Request, discard_if_refused, needs_tree, prepare_opening};
 use super::private::finish_publishing;
 use super::reader::RunReader;
+use super::secrets::note_written_secrets;
 use super::site::Site;
 use super::transaction::{Preparation, Transaction};
-use crate::error::{Doing, Result};
-use crate::ledger::{AgentReport, Ending, Outcome, question_in};
+use crate::error::{Doing, Error, Result};
+use crate::ledger::{AgentReport, Ending, Outcome, named, question_in};
 use crate::ledger::{Backend, BackendKind, Blob, Opening, Phase, Receipt, Refusal, Run, Stale};
 use crate::plan::{Adapter, Digest, Execution, Task, TaskId, json};
-use crate::runner::{HeldLease, Job, JobResult, Lease, RunFolders};
+use crate::runner::{HeldLease, Job, JobResult, Lease};
 use crate::state::NewBlobs;
 use crate::workspace::{Depth, NewAttempt, Scanner};
 
@@ -65,6 +67,9 @@ pub fn launch(reader: &RunReader, id: &TaskId, options: LaunchOptions, opened: i
 
     let mut blobs = NewBlobs::default();
     let receipt = run_worker(reader, &task, job, session, site, &attempt, &mut blobs);
+    if let Some(opened) = run.plan.graph().index_of(id).and_then(|index| run.attempt(index)) {
+        note_written_secrets(reader, &run, opened);
+    }
     let filed = Transaction::for_result(reader, id, blobs).apply(|run, context| {
         run.file_receipt(context.task, attempt.id, receipt.clone())?;
         if options.collect && run.phase(context.task) == Some(Phase::Exited) {
@@ -180,7 +185,16 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     let number = run.tasks[index].attempts.len() + 1;
     let workplace = if attempt.private { Workplace::OwnTree } else { Workplace::Project };
     let unmerged = carried.as_ref().map_or(&[][..], |carried| &carried.conflicts);
-    let brief = brief(reader, run, index, number, workplace, unmerged);
+    let mut brief = brief(reader, run, index, number, workplace, unmerged);
+    let undone = undoing_workers(reader, run, worker.adapter, Some(task))?;
+    if !undone.is_empty() && !attempt.private {
+        return Err(Error::unavailable(format!(
+            "In the project, {} would load {}, which another task has changed. Give it a private tree.",
+            worker.command,
+            named(&Vec::from_iter(undone.files.keys()))
+        )));
+    }
+    add_list(&mut brief, "Other tasks' changes to these files are kept out of your copy", undone.files.keys());
     let lease = reader.lease(&task.id, attempt.id).hold()?.ok_or(Refusal::Alive)?;
     let assignment = Assignment { task, execution: worker, number, brief: &brief, brief_name: "brief" };
     let mut job = job_for(reader, run, &preparation.scanner, &assignment, &lease.lease)?;
@@ -188,7 +202,7 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     let site = if attempt.private {
         let earlier = carried.as_ref().map(|carried| &carried.change);
         let task = &prepare_for_agent(reader, run, task)?;
-        Site::worker_tree(reader, &NewAttempt { run: &run.id, task, id: attempt.id, earlier })?
+        Site::worker_tree(reader, &NewAttempt { run: &run.id, task, id: attempt.id, earlier, undone: Some(&undone) })?
     } else {
         Site::project(reader)?
     };
@@ -221,7 +235,7 @@ pub(super) fn job_for(
         Ok((program, digest)) if run.has_pinned(execution, digest) => program,
         _ => return Err(changed(&execution.command).into()),
     };
-    reader.project.runner.mask_secrets_of(&run.plan);
+    reader.project.mask_secrets_of(&run.plan);
     let mut job = Job::worker(execution, program, reader.project.workspace.root(), task.deadline_ms);
     job.stdin = standard_input(scanner, task, execution, brief)?;
 
@@ -240,8 +254,7 @@ pub(super) fn place_job(reader: &RunReader, job: Job, execution: &Execution, sit
     let workspace = &reader.project.workspace;
     let mut job = site.redirect(job)?;
     // These come last because they name both the tree and the project, whose files the agent can still read.
-    let folders = RunFolders { project: workspace.root(), leases: &reader.lease_folder() };
-    job.add_project_settings(execution, folders, &workspace.tree_directories())?;
+    job.add_project_settings(execution, &reader.folders(), &workspace.tree_directories())?;
     Ok(job)
 }
 

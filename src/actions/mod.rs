@@ -4,6 +4,7 @@
 
 // What every use case is built from.
 mod advice;
+mod agent_settings;
 mod agents;
 mod blame;
 mod check_locks;
@@ -21,9 +22,11 @@ mod input;
 mod judge;
 mod merging;
 mod project;
+mod prompt_patches;
 mod queue;
 mod reader;
 mod run_state;
+mod secrets;
 mod site;
 mod strays;
 mod transaction;

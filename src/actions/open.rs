@@ -175,6 +175,6 @@ fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid, earl
     }
     let task = &prepare_for_agent(reader, run, run.task(index))?;
     let _no_setup = hold_setup_back(reader.project)?;
-    workspace.claimed_tree(&NewAttempt { run: &run.id, task, id, earlier })?;
+    workspace.claimed_tree(&NewAttempt { run: &run.id, task, id, earlier, undone: None })?;
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::command::{Command, Suggestion};
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::ledger::{Attempt, Blob, Ending, Footprint, Liveness, Refusal, Run, Situation, named};
 use crate::plan::{Plan, RunId, TaskId, closest};
-use crate::runner::{Lease, tail};
+use crate::runner::{Lease, RunFolders, tail};
 use crate::sys::flock;
 
 /// How much of each stream is quoted. The end of a failing run is where test runners say what failed.
@@ -127,6 +127,10 @@ impl RunReader<'_> {
 
     pub fn lease_folder(&self) -> PathBuf {
         Lease::folder_of(self.project.store.folder(), &self.id)
+    }
+
+    pub(super) fn folders(&self) -> RunFolders<'_> {
+        RunFolders { project: self.project.workspace.root(), leases: self.lease_folder() }
     }
 
     /// Whether some nexus is running a worker or checks for the task.

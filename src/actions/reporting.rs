@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use super::agents::unrecorded_use;
 use super::input::statement;
 use super::private::{finish_publishing, save_claimed_work};
 use super::reader::RunReader;
+use super::secrets::note_written_secrets;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Doing, Result};
 use crate::ledger::{Blob, Identity, Outcome, OutcomeReport, Phase, Place, Refusal, Run, Stop};
@@ -107,12 +109,16 @@ pub(super) fn settle(reader: &RunReader, task: &TaskId) -> Result<Arc<Run>> {
     let (run, _) = Transaction::new(reader, task).prepare_and_apply(
         |preparation| {
             let liveness = reader.liveness(preparation.run, preparation.task);
-            let seen = super::activity(reader, preparation.run, preparation.task);
-            Ok((liveness, seen.map_or(0, |activity| activity.tokens)))
+            let (run, task) = (preparation.run, preparation.task);
+            // No receipt was filed, so nothing has looked at the worker's files.
+            if let Some(attempt) = run.attempt(task).filter(|attempt| attempt.receipt().is_none()) {
+                note_written_secrets(reader, run, attempt);
+            }
+            Ok((liveness, unrecorded_use(reader, run, task).unwrap_or_default()))
         },
-        |run, &(liveness, tokens), context| {
+        |run, &(liveness, spent), context| {
             run.settle(context.task, liveness, context.now)?;
-            run.note_tokens_seen(context.task, tokens);
+            run.note_use(context.task, spent);
             Ok(())
         },
     )?;

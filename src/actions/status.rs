@@ -13,6 +13,7 @@ use super::reader::RunReader;
 use super::run_state::{RunState, inspect_fully, inspect_task};
 use crate::command::{Command, Suggestion, as_command_line, next_fields};
 use crate::error::Result;
+use crate::ledger::{Action, Refund};
 use crate::ledger::{Doubt, GateFinding, Phase, Proof, Run, State, Step, Tally, Time, Usage, Verdict, Wait};
 use crate::plan::{RunId, TaskId};
 use crate::runner::Activity;
@@ -154,21 +155,37 @@ pub fn overview(project: &Project) -> Result<Vec<RunSummary>> {
     Ok(project.open_runs()?.into_iter().map(summarize).collect())
 }
 
-pub(super) fn status_of_task(reader: &RunReader, state: &RunState, task: usize) -> TaskStatus {
+/// What the task needs next, apart from whether a `nexus run` is seeing to that.
+pub(super) fn advice_on(reader: &RunReader, state: &RunState, task: usize) -> Advice {
     let mut advice = reader.advisor(&state.run).on_step(task, &state.step(task), &state.situation);
     if state.is_overdue(task) {
         advice.why.push_str(" Its deadline has passed.");
     }
+    advice
+}
+
+pub(super) fn status_of_task(reader: &RunReader, state: &RunState, task: usize) -> TaskStatus {
+    let step = state.step(task);
+    let is_paused = waits_for_provider(reader, &state.run, task, &step);
+    let advice =
+        if is_paused { reader.advisor(&state.run).while_turned_away(task) } else { advice_on(reader, state, task) };
     TaskStatus {
         task_id: state.run.task(task).id.clone(),
-        state: state.state(task),
+        state: if is_paused { State::Waiting } else { state.state(task) },
         advice,
         left_out: left_out(reader, &state.run, task),
         doubts: state.run.open_doubts(task).to_vec(),
         explanation: explanation(&state.run, task),
         proof: state.run.proof(task),
-        activity: if state.step(task) == Step::Wait(Wait::Process) { activity(reader, &state.run, task) } else { None },
+        activity: if step == Step::Wait(Wait::Process) { activity(reader, &state.run, task) } else { None },
     }
+}
+
+/// Whether the task was turned away, and a `nexus run` is there to try it again.
+fn waits_for_provider(reader: &RunReader, run: &Run, task: usize, step: &Step) -> bool {
+    *step == Step::Act(Action::Retry)
+        && run.attempt(task).is_some_and(|attempt| attempt.refund == Some(Refund::TurnedAway))
+        && reader.is_supervised().is_ok_and(|supervised| supervised)
 }
 
 /// `None` unless the task's worker is at work.
@@ -177,10 +194,10 @@ pub fn activity(reader: &RunReader, run: &Run, task: usize) -> Option<WorkerActi
     if attempt.phase() != Phase::Working || attempt.process.is_none() {
         return None;
     }
-    let unheard = Activity { last_output_at: attempt.started_at, last_action: None, tokens: 0 };
+    let unheard = Activity::quiet_since(attempt.started_at);
     let seen = reader.lease(&run.task(task).id, attempt.id).activity(attempt.started_at).unwrap_or(unheard);
     let quiet_ms = sys::now().milliseconds_since(seen.last_output_at);
-    Some(WorkerActivity { last_action: seen.last_action, quiet_ms, tokens: seen.tokens })
+    Some(WorkerActivity { last_action: seen.last_action, quiet_ms, tokens: seen.spent.tokens() })
 }
 
 fn explanation(run: &Run, task: usize) -> Option<String> {
@@ -213,7 +230,10 @@ pub(super) fn status_of_run(reader: &RunReader, state: &RunState, all: bool) -> 
     let mut unpublished_edits = BTreeMap::new();
     for task in 0..run.tasks.len() {
         let step = state.step(task);
-        let word = State::of(run.verdict(task, &state.situation), &step);
+        let mut word = State::of(run.verdict(task, &state.situation), &step);
+        if waits_for_provider(reader, run, task, &step) {
+            word = State::Waiting;
+        }
         *counts.entry(word).or_default() += 1;
         if all || word != State::Accepted {
             ranked.push(Rank { state: word, waits: step.waits_for_another_task(), task });

@@ -145,6 +145,7 @@ fn verify_once(
         subject: &subject,
         lease: &lease.lease,
         extra_runs: options.extra_runs,
+        waits_for_agents: options.waits_for_agents,
         began,
         may_be_repeated: *edits_met + 1 < MOST_EDITS_MET,
     };

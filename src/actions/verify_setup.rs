@@ -32,6 +32,8 @@ pub struct VerifyOptions {
     /// The checks may be run more than once, to tell the task's own failure from one that others caused.
     /// The mirrored `verify` does not do that for work in place, so a stray refuses it.
     pub extra_runs: bool,
+    /// A reviewer whose program is gone is taken to be updating itself, and raises no doubt.
+    pub waits_for_agents: bool,
 }
 
 /// What came of getting ready. The lease is held until that is on record.

@@ -1,7 +1,7 @@
 //! Tasks that review the work before them in a document: what they are shown, and what they found.
 
-use super::agents::patch_for_prompt;
 use super::history::landed_since;
+use super::prompt_patches::PromptPatches;
 use super::reader::RunReader;
 use crate::error::Result;
 use crate::ledger::{Run, Tick};
@@ -38,11 +38,12 @@ fn reviewed(run: &Run, review: usize) -> Vec<usize> {
 /// The patch of each piece of work that `review` is about, in the order of their arrival.
 pub(super) fn patches_to_review(reader: &RunReader, run: &Run, review: usize) -> Result<Vec<(TaskId, String)>> {
     let ids: Vec<_> = reviewed(run, review).into_iter().map(|task| &run.task(task).id).collect();
+    let for_prompt = PromptPatches::new(reader, &run.plan, run.task(review))?;
     let mut patches = Vec::new();
     for landed in landed_since(reader, run, Tick::default())? {
         if ids.contains(&&landed.task) {
             let (files, _) = landed.work.diff(&landed.change)?;
-            patches.push((landed.task, patch_for_prompt(reader, run.task(review), &files)?));
+            patches.push((landed.task, for_prompt.of(&files).text));
         }
     }
     Ok(patches)

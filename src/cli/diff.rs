@@ -54,11 +54,12 @@ pub fn perform(args: &Args, project: &Project, context: &Context) -> Result<()> 
 
     // Each file is printed before the next is read, so memory does not grow with their number.
     let is_for_person = io::stdout().is_terminal();
+    let mask = project.mask_secrets_of(&reader.load()?.plan);
     let mut lost = Vec::new();
     for file in &found.files {
         let file = differ.read(file, if is_for_person { READABLE_BYTES } else { u64::MAX });
         if is_for_person {
-            context.print(&diff::for_terminal(&file))?;
+            context.print(&mask.text(&diff::for_terminal(&file)))?;
         } else {
             context.print_bytes(&differ.exact_patch(&file))?;
         }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Blob, Conflict, Note, Phase, Receipt, Status, Tick, Time, Verification, Waiver};
+use super::{Blob, Conflict, Note, Phase, Receipt, Status, Stop, Tick, Time, Verification, Waiver};
 use crate::plan::RelPath;
 use crate::plan::json::is_default;
 
@@ -80,9 +80,9 @@ pub struct Attempt {
     /// The files whose changes by the attempt before could not be carried into its tree, one a line.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unmerged: Blob,
-    /// The tokens that its agent had been seen to use, if it left no receipt.
+    /// What was used by agents that left neither a receipt nor a review, as when nexus was killed.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub tokens_seen: u64,
+    pub also_used: Vec<super::Spent>,
 }
 
 /// Why an attempt does not count against `maxAttempts`: it ended through no fault of the worker.
@@ -349,10 +349,16 @@ impl Attempt {
         if let Some(receipt) = self.receipt()
             && receipt.outcome != Outcome::Completed
         {
-            // An agent's standard output is its event stream, which has been read already.
-
-            let output =
-                if receipt.agent.is_some() { vec![&receipt.ending.stderr.text] } else { receipt.ending.streams() };
+            // An agent's standard output is its event stream, which has been read already. Its standard error is
+            // full of notices, which would only bury a question or the provider's own words.
+            let is_explained = receipt.question.is_some()
+                || receipt.turned_away().is_some()
+                || receipt.ending.stop == Some(Stop::Interrupted);
+            let output = match &receipt.agent {
+                Some(_) if is_explained => Vec::new(),
+                Some(_) => vec![&receipt.ending.stderr.text],
+                None => receipt.ending.streams(),
+            };
             return Some(Failure { reason: receipt.describe(), output });
         }
         if matches!(self.execution, Outcome::Failed | Outcome::Cancelled) {

@@ -70,7 +70,7 @@ pub use refusal::Refusal;
 pub use reporting::{Identity, OutcomeReport};
 pub use review::{Review, ReviewVerdict};
 pub use run::{Acceptance, Amendment, Approval, Note, Record, Run};
-pub use spending::Usage;
+pub use spending::{Spent, Usage};
 pub use step::{Action, Decision, Step, Wait};
 pub use strays::{Allowance, Baseline, ChangedFile, ExpectedChanges, LeftFiles, Strays, Watch};
 pub use time::{Tick, Time};

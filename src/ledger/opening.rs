@@ -110,7 +110,7 @@ impl Run {
             conflict: None,
             collisions: Vec::new(),
             unmerged: opening.unmerged,
-            tokens_seen: 0,
+            also_used: Vec::new(),
         };
         let record = self.record_mut(task);
         record.withdraw_acceptance(Acceptance::Pending);

@@ -237,6 +237,8 @@ pub enum Obstacle {
     RateLimit,
     /// The provider is overloaded, down or out of reach.
     Overloaded,
+    /// The provider has no such model, or nothing at that address.
+    UnknownModel,
     Approval,
 }
 

@@ -1,8 +1,27 @@
 //! What a run's agents have used, and whether its budget allows more.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::{AgentReport, Run};
+
+/// What one run of an agent has used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Spent {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cost_usd: Option<f64>,
+}
+
+impl Spent {
+    pub fn of(agent: &AgentReport) -> Self {
+        Self { input_tokens: agent.input_tokens, output_tokens: agent.output_tokens, cost_usd: agent.cost_usd }
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}
 
 /// Totals over every attempt of the run.
 #[derive(Clone, Default, Serialize)]
@@ -17,9 +36,13 @@ pub struct Usage {
 
 impl Usage {
     pub fn add(&mut self, agent: &AgentReport) {
-        self.input_tokens = self.input_tokens.saturating_add(agent.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(agent.output_tokens);
-        if let Some(cost) = agent.cost_usd {
+        self.add_spent(Spent::of(agent));
+    }
+
+    fn add_spent(&mut self, spent: Spent) {
+        self.input_tokens = self.input_tokens.saturating_add(spent.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(spent.output_tokens);
+        if let Some(cost) = spent.cost_usd {
             self.cost_usd = Some(self.cost_usd.unwrap_or(0.0) + cost);
         }
     }
@@ -35,7 +58,9 @@ impl Run {
         let mut usage = Usage::default();
         for attempt in self.every_record().flat_map(|record| &record.attempts) {
             usage.attempts += 1;
-            usage.input_tokens = usage.input_tokens.saturating_add(attempt.tokens_seen);
+            for &spent in &attempt.also_used {
+                usage.add_spent(spent);
+            }
             let worker = attempt.receipt().and_then(|receipt| receipt.agent.as_ref());
             for agent in
                 worker.into_iter().chain(attempt.reviews().into_iter().filter_map(|review| review.agent.as_ref()))
@@ -46,10 +71,10 @@ impl Run {
         usage
     }
 
-    /// Counts what an agent was last seen to have used, unless a receipt says so better.
-    pub fn note_tokens_seen(&mut self, task: usize, tokens: u64) {
-        if self.attempt(task).is_some_and(|attempt| attempt.receipt().is_none()) {
-            self.attempt_mut(task).tokens_seen = tokens;
+    /// Counts what an agent has used that left neither a receipt nor a review.
+    pub fn note_use(&mut self, task: usize, spent: Spent) {
+        if spent != Spent::default() {
+            self.attempt_mut(task).also_used.push(spent);
         }
     }
 

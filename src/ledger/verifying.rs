@@ -74,6 +74,8 @@ pub struct Findings {
     pub overlapped: bool,
     /// Why the project will never be as the checks saw it, so that their result says nothing.
     pub overtaken: Option<String>,
+    /// What was used by reviewers whose review is not in the judgement.
+    pub also_used: Vec<super::Spent>,
 }
 
 impl Findings {
@@ -276,6 +278,9 @@ impl Run {
         ensure(running, Refusal::WrongAttempt)?;
         if let Some(judgement) = &mut findings.judgement {
             self.keep_unanswered_doubts(task, judgement);
+        }
+        for &spent in &findings.also_used {
+            self.note_use(task, spent);
         }
 
         let tick = self.clock;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Job, Lease};
-use crate::ledger::Time;
+use crate::ledger::{Spent, Time};
 use crate::plan::json::compact;
 
 const LONGEST_ACTION: usize = 120;
@@ -17,8 +17,16 @@ pub struct Activity {
     pub last_output_at: Time,
     /// An agent's last tool call, or the last line that a command printed.
     pub last_action: Option<String>,
-    /// What it has reported of this attempt so far. Agents report the cost only at their end.
-    pub tokens: u64,
+    /// What it has reported so far. Most agents report the cost only at their end.
+    pub spent: Spent,
+    /// It went on with an earlier session, whose use it may be reporting too.
+    pub resumed: bool,
+}
+
+impl Activity {
+    pub fn quiet_since(last_output_at: Time) -> Self {
+        Self { last_output_at, last_action: None, spent: Spent::default(), resumed: false }
+    }
 }
 
 impl Lease {
@@ -30,7 +38,7 @@ impl Lease {
 }
 
 /// The file is a convenience, so its errors are ignored. It is removed when the worker ends, unless it
-/// counts tokens: if nexus has been killed, nothing else does.
+/// counts any use: if nexus has been killed, nothing else does.
 pub(super) struct ActivityFile {
     path: Option<PathBuf>,
     written: Option<Activity>,
@@ -60,7 +68,7 @@ impl ActivityFile {
 impl Drop for ActivityFile {
     fn drop(&mut self) {
         if let Some(path) = &self.path
-            && self.written.as_ref().is_some_and(|activity| activity.tokens == 0)
+            && self.written.as_ref().is_some_and(|activity| activity.spent == Spent::default())
         {
             let _ = fs::remove_file(path);
         }

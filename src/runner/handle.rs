@@ -30,6 +30,7 @@ impl<'a> GuardHandle<'a> {
     pub fn run(&mut self, mut job: Job) -> JobResult {
         let started_at = sys::now();
         job.also_masked.extend(self.runner.masked_variables());
+        job.masked_by_fingerprint = self.runner.fingerprints();
         if self.runner.interrupted().is_some() {
             return without_answer(started_at, Stop::Interrupted, None);
         }

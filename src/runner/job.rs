@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::environment::{environment_for, passed_for};
-use super::{Lease, RunFolders, agents};
+use super::{Fingerprint, Lease, RunFolders, agents};
 use crate::error::Result;
 use crate::ledger::{AgentReport, Ending};
 use crate::plan::{Adapter, Check, Execution, Invocation, RelPath, Variables};
@@ -27,6 +27,8 @@ pub struct Job {
     pub pass_env: Vec<String>,
     /// Variables that are passed to other programs, whose secrets are masked in this one's output too.
     pub also_masked: Vec<String>,
+    /// Secrets that workers have written into files, which this program may print.
+    pub masked_by_fingerprint: Vec<Fingerprint>,
     #[serde(with = "const_hex::serde")]
     pub stdin: Vec<u8>,
     pub timeout_ms: u32,
@@ -68,6 +70,7 @@ impl Job {
             env: environment_for(invocation),
             pass_env: passed_for(invocation),
             also_masked: Vec::new(),
+            masked_by_fingerprint: Vec::new(),
             stdin: Vec::new(),
             timeout_ms,
             idle_ms: None,
@@ -142,7 +145,7 @@ impl Job {
     pub fn add_project_settings(
         &mut self,
         execution: &Execution,
-        folders: RunFolders,
+        folders: &RunFolders,
         trees: &[PathBuf],
     ) -> Result<()> {
         match agents::agent_of(execution.adapter) {

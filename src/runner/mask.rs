@@ -4,19 +4,45 @@ use std::ffi::OsStr;
 use std::ops::Range;
 
 use memchr::memmem;
+use serde::{Deserialize, Serialize};
 
 use super::Job;
 use crate::plan::json::compact;
-use crate::plan::looks_secret;
+use crate::plan::{Digest, looks_secret};
 
 const HIDDEN: &[u8] = b"[masked]";
+/// A shorter line of a secret, such as a bracket, would be found everywhere.
+const SHORTEST_SECRET_LINE: usize = 16;
 
 /// Masks one stream of output. Clone a new one for each stream.
 #[derive(Clone, Default)]
 pub struct Mask {
     secrets: Vec<Vec<u8>>,
+    /// Of the secrets that this process is not given.
+    fingerprints: Vec<Fingerprint>,
     /// The end of the stream so far, which may be the start of a secret.
     held: Vec<u8>,
+}
+
+/// Enough to know a secret again in a text.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fingerprint {
+    pub digest: Digest,
+    length: usize,
+    /// It saves hashing at every position.
+    first_byte: u8,
+}
+
+impl Fingerprint {
+    fn find_in(&self, bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+        let candidates =
+            memchr::memchr_iter(self.first_byte, bytes).map(|start| start..start.saturating_add(self.length));
+        candidates.filter(|range| bytes.get(range.clone()).is_some_and(|found| Digest::of(found) == self.digest))
+    }
+
+    fn may_begin_with(&self, bytes: &[u8]) -> bool {
+        bytes.len() < self.length && bytes.first() == Some(&self.first_byte)
+    }
 }
 
 impl Mask {
@@ -29,6 +55,7 @@ impl Mask {
 
     pub fn hide_variables_of(&mut self, job: &Job) {
         self.hide_variables(job.pass_env.iter().chain(&job.also_masked));
+        self.fingerprints.extend_from_slice(&job.masked_by_fingerprint);
     }
 
     pub(super) fn hide_variables<'a>(&mut self, names: impl Iterator<Item = &'a String>) {
@@ -44,20 +71,36 @@ impl Mask {
     }
 
     /// Hides a value as it is, without the white space around it, and as JSON writes it.
+    /// Each long line of it is hidden too, because a diff or a log puts a prefix before every line.
     pub fn hide(&mut self, secret: &OsStr) {
         let text = secret.to_string_lossy();
         let json = compact(&text.trim());
         let unquoted = &json[1..json.len() - 1];
-        for form in [secret.as_encoded_bytes(), text.trim().as_bytes(), unquoted.as_bytes()] {
+        let lines = text.lines().map(|line| line.trim().as_bytes()).filter(|line| line.len() >= SHORTEST_SECRET_LINE);
+        for form in [secret.as_encoded_bytes(), text.trim().as_bytes(), unquoted.as_bytes()].into_iter().chain(lines) {
             if !form.is_empty() && !self.secrets.iter().any(|known| known == form) {
                 self.secrets.push(form.to_vec());
             }
         }
     }
 
+    pub(super) fn hide_by_fingerprints(&mut self, fingerprints: &[Fingerprint]) {
+        self.fingerprints.extend_from_slice(fingerprints);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.secrets.is_empty() && self.fingerprints.is_empty()
+    }
+
+    /// Of the secrets that these bytes hold.
+    pub fn fingerprints_in(&self, bytes: &[u8]) -> impl Iterator<Item = Fingerprint> {
+        let found = self.secrets.iter().filter(|secret| memmem::find(bytes, secret).is_some());
+        found.map(|secret| Fingerprint { digest: Digest::of(secret), length: secret.len(), first_byte: secret[0] })
+    }
+
     /// Passes on all that is safe to. An empty `bytes` is the end of the stream.
     pub fn push(&mut self, bytes: &[u8], mut emit: impl FnMut(&[u8])) {
-        if self.secrets.is_empty() {
+        if self.is_empty() {
             return emit(bytes);
         }
         self.held.extend(bytes);
@@ -90,25 +133,35 @@ impl Mask {
                 found.push(start..start + secret.len());
             }
         }
+        found.extend(self.fingerprints.iter().flat_map(|fingerprint| fingerprint.find_in(&self.held)));
         found.sort_unstable_by_key(|secret| (secret.start, secret.end));
         found
     }
 
     /// The first position from which the next read could complete a secret.
     fn start_of_unfinished_secret(&self) -> usize {
-        let longest = self.secrets.iter().map(Vec::len).max().unwrap_or(0);
+        let lengths = self.secrets.iter().map(Vec::len).chain(self.fingerprints.iter().map(|it| it.length));
+        let longest = lengths.max().unwrap_or(0);
         let end = self.held.len();
-        let begins_a_secret = |&at: &usize| self.secrets.iter().any(|secret| secret.starts_with(&self.held[at..]));
+        let begins_a_secret = |&at: &usize| {
+            let rest = &self.held[at..];
+            self.secrets.iter().any(|secret| secret.starts_with(rest))
+                || self.fingerprints.iter().any(|fingerprint| fingerprint.may_begin_with(rest))
+        };
         (end.saturating_sub(longest)..end).find(begins_a_secret).unwrap_or(end)
     }
 
     /// Masks a whole text at once.
     pub fn text(&self, text: &str) -> String {
-        let mut mask = Self { secrets: self.secrets.clone(), held: Vec::new() };
+        String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
+    }
+
+    pub fn bytes(&self, whole: &[u8]) -> Vec<u8> {
+        let mut mask = Self { held: Vec::new(), ..self.clone() };
         let mut masked = Vec::new();
-        mask.push(text.as_bytes(), |bytes| masked.extend(bytes));
+        mask.push(whole, |bytes| masked.extend(bytes));
         mask.push(b"", |bytes| masked.extend(bytes));
-        String::from_utf8_lossy(&masked).into_owned()
+        masked
     }
 }
 
@@ -131,11 +184,19 @@ mod tests {
             let mut mask = Mask::default();
             mask.hide("hunter2".as_ref());
             mask.hide("hunter2000".as_ref());
-            let mut seen = Vec::new();
-            for chunk in printed.chunks(size).chain([&b""[..]]) {
-                mask.push(chunk, |bytes| seen.extend(bytes));
+            let mut by_fingerprints = Mask::default();
+            by_fingerprints.hide_by_fingerprints(&Vec::from_iter(mask.fingerprints_in(printed)));
+            for mut mask in [mask, by_fingerprints] {
+                let mut seen = Vec::new();
+                for chunk in printed.chunks(size).chain([&b""[..]]) {
+                    mask.push(chunk, |bytes| seen.extend(bytes));
+                }
+                assert_eq!(
+                    String::from_utf8(seen).unwrap(),
+                    "a [masked] b [masked] c hunt d [masked]",
+                    "reads of {size}"
+                );
             }
-            assert_eq!(String::from_utf8(seen).unwrap(), "a [masked] b [masked] c hunt d [masked]", "reads of {size}");
         }
     }
 }

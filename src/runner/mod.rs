@@ -33,7 +33,7 @@ mod watch;
 pub use activity::Activity;
 pub use agents::{ACP_ARGUMENT, REVIEW_VARIABLE, serve_as_acp_client, steers_agents};
 pub use agents::{
-    RunFolders, Unreadable, key_variable, read_stream, record_project_settings, reports_whole_session,
+    RunFolders, Unreadable, always_loads, key_variable, read_stream, record_project_settings, reports_whole_session,
     rules_missing_for_copies,
 };
 pub use capture::tail;
@@ -43,5 +43,5 @@ pub use guard::{GUARD_ARGUMENT, serve};
 pub use handle::GuardHandle;
 pub use job::{Job, JobResult};
 pub use lease::{HeldLease, Lease};
-pub use mask::Mask;
+pub use mask::{Fingerprint, Mask};
 pub use pool::Runner;

@@ -13,7 +13,7 @@ use super::mask::Mask;
 use super::watch::Event;
 use super::{Activity, Job, JobResult};
 use crate::ecosystem::TestCounter;
-use crate::ledger::Time;
+use crate::ledger::{Spent, Time};
 use crate::sys;
 
 const LATEST_BYTES: usize = 400;
@@ -107,13 +107,14 @@ impl Output {
     }
 
     /// `None` until it has printed something.
-    pub fn activity(&self) -> Option<Activity> {
+    pub fn activity(&self, job: &Job) -> Option<Activity> {
         let collected = &mut *self.collected.lock().unwrap();
-        let mut activity = Activity { last_output_at: collected.last_output_at?, last_action: None, tokens: 0 };
+        let mut activity = Activity::quiet_since(collected.last_output_at?);
         if let Some(stream) = &collected.agent {
             let report = stream.so_far();
             activity.last_action = report.last_action.as_ref().map(|action| self.mask.text(action));
-            activity.tokens = report.input_tokens.saturating_add(report.output_tokens);
+            activity.spent = Spent::of(report);
+            activity.resumed = job.session.is_some() && job.session == report.thread_id;
         } else {
             let latest = String::from_utf8_lossy(collected.latest.make_contiguous());
             activity.last_action = latest.split(['\n', '\r']).rfind(|line| !line.trim().is_empty()).map(str::to_owned);

@@ -9,6 +9,7 @@ use super::confine::{self, Sandbox};
 use super::guard::Order;
 use super::handle::{Guard, GuardHandle, OrderPipe};
 use super::interruption::Interruption;
+use super::{Fingerprint, Mask};
 use super::{Job, agents};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::Blob;
@@ -26,6 +27,8 @@ pub struct Runner {
     interruption: Interruption,
     /// The variables whose secrets are masked in the output of every job.
     masked: Mutex<BTreeSet<String>>,
+    /// The same for secrets that workers have written into files.
+    fingerprints: Mutex<Vec<Fingerprint>>,
 }
 
 impl Runner {
@@ -37,6 +40,7 @@ impl Runner {
             pipes: Arc::default(),
             interruption: Interruption::new(),
             masked: Mutex::default(),
+            fingerprints: Mutex::default(),
         }
     }
 
@@ -47,18 +51,25 @@ impl Runner {
 
     /// From now on, a secret that the plan passes to any program is masked in the output of every program.
     /// A check may well print a file into which a worker wrote its key. Call this before running a plan's jobs.
-    pub fn mask_secrets_of(&self, plan: &Plan) {
+    /// It also gives their mask, for text that no program has printed, such as a diff.
+    pub fn mask_secrets_of(&self, plan: &Plan, written: Vec<Fingerprint>) -> Mask {
+        let mut mask = Mask::default();
+        let mut fingerprints = self.fingerprints.lock().unwrap();
+        for fingerprint in written {
+            if !fingerprints.contains(&fingerprint) {
+                fingerprints.push(fingerprint);
+            }
+        }
+        mask.hide_by_fingerprints(&fingerprints);
         let mut masked = self.masked.lock().unwrap();
         masked.extend(plan.passed_variables().iter().cloned());
-        masked.extend(agents::variables_from_user_settings(plan));
+        masked.extend(agents::variables_from_user_settings(plan, &mut mask));
+        mask.hide_variables(masked.iter());
+        mask
     }
 
-    /// The same secrets' mask, for text that no program has printed, such as a diff.
-    pub fn mask_for(&self, plan: &Plan) -> super::Mask {
-        self.mask_secrets_of(plan);
-        let mut mask = super::Mask::default();
-        mask.hide_variables(self.masked_variables().iter());
-        mask
+    pub(super) fn fingerprints(&self) -> Vec<Fingerprint> {
+        self.fingerprints.lock().unwrap().clone()
     }
 
     pub(super) fn masked_variables(&self) -> Vec<String> {

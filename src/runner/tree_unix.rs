@@ -86,6 +86,11 @@ impl Tree {
         self.0.as_raw_pid().cast_unsigned()
     }
 
+    /// Signals the program alone, as Ctrl-C would.
+    pub fn interrupt_leader(&self) {
+        let _ = process::kill_process(self.0, Signal::INT);
+    }
+
     pub fn terminate(&self) {
         self.signal(Signal::TERM);
     }

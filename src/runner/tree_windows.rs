@@ -83,6 +83,11 @@ impl Tree {
         self.pid
     }
 
+    /// Windows cannot signal one program, so it is ended at once.
+    pub fn interrupt_leader(&self) {
+        self.kill();
+    }
+
     /// Windows has no gentler way.
     pub fn terminate(&self) {
         self.kill();

@@ -17,12 +17,15 @@ use super::tree::{self, Tree};
 use super::{Job, JobResult, agents};
 use crate::error::in_words;
 use crate::ledger::{Ending, Stop};
+use crate::plan::Adapter;
 use crate::sys;
 
 /// How soon a cancellation is noticed. It arrives as a file, which works across machines.
 const TICK: Duration = Duration::from_millis(100);
 /// How long an agent that has reported its result gets to save its session and exit.
 const LINGERING: Duration = Duration::from_secs(3);
+/// How long an agent that has been interrupted gets to say what it has used.
+const TIME_TO_REPORT: Duration = Duration::from_secs(2);
 /// The time between SIGTERM and SIGKILL.
 pub(super) const GRACE: Duration = Duration::from_secs(1);
 /// The time after which a process that cannot be killed is given up on.
@@ -167,9 +170,12 @@ fn start_and_watch(
     let mut log = LiveLog::new(job);
     let mut activity = ActivityFile::of(job);
     Watch::new(job, lifeline, &tree, &output).until_empty(&events, &mut result.ending, || {
-        activity.update(|| output.activity());
+        activity.update(|| output.activity(job));
         log.append(&output.take_unlogged());
     });
+    if job.adapter != Adapter::Command {
+        activity.update(|| output.activity(job));
+    }
     log.close(&output.take_unlogged());
     output.finish(result);
     result.ending.tests = reports.counts(result.ending.tests.take(), result.ending.succeeded(), &mask);
@@ -193,6 +199,10 @@ fn command_for(job: &Job) -> Command {
 #[derive(Clone, Copy)]
 enum Phase {
     Running,
+    /// An agent has been asked to say what it has used, and to exit.
+    Interrupted {
+        since: Instant,
+    },
     /// It has had SIGTERM, and gets SIGKILL after [`GRACE`].
     Terminating {
         since: Instant,
@@ -265,7 +275,7 @@ impl<'a> Watch<'a> {
 
     fn is_over(&self) -> bool {
         match self.phase {
-            Phase::Running | Phase::Terminating { .. } => false,
+            Phase::Running | Phase::Interrupted { .. } | Phase::Terminating { .. } => false,
             Phase::Empty { since } => self.open_pipes == 0 || since.elapsed() >= PIPE_WAIT,
             Phase::GivenUp => true,
         }
@@ -274,7 +284,7 @@ impl<'a> Watch<'a> {
     fn time_to_next_tick(&self) -> Duration {
         match self.phase {
             Phase::Running => TICK.min(self.deadline.saturating_duration_since(Instant::now())),
-            Phase::Terminating { .. } | Phase::Empty { .. } | Phase::GivenUp => TICK,
+            Phase::Interrupted { .. } | Phase::Terminating { .. } | Phase::Empty { .. } | Phase::GivenUp => TICK,
         }
     }
 
@@ -312,7 +322,14 @@ impl<'a> Watch<'a> {
 
     fn end_tree_if_due(&mut self) {
         match self.phase {
-            Phase::Running => {
+            Phase::Running
+                if self.stop.is_some() && self.exit.is_none() && agents::reports_when_interrupted(self.job.adapter) =>
+            {
+                self.tree.interrupt_leader();
+                self.phase = Phase::Interrupted { since: Instant::now() };
+            }
+            Phase::Interrupted { since } if self.exit.is_none() && since.elapsed() < TIME_TO_REPORT => {}
+            Phase::Running | Phase::Interrupted { .. } => {
                 if self.exit.is_some() || self.stop.is_some() || self.futile || self.lingers {
                     self.tree.terminate();
                     self.phase = Phase::Terminating { since: Instant::now() };

@@ -68,7 +68,8 @@ pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
         reader.project.note(note);
     }
 
-    let executor = Executor::new(reader).allowing_strays(options.allow_stray);
+    let executor =
+        Executor::new(reader).allowing_strays(options.allow_stray).waiting_for_agents(options.wait.is_some());
     let mut schedule = Schedule::new(reader, &run, emit, jobs, options);
     let mut gate = loop {
         threads::drive(reader, &executor, &mut schedule, emit)?;

@@ -10,10 +10,8 @@ use super::providers::{Availability, Providers};
 use super::setbacks::{Setbacks, Version};
 use crate::actions::{self, Advice, Order, RunReader, RunState};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{
-    Action, BackendKind, Decision, Driver, Goal, Hold, Obstacle, Refusal, Run, Stale, Step, TurnedAway, Wait,
-};
-use crate::plan::{Adapter, Provider, Task, TaskId};
+use crate::ledger::{Action, BackendKind, Decision, Driver, Goal, Hold, Refusal, Run, Stale, Step, TurnedAway, Wait};
+use crate::plan::{Provider, Task, TaskId};
 use crate::sys;
 
 /// Actions that run no program, such as settling, need not wait for a slot.
@@ -326,7 +324,6 @@ impl<'a> Schedule<'a> {
             Ok(news) => news,
             Err(error) => match *error.kind {
                 ErrorKind::TurnedAway { refusal, why } => Some(News::TurnedAway { refusal, why }),
-                _ if let Some(news) = self.agent_gone(&ended.order) => Some(news),
                 _ => return self.order_failed(&ended, &error),
             },
         };
@@ -345,21 +342,6 @@ impl<'a> Schedule<'a> {
             Some(News::LauncherFailed(_)) | None => {}
         }
         Ok(())
-    }
-
-    /// An update can take an agent's executable away for a while. A run that waits sits that out like an outage.
-    fn agent_gone(&self, order: &Order) -> Option<News> {
-        let run = self.reader.load().ok()?;
-        let worker = run.plan.task(&order.task)?.workers().nth(order.worker?)?;
-        let is_there = self.reader.project.workspace.scanner().program(worker.invocation()).is_ok();
-        if !self.waits || worker.adapter == Adapter::Command || is_there {
-            return None;
-        }
-        let agent = worker.name();
-        let why = format!("The program of {agent} is gone. It may be updating itself.");
-        let refusal =
-            TurnedAway { provider: worker.provider(), agent, obstacle: Obstacle::Overloaded, resets_at: None };
-        Some(News::TurnedAway { refusal, why })
     }
 
     fn turned_away(&mut self, refusal: &TurnedAway, mut why: String) -> Result<()> {

@@ -24,6 +24,7 @@ use crate::workspace::Change;
 use changed_tests::changed_tests;
 pub(super) use no_change::explain_empty_work;
 use no_change::why_nothing_changed;
+pub(super) use review::Hearings;
 use trials::{Mixture, Trials};
 
 /// The digest by which a judgement, and a person's approval, name the work that they are about.
@@ -55,9 +56,10 @@ pub(super) fn judge(
     subject: &Subject,
     passed: &[CheckReceipt],
     lease: &Lease,
+    hearings: &mut Hearings,
 ) -> Result<Judgement> {
     let mut judgement = judge_by_checks(reader, run, subject, passed, lease)?;
-    review::add_review(reader, run, subject, &mut judgement, lease)?;
+    review::add_review(reader, run, subject, &mut judgement, lease, hearings)?;
     Ok(judgement)
 }
 

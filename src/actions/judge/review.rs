@@ -1,16 +1,20 @@
 //! Review: a second agent reads work that has passed its checks, in a tree whose changes are dropped.
 
-use super::super::agents::{describe_refusal, pin_if_updated};
+use std::collections::BTreeSet;
+
+use super::super::agent_settings::undoing_workers;
+use super::super::agents::{describe_refusal, outage_if_gone, pin_if_updated};
 use super::super::blame::{TreeRecipe, UnfinishedFiles, Variation};
 use super::super::hidden::prepare_for_agent;
 use super::super::launch::{Assignment, job_for, place_job};
 use super::super::private::can_use_trees;
+use super::super::prompt_patches::PromptPatches;
 use super::super::reader::RunReader;
 use super::super::site::Site;
 use super::super::verify_setup::Subject;
 use super::{judged_change, review_brief};
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Blob, Doubt, Judgement, Outcome, Receipt, Refusal, Review, ReviewVerdict, Run, Stop};
+use crate::ledger::{AgentReport, Blob, Doubt, Judgement, Outcome, Receipt, Refusal, Review, ReviewVerdict, Run, Stop};
 use crate::plan::{Adapter, DoubtKind, Execution, Task};
 use crate::runner::{JobResult, Lease, steers_agents};
 
@@ -20,6 +24,24 @@ const MOST_ANSWER_BYTES: usize = 4000;
 const ERROR_LINES: usize = 5;
 /// How often a reviewer that has gone silent is started again.
 const MOST_STALLS: usize = 2;
+
+/// What a verification allows its reviewers, and what it learns of them besides their verdict.
+#[derive(Default)]
+pub(in crate::actions) struct Hearings {
+    /// As in [`VerifyOptions`](crate::actions::VerifyOptions).
+    pub waits_for_agents: bool,
+    /// The reports of the reviewers that stalled, were turned away or were stopped.
+    pub unfinished: Vec<AgentReport>,
+}
+
+/// What every reviewer of one piece of work is given.
+struct Case<'a> {
+    subject: &'a Subject<'a>,
+    brief: String,
+    /// The files that the diff leaves out because they hold a forbidden one. The tree goes without them too.
+    copies: BTreeSet<String>,
+    lease: &'a Lease,
+}
 
 /// Adds the review to the judgement, if one is due.
 ///
@@ -31,6 +53,7 @@ pub(super) fn add_review(
     subject: &Subject,
     judgement: &mut Judgement,
     lease: &Lease,
+    hearings: &mut Hearings,
 ) -> Result<()> {
     let task = &subject.task;
     let attempt = run.attempt(subject.index).ok_or(Refusal::NotStarted)?;
@@ -55,7 +78,8 @@ pub(super) fn add_review(
         return Ok(());
     }
 
-    if !can_start(reader, first)? {
+    let may_come_back = hearings.waits_for_agents && outage_if_gone(reader, first).is_some();
+    if !may_come_back && !can_start(reader, first)? {
         let command = &first.command;
         doubt(format!(
             "The reviewer could not be started: {command} is gone or has changed. nexus amend pins it anew."
@@ -67,22 +91,15 @@ pub(super) fn add_review(
     let latest = reader.load()?;
     let record = latest.plan.graph().index_of(&task.id).map(|index| &latest.tasks[index]);
     let guidance = record.map_or(&[][..], |record| &record.guidance);
-    let brief = review_brief::brief(reader, task, guidance, attempt, &change, lease)?;
-    let hear = |reviewer: &Execution| {
-        let mut result = run_reviewer(reader, run, subject, reviewer, &brief, lease)?;
-        for _ in 0..MOST_STALLS {
-            if result.ending.stop == Some(Stop::Idle) {
-                result = run_reviewer(reader, run, subject, reviewer, &brief, lease)?;
-            }
-        }
-        require_a_hearing(&result, reviewer)?;
-        Ok::<_, Error>(result)
-    };
-    let mut heard = hear(first);
+    let (files, _) = reader.project.workspace.work(attempt.work_id()).diff(&change)?;
+    let patch = PromptPatches::new(reader, &run.plan, task)?.of(&files);
+    let brief = review_brief::brief(reader, task, guidance, attempt, &files, &patch.text, lease)?;
+    let case = Case { subject, brief, copies: patch.copies, lease };
+    let mut heard = hear(reader, run, &case, first, hearings);
     for other in others {
         let is_turned_away = heard.as_ref().is_err_and(|error| matches!(*error.kind, ErrorKind::TurnedAway { .. }));
         if is_turned_away && can_start(reader, other)? {
-            heard = hear(other);
+            heard = hear(reader, run, &case, other, hearings);
         }
     }
     let review = read(heard?);
@@ -100,14 +117,37 @@ fn can_start(reader: &RunReader, reviewer: &Execution) -> Result<bool> {
     Ok(program.is_ok_and(|(_path, digest)| run.has_pinned(reviewer, digest)))
 }
 
-fn run_reviewer(
+/// Runs the reviewer until it has had its say. Fails if it had no chance to.
+fn hear(
     reader: &RunReader,
     run: &Run,
-    subject: &Subject,
+    case: &Case,
     reviewer: &Execution,
-    brief: &str,
-    lease: &Lease,
+    hearings: &mut Hearings,
 ) -> Result<JobResult> {
+    let mut stalls = 0;
+    loop {
+        // It may have updated itself since it was last looked at.
+        pin_if_updated(reader, reviewer)?;
+        let result = match run_reviewer(reader, run, case, reviewer) {
+            Ok(result) => result,
+            Err(error) if hearings.waits_for_agents => return Err(outage_if_gone(reader, reviewer).unwrap_or(error)),
+            Err(error) => return Err(error),
+        };
+        if result.ending.stop == Some(Stop::Idle) && stalls < MOST_STALLS {
+            stalls += 1;
+            hearings.unfinished.extend(result.agent);
+        } else if let Err(error) = require_a_hearing(&result, reviewer) {
+            hearings.unfinished.extend(result.agent);
+            return Err(error);
+        } else {
+            return Ok(result);
+        }
+    }
+}
+
+fn run_reviewer(reader: &RunReader, run: &Run, case: &Case, reviewer: &Execution) -> Result<JobResult> {
+    let Case { subject, brief, lease, .. } = case;
     let mut execution = reviewer.clone();
     if execution.adapter == Adapter::CodexExec {
         // Codex obeys the tree's AGENTS.md, which the worker may have written.
@@ -119,7 +159,7 @@ fn run_reviewer(
     // No check runs in this tree, so it needs nothing that one would.
     let mut task = prepare_for_agent(reader, run, &subject.task)?;
     task.checks.clear();
-    let mut site = reviewers_tree(reader, run, subject, &task, execution.adapter)?;
+    let mut site = reviewers_tree(reader, run, case, &task, execution.adapter)?;
 
     let number = run.tasks[subject.index].attempts.len();
     let assignment = Assignment { task: &task, execution: &execution, number, brief, brief_name: "review" };
@@ -133,23 +173,26 @@ fn run_reviewer(
 fn reviewers_tree<'r>(
     reader: &RunReader<'r>,
     run: &Run,
-    subject: &Subject,
+    case: &Case,
     task: &Task,
     adapter: Adapter,
 ) -> Result<Site<'r>> {
+    let Case { subject, copies, .. } = case;
     let in_place = TreeRecipe::default();
     let recipe = subject.recipe.as_ref().unwrap_or(&in_place);
-    if !adapter.speaks_acp() {
+    if !adapter.speaks_acp() && copies.is_empty() {
         return recipe.make(reader, task, Variation::default());
     }
+    let is_kept_out = |path: &str| copies.contains(path) || (adapter.speaks_acp() && steers_agents(path));
     let attempt = run.attempt(subject.index).ok_or(Refusal::NotStarted)?;
     let work = reader.project.workspace.work(attempt.work_id());
     let mut paths = Vec::new();
     if attempt.place.in_project() {
-        paths.extend(work.change()?.within(steers_agents).files.into_keys());
+        paths.extend(work.change()?.within(is_kept_out).files.into_keys());
     }
+    let earlier = undoing_workers(reader, run, adapter, None)?;
     let undone = UnfinishedFiles { work, paths };
-    let change = recipe.change().within(|path| !steers_agents(path));
+    let change = recipe.change().within(|path| !is_kept_out(path)).followed_by(&earlier);
     recipe.make(reader, task, Variation { undone: Some(&undone), ..Variation::with(&change) })
 }
 

@@ -2,14 +2,13 @@
 
 use std::fs;
 
-use super::super::agents::patch_for_prompt;
 use super::super::brief::{add_context, add_guidance, add_list};
 use super::super::reader::RunReader;
 use crate::error::{Doing, Result};
 use crate::ledger::{Attempt, Guidance, named};
 use crate::plan::Task;
 use crate::runner::Lease;
-use crate::workspace::Change;
+use crate::workspace::FileDiff;
 
 const MOST_DIFF_BYTES: usize = 64 << 10;
 
@@ -30,7 +29,8 @@ pub(super) fn brief(
     task: &Task,
     guidance: &[Guidance],
     attempt: &Attempt,
-    change: &Change,
+    files: &[FileDiff],
+    diff: &str,
     lease: &Lease,
 ) -> Result<String> {
     let mut brief = format!("# Review of task {} of run {}\n\n{ROLE}\n", task.id, reader.id);
@@ -40,13 +40,11 @@ pub(super) fn brief(
     add_guidance(&mut brief, guidance);
     brief += &format!("\n{ABOUT_DATA}\n\n## The worker's summary\n\n{}", as_data(&summary(reader, attempt)));
 
-    let (files, _) = reader.project.workspace.work(attempt.work_id()).diff(change)?;
-    let diff = patch_for_prompt(reader, task, &files)?;
     let shown = &diff[..diff.floor_char_boundary(MOST_DIFF_BYTES)];
     brief += &format!("\n## The diff\n\n{}", as_data(shown));
     if shown.len() < diff.len() {
         let file = lease.file("diff");
-        fs::write(&file, &diff).doing("write", &file)?;
+        fs::write(&file, diff).doing("write", &file)?;
         let paths: Vec<_> = files.iter().map(|file| &file.path).collect();
         brief += &format!("\nThe diff is cut short here. All of it is in {}. It changes:\n\n", file.display());
         brief += &as_data(&named(&paths));

@@ -11,7 +11,7 @@ use crate::ecosystem::{Content, Split, TestFiles, Version as Side, describe_edit
 use crate::error::{Error, Result};
 use crate::ledger::{CheckReceipt, Run};
 use crate::plan::{Digest, Task};
-use crate::runner::Lease;
+use crate::runner::{Lease, Mask};
 use crate::sys;
 use crate::workspace::{Change, FileChange, Version, Workspace};
 
@@ -73,7 +73,11 @@ impl<'a> Trials<'a> {
         let read = |path: &str, wanted| read_side(workspace, &files, path, wanted);
         // The task's own patterns come last, so that they overrule the others.
         let patterns = [driver_patterns(workspace, &files), task.tests.clone()].concat();
-        let split = TestFiles::new(&patterns).map_err(Error::input)?.split(&paths, &read);
+        let mut split = TestFiles::new(&patterns).map_err(Error::input)?.split(&paths, &read);
+        let mask = reader.project.mask_secrets_of(&run.plan);
+        if !mask.is_empty() {
+            split.description = describe_masked(workspace, &files, &split.with_old_tests, &mask);
+        }
 
         let all = |side| Vec::from_iter(paths.iter().map(|_| Content::Of(side)));
         let mut changes = HashMap::new();
@@ -118,9 +122,13 @@ impl<'a> Trials<'a> {
 
     /// The first few things that the work did to the code, as a clause. It is empty if it did nothing.
     pub fn describe_code(&self) -> String {
-        let paths: Vec<_> = self.files.keys().map(String::as_str).collect();
-        let read = |path: &str, wanted| read_side(&self.reader.project.workspace, &self.files, path, wanted);
-        describe_edits(&paths, &self.split.with_new_tests, &read)
+        let project = self.reader.project;
+        describe_masked(
+            &project.workspace,
+            &self.files,
+            &self.split.with_new_tests,
+            &project.mask_secrets_of(&self.run.plan),
+        )
     }
 
     /// Whether the tests had a line that is nowhere in the files that the work leaves. This takes no run of the checks.
@@ -226,4 +234,20 @@ fn driver_patterns(workspace: &Workspace, files: &Files) -> Vec<String> {
     drivers.retain(|path| files.get(path).is_some_and(|file| file.before.is_none()));
     drivers.extend(test_drivers(|name| read_at_root(name, Side::Old)));
     drivers.iter().map(|path| format!("/{path}")).collect()
+}
+
+/// The files are masked first, because the description cuts the lines that it quotes and could leave half of a secret.
+fn describe_masked(
+    workspace: &Workspace,
+    files: &BTreeMap<String, FileChange>,
+    mixture: &[Content],
+    mask: &Mask,
+) -> String {
+    let paths: Vec<_> = files.keys().map(String::as_str).collect();
+    let read = |path: &str, wanted| read_side(workspace, files, path, wanted).map(|bytes| mask.bytes(&bytes));
+    let masked = mixture.iter().map(|content| match content {
+        Content::Of(side) => Content::Of(*side),
+        Content::Spliced(bytes) => Content::Spliced(mask.bytes(bytes)),
+    });
+    describe_edits(&paths, &Vec::from_iter(masked), &read)
 }

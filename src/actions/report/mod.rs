@@ -118,7 +118,7 @@ pub fn run_report(reader: &RunReader) -> Result<RunReport> {
     let mut ranking = Vec::from_iter(0..tasks.len());
     ranking.sort_by_cached_key(|&task| (!tasks[task].needs_person(), tasks[task].state()));
     let mut output_room = OUTPUT_BYTES;
-    let mut changes = changes::Reader::new(DiffFinder::new(reader, run), reader.project.runner.mask_for(&run.plan));
+    let mut changes = changes::Reader::new(DiffFinder::new(reader, run), reader.project.mask_secrets_of(&run.plan));
     for &task in &ranking {
         fit_output(&mut tasks[task], &mut output_room);
         if run.attempt(task).is_some() {

@@ -14,6 +14,7 @@ pub use acp::{ACP_ARGUMENT, serve_as_acp_client, steers_agents};
 pub use claude::rules_missing_for_copies;
 pub(super) use stream::EventStream;
 pub use stream::read_stream;
+use unreadable::Denial;
 pub use unreadable::Unreadable;
 
 use std::collections::HashSet;
@@ -77,6 +78,11 @@ pub(super) trait Agent: Sync {
     /// Whether the usage that it reports after a resumed session includes that of the earlier turns.
     fn reports_whole_session(&self) -> bool;
 
+    /// Whether SIGINT makes it report what it has used, which SIGTERM does not.
+    fn reports_when_interrupted(&self) -> bool {
+        false
+    }
+
     /// Where it keeps its login and its sessions, which it may write even when it is confined.
     fn state(&self) -> &'static [Place];
 
@@ -97,7 +103,7 @@ pub(super) trait Agent: Sync {
     fn add_project_instructions(&self, _job: &mut Job) {}
 
     /// Records what the project's own settings ask of this worker, before any worker can edit them.
-    fn record_project_settings(&self, _execution: &Execution, _folders: RunFolders) -> Result<()> {
+    fn record_project_settings(&self, _execution: &Execution, _folders: &RunFolders) -> Result<()> {
         Ok(())
     }
 
@@ -106,15 +112,20 @@ pub(super) trait Agent: Sync {
         &self,
         _job: &mut Job,
         _execution: &Execution,
-        _folders: RunFolders,
+        _folders: &RunFolders,
         _trees: &[PathBuf],
     ) -> Result<()> {
         Ok(())
     }
 
-    /// What its settings deny it. Those about reading files are in Claude Code's form, such as `Read(./.env)`.
-    fn denial_rules(&self, _execution: &Execution, _folders: RunFolders) -> Result<Vec<String>> {
+    /// What the project's settings and the user's own deny it.
+    fn denials(&self, _execution: &Execution, _folders: &RunFolders) -> Result<Vec<Denial>> {
         Ok(Vec::new())
+    }
+
+    /// Whether it takes hooks, plugins or restrictions from this file of the project, whatever it is told.
+    fn always_loads(&self, _path: &str) -> bool {
+        false
     }
 
     /// Gives the job what it needs of the user's own settings, and tells the mask of the secrets among them.
@@ -125,12 +136,11 @@ pub(super) trait Agent: Sync {
 }
 
 /// The folders of one run.
-#[derive(Clone, Copy)]
 pub struct RunFolders<'a> {
     /// The user's real project, never a private tree.
     pub project: &'a Path,
     /// The folder of the run's leases, which lasts as long as the run.
-    pub leases: &'a Path,
+    pub leases: PathBuf,
 }
 
 /// What an event says of letting the agent go on.
@@ -160,8 +170,17 @@ pub(super) fn variables_of(agent: &dyn Agent, execution: &Execution) -> Vec<Stri
     variables_matching(&[USER_VARIABLES, &agent.login_variables(execution)].concat())
 }
 
+pub(super) fn reports_when_interrupted(adapter: Adapter) -> bool {
+    agent_of(adapter).is_some_and(Agent::reports_when_interrupted)
+}
+
 pub fn reports_whole_session(adapter: Adapter) -> bool {
     agent_of(adapter).is_some_and(Agent::reports_whole_session)
+}
+
+/// Whether the agent takes hooks, plugins or restrictions from this file of the project, whatever it is told.
+pub fn always_loads(adapter: Adapter, path: &str) -> bool {
+    agent_of(adapter).is_some_and(|agent| agent.always_loads(path))
 }
 
 /// The variable that carries the agent's API key.
@@ -170,7 +189,7 @@ pub fn key_variable(adapter: Adapter) -> Option<&'static str> {
 }
 
 /// Records the project's settings for the plan's agents. Call this when a run is created, before any work.
-pub fn record_project_settings(plan: &Plan, folders: RunFolders) -> Result<()> {
+pub fn record_project_settings(plan: &Plan, folders: &RunFolders) -> Result<()> {
     let mut seen = HashSet::new();
     for execution in plan.tasks.iter().flat_map(Task::executions) {
         if let Some(agent) = agent_of(execution.adapter)
@@ -183,7 +202,8 @@ pub fn record_project_settings(plan: &Plan, folders: RunFolders) -> Result<()> {
 }
 
 /// The variables that the plan's agents are passed by default, or because the user's settings name them.
-pub(super) fn variables_from_user_settings(plan: &Plan) -> Vec<String> {
+/// The mask is told of the keys that those settings spell out.
+pub(super) fn variables_from_user_settings(plan: &Plan, mask: &mut Mask) -> Vec<String> {
     let mut adapters = Vec::new();
     let mut names = Vec::new();
     for execution in plan.tasks.iter().flat_map(Task::executions) {
@@ -193,7 +213,7 @@ pub(super) fn variables_from_user_settings(plan: &Plan) -> Vec<String> {
             adapters.push(execution.adapter);
             let mut job = Job::worker(execution, PathBuf::new(), Path::new(""), 0);
             // Settings that cannot be read are reported when the agent is launched.
-            let _ = agent.add_user_settings(&mut job, &mut Mask::default());
+            let _ = agent.add_user_settings(&mut job, mask);
             names.extend(job.pass_env);
         }
     }

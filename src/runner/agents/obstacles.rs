@@ -36,6 +36,10 @@ const SIGNS: &[(Obstacle, &[&str])] = &[
             "402 payment required",
         ],
     ),
+    (
+        Obstacle::UnknownModel,
+        &["404 not found", "model_not_found", "model not found", "does not exist or you do not have access"],
+    ),
     (Obstacle::RateLimit, &["429 too many requests", "rate limit"]),
     (
         Obstacle::Overloaded,
@@ -69,6 +73,7 @@ pub(super) fn obstacle_of_status(http_status: u32) -> Option<Obstacle> {
     match http_status {
         401 | 403 => Some(Obstacle::Authentication),
         402 => Some(Obstacle::Quota),
+        404 => Some(Obstacle::UnknownModel),
         429 => Some(Obstacle::RateLimit),
         408 | 500..600 => Some(Obstacle::Overloaded),
         _ => None,

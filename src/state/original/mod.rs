@@ -127,7 +127,7 @@ impl Converter<'_> {
             conflict: None,
             collisions: Vec::new(),
             unmerged: Blob::default(),
-            tokens_seen: 0,
+            also_used: Vec::new(),
         }
     }
 

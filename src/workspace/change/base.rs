@@ -183,6 +183,17 @@ impl Base {
         Ok(base)
     }
 
+    /// Takes the result of this change for what the worker found.
+    pub fn begin_from(&mut self, change: &Change) {
+        for (path, file) in &change.files {
+            self.ignored.remove(path);
+            match file.after {
+                Some(after) if file.ignored.is_some() => _ = self.ignored.insert(path.clone(), after),
+                after => _ = self.differences.insert(path.clone(), after),
+            }
+        }
+    }
+
     /// Takes over the base of an earlier attempt's change, wherever someone has edited the project since.
     /// With the new base, publishing would overwrite their edit.
     pub fn carry(&mut self, earlier: &Change, plan: &Plan) {

@@ -61,6 +61,8 @@ pub struct NewAttempt<'a> {
     pub id: Uuid,
     /// The part of an earlier attempt's change that this one goes on from.
     pub earlier: Option<&'a Change>,
+    /// It is written over the project's files first, and is no part of the attempt's own change.
+    pub undone: Option<&'a Change>,
 }
 
 /// Files that checks must see as they were, and not as the project has them now.

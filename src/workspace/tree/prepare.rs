@@ -105,7 +105,7 @@ impl<'w> Preparation<'w, '_> {
     fn edits(&self, writer: &StoreWriter) -> Result<Vec<Change>> {
         let mut edits = Vec::new();
         match &self.contents {
-            Contents::Worker(new) => edits.extend(new.earlier.cloned()),
+            Contents::Worker(new) => edits.extend(new.undone.into_iter().chain(new.earlier).cloned()),
             Contents::Checks { put_back, change } => {
                 for PutBack { paths, to } in *put_back {
                     edits.push(match to {
@@ -179,11 +179,14 @@ impl<'w> Preparation<'w, '_> {
         let borrowed = borrowed?;
         let mut base = base?;
         mirror.close_folders()?;
-        for change in edits {
+        let has_undone = matches!(self.contents, Contents::Worker(NewAttempt { undone: Some(_), .. }));
+        for (number, change) in edits.iter().enumerate() {
             let plan = Plan::new(&top, change)?;
             edit::write(&writer.store, &top, change, &plan, relocation.as_ref())?;
-            if let Some(base) = &mut base {
-                base.carry(change, &plan);
+            match &mut base {
+                Some(base) if has_undone && number == 0 => base.begin_from(change),
+                Some(base) => base.carry(change, &plan),
+                None => {}
             }
         }
 

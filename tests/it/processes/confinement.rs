@@ -97,6 +97,7 @@ impl Machine {
             env,
             pass_env: vec!["HOME".into()],
             also_masked: Vec::new(),
+            masked_by_fingerprint: Vec::new(),
             stdin: Vec::new(),
             timeout_ms: 120_000,
             output_limit: 1 << 16,

@@ -10,6 +10,9 @@ use crate::support::*;
 const SUCCESS: &str = "cat \"$S/claude-success.jsonl\"";
 const PASSES: &str = r#"echo '{"type":"result","subtype":"success","is_error":false,"result":"VERDICT: PASS"}'"#;
 const OVERLOADED: &str = r#"echo '{"type":"result","is_error":true,"result":"Overloaded","api_error_status":529}'"#;
+/// Like Claude Code, it reports its cost on SIGINT, and nothing on SIGTERM.
+const HANGS: &str = r#"cost() { echo '{"type":"result","is_error":true,"total_cost_usd":3}'; exit; }
+    trap cost INT; mark hangs; await never"#;
 
 /// Claude Code's events for a usage limit that resets after this many seconds.
 fn limit(seconds: u32) -> String {
@@ -71,9 +74,10 @@ fn a_fallback_takes_later_attempts_and_those_that_a_provider_refuses() {
 fn a_reviewer_that_is_turned_away_is_asked_again_and_the_work_is_not_redone() {
     let scratch = Scratch::new();
 
-    let reviewer = agent(&scratch, "reviewer", "claude-code", &format!("{}; {PASSES}", once("overload", OVERLOADED)));
+    let overloaded = OVERLOADED.replace("529", r#"529,"total_cost_usd":2"#);
+    let reviewer = agent(&scratch, "reviewer", "claude-code", &format!("{}; {PASSES}", once("overload", &overloaded)));
     scratch.create([with(worker("a", DONE), json!({ "review": reviewer["execution"], "maxAttempts": 1 }))]);
-    scratch.nexus("run r").ok().says("The work could not be reviewed.").says("It is tried again at");
+    scratch.nexus("run r").ok().says("The work could not be reviewed.").says("It is tried again at").says("$2.00");
     assert_eq!(counted(&scratch, "a"), [true]);
 }
 
@@ -92,10 +96,10 @@ fn a_fallback_reviews_in_place_of_an_agent_that_is_turned_away() {
 #[test]
 fn a_silent_reviewer_is_started_again() {
     let scratch = Scratch::new();
-    let reviewer = agent(&scratch, "reviewer", "claude-code", &format!("{}; {PASSES}", once("hang", "await never")));
+    let reviewer = agent(&scratch, "reviewer", "claude-code", &format!("{}; {PASSES}", once("hang", HANGS)));
     let review = with(reviewer["execution"].clone(), json!({ "idleMs": 1000 }));
     scratch.create([with(worker("a", DONE), json!({ "review": review, "maxAttempts": 1 }))]);
-    scratch.nexus("run r").ok();
+    scratch.nexus("run r").ok().says("$3.00");
     assert_eq!(counted(&scratch, "a"), [true]);
 }
 
@@ -115,6 +119,19 @@ fn a_reviewer_is_not_shown_a_file_that_it_may_not_read() {
     scratch.nexus("run r").ok();
     let brief = scratch.marked("prompt");
     assert!(brief.contains("+done") && brief.contains("keys/one was changed") && !brief.contains("hunter2"), "{brief}");
+}
+
+#[test]
+fn a_doubt_does_not_quote_to_the_worker_a_file_that_it_may_not_read() {
+    let scratch = Scratch::new();
+    scratch.write(".claude/settings.json", r#"{"permissions":{"deny":["Read(keys.txt)"]}}"#);
+    scratch.write("work/a/tests/keys.txt", "assert hunter2\n");
+    scratch.git_init();
+    let task = agent(&scratch, "a", "claude-code", &format!("echo pass >work/a/tests/keys.txt; {SUCCESS}"));
+    scratch.create([with(task, json!({ "checks": check("grep -q pass work/a/tests/keys.txt") }))]);
+    scratch.nexus("run r").exits(2).says("hunter2");
+    let brief = scratch.marked("prompt");
+    assert!(brief.contains("It is about work/a/tests/keys.txt") && !brief.contains("hunter2"), "{brief}");
 }
 
 #[test]
@@ -170,6 +187,73 @@ fn a_budget_counts_the_tokens_of_a_worker_whose_run_was_killed() {
     finished(run);
     scratch.nexus("run r").says("500 of 200 tokens");
     assert_eq!(counted(&scratch, "a"), [false]);
+}
+
+#[test]
+fn a_budget_counts_the_cost_of_a_worker_or_a_reviewer_that_is_stopped() {
+    for (stop, as_reviewer) in [(Signal::INT, false), (Signal::KILL, false), (Signal::KILL, true)] {
+        let scratch = Scratch::new();
+        let mut task = agent(&scratch, "a", "claude-code", &format!("{}; {PASSES}", once("first", HANGS)));
+        if as_reviewer {
+            task = with(worker("a", DONE), json!({ "review": task["execution"] }));
+        }
+        let later = with(worker("b", DONE), json!({ "dependsOn": ["a"] }));
+        scratch.piped("create --plan -", &with(plan([task, later]), json!({ "budget": { "usd": 1 } }))).ok();
+        let run = scratch.spawn("run r");
+        scratch.marked("hangs");
+        signal(&run, stop);
+        finished(run);
+        scratch.nexus("run r").says("$3.0000 of $1");
+    }
+}
+
+#[test]
+fn a_run_that_waits_outlasts_an_update_that_takes_the_reviewer_away() {
+    let scratch = Scratch::new();
+    let mut reviewer = agent(&scratch, "reviewer", "claude-code", PASSES)["execution"].take();
+    scratch.sh("mv bin/reviewer ../claude");
+    reviewer["command"] = json!(scratch.outside("claude"));
+    scratch.create([with(worker("a", DONE), json!({ "review": reviewer, "maxAttempts": 1 }))]);
+    scratch.sh("mv ../claude ../old");
+    let mut run = Running::start(&mut scratch.command("run r --wait --json"));
+    run.reaches("turned-away");
+    scratch.sh("echo '# newer' >>../old; mv ../old ../claude");
+    run.exits(0);
+}
+
+#[test]
+fn a_task_has_not_failed_while_a_run_sleeps_for_its_provider() {
+    let scratch = Scratch::new();
+    scratch.create([agent(&scratch, "a", "claude-code", &format!("{}; echo A notice. >&2; exit 1", limit(3600)))]);
+    let mut run = scratch.supervise("--wait");
+    assert_eq!(run.reaches("worker-ended a")["failure"]["output"], "");
+    run.reaches("turned-away");
+    scratch.nexus("status r").says("1 waiting").says("A nexus run is still at work.");
+    drop(run);
+    let given_up = scratch.nexus("run r").exits(1).says("is used up until").stdout.clone();
+    assert!(!given_up.contains("still at work"), "{given_up}");
+}
+
+#[test]
+fn a_model_that_the_provider_lacks_stops_launches_and_costs_no_attempt() {
+    let scratch = Scratch::new();
+    let script = OVERLOADED.replace("Overloaded", "No.").replace("529", "404");
+    scratch.create(["a", "b"].map(|id| agent(&scratch, id, "claude-code", &script)));
+    scratch.nexus("run r --jobs 1 --wait").exits(1).says("does not have that model");
+    assert_eq!((counted(&scratch, "a"), counted(&scratch, "b")), (vec![false], vec![]));
+}
+
+#[test]
+fn status_says_why_a_retry_is_open() {
+    let scratch = Scratch::new();
+    let mut task =
+        worker("a", &scratch.script(&format!("[ $NEXUS_ATTEMPT = 1 ] || {{ mark again; await never; }}; {DONE}")));
+    task["checks"] = check("sleep 100");
+    task["checks"][0]["timeoutMs"] = json!(100);
+    scratch.create([task]);
+    let _run = scratch.supervise("");
+    scratch.marked("again");
+    scratch.nexus("status r").says("The attempt before: ").says("timed out");
 }
 
 #[test]

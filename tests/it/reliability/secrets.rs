@@ -45,14 +45,31 @@ fn a_passed_secret_appears_in_no_file_and_no_report() {
 }
 
 #[test]
-fn a_secret_that_a_worker_writes_into_a_file_is_masked_in_the_reports_diff() {
+fn a_secret_that_a_worker_writes_into_a_file_is_masked_even_for_a_command_that_lacks_it() {
     let mut scratch = Scratch::new();
     scratch.variables.push(("API_TOKEN", SECRET));
-    let mut task = worker("a", "echo done >$W/result.txt; echo key=$API_TOKEN >$W/key");
-    task["execution"]["passEnv"] = json!(["API_TOKEN"]);
+    scratch.variables.push(("SIGNING_KEY", "the first line of the key\nthe second line of the key"));
+    let mut task = worker("a", "echo done >$W/result.txt; echo key=$API_TOKEN >$W/key; echo \"$SIGNING_KEY\" >$W/pem");
+    task["execution"]["passEnv"] = json!(["API_TOKEN", "SIGNING_KEY"]);
+    task["checks"] = check("cat work/a/key; [ ! -e fail ]");
     scratch.create([task]);
     scratch.nexus("run r").ok();
+    scratch.variables.clear();
+    scratch.write("fail", "");
+    scratch.nexus("check r a").exits(1).says("key=[masked]");
     scratch.nexus("report r --out report.html").ok();
     let report = scratch.read("report.html");
-    assert!(report.contains("key=[masked]") && !report.contains(SECRET));
+    assert!(report.contains("key=[masked]") && !report.contains(SECRET) && !report.contains("line of the key"));
+}
+
+#[test]
+fn a_doubt_quotes_no_part_of_a_secret() {
+    let mut scratch = Scratch::new();
+    scratch.variables.push(("API_TOKEN", "0123456789abcdef".repeat(10).leak()));
+    scratch.write("work/a/tests/key.txt", "old\n");
+    scratch.git_init();
+    let mut task = worker("a", "echo done >$W/result.txt; echo new $API_TOKEN >$W/tests/key.txt");
+    task["execution"]["passEnv"] = json!(["API_TOKEN"]);
+    scratch.create([with(task, json!({ "checks": check("grep -q new work/a/tests/key.txt"), "maxAttempts": 1 }))]);
+    scratch.nexus("run r").exits(2).says("`new [masked]`");
 }

@@ -110,6 +110,10 @@ mod tests {
                 Some(Obstacle::RateLimit),
             ),
             ("Could not connect to local model provider at http://127.0.0.1:429/v1.", Some(Obstacle::Overloaded)),
+            (
+                "Model 'mock' not found on provider at http://127.0.0.1:39435/v1 (HTTP 404).",
+                Some(Obstacle::UnknownModel),
+            ),
             ("400 The prompt has 500 tokens too many.", None),
         ];
         for (error, obstacle) in cases {

@@ -17,9 +17,9 @@ pub(super) use presets::preset_of;
 pub use steering::steers_agents;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::{Agent, Outlook, RunFolders};
+use super::{Agent, Denial, Outlook, RunFolders};
 use crate::error::Result;
 use crate::ledger::AgentReport;
 use crate::plan::Execution;
@@ -79,34 +79,35 @@ impl Agent for Preset {
         add_client_option(&mut job.args, "--confined".to_owned());
     }
 
-    fn record_project_settings(&self, execution: &Execution, folders: RunFolders) -> Result<()> {
+    fn record_project_settings(&self, execution: &Execution, folders: &RunFolders) -> Result<()> {
         restrictions::of_project(self, execution, folders).map(drop)
     }
 
-    fn denial_rules(&self, execution: &Execution, folders: RunFolders) -> Result<Vec<String>> {
+    fn denials(&self, execution: &Execution, folders: &RunFolders) -> Result<Vec<Denial>> {
         // Some of these agents guard such files without being told to.
-        let mut rules = vec!["Read(*.env)".to_owned(), "Read(*.env.*)".to_owned()];
-        for restriction in restrictions::of_project(self, execution, folders)? {
-            match restriction {
-                Restriction::Deny(rule) => rules.push(rule),
-                Restriction::Permission(rule) if rule.tool == "read" && rule.action != "allow" => {
-                    rules.push(format!("Read(**/{})", rule.pattern.trim_start_matches("./")));
-                }
-                Restriction::Permission(_) | Restriction::Choice { .. } => {}
-            }
-        }
-        Ok(rules)
+        let mut denials = Vec::from(["*.env", "*.env.*"].map(|line| Denial::IgnoreLine(line.to_owned())));
+        let mut all = restrictions::of_project(self, execution, folders)?;
+        all.extend(restrictions::of_user(self, execution, folders.project));
+        denials.extend(all.into_iter().filter_map(Restriction::into_denial));
+        Ok(denials)
+    }
+
+    fn always_loads(&self, path: &str) -> bool {
+        steering::lies_in(Path::new(path), self.always_loaded)
     }
 
     fn add_project_settings(
         &self,
         job: &mut Job,
         execution: &Execution,
-        folders: RunFolders,
+        folders: &RunFolders,
         _trees: &[PathBuf],
     ) -> Result<()> {
         for restriction in restrictions::of_project(self, execution, folders)? {
-            add_client_option(&mut job.args, format!("--restriction={}", compact(&restriction)));
+            // The agent reads its ignore files itself.
+            if !matches!(restriction, Restriction::Ignore(_)) {
+                add_client_option(&mut job.args, format!("--restriction={}", compact(&restriction)));
+            }
         }
         Ok(())
     }

@@ -5,7 +5,7 @@
 
 use std::fs;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -14,7 +14,8 @@ use super::presets::Preset;
 use crate::error::{Doing, Result};
 use crate::plan::json::compact;
 use crate::plan::{Digest, Execution};
-use crate::runner::agents::RunFolders;
+use crate::runner::Job;
+use crate::runner::agents::{Denial, RunFolders};
 use crate::sys::{self, Disk, RealDisk};
 
 const LARGEST_FILE: u64 = 16 << 20;
@@ -25,6 +26,8 @@ pub enum Restriction {
     /// A tool or a use of one that is denied, in the agent's own words.
     Deny(String),
     Permission(Permission),
+    /// A line of one of its ignore files.
+    Ignore(String),
     /// A setting that chooses among the user's own providers and models.
     Choice {
         key: String,
@@ -45,9 +48,26 @@ impl Restriction {
     /// Whether it is harmless even if a worker wrote it.
     fn only_denies(&self) -> bool {
         match self {
-            Self::Deny(_) => true,
+            Self::Deny(_) | Self::Ignore(_) => true,
             Self::Permission(permission) => permission.action == "deny",
             Self::Choice { .. } => false,
+        }
+    }
+
+    /// `None` if it cannot be about reading a file.
+    pub(super) fn into_denial(self) -> Option<Denial> {
+        /// Qwen Code takes each of these for `Read`.
+        const READERS: [&str; 4] = ["Read", "ReadFile", "ReadFileTool", "read_file"];
+        match self {
+            Self::Deny(rule) => match rule.split_once('(') {
+                Some((tool, rest)) if READERS.contains(&tool) => Some(Denial::Rule(format!("Read({rest}"))),
+                Some(_) | None => None,
+            },
+            Self::Ignore(line) => Some(Denial::IgnoreLine(line)),
+            Self::Permission(rule) if rule.tool == "read" && rule.action != "allow" => {
+                Some(Denial::Wildcard(rule.pattern))
+            }
+            Self::Permission(_) | Self::Choice { .. } => None,
         }
     }
 }
@@ -57,10 +77,12 @@ pub struct ProjectFile<'a> {
     pub path: &'a Path,
     pub settings: Value,
     pub execution: &'a Execution,
+    /// The agent's working folder in the project.
+    pub cwd: &'a Path,
 }
 
 /// What was recorded, which is done now if it has not been, and any denial that has been added since.
-pub fn of_project(preset: &Preset, execution: &Execution, folders: RunFolders) -> Result<Vec<Restriction>> {
+pub fn of_project(preset: &Preset, execution: &Execution, folders: &RunFolders) -> Result<Vec<Restriction>> {
     if preset.project_files.is_empty() {
         return Ok(Vec::new());
     }
@@ -85,6 +107,12 @@ pub fn of_project(preset: &Preset, execution: &Execution, folders: RunFolders) -
     Ok(restrictions)
 }
 
+/// What the user's own settings restrict. The agent itself reports settings that cannot be read.
+pub fn of_user(preset: &Preset, execution: &Execution, project: &Path) -> Vec<Restriction> {
+    let job = Job::worker(execution, PathBuf::new(), project, 0);
+    (preset.user_restrictions)(&job).unwrap_or_default()
+}
+
 /// Reads every folder from the top of the repository, or without one the project, down to the agent's own.
 fn read(preset: &Preset, execution: &Execution, project: &Path) -> Result<Vec<Restriction>> {
     let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(project);
@@ -95,10 +123,26 @@ fn read(preset: &Preset, execution: &Execution, project: &Path) -> Result<Vec<Re
         for name in preset.project_files {
             let path = folder.join(name);
             let settings = parse_settings(&read_text(&path).doing("read", &path)?).doing("read", &path)?;
-            restrictions.extend((preset.restrictions)(&ProjectFile { path: &path, settings, execution })?);
+            restrictions.extend((preset.restrictions)(&ProjectFile { path: &path, settings, execution, cwd: &cwd })?);
         }
     }
+    for name in preset.ignore_files {
+        let path = cwd.join(name);
+        restrictions.extend(lines_of_ignore_file(&path).doing("read", &path)?);
+    }
     Ok(restrictions)
+}
+
+fn lines_of_ignore_file(file: &Path) -> io::Result<Vec<Restriction>> {
+    let text = read_text(file)?;
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    Ok(lines.map(|line| Restriction::Ignore(line.to_owned())).collect())
+}
+
+/// The lines of the further ignore files that a setting lists, from the agent's working folder.
+pub fn ignored_by(list: &Value, cwd: &Path) -> Vec<Restriction> {
+    let names = list.as_array().into_iter().flatten().filter_map(Value::as_str);
+    names.flat_map(|name| lines_of_ignore_file(&cwd.join(name)).unwrap_or_default()).collect()
 }
 
 /// A file that is missing has no text.

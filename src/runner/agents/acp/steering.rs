@@ -2,16 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
-/// An edit to one of these could make an agent run a command without asking.
-pub(super) const SETTINGS: [&str; 10] = [
+/// An edit to one of these could make an agent run a command without asking, or read what it may not.
+pub(super) const SETTINGS: [&str; 18] = [
+    ".agentignore",
+    ".aiignore",
     ".claude",
     ".codex",
     ".gemini",
+    ".geminiignore",
+    ".github/allowed_models.txt",
     ".github/copilot",
+    ".github/extensions",
     ".github/hooks",
+    ".github/lsp.json",
+    ".github/mcp.json",
     ".mcp.json",
     ".opencode",
     ".qwen",
+    ".qwenignore",
     "opencode.json",
     "opencode.jsonc",
 ];

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::obstacles::{obstacle_in, obstacle_of_status};
-use super::{Agent, Outlook, RunFolders, push_option};
+use super::{Agent, Denial, Outlook, RunFolders, push_option};
 use crate::error::Result;
 use crate::ledger::{AgentReport, Obstacle, Time};
 use crate::plan::Execution;
@@ -83,6 +83,10 @@ impl Agent for ClaudeCode {
         true
     }
 
+    fn reports_when_interrupted(&self) -> bool {
+        true
+    }
+
     fn state(&self) -> &'static [Place] {
         &[Place {
             program: None,
@@ -109,23 +113,23 @@ impl Agent for ClaudeCode {
         }
     }
 
-    fn record_project_settings(&self, execution: &Execution, folders: RunFolders) -> Result<()> {
+    fn record_project_settings(&self, execution: &Execution, folders: &RunFolders) -> Result<()> {
         recorded::record(execution, folders)
     }
 
-    fn denial_rules(&self, execution: &Execution, folders: RunFolders) -> Result<Vec<String>> {
+    fn denials(&self, execution: &Execution, folders: &RunFolders) -> Result<Vec<Denial>> {
         let cwd = execution.cwd_in(folders.project);
         let mut all = recorded::restrictions(execution, folders, &cwd, &[])?;
         // Claude Code passes over a file of the user's that it cannot read.
         all.add(Restrictions::of_user(Some(execution)).unwrap_or_default());
-        Ok(RULE_LISTS.iter().flat_map(|list| all.rules(list)).map(str::to_owned).collect())
+        Ok(RULE_LISTS.iter().flat_map(|list| all.rules(list)).map(|rule| Denial::Rule(rule.to_owned())).collect())
     }
 
     fn add_project_settings(
         &self,
         job: &mut Job,
         execution: &Execution,
-        folders: RunFolders,
+        folders: &RunFolders,
         trees: &[PathBuf],
     ) -> Result<()> {
         let restrictions = recorded::restrictions(execution, folders, &job.cwd, trees)?;
@@ -151,7 +155,7 @@ struct Event {
     total_cost_usd: Option<f64>,
     #[serde(rename = "modelUsage")]
     model_usage: HashMap<String, Usage>,
-    permission_denials: Vec<Denial>,
+    permission_denials: Vec<DeniedCall>,
     rate_limit_info: Option<Limit>,
 }
 
@@ -203,7 +207,7 @@ struct Usage {
 }
 
 #[derive(Deserialize)]
-struct Denial {
+struct DeniedCall {
     tool_name: String,
 }
 

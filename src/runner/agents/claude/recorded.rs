@@ -23,7 +23,7 @@ struct Level {
 }
 
 /// Records the restrictions for this worker, unless the run has them already.
-pub fn record(execution: &Execution, folders: RunFolders) -> Result<()> {
+pub fn record(execution: &Execution, folders: &RunFolders) -> Result<()> {
     for level in levels(execution, folders) {
         provider::require_given(execution, &level.real_path)?;
         if !level.record.exists() {
@@ -36,7 +36,7 @@ pub fn record(execution: &Execution, folders: RunFolders) -> Result<()> {
 /// What was recorded, and any deny or ask rule that has been added since, for an agent that works in `agent_cwd`.
 pub fn restrictions(
     execution: &Execution,
-    folders: RunFolders,
+    folders: &RunFolders,
     agent_cwd: &Path,
     trees: &[PathBuf],
 ) -> Result<Restrictions> {
@@ -68,7 +68,7 @@ pub fn restrictions(
 }
 
 /// From the agent's working folder up to the top of the repository, or without one to the project.
-fn levels(execution: &Execution, folders: RunFolders) -> Vec<Level> {
+fn levels(execution: &Execution, folders: &RunFolders) -> Vec<Level> {
     let project = folders.project;
     let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(project);
     let cwd = execution.cwd_in(project);

@@ -29,6 +29,17 @@ pub const COPILOT: Preset = Preset {
             "skills",
         ],
     }],
+    always_loaded: &[
+        ".claude/settings.json",
+        ".claude/settings.local.json",
+        ".github/allowed_models.txt",
+        ".github/copilot",
+        ".github/extensions",
+        ".github/hooks",
+        ".github/lsp.json",
+        ".github/mcp.json",
+        ".mcp.json",
+    ],
     configure,
     quirks: Quirks { has_notices_in_chunks: true, has_running_totals: true, ..GENERIC.quirks },
     ..GENERIC

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::super::restrictions::{ProjectFile, Restriction, denials_in, parse_settings, read_text};
+use super::super::restrictions::{ProjectFile, Restriction, denials_in, ignored_by, parse_settings, read_text};
 use super::{GENERIC, Launch, Preset, Quirks};
 use crate::error::{Error, Result};
 use crate::runner::confine::Place;
@@ -23,6 +23,7 @@ const ADMINISTRATORS_POLICIES: &str = if cfg!(windows) {
 } else {
     "/etc/gemini-cli/policies"
 };
+const IGNORE_FILES: &[&str] = &[".geminiignore"];
 const VERTEX: &[&str] = &["GOOGLE_APPLICATION_CREDENTIALS", "CLOUDSDK_CONFIG"];
 
 pub const GEMINI: Preset = Preset {
@@ -51,6 +52,11 @@ pub const GEMINI: Preset = Preset {
     }],
     project_files: &[SETTINGS],
     restrictions,
+    user_restrictions: |job| {
+        Ok(ignored_by(&user_settings()["context"]["fileFiltering"]["customIgnoreFilePaths"], &job.cwd))
+    },
+    ignore_files: IGNORE_FILES,
+    always_loaded: IGNORE_FILES,
     unread_notes: &["GEMINI.md", "AGENTS.md"],
     configure,
     quirks: Quirks { has_command_as_title: true, ..GENERIC.quirks },

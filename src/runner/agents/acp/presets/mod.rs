@@ -12,6 +12,7 @@ use std::process::Command;
 use regex_lite::Regex;
 
 use super::restrictions::{ProjectFile, Restriction, read_text};
+use super::steering;
 use crate::error::{Result, in_words};
 use crate::plan::Adapter;
 use crate::runner::Job;
@@ -32,6 +33,12 @@ pub struct Preset {
     pub(super) project_files: &'static [&'static str],
     /// Picks out what one of those files restricts. It fails if the agent would run without something that matters.
     pub(super) restrictions: fn(&ProjectFile) -> Result<Vec<Restriction>>,
+    /// The same for the user's own settings, as this job would find them.
+    pub(super) user_restrictions: fn(&Job) -> io::Result<Vec<Restriction>>,
+    /// Files like `.gitignore` in its working folder, which list what it may not read.
+    pub(super) ignore_files: &'static [&'static str],
+    /// The project's files and folders from which it takes hooks, plugins or restrictions, however it is started.
+    pub(super) always_loaded: &'static [&'static str],
     /// The project's notes for agents, in order of preference, if the agent does not load them as we start it.
     pub(super) unread_notes: &'static [&'static str],
     /// Runs in the guard, before the job is confined.
@@ -71,6 +78,9 @@ const GENERIC: Preset = Preset {
     state: &[],
     project_files: &[],
     restrictions: |_| Ok(Vec::new()),
+    user_restrictions: |_| Ok(Vec::new()),
+    ignore_files: &[],
+    always_loaded: &steering::SETTINGS,
     unread_notes: &[],
     prepare: |_, _| Ok(()),
     configure: |_, _| Ok(()),

@@ -48,6 +48,8 @@ pub const OPENCODE: Preset = Preset {
     state: &[place(&["XDG_DATA_HOME"], ".local/share"), place(&["XDG_STATE_HOME"], ".local/state")],
     project_files: &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"],
     restrictions,
+    user_restrictions,
+    always_loaded: &[".opencode", "opencode.json", "opencode.jsonc"],
     unread_notes: &["AGENTS.md", "CLAUDE.md"],
     prepare,
     configure,
@@ -84,6 +86,17 @@ fn restrictions(file: &ProjectFile) -> Result<Vec<Restriction>> {
         restrictions.push(Restriction::Permission(permission));
     }
     Ok(restrictions)
+}
+
+fn user_restrictions(job: &Job) -> io::Result<Vec<Restriction>> {
+    let mut permissions = Vec::new();
+    for text in UserSettings::read(|name| job.variable(name))?.texts {
+        let settings = parse_settings(&text)?;
+        permissions.extend([&settings, &settings["agent"]["build"]].into_iter().flat_map(permissions_in));
+    }
+    let given = parse_settings(&job.variable(PERMISSION_VARIABLE).unwrap_or_default().to_string_lossy())?;
+    permissions.extend(permissions_in(&json!({ "permission": given })));
+    Ok(permissions.into_iter().map(Restriction::Permission).collect())
 }
 
 /// The rules in `tools` and `permission`, in the order in which OpenCode applies them.
@@ -174,7 +187,7 @@ fn configure(command: &mut Command, launch: &Launch) -> io::Result<()> {
         match restriction {
             Restriction::Permission(permission) => permissions.push(permission.clone()),
             Restriction::Choice { key, value } => content[key] = value.clone(),
-            Restriction::Deny(_) => {}
+            Restriction::Deny(_) | Restriction::Ignore(_) => {}
         }
     }
     // A subagent's request for permission never reaches the client, so it would wait for ever.

@@ -2,13 +2,13 @@
 
 use std::fs;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::super::restrictions::{ProjectFile, Restriction, denials_in, parse_settings};
+use super::super::restrictions::{ProjectFile, Restriction, denials_in, ignored_by, parse_settings};
 use super::{GENERIC, Launch, Preset, Quirks, home_of, pass_keys_of, read_user_file};
 use crate::error::Result;
 use crate::runner::Job;
@@ -52,6 +52,9 @@ pub const QWEN: Preset = Preset {
     ],
     project_files: &[".qwen/settings.json"],
     restrictions,
+    user_restrictions: |job| Ok(restrictions_in(&parse_settings(&user_settings(job)?)?, &job.cwd)),
+    ignore_files: &[".qwenignore", ".agentignore", ".aiignore"],
+    always_loaded: &[".qwen", ".qwenignore", ".agentignore", ".aiignore"],
     prepare,
     configure,
     quirks: Quirks { has_usage_in_chunks: true, ..GENERIC.quirks },
@@ -59,14 +62,22 @@ pub const QWEN: Preset = Preset {
 };
 
 fn restrictions(file: &ProjectFile) -> Result<Vec<Restriction>> {
-    let settings = &file.settings;
+    Ok(restrictions_in(&file.settings, file.cwd))
+}
+
+fn restrictions_in(settings: &Value, cwd: &Path) -> Vec<Restriction> {
     let lists = [&settings["permissions"]["deny"], &settings["permissions"]["ask"], &settings["tools"]["exclude"]];
-    Ok(lists.into_iter().flat_map(denials_in).collect())
+    let ignored = ignored_by(&settings["context"]["fileFiltering"]["customIgnoreFiles"], cwd);
+    lists.into_iter().flat_map(denials_in).chain(ignored).collect()
+}
+
+fn user_settings(job: &Job) -> io::Result<String> {
+    let folder = job.variable("QWEN_HOME").map_or_else(|| home_of(job).join(".qwen"), PathBuf::from);
+    read_user_file(&folder.join("settings.json"))
 }
 
 fn prepare(job: &mut Job, mask: &mut Mask) -> io::Result<()> {
-    let folder = job.variable("QWEN_HOME").map_or_else(|| home_of(job).join(".qwen"), PathBuf::from);
-    let settings = read_user_file(&folder.join("settings.json"))?;
+    let settings = user_settings(job)?;
     pass_keys_of(&settings, r#""(?:envKey"\s*:\s*"|apiKey"\s*:\s*"\$\{?)(\w+)"#, job, mask);
     Ok(())
 }

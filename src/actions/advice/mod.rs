@@ -1,19 +1,23 @@
 //! Putting a task's next [`Step`] into words, with the command that takes it.
 
+mod human_acceptance;
+
 use std::collections::HashSet;
 
 use serde::Serialize;
+
+pub use human_acceptance::acceptance_word;
 
 use super::agents::describe_refusal;
 use super::reader::RunReader;
 use super::written_reviews::{Objection, Remedy};
 use crate::command::{Command, Suggestion, next_fields};
 use crate::error::Error;
-use crate::ledger::{Action, BackendKind, Decision, Fault, GateFinding, Liveness, Mark, Phase, Question, Refusal};
-use crate::ledger::{Commit, GateRecord, Run, Situation, Stale, Step, Strays, Tally, Verdict, Wait, named};
-use crate::ledger::{Place, Refund};
+use crate::ledger::Refund;
+use crate::ledger::{Action, BackendKind, Decision, GateFinding, Liveness, Phase, Place, Refusal};
+use crate::ledger::{Commit, GateRecord, Run, Situation, Stale, Step, Strays, Wait, named};
 use crate::plan::json::compact;
-use crate::plan::{RelPath, TaskId, UatMode};
+use crate::plan::{RelPath, TaskId};
 
 /// Nobody is told to throw away changes that may be someone else's.
 const ABOUT_STRAYS: &str = "Undo them if they are yours. Otherwise leave them for a person, who can allow them.";
@@ -168,7 +172,7 @@ impl<'a> Advisor<'a> {
         match wait {
             Wait::Host => {
                 let host = self.run.attempt(task).map_or("", |attempt| &attempt.backend.id);
-                let mut why = format!("Claimed by {host}.");
+                let mut why = format!("Claimed by {host}.{}", self.earlier_failure(task));
                 if !self.run.open_doubts(task).is_empty() {
                     let approve = self.suggest(Command::Approve(self.id(task)));
                     why += &format!(
@@ -177,7 +181,10 @@ impl<'a> Advisor<'a> {
                 }
                 self.advise(why, self.done(task))
             }
-            Wait::Process => self.advise("Its worker or its checks are running.", Command::FollowLogs(self.id(task))),
+            Wait::Process => {
+                let why = format!("Its worker or its checks are running.{}", self.earlier_failure(task));
+                self.advise(why, Command::FollowLogs(self.id(task)))
+            }
             Wait::Dependency(other) => Advice::only(format!("Waits for {other} to be accepted.")),
             Wait::Upstream(stale) => self.advise(format!("Waits for {stale}."), Command::Refresh),
             Wait::Path(hold) => Advice::only(format!(
@@ -394,49 +401,6 @@ impl<'a> Advisor<'a> {
         paths
     }
 
-    /// The result of human acceptance for all that `task` delivers, with a command if it waits for a better one.
-    pub(super) fn on_human_acceptance(&self, task: usize) -> Advice {
-        let run = self.run;
-        if run.plan.uat == Some(UatMode::Off) {
-            return Advice::only("Human acceptance is off (uat.mode); nobody has tried the work.");
-        }
-        let questions = run.questions(run.plan.graph().lineage(task), &Situation::as_recorded(run, &[]));
-        let tally = Tally::of(&questions);
-        let testers = crate::ledger::testers(&questions).join(", ");
-        let by = if testers.is_empty() { String::new() } else { format!(", tested by {testers:.60}") };
-        let why = format!("Human acceptance: {} ({tally}{by}).", acceptance_word(tally.verdict()));
-        if tally.verdict() == Verdict::Passed {
-            Advice::only(why)
-        } else if run.waits_for_trial(task) {
-            Advice { why, next: self.after_trial(&questions) }
-        } else if questions.is_empty() {
-            Advice::only(why)
-        } else {
-            Advice::only(format!("{why} To try the work: {}.", self.suggest(Command::UatPage)))
-        }
-    }
-
-    /// What follows from the answers to these statements.
-    pub(super) fn after_trial(&self, questions: &[Question]) -> Option<Suggestion> {
-        let verdict = Tally::of(questions).verdict();
-        if verdict == Verdict::Passed {
-            let finished = self.run.is_finished();
-            return if finished { None } else { Some(self.suggest(Command::Status(None))) };
-        }
-        if verdict == Verdict::Failed {
-            // Committed work cannot be sent back.
-            if self.run.closed.is_some() {
-                return None;
-            }
-            let mut failures = questions.iter().filter(|it| it.verdict() == Verdict::Failed).filter_map(|it| it.answer);
-            if let Some(answer) = failures.find(|it| it.result == Mark::Failed && it.class == Some(Fault::Product)) {
-                return Some(self.suggest(Command::Reject { task: answer.task.clone(), note: "WHAT WENT WRONG" }));
-            }
-        }
-        let nothing_to_try_yet = questions.iter().any(|question| question.fingerprint.is_none());
-        Some(self.suggest(if nothing_to_try_yet { Command::Status(None) } else { Command::UatPage }))
-    }
-
     /// What went wrong with the task's current attempt, in a sentence.
     fn trouble(&self, task: usize) -> String {
         if self.run.phase(task) == Some(Phase::SentBack) {
@@ -449,8 +413,7 @@ impl<'a> Advisor<'a> {
             && let Some(agent) = attempt.receipt().and_then(|receipt| receipt.agent.as_ref())
             && let Some(no) = agent.turned_away(worker)
         {
-            let is_live = self.reader.is_supervised().is_ok_and(|supervised| supervised);
-            return describe_refusal(&no, worker) + if is_live { " A nexus run is still at work." } else { "" };
+            return describe_refusal(&no, worker);
         }
         if let Some(attempt) = self.run.attempt(task)
             && attempt.phase() == Phase::Doubted
@@ -459,11 +422,25 @@ impl<'a> Advisor<'a> {
             return format!("It passed, but is doubted: {}.", named(&kinds));
         }
         match self.run.attempt(task).and_then(|attempt| attempt.failure()) {
-            // The reason may be a person's own words.
-            Some(failure) if failure.reason.ends_with(['.', '!', '?']) => failure.reason,
-            Some(failure) => format!("{}.", failure.reason),
+            Some(failure) => as_sentence(failure.reason),
             None => "It did not finish.".into(),
         }
+    }
+
+    /// Why the task needed the attempt that is open now, as a further sentence. It is empty for a first attempt.
+    fn earlier_failure(&self, task: usize) -> String {
+        let [.., before, _] = &self.run.tasks[task].attempts[..] else { return String::new() };
+        match before.failure() {
+            Some(failure) if before.refund != Some(Refund::Asked) => {
+                format!(" The attempt before: {}", as_sentence(failure.reason))
+            }
+            Some(_) | None => String::new(),
+        }
+    }
+
+    /// For a task that a live run will try again when its provider allows that.
+    pub(super) fn while_turned_away(&self, task: usize) -> Advice {
+        Advice::only(format!("{} A nexus run is still at work.", self.trouble(task)))
     }
 
     /// An amendment may give the next attempt another kind of backend than the current one has.
@@ -527,12 +504,7 @@ impl<'a> Advisor<'a> {
     }
 }
 
-/// The word for a verdict of human acceptance.
-pub fn acceptance_word(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Passed => "passed",
-        Verdict::Failed => "failed",
-        Verdict::Unfinished => "awaiting",
-        Verdict::Stale => "stale",
-    }
+/// The reason may be a person's own words, which have their own full stop.
+fn as_sentence(reason: String) -> String {
+    if reason.ends_with(['.', '!', '?']) { reason } else { reason + "." }
 }
