@@ -30,7 +30,7 @@ pub use platform::{
     symlink, sync_all_of, sync_folder,
 };
 use read::regular;
-pub use read::{if_present, open_regular, read_limited, read_regular, text_of};
+pub use read::{if_present, is_work_tree, open_regular, read_limited, read_regular, text_of, work_tree_around};
 pub use stamp::Stamp;
 pub use swap::{SET_ASIDE, set_modified};
 pub use user::{avoid_user_database_modules, home_dir, registered_home};

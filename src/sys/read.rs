@@ -61,3 +61,13 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) => Err(error),
     }
 }
+
+/// Whether `folder` is the top of a git work tree. An empty `.git` folder, such as Codex leaves behind, makes none.
+pub fn is_work_tree(folder: &Path) -> bool {
+    folder.join(".git/HEAD").exists() || folder.join(".git").is_file()
+}
+
+/// The top of the nearest work tree that holds `folder`.
+pub fn work_tree_around(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| is_work_tree(folder))
+}

@@ -82,7 +82,7 @@ impl Workspace {
             if folder.join(STATE_FOLDER).is_dir() {
                 return folder;
             }
-            if Git::is_top(folder) {
+            if sys::is_work_tree(folder) {
                 break;
             }
         }

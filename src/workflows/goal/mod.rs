@@ -20,6 +20,7 @@ use crate::actions::{PlanSource, Preflight, Project, RunReader};
 use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Run, Usage};
 use crate::plan::{Adapter, Plan, RunId, STATE_FOLDER, TaskId};
+use crate::sys;
 
 /// What the user asked for on the command line.
 pub struct Request {
@@ -96,7 +97,7 @@ pub struct ProposedTask {
 
 /// The project that someone in the folder `here` means: the nearest one with runs or with tests, within the repository.
 pub fn project_around(here: &Path) -> &Path {
-    let Some(top) = here.ancestors().find(|folder| folder.join(".git").exists()) else { return here };
+    let Some(top) = sys::work_tree_around(here) else { return here };
     let mut inside = here.ancestors().take_while(|folder| folder.starts_with(top));
     inside.find(|folder| folder.join(STATE_FOLDER).is_dir() || detect::test_command(folder).is_some()).unwrap_or(top)
 }

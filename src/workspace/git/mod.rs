@@ -65,7 +65,7 @@ const HOOK_VARIABLES: [&str; 9] = [
 impl Git {
     /// Finds the work tree without running git, which most commands then never need.
     pub(super) fn around(project: &Path) -> Option<Self> {
-        let top = project.ancestors().find(|folder| Self::is_top(folder))?;
+        let top = sys::work_tree_around(project)?;
         Some(Self {
             project: project.to_owned(),
             top: top.to_owned(),
@@ -75,11 +75,6 @@ impl Git {
             index: Mutex::default(),
             settings: Mutex::default(),
         })
-    }
-
-    /// Whether `folder` is the top of a work tree. An empty `.git` folder, such as Codex leaves behind, makes none.
-    pub(super) fn is_top(folder: &Path) -> bool {
-        folder.join(".git/HEAD").exists() || folder.join(".git").is_file()
     }
 
     pub(super) fn top(&self) -> &Path {

@@ -83,6 +83,8 @@ fn the_projects_rules_bind_an_agent_that_works_in_a_subfolder() {
 fn the_users_rules_about_the_project_hold_in_every_copy_of_it() {
     let mut scratch = Scratch::new();
     scratch.variables.push(("NEXUS_CONFINEMENT", "none"));
+    // A Codex that is stopped leaves such a folder, which is no repository.
+    scratch.sh("mkdir ../.git");
     let above = scratch.root.parent().unwrap().display().to_string();
     let deny = [format!("Read(/{above}/project/keys/**)"), format!("Read(/{above}/*/vault)"), "Read(~/.ssh/**)".into()];
     scratch.write("../home/.claude/settings.json", json!({ "permissions": { "deny": deny } }).to_string());

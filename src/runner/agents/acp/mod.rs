@@ -93,7 +93,10 @@ impl Agent for Preset {
     }
 
     fn always_loads(&self, path: &str) -> bool {
-        steering::lies_in(Path::new(path), self.always_loaded)
+        match self.always_loaded {
+            Some(names) => steering::lies_in(Path::new(path), names),
+            None => steering::is_setting(Path::new(path)),
+        }
     }
 
     fn add_project_settings(

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use agent_client_protocol_schema::v1::{ToolCallContent, ToolCallUpdateFields, ToolKind};
 use serde_json::Value;
 
-use super::steering::{SETTINGS, lies_in};
+use super::steering::{is_setting, lies_in};
 use crate::plan::{STATE_FOLDER, ToolRule};
 
 /// With one of these, the rest of a command line could start another command or write a file.
@@ -114,7 +114,7 @@ impl Policy {
         let Some(path) = resolve(&self.folder.join(path)) else { return false };
         let Ok(inside) = path.strip_prefix(&self.folder) else { return false };
         // An edit there could make git or an agent run a command without asking.
-        !lies_in(inside, &[".git", STATE_FOLDER]) && !lies_in(inside, &SETTINGS)
+        !lies_in(inside, &[".git", STATE_FOLDER]) && !is_setting(inside)
     }
 }
 

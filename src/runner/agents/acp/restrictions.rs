@@ -115,7 +115,7 @@ pub fn of_user(preset: &Preset, execution: &Execution, project: &Path) -> Vec<Re
 
 /// Reads every folder from the top of the repository, or without one the project, down to the agent's own.
 fn read(preset: &Preset, execution: &Execution, project: &Path) -> Result<Vec<Restriction>> {
-    let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(project);
+    let top = sys::work_tree_around(project).unwrap_or(project);
     let cwd = execution.cwd_in(project);
     let folders = Vec::from_iter(cwd.ancestors().take_while(|folder| folder.starts_with(top)));
     let mut restrictions = Vec::new();

@@ -2,27 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-/// An edit to one of these could make an agent run a command without asking, or read what it may not.
-pub(super) const SETTINGS: [&str; 18] = [
-    ".agentignore",
-    ".aiignore",
-    ".claude",
-    ".codex",
-    ".gemini",
-    ".geminiignore",
-    ".github/allowed_models.txt",
-    ".github/copilot",
-    ".github/extensions",
-    ".github/hooks",
-    ".github/lsp.json",
-    ".github/mcp.json",
-    ".mcp.json",
-    ".opencode",
-    ".qwen",
-    ".qwenignore",
-    "opencode.json",
-    "opencode.jsonc",
-];
+use super::presets::KNOWN;
+
+/// These are settings too, although nexus starts their agents without them.
+const UNLOADED_SETTINGS: [&str; 3] = [".claude", ".codex", ".gemini"];
 
 /// An agent takes these as instructions.
 const NOTES: [&str; 6] =
@@ -30,7 +13,13 @@ const NOTES: [&str; 6] =
 
 /// Whether an agent may load this file of the project by itself, as a setting or as instructions.
 pub fn steers_agents(path: &str) -> bool {
-    lies_in(Path::new(path), &SETTINGS) || lies_in(Path::new(path), &NOTES)
+    is_setting(Path::new(path)) || lies_in(Path::new(path), &NOTES)
+}
+
+/// Whether an edit to this file could make some agent run a command without asking, or read what it may not.
+pub(super) fn is_setting(path: &Path) -> bool {
+    lies_in(path, &UNLOADED_SETTINGS)
+        || KNOWN.iter().filter_map(|preset| preset.always_loaded).any(|names| lies_in(path, names))
 }
 
 /// Whether the path is or lies in one of these, at any depth. Case is ignored, as it is by some file systems.

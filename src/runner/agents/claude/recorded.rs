@@ -70,7 +70,7 @@ pub fn restrictions(
 /// From the agent's working folder up to the top of the repository, or without one to the project.
 fn levels(execution: &Execution, folders: &RunFolders) -> Vec<Level> {
     let project = folders.project;
-    let top = project.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(project);
+    let top = sys::work_tree_around(project).unwrap_or(project);
     let cwd = execution.cwd_in(project);
     let mut levels = Vec::new();
     for (steps_up, folder) in cwd.ancestors().enumerate() {

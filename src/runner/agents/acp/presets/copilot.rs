@@ -29,7 +29,7 @@ pub const COPILOT: Preset = Preset {
             "skills",
         ],
     }],
-    always_loaded: &[
+    always_loaded: Some(&[
         ".claude/settings.json",
         ".claude/settings.local.json",
         ".github/allowed_models.txt",
@@ -39,7 +39,7 @@ pub const COPILOT: Preset = Preset {
         ".github/lsp.json",
         ".github/mcp.json",
         ".mcp.json",
-    ],
+    ]),
     configure,
     quirks: Quirks { has_notices_in_chunks: true, has_running_totals: true, ..GENERIC.quirks },
     ..GENERIC

@@ -56,7 +56,7 @@ pub const GEMINI: Preset = Preset {
         Ok(ignored_by(&user_settings()["context"]["fileFiltering"]["customIgnoreFilePaths"], &job.cwd))
     },
     ignore_files: IGNORE_FILES,
-    always_loaded: IGNORE_FILES,
+    always_loaded: Some(IGNORE_FILES),
     unread_notes: &["GEMINI.md", "AGENTS.md"],
     configure,
     quirks: Quirks { has_command_as_title: true, ..GENERIC.quirks },

@@ -12,7 +12,6 @@ use std::process::Command;
 use regex_lite::Regex;
 
 use super::restrictions::{ProjectFile, Restriction, read_text};
-use super::steering;
 use crate::error::{Result, in_words};
 use crate::plan::Adapter;
 use crate::runner::Job;
@@ -38,7 +37,8 @@ pub struct Preset {
     /// Files like `.gitignore` in its working folder, which list what it may not read.
     pub(super) ignore_files: &'static [&'static str],
     /// The project's files and folders from which it takes hooks, plugins or restrictions, however it is started.
-    pub(super) always_loaded: &'static [&'static str],
+    /// Where that is not known, it may be any agent's.
+    pub(super) always_loaded: Option<&'static [&'static str]>,
     /// The project's notes for agents, in order of preference, if the agent does not load them as we start it.
     pub(super) unread_notes: &'static [&'static str],
     /// Runs in the guard, before the job is confined.
@@ -80,7 +80,7 @@ const GENERIC: Preset = Preset {
     restrictions: |_| Ok(Vec::new()),
     user_restrictions: |_| Ok(Vec::new()),
     ignore_files: &[],
-    always_loaded: &steering::SETTINGS,
+    always_loaded: None,
     unread_notes: &[],
     prepare: |_, _| Ok(()),
     configure: |_, _| Ok(()),
@@ -91,6 +91,8 @@ const GENERIC: Preset = Preset {
         has_running_totals: false,
     },
 };
+
+pub(super) const KNOWN: [&Preset; 4] = [&gemini::GEMINI, &opencode::OPENCODE, &qwen::QWEN, &copilot::COPILOT];
 
 pub fn preset_of(adapter: Adapter) -> &'static Preset {
     match adapter {

@@ -49,7 +49,7 @@ pub const OPENCODE: Preset = Preset {
     project_files: &["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"],
     restrictions,
     user_restrictions,
-    always_loaded: &[".opencode", "opencode.json", "opencode.jsonc"],
+    always_loaded: Some(&[".opencode", "opencode.json", "opencode.jsonc"]),
     unread_notes: &["AGENTS.md", "CLAUDE.md"],
     prepare,
     configure,

@@ -54,7 +54,7 @@ pub const QWEN: Preset = Preset {
     restrictions,
     user_restrictions: |job| Ok(restrictions_in(&parse_settings(&user_settings(job)?)?, &job.cwd)),
     ignore_files: &[".qwenignore", ".agentignore", ".aiignore"],
-    always_loaded: &[".qwen", ".qwenignore", ".agentignore", ".aiignore"],
+    always_loaded: Some(&[".qwen", ".qwenignore", ".agentignore", ".aiignore"]),
     prepare,
     configure,
     quirks: Quirks { has_usage_in_chunks: true, ..GENERIC.quirks },
