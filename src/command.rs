@@ -8,6 +8,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use crate::plan::{RunId, TaskId};
+use crate::sys::quoted;
 
 /// Commands that decide something which a worker must not decide about its own work.
 const COMMANDS_FOR_PEOPLE: [&str; 10] =
@@ -227,8 +228,4 @@ impl Locator {
             None => format!("nexus {arguments}"),
         }
     }
-}
-
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

@@ -42,7 +42,7 @@ impl Running {
             flock::share(&running)
         })?;
         let id = Uuid::new_v4().to_string();
-        (&passing.0).write_all(id.as_bytes()).ok()?;
+        passing.file().write_all(id.as_bytes()).ok()?;
         Some(Self { turnstile, id, joined_others, _lock: lock })
     }
 

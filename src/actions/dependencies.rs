@@ -43,7 +43,7 @@ pub(super) fn set_up_project(reader: &RunReader, plan: &Plan, change: &Change) -
     }
     let marker = failure_marker(reader);
     let Some(failed) = set_up(reader, plan, change, &mut Site::project(reader)?, None)? else {
-        sys::if_present(fs::remove_file(&marker)).doing("remove", &marker)?;
+        sys::if_present(sys::remove_file(&marker)).doing("remove", &marker)?;
         return Ok(());
     };
     fs::create_dir_all(reader.lease_folder()).and_then(|()| fs::write(&marker, "")).doing("write", &marker)?;

@@ -121,7 +121,7 @@ fn run_worker(
     drop(site);
 
     let mut left_out = Vec::new();
-    if attempt.private && ending.proved_stopped {
+    if attempt.private && ending.is_over() {
         match project.workspace.work(attempt.id).finish() {
             Ok(change) => {
                 left_out.extend(change.edits_outside(task));

@@ -15,7 +15,6 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::ledger::{Driver, Ending, Goal, Refusal, Run, Step, Wait};
 use crate::plan::{RunId, TaskId};
 use crate::runner::tail;
-use crate::sys::Stamp;
 
 const POLL: Duration = Duration::from_millis(50);
 /// Recorded output whose last lines were all followed live is not shown again.
@@ -158,7 +157,7 @@ struct LiveLog {
 impl LiveLog {
     fn new_lines(&mut self) -> String {
         let newest = File::open(&self.path).ok();
-        let was_replaced = inode(self.file.as_ref()).is_none() || inode(self.file.as_ref()) != inode(newest.as_ref());
+        let was_replaced = identity(self.file.as_ref()).is_none_or(|old| Some(old) != identity(newest.as_ref()));
         if let Some(file) = &mut self.file {
             // What cannot be read now is still shown from the record at the end.
             let _ = file.read_to_end(&mut self.unsent);
@@ -174,6 +173,6 @@ impl LiveLog {
     }
 }
 
-fn inode(file: Option<&File>) -> Option<u64> {
-    Some(Stamp::of(&file?.metadata().ok()?).inode)
+fn identity(file: Option<&File>) -> Option<same_file::Handle> {
+    same_file::Handle::from_file(file?.try_clone().ok()?).ok()
 }

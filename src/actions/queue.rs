@@ -69,7 +69,7 @@ impl Folder {
     fn write(&self, entry: &Entry) -> Result<()> {
         let partial = self.file(entry.ticket.id, "partial");
         let file = self.file(entry.ticket.id, "json");
-        fs::write(&partial, compact(entry)).and_then(|()| fs::rename(&partial, &file)).doing("write", &file)
+        fs::write(&partial, compact(entry)).and_then(|()| sys::rename(&partial, &file)).doing("write", &file)
     }
 }
 

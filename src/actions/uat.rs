@@ -142,7 +142,7 @@ fn clear_usual_place(reader: &RunReader) -> Result<PathBuf> {
         return Err(Error::input(message).hint("Name another place with --out."));
     }
     // A link that a worker left in the page's place must not be written through.
-    sys::if_present(std::fs::remove_file(root.join(&path))).doing("replace", &path)?;
+    sys::if_present(sys::remove_file(root.join(&path))).doing("replace", &path)?;
     ignore_pages(&root.join(&folder)).doing("write .gitignore in", &folder)?;
     Ok(root.join(path))
 }

@@ -1,7 +1,7 @@
 //! `--notify`: the user's own command, run with an event on its standard input.
 
 use std::io::{self, Seek, Write};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use crate::actions::RunReader;
@@ -43,7 +43,7 @@ fn run(command: &[String], message: &str) -> io::Result<()> {
     let mut input = tempfile::tempfile()?;
     writeln!(input, "{message}")?;
     input.rewind()?;
-    let mut child = Command::new(&command[0]).args(&command[1..]).stdin(input).stdout(Stdio::null()).spawn()?;
+    let mut child = crate::sys::command(&command[0]).args(&command[1..]).stdin(input).stdout(Stdio::null()).spawn()?;
     let began = Instant::now();
     while began.elapsed() < PATIENCE {
         match child.try_wait()? {

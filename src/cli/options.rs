@@ -112,7 +112,7 @@ fn agent_named(name: &str) -> Option<Adapter> {
 
 /// Splits the command that was given to `flag` into words, by a shell's quoting rules. Nothing is expanded.
 pub fn words(flag: &str, command: &str) -> Result<Vec<String>> {
-    match shlex::split(command) {
+    match crate::sys::split_words(command) {
         Some(words) if !words.is_empty() => Ok(words),
         _ => Err(Error::usage(format!("{flag} needs a command, with its quotes closed."))),
     }

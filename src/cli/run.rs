@@ -63,7 +63,8 @@ impl Notify {
         let Some(command) = &self.notify else { return Ok(None) };
         let command = words("--notify", command)?;
         // Nobody may be there to see it fail.
-        which::which(&command[0]).map_err(|_| Error::usage(format!("--notify: {} was not found.", command[0])))?;
+        crate::sys::find_callers_program(&command[0])
+            .ok_or_else(|| Error::usage(format!("--notify: {} was not found.", command[0])))?;
         Ok(Some(command))
     }
 }

@@ -239,7 +239,7 @@ fn export_plan(project: &Project, swarm: &mut Swarm, options: ExportOptions, con
     let verb = if options.agent.is_some() { "run" } else { "create" };
     let exported = swarm.export(options)?;
     let path = text::shown(&exported.plan);
-    let quoted_path = shlex::try_quote(&path).unwrap_or_default();
+    let quoted_path = crate::sys::quoted(&path);
     let next = next_command(project, &format!("{verb} --plan {quoted_path}"));
     let text = format!("{path}: {} tasks, {} in parallel.\nNext: {next}\n", exported.tasks, exported.max_parallel);
     context.reply_with_text(&exported, text)

@@ -30,6 +30,9 @@ pub struct Ending {
     pub lingered: bool,
     /// Neither it nor any descendant is left.
     pub proved_stopped: bool,
+    /// This system gives no such proof, but the program was not cut short, and its process group is empty.
+    #[serde(skip_serializing_if = "is_default")]
+    pub group_ended: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub stdout: Captured,
     #[serde(skip_serializing_if = "is_default")]
@@ -89,6 +92,12 @@ impl Ending {
         self.exit_code == Some(0) && self.stop.is_none()
     }
 
+    /// Whether nexus may go on without a person's word that nothing of the program still runs.
+    /// Only one that was cut short needs proof, since it had no chance to end what it had started.
+    pub fn is_over(&self) -> bool {
+        self.proved_stopped || self.group_ended
+    }
+
     /// Moves all that was printed, or read from that, into [`hidden`](Self::hidden).
     pub fn concealed(self) -> Self {
         Self {
@@ -100,6 +109,7 @@ impl Ending {
             error: self.error.as_ref().map(|_| "the check is hidden, and nexus logs tells a person why".to_owned()),
             stop: self.stop,
             proved_stopped: self.proved_stopped,
+            group_ended: self.group_ended,
             launcher: self.launcher.clone(),
             hidden: Some(Box::new(self)),
             ..Self::default()

@@ -8,7 +8,7 @@ impl Attempt {
     /// Whether nexus itself knows that nothing of this attempt is still running.
     pub fn proved_stopped(&self, liveness: Liveness) -> bool {
         let mut checks = self.verification.iter().flat_map(|verification| &verification.checks);
-        let checks_stopped = checks.all(|check| check.ending.proved_stopped);
+        let checks_stopped = checks.all(|check| check.ending.is_over());
         let nothing_unreported = self.unfinished().is_none() || liveness == Liveness::Stopped;
         self.worker_stopped() && checks_stopped && nothing_unreported
     }
@@ -29,7 +29,7 @@ impl Attempt {
             return true;
         }
         match self.receipt() {
-            Some(receipt) => receipt.ending.proved_stopped,
+            Some(receipt) => receipt.ending.is_over(),
             // The kernel can speak for a process that has no receipt, but not for a host.
             None => self.process.is_some(),
         }

@@ -292,7 +292,7 @@ impl Run {
         let disturbed = may_be_repeated && (findings.disturbed || findings.overlapped);
         let strays_decide = matches!(findings.cause, Some(Cause::Strays(_)));
         let interrupted = findings.checks.iter().any(|check| check.ending.blameless());
-        let all_stopped = findings.checks.iter().all(|check| check.ending.proved_stopped);
+        let all_stopped = findings.checks.iter().all(|check| check.ending.is_over());
         let overtaken = findings.overtaken.is_some() && all_stopped && !was_cancelled;
         if let Some(verification) = &mut attempt.verification {
             verification.status = status;

@@ -1,10 +1,30 @@
 //! The environment that every check and worker starts from.
 
 use crate::plan::{Invocation, Variables, looks_secret};
+use crate::sys::variables;
 
 const COPIED: &[&str] = &["PATH", "SYSTEMROOT", "WINDIR", "TEMP", "TMP", "TMPDIR"];
-const COPIED_ON_WINDOWS: &[&str] =
-    &["HOMEDRIVE", "HOMEPATH", "LOGONSERVER", "SYSTEMDRIVE", "USERDOMAIN", "USERNAME", "USERPROFILE"];
+/// Windows sets these for every program. Without them, tools find neither each other nor their caches.
+const COPIED_ON_WINDOWS: &[&str] = &[
+    "APPDATA",
+    "COMSPEC",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "LOCALAPPDATA",
+    "LOGONSERVER",
+    "NUMBER_OF_PROCESSORS",
+    "OS",
+    "PATHEXT",
+    "PROCESSOR_ARCHITECTURE",
+    "PROGRAMDATA",
+    "PROGRAMFILES",
+    "PROGRAMFILES(X86)",
+    "PROGRAMW6432",
+    "SYSTEMDRIVE",
+    "USERDOMAIN",
+    "USERNAME",
+    "USERPROFILE",
+];
 /// These stand in for the user's own settings, so that a program behaves the same for everyone.
 const NEUTRAL: &[(&str, &str)] = &[("LANG", "C"), ("LC_ALL", "C"), ("TZ", "UTC"), ("PYTHONNOUSERSITE", "1")];
 /// Python takes a `.pyc` for current if its source has the same size and the same second, so it must write none.
@@ -14,6 +34,8 @@ const ALWAYS: (&str, &str) = ("PYTHONDONTWRITEBYTECODE", "1");
 /// They would mislead a program that runs elsewhere. A `*` stands for any text.
 const ABOUT_THE_CALLER: &[&str] = &[
     "_",
+    // cmd keeps its folder on each drive under a name such as `=C:`.
+    "=*",
     "PWD",
     "OLDPWD",
     "INIT_CWD",
@@ -85,7 +107,9 @@ pub(super) fn environment_for(invocation: Invocation) -> Variables {
     if invocation.env.keys().chain(invocation.pass_env).any(|name| name == "LANG" || name.starts_with("LC_")) {
         environment.remove("LC_ALL");
     }
-    environment.extend(invocation.env.clone());
+    for (name, value) in invocation.env {
+        variables::set(&mut environment, name, value.clone());
+    }
     environment
 }
 
@@ -94,7 +118,7 @@ pub(super) fn passed_for(invocation: Invocation) -> Vec<String> {
     let mut names = invocation.pass_env.to_vec();
     if invocation.inherit_env {
         for (name, value) in callers_variables() {
-            let is_overruled = invocation.env.contains_key(&name) || name == ALWAYS.0;
+            let is_overruled = variables::get(invocation.env, &name).is_some() || variables::is_same(&name, ALWAYS.0);
             if !is_overruled && !matches_any(&name, ABOUT_THE_CALLER) && !may_be_secret(&name, &value) {
                 names.push(name);
             }
@@ -126,9 +150,10 @@ fn callers_variables() -> impl Iterator<Item = (String, String)> {
 }
 
 fn matches_any(name: &str, patterns: &[&str]) -> bool {
-    patterns.iter().any(|pattern| match pattern.split_once('*') {
+    let name = variables::normal_name(name);
+    patterns.iter().map(|pattern| variables::normal_name(pattern)).any(|pattern| match pattern.split_once('*') {
         Some((start, end)) => name.starts_with(start) && name.ends_with(end),
-        None => name == *pattern,
+        None => name == pattern,
     })
 }
 

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::confine::Sandbox;
 use super::watch::{self, Lifeline};
-use super::{Job, tree};
+use super::{Job, signals, tree};
 use crate::error::in_words;
 use crate::plan::json::compact;
 use crate::sys::{Confinement, Disk, RealDisk};
@@ -45,9 +45,7 @@ pub fn serve(arguments: &[OsString]) -> io::Result<()> {
         return super::keeper::keep_guard(arguments);
     };
     let told_to_stop = Arc::new(AtomicBool::new(false));
-    for &signal in tree::STOP_SIGNALS {
-        signal_hook::flag::register(signal, told_to_stop.clone())?;
-    }
+    signals::flag_requests_to_stop(told_to_stop.clone())?;
     match arguments.first() {
         Some(job_file) => serve_file(Path::new(job_file), &told_to_stop),
         None => serve_pipe(&told_to_stop),

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, Weak};
 use serde::de::DeserializeOwned;
 
 use super::guard::{CLEARED_UP, Entered, GUARD_ARGUMENT, Order};
-use super::{Job, JobResult, Lease, Runner, launcher};
+use super::{Job, JobResult, Lease, Runner, launcher, tree};
 use crate::error::{Doing, Error, Result, in_words};
 use crate::ledger::{Ending, Stop, Time};
 use crate::plan::json::compact;
@@ -111,6 +111,7 @@ impl Guard {
     pub fn start(nexus: &Path) -> Result<Self> {
         let mut command = Command::new(nexus);
         command.arg(GUARD_ARGUMENT).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        tree::prepare_guard(&mut command);
         let mut child = command.spawn().doing("start", nexus)?;
         let orders = Arc::new(OrderPipe(Mutex::new(child.stdin.take())));
         let replies = BufReader::new(child.stdout.take().expect("it was piped"));

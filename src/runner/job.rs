@@ -11,6 +11,7 @@ use super::{Fingerprint, Lease, RunFolders, agents};
 use crate::error::Result;
 use crate::ledger::{AgentReport, Ending};
 use crate::plan::{Adapter, Check, Execution, Invocation, RelPath, Variables};
+use crate::sys::variables;
 
 const CHECK_OUTPUT_BYTES: u32 = 64 << 10;
 const PROBE_TIMEOUT_MS: u32 = 60_000;
@@ -107,7 +108,7 @@ impl Job {
         if let Some(agent) = agents::agent_of(execution.adapter) {
             job.args = agent.arguments(execution);
             for name in agents::variables_of(agent, execution) {
-                if !execution.env.contains_key(&name) {
+                if variables::get(&execution.env, &name).is_none() {
                     job.pass_env.push(name);
                 }
             }
@@ -162,12 +163,7 @@ impl Job {
 
     /// The value that the program gets for a variable.
     pub(super) fn variable(&self, name: &str) -> Option<OsString> {
-        if self.pass_env.iter().any(|passed| passed == name)
-            && let Some(value) = std::env::var_os(name)
-        {
-            return Some(value);
-        }
-        self.env.get(name).map(OsString::from)
+        variables::value_for_program(name, &self.env, &self.pass_env)
     }
 
     /// The names of the variables that the program gets.

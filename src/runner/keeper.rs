@@ -13,7 +13,8 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use signal_hook::iterator::Signals;
 
 use super::guard::{CLEARED_UP, GUARD_ARGUMENT};
-use super::tree::{STOP_SIGNALS, signal_descendants};
+use super::signals::STOP_SIGNALS;
+use super::tree::{proves_stops, signal_descendants};
 use super::watch::{GRACE, HOPELESS};
 
 /// Marks the process that a keeper has started.
@@ -44,6 +45,9 @@ pub fn keep_guard(arguments: &[OsString]) -> io::Result<()> {
     forwarding.close();
     if status.success() {
         return Ok(());
+    }
+    if !proves_stops() {
+        return Err(io::Error::other("the guard died, and its programs cannot be found"));
     }
     end_orphans()?;
     std::process::exit(CLEARED_UP)

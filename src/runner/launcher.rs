@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use super::mask::Mask;
@@ -88,7 +88,7 @@ impl Launch<'_> {
         fs::write(&self.job_file, compact(job))?;
         // The file has no name, because a launcher may print its environment.
         let output = tempfile::tempfile()?;
-        let mut command = Command::new(&launcher[0]);
+        let mut command = sys::command(&launcher[0]);
         command.args(&launcher[1..]).arg(nexus).arg(GUARD_ARGUMENT).arg(&self.job_file);
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
         // A signal to the launcher would kill the guard before it could end the worker's tree.

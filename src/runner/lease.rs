@@ -65,7 +65,7 @@ impl Lease {
         fs::create_dir_all(&self.folder).doing("create", &self.folder)?;
         let file = self.file("owner");
         let Some(lock) = flock::acquire(&file, LOCK_PATIENCE).doing("lock", &file)? else { return Ok(None) };
-        (&lock.0).write_all(self.line("owner").as_bytes()).doing("write", &file)?;
+        lock.file().write_all(self.line("owner").as_bytes()).doing("write", &file)?;
         if self.is_guarded().unwrap_or(true) {
             return Ok(None);
         }
@@ -109,7 +109,7 @@ impl Lease {
         }
         match fs::read(&file) {
             Ok(text) => Ok(text == self.line("owner").as_bytes()),
-            // Windows lets nobody read a locked file.
+            // It cannot be ruled out.
             Err(_) => Ok(true),
         }
     }
@@ -203,12 +203,12 @@ impl Occupied {
     }
 
     fn record(&mut self, word: &str) -> io::Result<()> {
-        self.lock.0.rewind()?;
-        self.lock.0.write_all(self.lease.line(word).as_bytes())
+        self.lock.file().rewind()?;
+        self.lock.file().write_all(self.lease.line(word).as_bytes())
     }
 
     /// Makes the record durable for a reader on another machine, to whom this one's reboot proves nothing.
     pub fn flush(&self) -> io::Result<()> {
-        self.lock.0.sync_data()
+        sys::sync_file(self.lock.file())
     }
 }

@@ -14,7 +14,6 @@ mod confine;
 mod environment;
 mod guard;
 mod handle;
-mod interruption;
 mod job;
 #[cfg(target_os = "linux")]
 mod keeper;
@@ -25,6 +24,9 @@ mod mask;
 mod output;
 mod pool;
 mod reports;
+#[cfg_attr(unix, path = "signals_unix.rs")]
+#[cfg_attr(windows, path = "signals_windows.rs")]
+mod signals;
 #[cfg_attr(unix, path = "tree_unix.rs")]
 #[cfg_attr(windows, path = "tree_windows.rs")]
 mod tree;

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use super::confine::{self, Sandbox};
 use super::guard::Order;
 use super::handle::{Guard, GuardHandle, OrderPipe};
-use super::interruption::Interruption;
+use super::signals::Interruption;
 use super::{Fingerprint, Mask};
 use super::{Job, agents};
 use crate::error::{Doing, Error, Result};

@@ -9,25 +9,34 @@ use std::sync::mpsc::{self, Sender};
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
 
 use super::confine::Restriction;
 use super::watch::{Event, Exit, Pipes};
 
-/// Whether `Event::Empty` proves that no descendant is left.
-pub const PROVES: bool = cfg!(target_os = "linux");
-pub const STOP_SIGNALS: &[i32] = &[SIGINT, SIGTERM, SIGHUP];
+/// A guard leaves the terminal by itself, in [`become_guard`].
+pub fn prepare_guard(_: &mut Command) {}
 
 pub fn become_guard() {
     // A new session is out of reach of the terminal, and of a signal to the caller's process group.
     let _ = process::setsid();
     #[cfg(target_os = "linux")]
     {
-        process::set_child_subreaper(Some(process::getpid())).expect("Linux has had subreapers since 3.4");
+        // The variable lets the tests meet on Linux what nexus meets on macOS. Some emulators refuse this call too.
+        if std::env::var_os("NEXUS_TEST_NO_SUBREAPER").is_none() {
+            let _ = process::set_child_subreaper(Some(process::getpid()));
+        }
         // `pkill -9 nexus` must leave the guard to end the workers.
         let _ = rustix::thread::set_name(c"attempt-guard");
     }
+}
+
+/// Whether `Event::Empty` proves that no descendant is left, which it does for a subreaper.
+pub fn proves_stops() -> bool {
+    #[cfg(target_os = "linux")]
+    if let Ok(Some(_)) = process::child_subreaper() {
+        return true;
+    }
+    false
 }
 
 /// Keeps a terminal's Ctrl-C from reaching the command.
@@ -38,20 +47,6 @@ pub fn detach(command: &mut Command) {
 /// Signals one process, and not its tree.
 pub fn ask_to_end(child: &mut Child) {
     let _ = process::kill_process(Pid::from_child(child), Signal::TERM);
-}
-
-/// Catches signals from its creation on, for a thread to wait for.
-pub struct SignalWaiter(Signals);
-
-impl SignalWaiter {
-    pub fn new(signals: &[i32]) -> io::Result<Self> {
-        Signals::new(signals).map(Self)
-    }
-
-    /// Returns the first signal that came.
-    pub fn wait(mut self) -> i32 {
-        self.0.forever().next().expect("nobody closes these signals")
-    }
 }
 
 /// A program, which leads a process group, and all that it starts.
@@ -101,8 +96,9 @@ impl Tree {
 
     fn signal(&self, signal: Signal) {
         #[cfg(target_os = "linux")]
-        signal_descendants(signal);
-        #[cfg(not(target_os = "linux"))]
+        if proves_stops() {
+            return signal_descendants(signal);
+        }
         let _ = process::kill_process_group(self.0, signal);
     }
 }
@@ -126,7 +122,7 @@ fn reap(leader: Pid, events: &Sender<Event>) {
         }
     }
     // Without a subreaper, orphans are not our children, and only their process group shows them.
-    while !PROVES && process::test_kill_process_group(leader).is_ok() {
+    while !proves_stops() && process::test_kill_process_group(leader).is_ok() {
         report_exit(&mut unreported);
         std::thread::sleep(std::time::Duration::from_millis(10));
     }

@@ -1,24 +1,30 @@
 //! A program and its descendants, held in a job object.
 
+use std::any::Any;
 use std::io;
 use std::os::windows::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::Sender;
-use std::time::Duration;
 
-use process_wrap::std::{CommandWrap, JobObject};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use process_wrap::std::{ChildWrapper, CommandWrap, JobObject, JobObjectChild, JobObjectHandle, KillOnDrop};
 
 use super::confine::Restriction;
 use super::watch::{Event, Exit, Pipes};
 
-/// A process can ask a service to start another outside its job, so nothing is claimed.
-pub const PROVES: bool = false;
-pub const STOP_SIGNALS: &[i32] = &[SIGINT, SIGTERM];
+/// Gives a guard a console of its own, with no window. So it outlives the user's, and Ctrl-C there reaches
+/// neither it nor its programs.
+pub fn prepare_guard(command: &mut Command) {
+    const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+    command.creation_flags(CREATE_NO_WINDOW);
+}
 
 pub fn become_guard() {}
+
+/// Whether `Event::Empty` proves that no descendant is left. No process may leave our job objects.
+pub fn proves_stops() -> bool {
+    true
+}
 
 /// Keeps a console's Ctrl-C from reaching the command.
 pub fn detach(command: &mut Command) {
@@ -30,51 +36,27 @@ pub fn ask_to_end(child: &mut Child) {
     let _ = child.kill();
 }
 
-/// Catches signals from its creation on, for a thread to wait for. signal-hook has no iterator on Windows.
-pub struct SignalWaiter(Arc<AtomicUsize>);
-
-impl SignalWaiter {
-    pub fn new(signals: &[i32]) -> io::Result<Self> {
-        let caught = Arc::new(AtomicUsize::new(0));
-        for &signal in signals {
-            signal_hook::flag::register_usize(signal, caught.clone(), signal as usize)?;
-        }
-        Ok(Self(caught))
-    }
-
-    /// Returns the signal that came.
-    pub fn wait(self) -> i32 {
-        while self.0.load(Ordering::SeqCst) == 0 {
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        self.0.load(Ordering::SeqCst) as i32
-    }
-}
-
 pub struct Tree {
     pid: u32,
-    /// Tells the thread that holds the job object to kill it.
-    doomed: Arc<AtomicBool>,
+    job: JobObjectHandle,
 }
 
 impl Tree {
     pub fn spawn(command: Command, restriction: Arc<Restriction>, events: Sender<Event>) -> io::Result<(Self, Pipes)> {
         restriction.apply_to_this_thread()?;
-        let mut child = CommandWrap::from(command).wrap(JobObject).spawn()?;
+        // With `KillOnDrop`, Windows ends the job's processes if the guard itself is killed.
+        let child: Box<dyn Any> = CommandWrap::from(command).wrap(KillOnDrop).wrap(JobObject).spawn()?;
+        let mut child = child.downcast::<JobObjectChild>().expect("the last wrapper is the outermost");
         let (stdout, stderr) = child.stdout().take().zip(child.stderr().take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let pipes = Pipes { stdin: child.stdin().take(), stdout, stderr };
-        let tree = Self { pid: child.id(), doomed: Arc::default() };
-        let doomed = tree.doomed.clone();
+        let tree = Self { pid: child.id(), job: child.job_handle().clone() };
         std::thread::spawn(move || {
-            while !doomed.load(Ordering::Relaxed) && matches!(child.try_wait(), Ok(None)) {
-                std::thread::sleep(Duration::from_millis(5));
+            // The inner child is the program alone. Waiting for the outer one is waiting for its whole job.
+            let code = child.inner_mut().wait().ok().and_then(|status| status.code());
+            let _ = events.send(Event::Exited(Exit { code, signal: None }));
+            if child.wait().is_ok() {
+                let _ = events.send(Event::Empty(None));
             }
-            if let Ok(Some(status)) = child.try_wait() {
-                let _ = events.send(Event::Exited(Exit { code: status.code(), signal: None }));
-            }
-            let _ = child.start_kill();
-            let code = child.wait().ok().and_then(|status| status.code());
-            events.send(Event::Empty(Some(Exit { code, signal: None })))
         });
         Ok((tree, pipes))
     }
@@ -94,6 +76,6 @@ impl Tree {
     }
 
     pub fn kill(&self) {
-        self.doomed.store(true, Ordering::Relaxed);
+        let _ = self.job.terminate(1);
     }
 }

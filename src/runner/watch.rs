@@ -30,9 +30,12 @@ const TIME_TO_REPORT: Duration = Duration::from_secs(2);
 pub(super) const GRACE: Duration = Duration::from_secs(1);
 /// The time after which a process that cannot be killed is given up on.
 pub(super) const HOPELESS: Duration = Duration::from_secs(10);
+
 /// How long to wait for a pipe that a process outside the tree holds. Where none can escape, an open pipe
 /// nearly always means that our reader is behind, and giving up on it would lose the end of the output.
-const PIPE_WAIT: Duration = Duration::from_millis(if tree::PROVES { 5000 } else { 500 });
+fn pipe_wait() -> Duration {
+    Duration::from_millis(if tree::proves_stops() { 5000 } else { 500 })
+}
 
 pub(super) struct Pipes {
     pub stdin: Option<ChildStdin>,
@@ -137,7 +140,7 @@ fn occupy_and_run(
         result.ending.error = Some(in_words(&error));
     }
     if let Some(occupied) = &mut occupied
-        && result.ending.proved_stopped
+        && result.ending.is_over()
     {
         occupied.record_stopped()?;
     }
@@ -265,18 +268,19 @@ impl<'a> Watch<'a> {
             ending.exit_code = exit.code;
             ending.signal = exit.signal;
         }
-        ending.proved_stopped = tree::PROVES;
+        ending.proved_stopped = tree::proves_stops();
         if matches!(self.phase, Phase::GivenUp) {
             ending.stop = Some(Stop::Lost);
             ending.error = Some("a descendant cannot be killed".into());
             ending.proved_stopped = false;
         }
+        ending.group_ended = !ending.proved_stopped && ending.stop.is_none();
     }
 
     fn is_over(&self) -> bool {
         match self.phase {
             Phase::Running | Phase::Interrupted { .. } | Phase::Terminating { .. } => false,
-            Phase::Empty { since } => self.open_pipes == 0 || since.elapsed() >= PIPE_WAIT,
+            Phase::Empty { since } => self.open_pipes == 0 || since.elapsed() >= pipe_wait(),
             Phase::GivenUp => true,
         }
     }

@@ -135,7 +135,7 @@ pub(super) struct WriterLock {
 impl Drop for WriterLock {
     fn drop(&mut self) {
         if self.remove_shown_file {
-            let _ = fs::remove_file(self.folder.path().join(WRITER));
+            let _ = sys::remove_file(self.folder.path().join(WRITER));
         }
     }
 }
@@ -176,7 +176,7 @@ impl WriterLock {
 
     /// Tells readers, through [`is_committing`], which run file is about to appear before it has been synced.
     pub fn announce_commit(&self, checksum: Digest) -> Result<()> {
-        write_owner(&self.held.0, &self.owner, Some(checksum)).doing("write", self.folder.path().join(KERNEL))
+        write_owner(self.held.file(), &self.owner, Some(checksum)).doing("write", self.folder.path().join(KERNEL))
     }
 
     /// Leaves `writer.lock` as a killed writer would, so that the next command syncs what this one could not.
@@ -199,7 +199,7 @@ fn show(disk: &dyn Disk, folder: &StateFolder, held: &flock::Held, owner: &LockO
     }
     let shown = folder.path().join(WRITER);
     if let Some(found) = LockFile::read(&shown) {
-        let kernel_file = Stamp::of(&held.0.metadata()?);
+        let kernel_file = Stamp::of(&held.file().metadata()?);
         let is_same_file = fs::symlink_metadata(&shown).is_ok_and(|file| Stamp::of(&file).same_file(&kernel_file));
         // A copy of the project has two files where there were two names for one.
         let is_ours = is_same_file || found.owner.as_ref().is_some_and(LockOwner::is_local_nexus);
@@ -208,9 +208,9 @@ fn show(disk: &dyn Disk, folder: &StateFolder, held: &flock::Held, owner: &LockO
         }
         // Its owner died, perhaps between a rename and the sync that follows.
         sys::if_present(disk.sync_folder(&folder.runs()))?;
-        fs::remove_file(&shown)?;
+        sys::remove_file(&shown)?;
     }
-    write_owner(&held.0, owner, None)?;
+    write_owner(held.file(), owner, None)?;
     let created = fs::hard_link(folder.path().join(KERNEL), &shown).or_else(|_| show_without_link(&shown, owner));
     match created {
         Ok(()) => Ok(Showing::Shown),
@@ -224,7 +224,7 @@ fn show_without_link(shown: &Path, owner: &LockOwner) -> io::Result<()> {
     let written = write_owner(&fs::File::create_new(shown)?, owner, None);
     if written.is_err() {
         // The disk may be full. Left empty, the file would block everyone.
-        let _ = fs::remove_file(shown);
+        let _ = sys::remove_file(shown);
     }
     written
 }

@@ -21,7 +21,7 @@ pub trait Disk: Send + Sync {
     fn write(&self, path: &Path, bytes: &[u8]) -> io::Result<File> {
         // Creating it anew never writes through a link that something left at the name.
         let mut file = match File::create_new(path) {
-            Err(_) if fs::remove_file(path).is_ok() => File::create_new(path)?,
+            Err(_) if sys::remove_file(path).is_ok() => File::create_new(path)?,
             created => created?,
         };
         file.write_all(bytes)?;
@@ -39,15 +39,15 @@ pub trait Disk: Send + Sync {
     }
 
     fn sync_file(&self, _path: &Path, file: &File) -> io::Result<()> {
-        file.sync_all()
+        sys::sync_file(file)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        fs::rename(from, to)
+        sys::rename(from, to)
     }
 
     fn remove_file(&self, path: &Path) -> io::Result<()> {
-        fs::remove_file(path)
+        sys::remove_file(path)
     }
 
     fn remove_tree(&self, path: &Path) -> io::Result<()> {

@@ -9,10 +9,12 @@ mod names;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
+mod programs;
 mod read;
 mod stamp;
 mod swap;
 mod user;
+pub mod variables;
 
 use std::fs;
 use std::io;
@@ -26,9 +28,10 @@ pub use disk::{Disk, RealDisk, TEMPORARY};
 pub use hash::hash_file;
 pub use names::{child, escape, escape_os, parent, portable, unescape};
 pub use platform::{
-    boot_id, copy_owner, is_executable, is_opaque, is_socket_or_fifo, mode, open_unblocked, process_exists, set_mode,
-    symlink, sync_all_of, sync_folder,
+    boot_id, copy_owner, is_executable, is_opaque, is_socket_or_fifo, mode, open_unblocked, process_exists,
+    remove_file, rename, set_mode, symlink, sync_all_of, sync_file, sync_folder,
 };
+pub use programs::{comes_with_git, command, find_callers_program, find_program, quoted, split_words};
 use read::regular;
 pub use read::{if_present, is_work_tree, open_regular, read_limited, read_regular, text_of, work_tree_around};
 pub use stamp::Stamp;
@@ -75,6 +78,8 @@ pub fn remove_tree(folder: &Path) -> io::Result<()> {
         for entry in fs::read_dir(&locked)?.flatten() {
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
                 to_unlock.push(entry.path());
+            } else {
+                if_present(remove_file(entry.path()))?;
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Renames that destroy nothing, and setting a file's time.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
@@ -15,9 +15,9 @@ pub fn exchange(first: &Path, second: &Path) -> io::Result<()> {
     }
     let mut aside = first.as_os_str().to_owned();
     aside.push(SET_ASIDE);
-    fs::rename(second, &aside)?;
+    super::rename(second, &aside)?;
     rename_to_new(first, second)?;
-    fs::rename(&aside, first)
+    super::rename(&aside, first)
 }
 
 /// Renames a file, but fails with `AlreadyExists` rather than replace one.
@@ -26,10 +26,10 @@ pub fn rename_to_new(from: &Path, to: &Path) -> io::Result<()> {
         return result;
     }
     match fs::hard_link(from, to) {
-        Ok(()) => fs::remove_file(from),
+        Ok(()) => super::remove_file(from),
         Err(_) if fs::symlink_metadata(to).is_ok() => Err(io::ErrorKind::AlreadyExists.into()),
         // This file system has no hard links either.
-        Err(_) => fs::rename(from, to),
+        Err(_) => super::rename(from, to),
     }
 }
 
@@ -60,12 +60,6 @@ fn rename_atomically(_: &Path, _: &Path, _: Rename) -> Option<io::Result<()>> {
 
 /// `modified` is in nanoseconds. The file may be read-only.
 pub fn set_modified(path: &Path, modified: i64) -> io::Result<()> {
-    let mut options = File::options();
-    options.read(true);
-    #[cfg(windows)]
-    {
-        const FILE_WRITE_ATTRIBUTES: u32 = 0x100;
-        std::os::windows::fs::OpenOptionsExt::access_mode(&mut options, FILE_WRITE_ATTRIBUTES);
-    }
-    options.open(path)?.set_modified(UNIX_EPOCH + Duration::from_nanos(modified.max(0).cast_unsigned()))
+    let time = UNIX_EPOCH + Duration::from_nanos(modified.max(0).cast_unsigned());
+    super::platform::open_attributes(path)?.set_modified(time)
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata, Permissions};
+pub use std::fs::{remove_file, rename};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 pub use std::os::unix::fs::symlink;
@@ -9,6 +10,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::Stamp;
@@ -52,19 +54,42 @@ pub fn open_or_create(path: &Path) -> io::Result<File> {
     open(path, OFlags::RDWR | OFlags::CREATE, false)
 }
 
+/// Opens a file to set its times or permissions, even if it is read-only.
+pub fn open_attributes(path: &Path) -> io::Result<File> {
+    File::open(path)
+}
+
 fn open(path: &Path, access: OFlags, follow_links: bool) -> io::Result<File> {
     let mut flags = access | OFlags::CLOEXEC | OFlags::NONBLOCK | OFlags::NOCTTY;
     flags.set(OFlags::NOFOLLOW, !follow_links);
     match rustix::fs::open(path, flags, Mode::from_raw_mode(0o666)) {
-        Err(rustix::io::Errno::LOOP) if !follow_links => Err(io::Error::other("it is a symbolic link")),
+        Err(Errno::LOOP) if !follow_links => Err(io::Error::other("it is a symbolic link")),
         opened => Ok(opened?.into()),
     }
 }
 
+pub fn sync_file(file: &File) -> io::Result<()> {
+    sync_or_fall_back(file, File::sync_all)
+}
+
+/// On macOS `sync_all` asks for `F_FULLFSYNC`, which SMB and other file systems refuse. They do have `fsync`.
+fn sync_or_fall_back(file: &File, sync_fully: impl Fn(&File) -> io::Result<()>) -> io::Result<()> {
+    match sync_fully(file) {
+        Err(error) if is_unsupported(&error) => Ok(rustix::fs::fsync(file)?),
+        synced => synced,
+    }
+}
+
+/// Any other failure to sync may have lost the data, and a second try would hide that.
+fn is_unsupported(error: &io::Error) -> bool {
+    let refusals = [Errno::NOTSUP, Errno::OPNOTSUPP, Errno::NOTTY, Errno::INVAL];
+    Errno::from_io_error(error).is_some_and(|errno| refusals.contains(&errno))
+}
+
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    match open_unblocked(folder, true)?.sync_all() {
+    match sync_file(&open_unblocked(folder, true)?) {
         // Some network and shared-folder file systems have no such operation.
-        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        Err(error) if is_unsupported(&error) => Ok(()),
         synced => synced,
     }
 }
@@ -79,7 +104,7 @@ pub fn sync_all_of(paths: &[PathBuf], near: &Path) -> io::Result<()> {
     for path in paths {
         // What cannot be opened is a link or is gone, and the caller has listed its folder too.
         if let Ok(file) = open_unblocked(path, false) {
-            file.sync_all()?;
+            sync_file(&file)?;
         }
     }
     sync_folder(near)
@@ -87,7 +112,7 @@ pub fn sync_all_of(paths: &[PathBuf], near: &Path) -> io::Result<()> {
 
 pub fn process_exists(pid: u32) -> bool {
     let Some(pid) = i32::try_from(pid).ok().and_then(Pid::from_raw) else { return false };
-    rustix::process::getpgid(Some(pid)) != Err(rustix::io::Errno::SRCH)
+    rustix::process::getpgid(Some(pid)) != Err(Errno::SRCH)
 }
 
 /// An id that changes with every reboot. Only Linux has one.
@@ -115,4 +140,23 @@ const OPAQUE: &str = "user.overlay.opaque";
 pub fn is_opaque(folder: &Path) -> bool {
     let mut value = [0];
     rustix::fs::getxattr(folder, OPAQUE, &mut value).is_ok() && value == *b"y"
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_sync_that_is_refused_gives_way_to_fsync_and_one_that_fails_does_not() {
+        let after = |file: &File, errno: Errno| sync_or_fall_back(file, |_| Err(errno.into()));
+        let file = tempfile::tempfile().unwrap();
+        for refusal in [Errno::NOTSUP, Errno::NOTTY, Errno::INVAL] {
+            after(&file, refusal).unwrap();
+        }
+        assert_eq!(Errno::from_io_error(&after(&file, Errno::IO).unwrap_err()), Some(Errno::IO));
+
+        // A pipe cannot be synced at all, which shows that `fsync` is really called.
+        let pipe = File::from(std::os::fd::OwnedFd::from(io::pipe().unwrap().1));
+        assert!(after(&pipe, Errno::NOTTY).is_err());
+    }
 }

@@ -36,5 +36,5 @@ pub fn setup(root: &Path) -> Option<Setup> {
 }
 
 pub fn is_installed(program: &str, root: &Path) -> bool {
-    which::which_in(program, std::env::var_os("PATH"), root).is_ok()
+    crate::sys::find_program(program, std::env::var_os("PATH"), root).is_some()
 }

@@ -85,7 +85,8 @@ impl Scanner<'_> {
         if invocation.command == BUILT_IN {
             return Ok((self.workspace.nexus.clone(), Digest::of(BUILT_IN)));
         }
-        let name = ProgramName { command: invocation.command.into(), search_path: invocation.env.get("PATH").cloned() };
+        let search_path = sys::variables::get(invocation.env, "PATH").cloned();
+        let name = ProgramName { command: invocation.command.into(), search_path };
         // The lock is held throughout, so that threads which want the same executable hash it once.
         let mut programs = self.memo.programs.lock().unwrap();
         programs.entry(name).or_insert_with_key(|name| self.find_program(name)).clone()
@@ -111,7 +112,7 @@ impl Scanner<'_> {
             Some(path) => Some(OsString::from(path)),
             None => env::var_os("PATH"),
         };
-        let Ok(found) = which::which_in(command, search_path, project) else {
+        let Some(found) = sys::find_program(command, search_path, project) else {
             return Err(why_not_found(command));
         };
         let program = project.join(found);
@@ -157,6 +158,8 @@ fn is_path(command: &str) -> bool {
 fn why_not_found(command: &str) -> String {
     if is_path(command) {
         format!("{command} is not an executable file")
+    } else if sys::comes_with_git(command) {
+        format!("\"{command}\" is not on PATH; install Git for Windows, which has it")
     } else if command.contains(' ') {
         format!("\"{command}\" is not on PATH; there is no shell, so put arguments in args")
     } else {

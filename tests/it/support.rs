@@ -124,6 +124,9 @@ impl Scratch {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.root).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.outside("home")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.envs(
+            std::env::vars().filter(|(name, _)| name == "NEXUS_TEST_NO_SUBREAPER" || name == "NEXUS_CONFINEMENT"),
+        );
         command.envs(self.variables.iter().copied());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command

@@ -64,7 +64,7 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
         narrate(&outcome, context)?;
     }
 
-    let quoted_root = shlex::try_quote(&root_name).unwrap_or_default();
+    let quoted_root = crate::sys::quoted(&root_name);
     let suggestions = format!(
         "\nTo explore it:\n  cd {quoted_root}\n  nexus diff demo total --attempt 1\n  nexus diff demo\n  \
          nexus report demo --out report.html\n"

@@ -134,7 +134,7 @@ impl<'a> Store<'a> {
 
     pub fn remove_in_place(&self, attempt: Uuid) -> Result<()> {
         let file = self.unsynced.join(attempt_folder(attempt));
-        sys::if_present(fs::remove_file(&file)).map(drop).doing("remove", &file)
+        sys::if_present(sys::remove_file(&file)).map(drop).doing("remove", &file)
     }
 
     /// The size of the stored contents. Every `status` asks, so a long count is kept until a content comes or goes.

@@ -24,7 +24,7 @@ pub(super) fn write(
         sys::set_mode(&below(top, path), mode | OPEN_FOLDER).doing("write", path)?;
     }
     for path in plan.removed_files.keys() {
-        fs::remove_file(below(top, path)).doing("remove", path)?;
+        sys::remove_file(below(top, path)).doing("remove", path)?;
     }
     for path in plan.removed_folders.iter().rev() {
         // One that still has files stays, as it will in the project.
@@ -61,7 +61,7 @@ fn write_file(
 ) -> io::Result<()> {
     let place = below(top, path);
     let modified = file.modified.unwrap_or_else(|| sys::nanoseconds(SystemTime::now()));
-    sys::if_present(fs::remove_file(&place))?;
+    sys::if_present(sys::remove_file(&place))?;
     if file.version.is_link() {
         let target = sys::unescape(&sys::escape(&fs::read(object)?));
         return match relocation {

@@ -7,6 +7,7 @@ use super::Tree;
 use crate::error::{Doing, Result};
 use crate::plan::json::compact;
 use crate::plan::{Invocation, Task, Variables};
+use crate::sys::variables;
 use crate::workspace::Workspace;
 
 /// Cargo's variables for a build folder. One outside the project would be shared by workers, checks and the project.
@@ -31,18 +32,13 @@ impl Launch<'_> {
     }
 
     fn set(&mut self, name: &str, value: String) {
-        self.pass_env.retain(|passed| passed != name);
-        self.env.insert(name.to_owned(), value);
+        self.pass_env.retain(|passed| !variables::is_same(passed, name));
+        variables::set(self.env, name, value);
     }
 }
 
 fn variable(name: &str, env: &Variables, pass_env: &[String]) -> Option<String> {
-    if pass_env.iter().any(|passed| passed == name)
-        && let Ok(value) = std::env::var(name)
-    {
-        return Some(value);
-    }
-    env.get(name).cloned()
+    variables::value_for_program(name, env, pass_env)?.into_string().ok()
 }
 
 fn is_outside(workspace: &Workspace, folder: &str) -> bool {

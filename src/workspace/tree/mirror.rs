@@ -159,7 +159,7 @@ impl<'a> Mirror<'a> {
         match sys::if_present(fs::symlink_metadata(&place))? {
             Some(found) if found.is_dir() && permissions(&found) == mode | OPEN_FOLDER => return Ok(()),
             Some(found) if found.is_dir() => {}
-            Some(_) => fs::remove_file(&place).and_then(|()| fs::create_dir(&place))?,
+            Some(_) => sys::remove_file(&place).and_then(|()| fs::create_dir(&place))?,
             None => fs::create_dir(&place)?,
         }
         sys::set_mode(&place, mode | OPEN_FOLDER)
@@ -310,7 +310,7 @@ pub(super) fn write_new(place: &Path, bytes: &[u8], mode: u32, modified: i64) ->
 pub(super) fn remove_any(place: &Path) -> io::Result<()> {
     match sys::if_present(fs::symlink_metadata(place))? {
         Some(found) if found.is_dir() => sys::remove_tree(place),
-        Some(_) => fs::remove_file(place),
+        Some(_) => sys::remove_file(place),
         None => Ok(()),
     }
 }

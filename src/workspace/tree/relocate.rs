@@ -54,19 +54,18 @@ impl Relocation {
         if bytes.contains(&0) {
             return bytes.to_vec();
         }
-        let [from, to, state] = [&self.from, &self.to, &self.state].map(|it| sys::unescape(it).into_encoded_bytes());
-        let mut repaired = Vec::with_capacity(bytes.len());
-        let mut copied = 0;
-        for start in memchr::memmem::find_iter(bytes, &from) {
-            let rest = &bytes[start + from.len()..];
-            let is_whole = !bytes[..start].last().is_some_and(is_in_name) && !rest.first().is_some_and(is_in_name);
-            if is_whole && !rest.starts_with(&state) {
-                repaired.extend(&bytes[copied..start]);
-                repaired.extend(&to);
-                copied = start + from.len();
-            }
+        let paths = [&self.from, &self.to, &self.state].map(|it| sys::unescape(it).into_encoded_bytes());
+        if !cfg!(windows) {
+            return replace_paths(bytes, bytes, &paths);
         }
-        repaired.extend(&bytes[copied..]);
+        // Windows takes a path in any case and with either slash, and many formats double the backslashes.
+        let mut repaired = bytes.to_vec();
+        for separator in [r"\", "/", r"\\"] {
+            let [from, to, state] =
+                paths.each_ref().map(|path| String::from_utf8_lossy(path).replace('\\', "/").replace('/', separator));
+            let spelt = [from.to_ascii_lowercase(), to, state.to_ascii_lowercase()].map(String::into_bytes);
+            repaired = replace_paths(&repaired, &repaired.to_ascii_lowercase(), &spelt);
+        }
         repaired
     }
 
@@ -86,6 +85,30 @@ impl Relocation {
         }
         self.in_path(target)
     }
+}
+
+/// `searched` is `bytes`, or the same in another case. A path that goes on with `state` is left as it is.
+fn replace_paths(bytes: &[u8], searched: &[u8], [from, to, state]: &[Vec<u8>; 3]) -> Vec<u8> {
+    let mut repaired = Vec::with_capacity(bytes.len());
+    let mut copied = 0;
+    for start in memchr::memmem::find_iter(searched, from) {
+        let rest = &searched[start + from.len()..];
+        let is_whole = !searched[..start].last().is_some_and(is_in_name) && !rest.first().is_some_and(is_in_name);
+        if is_whole && !is_in_state_folder(rest, state) {
+            repaired.extend(&bytes[copied..start]);
+            repaired.extend(to);
+            copied = start + from.len();
+        }
+    }
+    repaired.extend(&bytes[copied..]);
+    repaired
+}
+
+/// A path on Windows may have both kinds of slash.
+fn is_in_state_folder(rest: &[u8], state: &[u8]) -> bool {
+    let is_separator = |byte: u8| std::path::is_separator(byte.into());
+    let is_alike = |(&a, &b): (&u8, &u8)| a == b || (is_separator(a) && is_separator(b));
+    rest.len() >= state.len() && rest.iter().zip(state).all(is_alike)
 }
 
 fn is_in_name(byte: &u8) -> bool {

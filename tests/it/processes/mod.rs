@@ -14,6 +14,7 @@ mod retries;
 mod scheduling;
 mod trees;
 mod unattended;
+mod unproved;
 mod workers;
 
 use std::fs;

@@ -5,7 +5,6 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::{self as acp, AGENT_METHOD_NAMES as AGENT, CLIENT_METHOD_NAMES as CLIENT};
@@ -24,7 +23,7 @@ use super::transcript::Transcript;
 use crate::error::in_words;
 use crate::plan::{Adapter, ToolRule};
 use crate::runner::agents::REVIEW_VARIABLE;
-use crate::runner::tree;
+use crate::runner::signals;
 
 /// The first argument of a nexus that is to be the client.
 pub const ACP_ARGUMENT: &str = "__acp";
@@ -76,9 +75,7 @@ impl From<io::Error> for Failure {
 /// `arguments` begin with [`ACP_ARGUMENT`]. The brief is on standard input.
 pub fn serve_as_acp_client(arguments: &[OsString]) -> ExitCode {
     // The guard signals the agent too. Outliving it lets us print its last words and remove our temporary files.
-    for &signal in tree::STOP_SIGNALS {
-        let _ = signal_hook::flag::register(signal, Arc::new(AtomicBool::new(false)));
-    }
+    let _ = signals::flag_requests_to_stop(Arc::default());
     let Err(failure) = run(Options::parse_from(arguments)) else { return ExitCode::SUCCESS };
     failure.event().print();
     ExitCode::FAILURE

@@ -272,7 +272,7 @@ impl<'a> Target<'a> {
             if is_folder(&place) {
                 sys::remove_tree(&place)?;
             } else {
-                sys::if_present(fs::remove_file(&place))?;
+                sys::if_present(sys::remove_file(&place))?;
             }
             let (Some(version), Some(object)) = (version, object) else { return Ok(()) };
             fs::create_dir_all(place.parent().unwrap_or(&place))?;
