@@ -1,5 +1,6 @@
 //! `accept`, `approve` and `reject`, and the tasks that an accepted list adds to the plan.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::executor::Executor;
@@ -15,7 +16,7 @@ use crate::ledger::{Attempt, Blob, Phase, Refusal, Run, Stale};
 use crate::plan::json::compact;
 use crate::plan::{Digest, MAX_LIST_BYTES, Plan, RelPath, TaskId};
 use crate::sys;
-use crate::workspace::{Depth, Pinning};
+use crate::workspace::{Depth, Pinning, Scanner};
 
 /// The plan with the tasks that a list has added.
 #[derive(Clone)]
@@ -67,7 +68,7 @@ fn grow_plan(preparation: &mut Preparation) -> Result<Option<GrownPlan>> {
     let Some(pass) = run.verification(task) else { return Ok(None) };
 
     // The plan must grow from the very bytes that were verified.
-    let bytes = read_list(reader.project, &generation.from)?;
+    let bytes = read_list(reader.project.workspace.root(), &generation.from)?;
     let mut verified = None;
     for listing in pass.basis.changed.iter().chain([&pass.basis.scope]) {
         verified = verified.or(reader.project.store.listing(&reader.id, listing)?.get(generation.from.as_str()));
@@ -76,7 +77,7 @@ fn grow_plan(preparation: &mut Preparation) -> Result<Option<GrownPlan>> {
         return Err(Refusal::Stale(Stale::Files(vec![generation.from.to_string()])).into());
     }
 
-    let plan = add_tasks(reader.project, &run.plan, &run.task(task).id, &generation.from, &bytes)?;
+    let plan = add_tasks(reader.project.workspace.scanner(), &run.plan, &run.task(task).id, &generation.from, &bytes)?;
     if plan.tasks.len() == run.tasks.len() {
         return Ok(None);
     }
@@ -84,17 +85,26 @@ fn grow_plan(preparation: &mut Preparation) -> Result<Option<GrownPlan>> {
 }
 
 /// `plan` with the tasks that the file `list` has now.
-pub fn with_listed_tasks(project: &Project, plan: &Plan, generator: &TaskId, list: &RelPath) -> Result<Plan> {
-    add_tasks(project, plan, generator, list, &read_list(project, list)?)
+pub(super) fn with_listed_tasks(project: &Project, plan: &Plan, generator: &TaskId, list: &RelPath) -> Result<Plan> {
+    add_tasks(project.workspace.scanner(), plan, generator, list, &read_list(project.workspace.root(), list)?)
 }
 
-fn read_list(project: &Project, list: &RelPath) -> Result<Vec<u8>> {
-    sys::read_regular(&project.workspace.root().join(list), false, MAX_LIST_BYTES).doing("read", list)
+/// Fails unless the tasks in `list` could join the plan. As a check in a private tree, it judges that tree's files.
+pub fn validate_listed_tasks(project: &Project, plan: &Plan, generator: &TaskId, list: &RelPath) -> Result<()> {
+    let (folder, scanner) = match &project.tree {
+        Some(tree) => (tree.directory.as_path(), project.workspace.scanner_of_copy(tree)),
+        None => (project.workspace.root(), project.workspace.scanner()),
+    };
+    add_tasks(scanner, plan, generator, list, &read_list(folder, list)?).map(drop)
 }
 
-fn add_tasks(project: &Project, plan: &Plan, generator: &TaskId, list: &RelPath, bytes: &[u8]) -> Result<Plan> {
+fn read_list(folder: &Path, list: &RelPath) -> Result<Vec<u8>> {
+    sys::read_regular(&folder.join(list), false, MAX_LIST_BYTES).doing("read", list)
+}
+
+fn add_tasks(scanner: Scanner, plan: &Plan, generator: &TaskId, list: &RelPath, bytes: &[u8]) -> Result<Plan> {
     let text = sys::text_of(bytes).doing("read", list)?;
-    let grown = plan.grown(generator, &text, &Pinning::new(project.workspace.scanner()));
+    let grown = plan.grown(generator, &text, &Pinning::new(scanner));
     grown.map_err(|problems| Error::from(problems).hint(format!("Correct {list}.")))
 }
 

@@ -67,7 +67,7 @@ mod preflight;
 mod report;
 mod status;
 
-pub use accept::{accept, accept_on_a_persons_word, approve, reject, with_listed_tasks};
+pub use accept::{accept, accept_on_a_persons_word, approve, reject, validate_listed_tasks};
 pub use advice::Advice;
 pub use agents::describe_refusal;
 pub use check::{CheckOptions, CheckReport, Shard, check, check_run};

@@ -48,7 +48,7 @@ pub fn perform(args: &Args, context: &Context) -> Result<Exit> {
         Subject::Tasks { run, task, from } => {
             let project = context.project()?;
             let run = project.run(run.clone()).load()?;
-            actions::with_listed_tasks(&project, &run.plan, task, from)?;
+            actions::validate_listed_tasks(&project, &run.plan, task, from)?;
         }
     }
     context.reply_with_text(&object! { "valid": true }, "Valid.\n".into())?;

@@ -123,7 +123,9 @@ fn a_reviewer_that_has_been_mended_is_heard_by_the_next_command() {
 
 #[test]
 fn generated_tasks_are_reviewed_as_their_template_says_and_their_generator_is_not() {
-    let scratch = project();
+    let mut scratch = project();
+    // With the tree at a path of its own, the list that is checked is not the project's.
+    scratch.variables.push(("NEXUS_CONFINEMENT", "none"));
     let list = json!([{ "id": "a", "objective": "Say done.", "acceptance": "It says so.", "scope": ["work/a"] }]);
     let template = json!({ "from": "work/list/tasks.json", "checks": check("true"), "maxAttempts": 1,
         "execution": { "adapter": "command", "command": "sh", "args": ["-c", format!("W=work/a; mkdir -p $W; {DONE}")] } });
