@@ -28,6 +28,12 @@ jobs:
       - name: Allow the user namespaces that Ubuntu restricts
         if: runner.os == 'Linux'
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Provide the GNU tools that the tests' scripts use
+        if: runner.os == 'macOS'
+        run: |
+          brew install coreutils gnu-sed
+          echo "$(brew --prefix coreutils)/libexec/gnubin" >> "$GITHUB_PATH"
+          echo "$(brew --prefix gnu-sed)/libexec/gnubin" >> "$GITHUB_PATH"
       - run: rustup update stable --no-self-update
       - run: cargo test --locked --no-fail-fast
       - run: target/debug/nexus demo

@@ -74,6 +74,7 @@ fn the_hint_for_a_stray_lets_a_person_allow_it() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs proof of a stop")]
 fn an_interrupted_done_is_finished_by_repeating_it() {
     for signal in ["TERM", "KILL"] {
         let project = Scratch::new();

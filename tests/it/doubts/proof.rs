@@ -25,6 +25,7 @@ fn work_that_fails_in_the_project_is_taken_out_again() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs proof of a stop")]
 fn a_kill_during_that_check_resumes_and_a_persons_edit_meanwhile_is_kept() {
     let (scratch, task) =
         blind(project(), "touch ../failing; until [ -e ../go ] || [ ! -d ../home ]; do sleep 0.02; done");

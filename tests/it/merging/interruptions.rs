@@ -32,6 +32,7 @@ fn a_kill_while_waiting_is_resumed() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs proof of a stop")]
 fn a_kill_while_checking_lets_those_behind_go_on() {
     let scratch = project();
     let Paused { first, first_done } = Paused::begin(&scratch, "true");

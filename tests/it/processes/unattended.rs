@@ -176,6 +176,7 @@ fn a_budget_stops_launches_across_resumes_until_it_is_raised() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs proof of a stop")]
 fn a_budget_counts_the_tokens_of_a_worker_whose_run_was_killed() {
     let scratch = Scratch::new();
     let call = r#"{"type":"assistant","message":{"content":[{"type":"tool_use"}],"usage":{"input_tokens":500}}}"#;
@@ -257,6 +258,7 @@ fn status_says_why_a_retry_is_open() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs proof of a stop")]
 fn a_silent_worker_shows_in_status_and_is_stopped_for_free_only_twice() {
     let scratch = Scratch::new();
     let mut hung = worker("a", &scratch.script("await never"));

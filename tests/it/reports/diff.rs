@@ -55,6 +55,7 @@ fn repository() -> Scratch {
 }
 
 #[test]
+#[cfg_attr(target_os = "macos", ignore = "it needs a file whose name is not UTF-8")]
 fn git_applies_every_kind_of_change_before_and_after_the_commit() {
     // The second project lies in a subfolder of a repository that names its objects by SHA-256.
     for (folder, format) in [(".", "sha1"), ("sub folder", "sha256")] {

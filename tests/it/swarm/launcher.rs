@@ -170,6 +170,7 @@ fn a_cancelled_job_leaves_the_queue_even_if_its_launcher_will_not() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs proof of a stop")]
 fn an_interrupted_run_resumes_whether_its_job_was_queued_or_running() {
     let project = project(QUEUE, with(worker("a", UNTIL_TOLD), json!({ "maxAttempts": 1 })));
     for (waits_in, released_by) in [("launcher", "../go"), ("worker", "../finish")] {

@@ -263,6 +263,7 @@ fn a_deleted_tree_is_released_and_leaves_what_was_stored() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs proof of a stop")]
 fn an_interrupted_done_says_so() {
     let scratch = repository();
     scratch.create([with(task("a"), json!({ "checks": check(&scratch.pausing()) }))]);

@@ -26,7 +26,8 @@ const NAMES: [&str; 10] = [
     "src/deep/mod",
     "new",
     "new/inner",
-    "\"$(printf './-odd \\377\\n\\\\x41*é')\"",
+    // macOS takes only UTF-8 for a name.
+    if cfg!(target_os = "macos") { "'./-odd *é'" } else { "\"$(printf './-odd \\377\\n\\\\x41*é')\"" },
 ];
 
 /// Each acts on `$a`, and some on `$b`.
