@@ -200,7 +200,7 @@ fn an_approver_sees_what_was_published_and_a_rejection_carries_later_edits_on() 
     first.write("work/a/notes.txt", "unchecked\n");
     fs::remove_file(first.directory.join("work/a/undone.txt")).unwrap();
 
-    let diff = scratch.nexus("diff r a").ok().says("+checked").says("published: work/a/notes.txt, work/a/undone.txt");
+    let diff = scratch.nexus("diff r a").ok().says("+checked").says("nor merged: work/a/notes.txt, work/a/undone.txt");
     assert!(!diff.stdout.contains("unchecked"));
     scratch.nexus("reject r a --note No.").ok().says("--private");
 
