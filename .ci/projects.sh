@@ -3,6 +3,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 scratch=$(realpath "$(mktemp -d)")
 trap 'rm -rf "$scratch"' EXIT
+# The projects are built as their users would build them.
+unset CARGO_INCREMENTAL
 export XDG_STATE_HOME=$scratch/state
 export GIT_{AUTHOR,COMMITTER}_NAME=test GIT_{AUTHOR,COMMITTER}_EMAIL=test@example.com
 

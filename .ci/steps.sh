@@ -31,26 +31,32 @@ record() {
   if [ $status != 0 ]; then echo "$*" >>"$logs/failed"; fi
   flock "$logs/times" sed "1s/.*/== & (exit $status, from ${began}s to ${SECONDS}s)/" "$log"
   rm "$log"
-  return $status
 }
 
 # start COMMAND...: runs it in the background, and then prints how long it took and what it said.
 start() { record "$@" & }
 
+# await [PID]: waits for that step, or for all. It fails if any step has failed so far.
+# The answer of `wait` is not used, because bash forgets how a process ended once its id has been used again.
+await() {
+  wait "$@" 2>/dev/null || true
+  [ ! -s "$logs/failed" ]
+}
+
 step() {
   start "$@"
-  wait $!
+  await $!
 }
 
 # side_by_side WIDTH LINE...: runs the lines in order, at most WIDTH at once. All run, even if one fails.
 side_by_side() {
-  local width=$1 line status=0 started=()
+  local width=$1 line
   shift
   for line; do
     while [ "$(jobs -pr | wc -l)" -ge "$width" ]; do sleep 0.2; done
     eval "start $line"
-    started+=($!)
   done
-  for job in "${started[@]}"; do wait "$job" || status=1; done
-  return $status
+  await
+  # A step that was killed has reported nothing.
+  [ -z "$(find "$logs" -name 'running.*')" ]
 }
