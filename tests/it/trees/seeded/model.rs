@@ -91,9 +91,21 @@ impl Model {
     }
 
     pub fn check_began(&mut self, seen: Files, project: &Files) {
-        self.assert_is_project_plus_work(&seen, project, &BTreeSet::new());
+        // A trial does not count as a check, so nothing may be published on the strength of it.
+        let is_trial = self.is_trial_without_users_edits(&seen, project);
+        if !is_trial {
+            self.assert_is_project_plus_work(&seen, project, &BTreeSet::new());
+            self.checked.push(seen);
+        }
         self.built = None;
-        self.checked.push(seen);
+    }
+
+    /// After a failure, the checks run again without what the user has edited since the attempt began.
+    fn is_trial_without_users_edits(&self, seen: &Files, project: &Files) -> bool {
+        let has_failed = self.built.as_ref().is_some_and(|(_, product)| product.contains(BROKEN));
+        let mut left_out = Vec::from_iter(seen.differences(project));
+        left_out.retain(|path| is_within(path, self.scope) && !self.edited.contains(*path));
+        has_failed && !left_out.is_empty() && left_out.iter().all(|path| seen.text(path) == self.base.text(path))
     }
 
     pub fn check_built(&mut self, source: Files, product: String) {
