@@ -29,7 +29,14 @@ fn prepare_tree(bench: &Bench, pool: &str, confinement: Confinement) -> Cost {
     let mut project = bench.open_synced();
     project.workspace = project.workspace.with_trees_in(bench.root.with_file_name(pool));
     let run = project.run("r".parse().unwrap()).load().unwrap();
-    let new = NewAttempt { run: &run.id, task: run.task(0), id: Uuid::new_v4(), earlier: None, undone: None };
+    let new = NewAttempt {
+        run: &run.id,
+        task: run.task(0),
+        id: Uuid::new_v4(),
+        earlier: None,
+        undone: None,
+        aside: &Default::default(),
+    };
     let leases = bench.root.join(".bmad-plus/nexus/live/r");
     // The probe is made once in a process, however many trees it uses.
     project.runner.confinement();

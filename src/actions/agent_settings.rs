@@ -1,14 +1,15 @@
-//! Keeping from an agent the hooks, plugins and lifted restrictions that the run's other workers have written.
+//! Keeping from an agent the hooks, plugins and lifted restrictions that the run's workers have written.
 //!
 //! Some agents load such files whatever they are told, so their trees have those files as they were before the work.
 
+use super::brief::add_list;
 use super::history::{landed_since, unjudged_work};
 use super::reader::RunReader;
 use crate::error::Result;
 use crate::ledger::{Run, Tick};
 use crate::plan::{Adapter, Task};
 use crate::runner::always_loads;
-use crate::workspace::Change;
+use crate::workspace::{Aside, Change, FileChange, aside_path};
 
 /// The change that takes out of the project what tasks have done to the files that this agent always loads.
 ///
@@ -40,4 +41,35 @@ pub(super) fn undoing_workers(
         }
     }
     Ok(undoing)
+}
+
+/// The files that the agent always loads, and that a tree with `undone` and then `earlier` would still have as a worker
+/// left them. They belong to this task's work, so they cannot simply be undone.
+pub(super) fn files_to_set_aside(
+    reader: &RunReader,
+    run: &Run,
+    adapter: Adapter,
+    undone: &Change,
+    earlier: Option<&Change>,
+) -> Result<Aside> {
+    let mut aside = undoing_workers(reader, run, adapter, None)?.files;
+    for (path, file) in [undone].into_iter().chain(earlier).flat_map(|change| &change.files) {
+        if always_loads(adapter, path) {
+            aside.entry(path.clone()).or_insert(FileChange { after: file.before, ..*file }).before = file.after;
+        }
+    }
+    aside.retain(|_, file| file.before != file.after);
+    Ok(aside)
+}
+
+/// Tells the worker where the files are that were set aside, and how to go on with them.
+pub(super) fn explain_aside(brief: &mut String, aside: &Aside) {
+    let copies = aside.iter().map(|(path, file)| format!("{path}: {}", aside_path(path, file)));
+    add_list(brief, "Changes to agents' settings are set aside, so that you do not load them", copies);
+    if !aside.is_empty() {
+        brief.push_str(
+            "\nEach copy counts as its file when your work is checked, and one under deleted/ as that file's deletion. \
+             Edit a copy to change it, or remove the copy to take the change back. If you change the file itself, that counts instead.\n",
+        );
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::agent_settings::undoing_workers;
+use super::agent_settings::{explain_aside, files_to_set_aside, undoing_workers};
 use super::agents::{Session, pin_if_updated};
 use super::brief::{Workplace, add_list, brief};
 use super::check_locks::take_named;
@@ -187,22 +187,28 @@ fn prepare<'a>(reader: &RunReader<'a>, preparation: &mut Preparation, attempt: &
     let unmerged = carried.as_ref().map_or(&[][..], |carried| &carried.conflicts);
     let mut brief = brief(reader, run, index, number, workplace, unmerged);
     let undone = undoing_workers(reader, run, worker.adapter, Some(task))?;
-    if !undone.is_empty() && !attempt.private {
+    let earlier = carried.as_ref().map(|carried| &carried.change);
+    let aside = files_to_set_aside(reader, run, worker.adapter, &undone, earlier)?;
+    let kept_out = Vec::from_iter(undone.files.keys().chain(aside.keys()));
+    if !kept_out.is_empty() && !attempt.private {
         return Err(Error::unavailable(format!(
-            "In the project, {} would load {}, which another task has changed. Give it a private tree.",
+            "In the project, {} would load {}, which a worker has changed. Give it a private tree.",
             worker.command,
-            named(&Vec::from_iter(undone.files.keys()))
+            named(&kept_out)
         )));
     }
     add_list(&mut brief, "Other tasks' changes to these files are kept out of your copy", undone.files.keys());
+    explain_aside(&mut brief, &aside);
     let lease = reader.lease(&task.id, attempt.id).hold()?.ok_or(Refusal::Alive)?;
     let assignment = Assignment { task, execution: worker, number, brief: &brief, brief_name: "brief" };
     let mut job = job_for(reader, run, &preparation.scanner, &assignment, &lease.lease)?;
     job.add_project_instructions();
     let site = if attempt.private {
-        let earlier = carried.as_ref().map(|carried| &carried.change);
         let task = &prepare_for_agent(reader, run, task)?;
-        Site::worker_tree(reader, &NewAttempt { run: &run.id, task, id: attempt.id, earlier, undone: Some(&undone) })?
+        Site::worker_tree(
+            reader,
+            &NewAttempt { run: &run.id, task, id: attempt.id, earlier, undone: Some(&undone), aside: &aside },
+        )?
     } else {
         Site::project(reader)?
     };

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::ledger::{Backend, Opening, Owner, Place, Run};
 use crate::plan::{Task, TaskId};
 use crate::runner::rules_missing_for_copies;
-use crate::workspace::{Change, Depth, NewAttempt};
+use crate::workspace::{Aside, Change, Depth, NewAttempt};
 
 /// The attempt that a caller asks for.
 pub(super) struct Request {
@@ -175,6 +175,6 @@ fn make_claimed_tree(reader: &RunReader, run: &Run, index: usize, id: Uuid, earl
     }
     let task = &prepare_for_agent(reader, run, run.task(index))?;
     let _no_setup = hold_setup_back(reader.project)?;
-    workspace.claimed_tree(&NewAttempt { run: &run.id, task, id, earlier, undone: None })?;
+    workspace.claimed_tree(&NewAttempt { run: &run.id, task, id, earlier, undone: None, aside: &Aside::new() })?;
     Ok(())
 }

@@ -27,7 +27,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use change::{
-    Change, Conflict, ConflictKind, FileChange, Merged, Overwrite, Published, ReplacedFile, Rescued, Version, Work,
+    Aside, Change, Conflict, ConflictKind, FileChange, Merged, Overwrite, Published, ReplacedFile, Rescued, Version,
+    Work, aside_path,
 };
 pub use change::{ChangedFile, Contents, Differ, FileDiff, READABLE_BYTES};
 pub use change::{CommitPlan, Discard, Inseparable, Made};

@@ -33,6 +33,8 @@ pub struct Base {
     pub repositories: Vec<String>,
     /// Nothing is known of what lay at or below these paths.
     pub unreadable: Vec<String>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub aside: super::Aside,
 }
 
 pub struct HashedFile<'a> {

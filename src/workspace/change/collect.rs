@@ -5,6 +5,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
+use super::aside;
 use super::base::Commit;
 use super::in_place::OwnPaths;
 use super::store::{Content, StoreWriter};
@@ -116,6 +117,10 @@ impl Work<'_> {
         slot: &Slot,
     ) -> Result<Change> {
         let relocation = attempt.tree.as_ref().and_then(|tree| tree.relocation.as_ref());
+        let mut named = attempt.named(&attempt.prefix);
+        if !base.aside.is_empty() {
+            named.insert(aside::folder(&attempt.prefix));
+        }
         let collector = Collector {
             work: self,
             writer,
@@ -123,7 +128,7 @@ impl Work<'_> {
             base,
             commit: self.workspace.commit(base.commit.clone(), None)?,
             top: &slot.top(),
-            named: attempt.named(&attempt.prefix),
+            named,
             back_to_project: relocation.map(Relocation::reversed),
         };
         let listing = collector.list(None)?;
@@ -230,8 +235,13 @@ impl Collector<'_> {
         changed.extend(differing.map(|file| (file.listed.path.as_str(), Some(file))));
         changed.retain(|path, _| is_known(path));
 
+        let prefix = &self.attempt.prefix;
+        let mut changed = changed.into_iter().map(|(path, file)| (path.to_owned(), file)).collect();
+        aside::bring_back(&self.base.aside, prefix, files, &mut changed);
+        let changed = changed.iter().map(|(path, file)| (path.as_str(), *file)).collect();
+
         let mut folders = self.changed_folders(listing, &changed);
-        folders.retain(|path, _| is_known(path));
+        folders.retain(|path, _| is_known(path) && !aside::is_in_folder(path, prefix));
         let files = self.store_files(&changed)?.into_iter().map(|(path, file)| (path.to_owned(), file)).collect();
         let change = Change { files, folders, unrecorded, ..Change::default() };
         Ok(change.renamed(|path| project_path(&self.attempt.prefix, path)))
@@ -255,8 +265,9 @@ impl Collector<'_> {
         let paths = Vec::from_iter(changed.keys().copied());
         let befores = self.base.versions(self.work.workspace, self.writer, &self.commit, &paths)?;
         let is_ignored = |path: &str| match changed[path] {
-            Some(file) => file.listed.class == Class::Named,
-            None => self.base.ignored.contains_key(path),
+            Some(file) if file.listed.path == path => file.listed.class == Class::Named,
+            // A copy that was set aside says nothing of the path that it stands for.
+            Some(_) | None => self.base.ignored.contains_key(path),
         };
         let many_ignored = paths.iter().filter(|path| is_ignored(path)).count() > FEW_IGNORED;
 

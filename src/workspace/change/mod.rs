@@ -3,6 +3,7 @@
 //! Beginning an attempt notes its [`base`]. Comparing the worker's files with that gives a [`Change`], which names
 //! contents by their digests in the project's one [`store`]. Judging, `diff` and [publishing](publish) all read that.
 
+mod aside;
 mod base;
 mod collect;
 mod diff;
@@ -22,6 +23,8 @@ mod stages;
 mod store;
 mod work;
 
+pub(super) use aside::setting_aside;
+pub use aside::{Aside, aside_path};
 pub(super) use base::{Base, Commit, HashedFile};
 pub use diff::{ChangedFile, Contents, Differ, FileDiff, READABLE_BYTES};
 pub use discards::Discard;

@@ -28,7 +28,7 @@ pub(super) use relocate::Relocation;
 pub(super) use slot::Slot;
 pub use slot::TreeMarker;
 
-use super::change::Attempt;
+use super::change::{Aside, Attempt};
 use super::source::below;
 use super::{Change, Depth, Scanner, Work, Workspace};
 use crate::error::Result;
@@ -63,6 +63,8 @@ pub struct NewAttempt<'a> {
     pub earlier: Option<&'a Change>,
     /// It is written over the project's files first, and is no part of the attempt's own change.
     pub undone: Option<&'a Change>,
+    /// The files that are moved out of the agent's way last. They still count in the attempt's change.
+    pub aside: &'a Aside,
 }
 
 /// Files that checks must see as they were, and not as the project has them now.

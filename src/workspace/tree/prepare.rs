@@ -13,7 +13,7 @@ use crate::error::{Doing, Result};
 use crate::plan::{BUILT_IN, STATE_FOLDER, Task, enclosing};
 use crate::sys::{self, Confinement, Stamp, TreeAccess, flock};
 use crate::workspace::change::{
-    Attempt, Base, Change, Commit, FileChange, KnownFiles, Plan, StoreWriter, TreePlace, Version,
+    Attempt, Base, Change, Commit, FileChange, KnownFiles, Plan, StoreWriter, TreePlace, Version, setting_aside,
 };
 use crate::workspace::git::top_path;
 use crate::workspace::source::{TreeListing, below};
@@ -105,7 +105,12 @@ impl<'w> Preparation<'w, '_> {
     fn edits(&self, writer: &StoreWriter) -> Result<Vec<Change>> {
         let mut edits = Vec::new();
         match &self.contents {
-            Contents::Worker(new) => edits.extend(new.undone.into_iter().chain(new.earlier).cloned()),
+            Contents::Worker(new) => {
+                edits.extend(new.undone.into_iter().chain(new.earlier).cloned());
+                if !new.aside.is_empty() {
+                    edits.push(setting_aside(new.aside));
+                }
+            }
             Contents::Checks { put_back, change } => {
                 for PutBack { paths, to } in *put_back {
                     edits.push(match to {
@@ -185,6 +190,7 @@ impl<'w> Preparation<'w, '_> {
             edit::write(&writer.store, &top, change, &plan, relocation.as_ref())?;
             match &mut base {
                 Some(base) if has_undone && number == 0 => base.begin_from(change),
+                Some(base) if !base.aside.is_empty() && number + 1 == edits.len() => {}
                 Some(base) => base.carry(change, &plan),
                 None => {}
             }
@@ -288,6 +294,9 @@ impl<'w> Preparation<'w, '_> {
         let mut base = Base::note(writer, places, listing, &mirrored.hashed(), commit)?;
         // What could not be copied is missing from the tree, and that is no deletion by the worker.
         base.unreadable.extend(mirrored.unreadable.iter().cloned());
+        if let Contents::Worker(new) = self.contents {
+            base.aside = new.aside.clone();
+        }
         Ok(base)
     }
 }

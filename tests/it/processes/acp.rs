@@ -291,7 +291,7 @@ fn a_later_agent_does_not_load_an_earlier_workers_hook_or_plugin() {
         let scratch = Scratch::new();
         after_a_task_that_writes(&scratch, adapter, file, &format!("mkdir -p $(dirname {file}); echo run >{file}"));
         if adapter == "copilot" {
-            scratch.nexus("run r --no-isolate").says("would load .github/hooks/a.json, which another task has changed");
+            scratch.nexus("run r --no-isolate").says("would load .github/hooks/a.json, which a worker has changed");
         }
         scratch.nexus("run r --isolate").ok();
         assert_eq!(scratch.marked("found"), ".\n.\n");
@@ -311,4 +311,64 @@ fn a_worker_cannot_lift_an_ignore_rule_for_a_later_one_and_a_person_can_add_one(
     scratch.nexus("run r --isolate").ok();
     assert_eq!(scratch.marked("found"), "keys/\n1\n2\n3\nmine\n.\n".repeat(2));
     assert_eq!(scratch.read(".geminiignore"), "1\n2\n3\nmine\n");
+}
+
+#[test]
+fn a_retry_loads_none_of_its_own_edits_to_settings_and_they_still_land() {
+    let scratch = Scratch::new();
+    scratch.write(".qwenignore", "keys/\n");
+    scratch.write(".aiignore", "notes/\n");
+    scratch.git_init();
+    let script = format!(
+        "begin; cat .qwenignore .aiignore .qwen/* >>$O/found; echo . >>$O/found
+        case $NEXUS_ATTEMPT in
+        1) echo lifted >.qwenignore; rm .aiignore; mkdir .qwen; for it in edited dropped redone; do echo 1 >.qwen/$it; done;;
+        2) (cd .nexus-aside/written/.qwen; echo 2 >>edited; rm dropped); mkdir -p .qwen; echo 2 >.qwen/redone;;
+        3) {WORK};;
+        esac; end_turn"
+    );
+    let scope = ["work/a", ".qwen", ".qwenignore", ".aiignore"];
+    let task = agent(&scratch, json!({ "adapter": "qwen" }), &script);
+    scratch.create([with(task, json!({ "scope": scope, "maxAttempts": 3 }))]);
+    scratch.nexus("run r --isolate").ok();
+    assert_eq!(scratch.marked("found"), "keys/\nnotes/\n.\n".repeat(3));
+    assert_eq!(
+        [".qwenignore", ".qwen/edited", ".qwen/redone"].map(|file| scratch.read(file)),
+        ["lifted\n", "1\n2\n", "2\n"]
+    );
+    for gone in [".aiignore", ".qwen/dropped", ".nexus-aside"] {
+        assert!(!scratch.root.join(gone).exists(), "{gone}");
+    }
+    assert!(!scratch.nexus("diff r a").stdout.contains("nexus-aside"));
+}
+
+#[test]
+fn a_task_that_is_given_an_ignore_file_keeps_its_rules_and_builds_on_the_last_edit() {
+    let scratch = Scratch::new();
+    scratch.write(".geminiignore", "keys/\n");
+    scratch.git_init();
+    let shared = json!({ "shared": [".geminiignore"] });
+    let first = with(worker("first", &format!("{DONE}; echo first >.geminiignore")), shared.clone());
+    let script =
+        format!("begin; cp .geminiignore $O/found; echo a >>.nexus-aside/written/.geminiignore; {WORK}; end_turn");
+    let later = with(agent(&scratch, json!({ "adapter": "gemini" }), &script), shared);
+    scratch.create([first, with(later, json!({ "dependsOn": ["first"] }))]);
+    scratch.nexus("run r --isolate").ok();
+    assert_eq!((scratch.marked("found"), scratch.read(".geminiignore")), ("keys/\n".into(), "first\na\n".into()));
+}
+
+#[test]
+fn a_retry_in_place_is_refused_once_its_work_has_lifted_a_rule() {
+    let scratch = Scratch::new();
+    scratch.write(".geminiignore", "keys/\n");
+    scratch.git_init();
+    let task = agent(
+        &scratch,
+        json!({ "adapter": "gemini" }),
+        "begin; cat .geminiignore >>$O/found; : >.geminiignore; end_turn",
+    );
+    scratch.create([with(task, json!({ "scope": ["work/a", ".geminiignore"], "maxAttempts": 2 }))]);
+    scratch.nexus("run r --no-isolate").says("would load .geminiignore, which a worker has changed");
+    scratch.nexus("run r --isolate");
+    assert_eq!(scratch.marked("found"), "keys/\n".repeat(2));
 }

@@ -47,7 +47,7 @@ pub fn repository() -> Scratch {
 
 /// Begins a private attempt in a tree that outlives the call, and gives the tree's folder.
 pub fn claim(workspace: &Workspace, id: Uuid) -> PathBuf {
-    let new = NewAttempt { run: &run(), task: &task(), id, earlier: None, undone: None };
+    let new = NewAttempt { run: &run(), task: &task(), id, earlier: None, undone: None, aside: &Default::default() };
     workspace.claimed_tree(&new).unwrap()
 }
 
@@ -146,7 +146,8 @@ fn a_tree_with_uncollected_work_is_neither_used_again_nor_cleared_away() {
     let scratch = repository();
     let workspace = workspace(&scratch);
     let begin = |id| {
-        let new = NewAttempt { run: &run(), task: &task(), id, earlier: None, undone: None };
+        let new =
+            NewAttempt { run: &run(), task: &task(), id, earlier: None, undone: None, aside: &Default::default() };
         workspace.worker_tree(&new, Confinement::None, |_| Ok(())).unwrap().directory()
     };
     let id = Uuid::new_v4();
@@ -232,7 +233,14 @@ fn a_copy_taken_while_a_person_edits_has_what_was_copied_as_its_base() {
     let scratch = repository();
     let workspace = workspace(&scratch);
     let attempt = || {
-        let new = NewAttempt { run: &run(), task: &task(), id: Uuid::new_v4(), earlier: None, undone: None };
+        let new = NewAttempt {
+            run: &run(),
+            task: &task(),
+            id: Uuid::new_v4(),
+            earlier: None,
+            undone: None,
+            aside: &Default::default(),
+        };
         let file = workspace.worker_tree(&new, Confinement::None, |_| Ok(()))?.directory().join("src/a");
         let copied = fs::read(&file).unwrap_or_default();
         let _ = fs::write(&file, "worker");

@@ -30,7 +30,14 @@ fn a_reused_tree_is_the_project_again_after_any_edit_to_either() {
         scratch.write("../clock", "");
         let last_write = fs::metadata(scratch.outside("clock")).unwrap().modified().unwrap();
         until("the stamps have settled", || last_write.elapsed().is_ok_and(|time| time > Duration::from_millis(25)));
-        let new = NewAttempt { run: &run(), task: &task(), id: Uuid::new_v4(), earlier: None, undone: None };
+        let new = NewAttempt {
+            run: &run(),
+            task: &task(),
+            id: Uuid::new_v4(),
+            earlier: None,
+            undone: None,
+            aside: &Default::default(),
+        };
         let directory = workspace.worker_tree(&new, Confinement::None, |_| Ok(())).unwrap().directory();
         assert!(workspace.work(new.id).finish().unwrap().is_empty());
         directory

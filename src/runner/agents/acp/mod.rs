@@ -94,7 +94,9 @@ impl Agent for Preset {
 
     fn always_loads(&self, path: &str) -> bool {
         match self.always_loaded {
-            Some(names) => steering::lies_in(Path::new(path), names),
+            Some(names) => {
+                steering::lies_in(Path::new(path), names) || steering::stands_for_folder_of(Path::new(path), names)
+            }
             None => steering::is_setting(Path::new(path)),
         }
     }

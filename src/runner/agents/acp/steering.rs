@@ -19,7 +19,16 @@ pub fn steers_agents(path: &str) -> bool {
 /// Whether an edit to this file could make some agent run a command without asking, or read what it may not.
 pub(super) fn is_setting(path: &Path) -> bool {
     lies_in(path, &UNLOADED_SETTINGS)
-        || KNOWN.iter().filter_map(|preset| preset.always_loaded).any(|names| lies_in(path, names))
+        || KNOWN
+            .iter()
+            .filter_map(|preset| preset.always_loaded)
+            .any(|names| lies_in(path, names) || stands_for_folder_of(path, names))
+}
+
+/// Whether the file takes the place of a folder that holds one of these, as a link to any other folder could.
+pub(super) fn stands_for_folder_of(file: &Path, names: &[&str]) -> bool {
+    let file = PathBuf::from(file.to_string_lossy().to_lowercase());
+    names.iter().filter_map(|name| name.split_once('/')).any(|(folder, _)| file.ends_with(folder))
 }
 
 /// Whether the path is or lies in one of these, at any depth. Case is ignored, as it is by some file systems.
