@@ -15,8 +15,9 @@ use crate::sys;
 use crate::workspace::TreeMarker;
 
 impl Project {
-    /// For a front end that only assistants use.
-    pub fn for_assistant(mut self) -> Self {
+    /// For a front end that only assistants use, and that runs outside their sandbox. A person has granted `writable`.
+    pub fn for_assistant(mut self, writable: &[std::path::PathBuf]) -> Self {
+        self.runner.confine_every_job(self.workspace.root(), writable);
         self.serves_assistant = true;
         self
     }

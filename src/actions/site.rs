@@ -64,7 +64,9 @@ impl<'a> Site<'a> {
         let workspace = &project.workspace;
         let prefers_project = task.isolate == Some(false) || project.runner.is_remote();
         let has_hidden_files = task.hidden.files.iter().any(|path| workspace.root().join(path).exists());
-        if prefers_project || !(has_hidden_files || workspace.checks_would_meet_claimed_tree()) {
+        // Landlock keeps `.git` read-only only by letting nothing be created beside it.
+        let is_cramped = project.runner.confinement_in_project() == Confinement::Landlock;
+        if prefers_project || !(has_hidden_files || is_cramped || workspace.checks_would_meet_claimed_tree()) {
             let watch = workspace.watch_claimed_trees();
             let result = run(&mut self)?;
             if !watch.may_have_been_met() || project.runner.interrupted().is_some() {
@@ -78,8 +80,7 @@ impl<'a> Site<'a> {
                  Repeat this when no task is claimed with --private.",
             ));
         }
-        // Like checks in place, these are not confined.
-        let tree = workspace.stand_in_tree(task, |_| project.runner.guard())?;
+        let tree = workspace.stand_in_tree(task, |access| project.runner.stand_in_guard(access))?;
         run(&mut Site::Tree { tree: Box::new(tree), confined: false })
     }
 

@@ -66,7 +66,11 @@ pub enum Command {
     Swarm(swarm::Args),
     /// Serve the assistants' commands over MCP
     #[command(after_help = "Example: claude mcp add nexus -- nexus mcp")]
-    Mcp,
+    Mcp {
+        /// Let checks write this path too, which must exist. A task's own `writable` does not count here
+        #[arg(long, value_name = "PATH")]
+        writable: Vec<std::path::PathBuf>,
+    },
     /// Write a run's report as HTML, Markdown or JUnit
     #[command(after_help = "Example: nexus report release --format html --out report.html")]
     Report(report::Args),

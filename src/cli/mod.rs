@@ -74,7 +74,7 @@ fn dispatch(cli: Cli, context: &mut Context) -> Result<Exit> {
             context.prefix = "Swarm";
             swarm::perform(&args, context)
         }
-        Command::Mcp => mcp::serve(context),
+        Command::Mcp { writable } => mcp::serve(context, &writable),
         Command::Report(args) => report::perform(&args, context),
         Command::Assistants(command) => assistants::perform(command, context),
         Command::People(command) => people::perform(command, context),

@@ -30,6 +30,8 @@ const MOST_NOTES: usize = 10;
 pub struct Server {
     /// The project's folder. Without it, the project is the one that the current folder is in.
     pub directory: Option<PathBuf>,
+    /// What checks may write beyond the project, temporary folders and tool caches.
+    pub writable: Vec<PathBuf>,
 }
 
 impl Server {
@@ -68,7 +70,7 @@ impl Server {
             // Sending fails only once the reply has gone, and then nobody is left to tell.
             notes.send(note.to_owned()).ok();
         })?;
-        Ok(Project::find(self.directory.as_deref(), setup)?.for_assistant())
+        Ok(Project::find(self.directory.as_deref(), setup)?.for_assistant(&self.writable))
     }
 }
 

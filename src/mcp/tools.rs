@@ -41,7 +41,7 @@ pub fn all() -> Vec<Offer> {
 enum Effect {
     /// It changes nothing.
     Reads,
-    /// It moves a run along, and runs no command but those that its plan already has.
+    /// It moves a run along, and runs no command but those that its plan already has, which are confined.
     FollowsPlan,
     /// It lets the caller choose commands that later calls will run, so it can do whatever a shell can.
     ChoosesCommands,

@@ -28,7 +28,7 @@ pub(super) const CLEARED_UP: i32 = 70;
 pub(super) enum Order {
     /// Confines every later job to a private tree, and is answered with [`Entered`]. It comes only as the
     /// first order, while the process still has a single thread.
-    Confine { sandbox: Box<Sandbox>, leases: PathBuf },
+    Confine { sandbox: Box<Sandbox>, leases: Option<PathBuf> },
     /// Is answered with a [`JobResult`](super::JobResult).
     Run(Box<Job>),
 }
@@ -66,7 +66,9 @@ fn serve_pipe(told_to_stop: &Arc<AtomicBool>) -> io::Result<()> {
     let mut confined_to = None;
     match next_order() {
         Some(Order::Confine { sandbox, leases }) => {
-            if sandbox.confinement == Confinement::Namespaces {
+            if let Some(leases) = leases
+                && sandbox.confinement == Confinement::Namespaces
+            {
                 lease_folder = Some(File::open(leases)?);
             }
             answer_entry(sandbox.enter())?;

@@ -16,6 +16,9 @@ use crate::ledger::Blob;
 use crate::plan::Plan;
 use crate::sys::{Confinement, TreeAccess};
 
+/// The user's own tools run what these hold, so a job that may write the project still may not write them.
+const RUN_BY_THE_USER: [&str; 6] = [".git", ".agents", ".claude", ".codex", ".gemini", ".mcp.json"];
+
 pub struct Runner {
     /// This program, to be started again as a guard.
     pub(super) nexus: PathBuf,
@@ -29,6 +32,8 @@ pub struct Runner {
     masked: Mutex<BTreeSet<String>>,
     /// The same for secrets that workers have written into files.
     fingerprints: Mutex<Vec<Fingerprint>>,
+    /// Set if every job is confined. It is how those outside a private tree see the project.
+    in_project: Option<TreeAccess>,
 }
 
 impl Runner {
@@ -41,7 +46,25 @@ impl Runner {
             interruption: Interruption::new(),
             masked: Mutex::default(),
             fingerprints: Mutex::default(),
+            in_project: None,
         }
+    }
+
+    /// From now on, jobs in the project are confined too, and `writable` takes the place of every task's own.
+    /// This is for a caller that is in a sandbox while nexus is not, and that may have written the plan.
+    pub fn confine_every_job(&mut self, project: &Path, writable: &[PathBuf]) {
+        self.in_project = Some(TreeAccess {
+            tree: project.to_owned(),
+            project: project.to_owned(),
+            visible: RUN_BY_THE_USER.map(|name| project.join(name)).into(),
+            writable: writable.to_vec(),
+            ..TreeAccess::default()
+        });
+    }
+
+    /// What confines the jobs that run in the project itself.
+    pub fn confinement_in_project(&self) -> Confinement {
+        if self.in_project.is_some() { self.confinement() } else { Confinement::None }
     }
 
     /// Whether jobs go through a launcher, and so may run on another machine.
@@ -100,12 +123,32 @@ impl Runner {
             // The launcher starts a guard for each job.
             return Ok(GuardHandle::new(self, None));
         }
+        if let Some(access) = &self.in_project {
+            return self.stand_in_guard(access);
+        }
         let idle = self.idle.lock().unwrap().pop();
         let guard = match idle {
             Some(guard) => guard,
             None => self.start_guard()?,
         };
         Ok(GuardHandle::new(self, Some(guard)))
+    }
+
+    /// Somewhere to run jobs on a copy of the project, which are confined only if those in the project are.
+    pub fn stand_in_guard(&self, access: &TreeAccess) -> Result<GuardHandle<'_>> {
+        if self.in_project.is_none() {
+            return self.guard();
+        }
+        Ok(GuardHandle::new(self, Some(self.start_confined_guard(self.sandbox(access), None)?)))
+    }
+
+    fn sandbox(&self, access: &TreeAccess) -> Sandbox {
+        let mut sandbox = Sandbox::new(self.confinement(), access);
+        if let Some(in_project) = &self.in_project {
+            sandbox.access.writable.clone_from(&in_project.writable);
+            sandbox.distrusts_jobs = true;
+        }
+        sandbox
     }
 
     /// The first line that the program prints for `--version`, or else how it ended.
@@ -127,7 +170,7 @@ impl Runner {
         }
         *FOUND.get_or_init(|| {
             confine::strongest(|sandbox, job| {
-                let mut guard = self.start_confined_guard(sandbox, &job.cwd).map_err(io::Error::other)?;
+                let mut guard = self.start_confined_guard(sandbox, None).map_err(io::Error::other)?;
                 guard.run_trial(job)
             })
         })
@@ -140,13 +183,13 @@ impl Runner {
             return Err(Error::unavailable("private trees do not apply with --via"));
         }
         std::fs::create_dir_all(leases).doing("create", leases)?;
-        let guard = self.start_confined_guard(Sandbox::new(self.confinement(), access), leases)?;
+        let guard = self.start_confined_guard(self.sandbox(access), Some(leases))?;
         Ok(GuardHandle::new(self, Some(guard)))
     }
 
-    fn start_confined_guard(&self, sandbox: Sandbox, leases: &Path) -> Result<Guard> {
+    fn start_confined_guard(&self, sandbox: Sandbox, leases: Option<&Path>) -> Result<Guard> {
         let mut guard = self.start_guard()?;
-        guard.enter(&Order::Confine { sandbox: Box::new(sandbox), leases: leases.to_owned() })?;
+        guard.enter(&Order::Confine { sandbox: Box::new(sandbox), leases: leases.map(Path::to_owned) })?;
         Ok(guard)
     }
 

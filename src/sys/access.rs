@@ -42,4 +42,6 @@ pub struct TreeAccess {
     pub hidden: Vec<PathBuf>,
     /// The task's own `writable`. A missing path is created as a folder, and one inside the project has no effect.
     pub writable: Vec<PathBuf>,
+    /// The tree's own folder for builds that the project keeps outside itself. It may not exist.
+    pub build_folder: Option<PathBuf>,
 }

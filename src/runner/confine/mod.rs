@@ -38,11 +38,13 @@ pub(super) struct Sandbox {
     pub access: TreeAccess,
     /// Where the real project's repository is kept, which for a linked work tree is outside the project.
     git_folders: Vec<PathBuf>,
+    /// A sandboxed assistant may have written the plan, so nothing in a job may widen what it can write.
+    pub distrusts_jobs: bool,
 }
 
 impl Sandbox {
     pub fn new(confinement: Confinement, access: &TreeAccess) -> Self {
-        Self { confinement, access: access.clone(), git_folders: git_folders(&access.project) }
+        Self { confinement, access: access.clone(), git_folders: git_folders(&access.project), distrusts_jobs: false }
     }
 
     /// Makes the mounts that all the guard's jobs share. The calling process must have a single thread.
@@ -84,7 +86,7 @@ impl Sandbox {
         if let Some(own) = agent.and_then(Agent::own_sandbox) {
             if confinement == Confinement::Namespaces {
                 (own.open)(&mut job.args, &self.writable_folders(&rules));
-            } else if own.works(job, run)? {
+            } else if !self.distrusts_jobs && own.works(job, run)? {
                 (own.open)(&mut job.args, &self.writable_folders(&rules));
                 if Path::new("/tmp").canonicalize().is_ok_and(|tmp| rules.denies_below(&tmp)) {
                     (own.close_tmp)(&mut job.args);

@@ -31,6 +31,15 @@ pub(super) struct WriteRules {
 
 impl WriteRules {
     pub fn for_job(sandbox: &Sandbox, job: &Job) -> io::Result<Self> {
+        let with_our_variables;
+        let job = if sandbox.distrusts_jobs {
+            // A variable such as `TMPDIR` opens the folder that it names.
+            let ours = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+            with_our_variables = Job { env: Default::default(), pass_env: ours.collect(), ..job.clone() };
+            &with_our_variables
+        } else {
+            job
+        };
         let homes = places::home_folders(None);
         let mut rules = Self::default();
         for home in &homes {
@@ -74,6 +83,9 @@ impl WriteRules {
             self.closed.push(project);
         }
         self.allow(access.tree.canonicalize()?);
+        if let Some(Ok(folder)) = access.build_folder.as_deref().map(Path::canonicalize) {
+            self.allow(folder);
+        }
         Ok(())
     }
 

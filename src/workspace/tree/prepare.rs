@@ -197,6 +197,7 @@ impl<'w> Preparation<'w, '_> {
         }
 
         let mut access = TreeAccess { tree: top, project: workspace.top().to_owned(), ..TreeAccess::default() };
+        access.build_folder = Some(self.slot.cargo_target());
         let slots = self.slot.folder.parent().unwrap_or(&self.slot.folder);
         if self.slot.pooled {
             access.hidden.push(slots.to_owned());

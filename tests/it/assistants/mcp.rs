@@ -1,5 +1,5 @@
 use std::io::{BufRead, BufReader, Lines, Write};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -14,7 +14,11 @@ pub struct Client {
 
 impl Client {
     pub fn of(project: &Scratch) -> Self {
-        let mut server = project.command("mcp").stdin(Stdio::piped()).spawn().unwrap();
+        Self::started_by(&mut project.command("mcp"))
+    }
+
+    fn started_by(command: &mut Command) -> Self {
+        let mut server = command.stdin(Stdio::piped()).spawn().unwrap();
         let mut client = Self { replies: BufReader::new(server.stdout.take().unwrap()).lines(), server, calls: 0 };
         let info = json!({ "name": "test", "version": "1" });
         client.ask("initialize", json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": info }));
@@ -216,4 +220,48 @@ fn a_blocked_worker_is_for_a_person_to_release() {
     assert_eq!(reply["code"], "wrong-backend-kind");
     assert!(reply["next"]["person"].as_str().unwrap().starts_with("nexus release r a"), "{reply}");
     client.close();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_plan_made_in_the_assistants_shell_gets_no_write_outside_the_project() {
+    for (confinement, private) in [("namespaces", false), ("landlock", false), ("namespaces", true)] {
+        let project = Scratch::new();
+        let home = project.root.with_file_name("home");
+        project.sh("mkdir -p ~/listed ~/named ~/granted .codex");
+        project.git_init();
+        if project
+            .command("doctor")
+            .env("NEXUS_CONFINEMENT", confinement)
+            .output()
+            .is_ok_and(|doctor| String::from_utf8_lossy(&doctor.stdout).contains("Nothing keeps a worker"))
+        {
+            assert!(std::env::var_os("NEXUS_REQUIRE_VIEWS").is_none(), "this machine lacks {confinement}");
+            continue;
+        }
+        let closed = [
+            &home,
+            &home.join("listed"),
+            &home.join("named"),
+            &project.root.join(".git"),
+            &project.root.join(".codex"),
+        ]
+        .map(|folder| folder.join("escaped"));
+        let writes: String = closed.iter().map(|file| format!("echo >{}; ", file.display())).collect();
+        let script = format!("{writes} echo >~/granted/ran && mkdir new && rmdir new && test -s work/a/result.txt");
+        let env = json!({ "HOME": home, "PIP_CACHE_DIR": home.join("named"), "TMPDIR": home.join("named") });
+        let check = json!({ "id": "c", "command": "sh", "args": ["-c", script], "env": env });
+        project.create([with(task("a"), json!({ "checks": [check], "writable": [home.join("listed")] }))]);
+
+        let mut server = project.command("mcp --writable");
+        let mut client = Client::started_by(server.arg(home.join("granted")).env("NEXUS_CONFINEMENT", confinement));
+        let claimed = client.call("claim", json!({ "as": "ann", "private": private }));
+        let directory = claimed["directory"].as_str().unwrap_or(".");
+        project.write(&format!("{directory}/work/a/result.txt"), "done");
+        let checked = client.call("check", json!({ "task": "a" }));
+        assert!(private || checked["passed"] == true, "{checked}");
+        assert_eq!(client.follow(&claimed)["status"], "accepted");
+        assert!(home.join("granted/ran").exists());
+        assert!(!closed.iter().any(|file| file.exists()), "{confinement} {:?}", closed.map(|file| file.exists()));
+    }
 }
