@@ -4,7 +4,9 @@
 //! `.ci/bench` installs the peers first. A yardstick that is not on PATH is left out.
 
 mod commands;
+mod features;
 mod files;
+mod history;
 mod mcp;
 mod measure;
 mod merging;
@@ -12,7 +14,7 @@ mod project;
 mod running;
 mod trees;
 
-const SECTIONS: [(&str, fn()); 12] = [
+const SECTIONS: [(&str, fn()); 19] = [
     ("commands", commands::small_and_chain),
     ("shapes", commands::other_shapes),
     ("scale", commands::ten_times),
@@ -22,6 +24,13 @@ const SECTIONS: [(&str, fn()); 12] = [
     ("files", files::many),
     ("hashing", files::huge),
     ("run", running::supervisor),
+    ("waiting", running::waiting_and_printing),
+    ("growth", running::growth),
+    ("features", features::beside_worktrees),
+    ("minute", features::with_slow_workers),
+    ("history", history::in_a_large_project),
+    ("huge", history::with_a_huge_file),
+    ("disk", history::disk_held),
     ("merging", merging::eight_workers),
     ("trees", trees::readiness),
     ("claims", trees::claims),

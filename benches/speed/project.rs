@@ -88,11 +88,11 @@ impl Bench {
     }
 
     pub fn commit(&self) {
-        let git = "git -c user.name=bench -c user.email=bench@example.com -c gc.auto=0 -c core.fsync=none";
+        self.sh(
+            "git init -q; git config user.name bench; git config user.email bench@example.com; git config gc.auto 0",
+        );
         // The pause and the second look keep git's index free of racy entries, which would slow git down.
-        self.sh(&format!(
-            "git init -q; {git} add -A; {git} commit -qm start; sleep 1.1; git status --short >/dev/null; sync"
-        ));
+        self.sh("git add -A; git commit -qm start; sleep 1.1; git status --short >/dev/null; sync");
     }
 
     pub fn other(&self, line: &str) -> Option<Subject<'static>> {
@@ -165,7 +165,8 @@ impl Bench {
     }
 
     pub fn remove_state(&self) {
-        self.sh("rm -rf .bmad-plus/nexus/runs/r.* .bmad-plus/nexus/live .bmad-plus/nexus/in-place .git/nexus; sync");
+        self.sh("rm -rf .bmad-plus/nexus/runs/r.* .bmad-plus/nexus/live .bmad-plus/nexus/in-place");
+        self.sh("rm -rf .bmad-plus/nexus/private .git/nexus; sync");
     }
 
     /// The id and the backend of the task's current attempt.
