@@ -54,6 +54,8 @@ pub(super) struct Variation<'a> {
     pub alone: bool,
     /// The later checks run even after one has failed.
     pub keep_going: bool,
+    /// A recent pass on the very same files will do instead of a run.
+    pub may_reuse: bool,
 }
 
 impl<'a> Variation<'a> {
@@ -153,9 +155,15 @@ impl TreeRecipe<'_> {
         lease: Option<&Lease>,
         variation: Variation,
     ) -> Result<CheckRun> {
+        let recent_passes = &reader.project.recent_passes;
         let mut site = self.make(reader, task, variation)?;
+        if variation.may_reuse
+            && let Some(receipts) = recent_passes.find(run, task, &site)
+        {
+            return Ok(CheckRun { receipts, overlapped: false, is_reused: true });
+        }
         if let Some(failed) = set_up(reader, &run.plan, &self.varied_change(variation), &mut site, lease)? {
-            return Ok(CheckRun { receipts: vec![failed], overlapped: false });
+            return Ok(CheckRun { receipts: vec![failed], overlapped: false, is_reused: false });
         }
         let checks = CheckList::new(reader.project, &run.plan, &reader.project.workspace.scanner(), task)?;
         let checks = checks.alone_if(variation.alone).keeping_going_if(variation.keep_going);
@@ -164,6 +172,7 @@ impl TreeRecipe<'_> {
             drop(site);
             return self.try_checks(reader, run, task, lease, Variation { without_overlays: true, ..variation });
         }
+        recent_passes.note(run, task, &site, &tried.receipts);
         Ok(tried)
     }
 

@@ -46,6 +46,8 @@ pub(super) struct CheckRun {
     pub receipts: Vec<CheckReceipt>,
     /// Other checks ran at the same time.
     pub overlapped: bool,
+    /// Nothing was run, because the result was known.
+    pub is_reused: bool,
 }
 
 impl<'a> CheckList<'a> {
@@ -140,7 +142,7 @@ impl<'a> CheckList<'a> {
             let later = self.checks[position + 1..].iter().flat_map(|check| &check.lock);
             locks.retain(|&name, _| self.lock.iter().chain(later.clone()).any(|needed| needed == name));
         }
-        CheckRun { receipts, overlapped: running.is_some_and(|running| running.had_company()) }
+        CheckRun { receipts, overlapped: running.is_some_and(|running| running.had_company()), is_reused: false }
     }
 
     /// Runs them on the project's own files, outside any attempt.

@@ -162,7 +162,7 @@ impl Claimant<'_> {
         // Claimants who lost a race spread out, or they would all meet again at the next task.
         let wanted = if refused.is_empty() { 1 } else { SPREAD };
         let mut ready = Vec::new();
-        for task in state.run.plan.graph().by_urgency() {
+        for &task in state.run.plan.graph().by_urgency() {
             if let Some(action @ (Action::Start | Action::Retry)) =
                 self.driver.choose(&state.run, task, &state.step(task))
                 && !refused.contains(&(task, state.run.sequence))

@@ -8,7 +8,7 @@ use super::gate::{Gate, gate, recorded_gate};
 use super::history::{self, Landed};
 use super::reader::{RunReader, position};
 use super::refresh::refresh;
-use super::remove::free_work;
+use super::remove::{clear_leases, free_work};
 use super::transaction::change_run;
 use super::{commit_checks, commit_message};
 use crate::command::{Command, Suggestion};
@@ -80,6 +80,7 @@ pub fn commit(reader: &RunReader, options: CommitOptions) -> Result<CommitOutcom
     let mut commits = Vec::new();
     while !commit_the_rest(reader, options, &mut commits)? {}
     let run = record(reader, |run| Ok(run.close(sys::now())?))?;
+    clear_leases(reader);
     if let Err(error) = free_work(reader, &run) {
         reader.project.note(format_args!("{error}. Its work is kept until you remove the run."));
     }
@@ -122,8 +123,9 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
     });
 
     let (groups, planned) = plan(reader, &landed, options.squash)?;
+    let uncommitted = workspace.left_uncommitted(&planned)?;
     if !options.force && commits.is_empty() {
-        commit_checks::require_passing(reader, &run, &planned)?;
+        commit_checks::require_passing(reader, &run, &planned, &uncommitted)?;
     }
     if let Some(branch) = options.branch {
         workspace.require_git()?.switch_to_new_branch(branch)?;
@@ -164,7 +166,7 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
             return Ok(false);
         }
     }
-    let edited = workspace.uncommitted(paths.iter())?;
+    let edited = Vec::from_iter(paths.intersection(&uncommitted));
     if !edited.is_empty() {
         reader.project.note(format_args!("The checks also saw edits to {}, which are not committed.", named(&edited)));
     }

@@ -2,6 +2,8 @@
 //!
 //! The gate judged the work tree, with a person's uncommitted edits in it. Work that needs those would break HEAD.
 
+use std::collections::BTreeSet;
+
 use super::blame::{TreeRecipe, Variation};
 use super::checks::group_by_checks;
 use super::private::can_use_trees;
@@ -11,10 +13,15 @@ use crate::error::{Error, Result};
 use crate::ledger::{Run, named};
 use crate::workspace::CommitPlan;
 
-/// Refuses if some task's checks pass in a private tree with the uncommitted edits, and fail without them.
-pub(super) fn require_passing(reader: &RunReader, run: &Run, plan: &CommitPlan) -> Result<()> {
+/// Refuses if some task's checks pass in a private tree with the `uncommitted` edits, and fail without them.
+pub(super) fn require_passing(
+    reader: &RunReader,
+    run: &Run,
+    plan: &CommitPlan,
+    uncommitted: &BTreeSet<String>,
+) -> Result<()> {
     let Some(tree) = plan.last_tree() else { return Ok(()) };
-    let mut edits = reader.project.workspace.left_uncommitted(plan)?;
+    let mut edits = uncommitted.clone();
     // What judges the work need not be in git, and a hidden check's files must not be.
     let resources = run.plan.tasks.iter().flat_map(|task| &task.resources);
     for resource in resources.chain(run.plan.tasks.iter().flat_map(|task| task.hidden.files.iter())) {

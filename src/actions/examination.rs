@@ -86,7 +86,13 @@ impl Examination<'_, '_> {
             return findings.unwrap_or_else(|error| Findings { error: Some(error.to_string()), ..Findings::default() });
         };
         let findings = self.run_checks(&mut site, failed_setup);
-        if findings.was_cut_short() || !site.saw_foreign_build() {
+        if findings.was_cut_short() {
+            return findings;
+        }
+        if !site.saw_foreign_build() {
+            if findings.is_pass() {
+                reader.project.recent_passes.note(run, &subject.task, &site, &findings.checks);
+            }
             return findings;
         }
         // The checks may have used something that was built from other source, so their result says nothing.
@@ -113,7 +119,7 @@ impl Examination<'_, '_> {
             if site.is_tree() {
                 copy = Some(subject.files.listed_again(&site.scanner(workspace), &subject.task)?);
             }
-            let CheckRun { receipts, overlapped } = subject.checks.redirected(site)?.run(site, Some(lease));
+            let CheckRun { receipts, overlapped, .. } = subject.checks.redirected(site)?.run(site, Some(lease));
             findings.checks = receipts;
             findings.overlapped = overlapped;
             if findings.was_cut_short() {

@@ -25,6 +25,7 @@ mod project;
 mod prompt_patches;
 mod queue;
 mod reader;
+mod recent_passes;
 mod run_state;
 mod secrets;
 mod site;

@@ -135,7 +135,7 @@ pub(super) fn finish_claimed_work(reader: &RunReader, run: &Run) {
 pub(super) fn finish_publishing(reader: &RunReader) -> Result<Vec<TaskId>> {
     let run = reader.load()?;
     let mut finished = Vec::new();
-    for task in (0..run.tasks.len()).filter(|&task| run.phase(task) == Some(Phase::Publishing)) {
+    for (task, _) in run.under_way().filter(|(_, phase)| *phase == Phase::Publishing) {
         let id = &run.task(task).id;
         match publish(reader, id) {
             Ok(()) => finished.push(id.clone()),

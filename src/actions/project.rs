@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::recent_passes::RecentPasses;
 use crate::command::Locator;
 use crate::error::{Doing, Error, Result};
 use crate::ledger::Owner;
@@ -44,6 +45,7 @@ pub struct Project {
     pub(super) serves_assistant: bool,
     /// Project files that were read as `--plan` or `--input`, for the next commit to note.
     pub(super) given: Mutex<BTreeSet<String>>,
+    pub(super) recent_passes: RecentPasses,
     notes: Box<dyn Fn(&str) + Send + Sync>,
     noted: Mutex<HashSet<String>>,
 }
@@ -94,6 +96,7 @@ impl Project {
             tree: None,
             serves_assistant: false,
             given: Mutex::default(),
+            recent_passes: RecentPasses::default(),
             notes: setup.notes,
             noted: Mutex::default(),
         })

@@ -139,6 +139,9 @@ impl RunReader<'_> {
     }
 
     pub(super) fn liveness(&self, run: &Run, task: usize) -> Liveness {
+        if run.is_accepted(task) {
+            return Liveness::Stopped;
+        }
         match run.attempt(task).and_then(Attempt::unfinished) {
             Some((owner, operation)) => self.lease(&run.task(task).id, operation).liveness(owner),
             None => Liveness::Stopped,

@@ -35,6 +35,17 @@ pub(super) fn free_work(reader: &RunReader, run: &Run) -> Result<()> {
     reader.project.workspace.discard_work(&run.id, &work_ids(run))
 }
 
+/// A closed run starts no more programs, so their briefs, logs and locks can go. Whatever cannot goes with the run.
+/// The folder in there stays, because reports need it to mask secrets.
+pub(super) fn clear_leases(reader: &RunReader) {
+    let in_use = reader.supervisor_lock();
+    for entry in std::fs::read_dir(reader.lease_folder()).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| kind.is_file()) && entry.path() != in_use {
+            let _ = sys::remove_file(&entry.path());
+        }
+    }
+}
+
 fn require_nothing_lost(reader: &RunReader, run: &Run) -> Result<()> {
     require_published(reader, run)?;
     require_no_only_copies(reader, run)?;

@@ -131,7 +131,7 @@ fn load_with_liveness(reader: &RunReader) -> Result<(Arc<Run>, Vec<Liveness>)> {
         let is_gone = |task: usize| {
             liveness[task] != Liveness::Alive && run.attempt(task).and_then(Attempt::unfinished).is_some()
         };
-        if !(0..run.tasks.len()).any(is_gone) {
+        if !run.under_way().any(|(task, _)| is_gone(task)) {
             return Ok((run, liveness));
         }
         // A process that has ended in good order may have written its result since the run was read.

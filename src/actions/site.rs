@@ -7,7 +7,7 @@ use super::project::Project;
 use super::reader::RunReader;
 use crate::error::{Error, Result};
 use crate::ledger::{Blob, Ending};
-use crate::plan::{Adapter, RelPath, Task};
+use crate::plan::{Adapter, Digest, RelPath, Task};
 use crate::runner::{GuardHandle, Job, JobResult, refused_write};
 use crate::sys::{self, Confinement, TreeAccess};
 use crate::workspace::{Change, Depth, Launch, NewAttempt, PutBack, Scanner, Tree, Workspace};
@@ -86,6 +86,14 @@ impl<'a> Site<'a> {
 
     pub fn is_tree(&self) -> bool {
         matches!(self, Self::Tree { .. })
+    }
+
+    /// One digest of the files that a tree for checks was made with.
+    pub fn digest_of_files(&self) -> Option<Digest> {
+        match self {
+            Self::Project(_) => None,
+            Self::Tree { tree, .. } => tree.digest_of_files(),
+        }
     }
 
     /// A job that was set up for the project, made to use this site instead.

@@ -124,7 +124,7 @@ impl Preparation<'_> {
             Ok(status) => {
                 let baseline = self.scanner.baseline(status)?;
                 // git has the other files. If one of these strays, checks can be run on what it holds now.
-                project.workspace.keep_contents(baseline.dirty.keys());
+                project.workspace.keep_contents(baseline.dirty.iter().map(|(path, entry)| (path, *entry)));
                 Ok(self.blobs.text(compact(&baseline)))
             }
             Err(error) => {

@@ -323,7 +323,7 @@ impl<'a> Preparer<'a, '_> {
             && let Some(Strays::Files(allowed)) = &start.strays
         {
             // If one of them changes again, checks can be run on what was allowed.
-            project.workspace.keep_contents(allowed.iter().map(|file| &file.path));
+            project.workspace.keep_contents(allowed.iter().map(|file| (&file.path, file.entry)));
         }
         if !set_aside.is_empty() {
             project.note(format_args!("Task {} is judged without others' changes to {}", task.id, named(&set_aside)));

@@ -1,10 +1,11 @@
 //! What one run needs to know about the others in its project.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Phase, Record, Run, Tick, Watch};
+use super::{Acceptance, Phase, Record, Run, Tick, Verification, Watch};
 use crate::plan::{RelPath, RunId, TaskId};
 
 /// A path that one attempt has to itself for now.
@@ -44,6 +45,18 @@ pub struct Footprint {
     pub last_use: Tick,
 }
 
+impl Footprint {
+    fn add_pass(&mut self, task: &TaskId, pass: Option<&Verification>) {
+        let Some(pass) = pass else { return };
+        for path in pass.basis.shared.keys() {
+            let this = (pass.tick, task.clone());
+            if self.passes.get(path).is_none_or(|latest| *latest < this) {
+                self.passes.insert(path.clone(), this);
+            }
+        }
+    }
+}
+
 impl Run {
     pub fn footprint(&self) -> Footprint {
         let mut footprint = Footprint {
@@ -55,26 +68,26 @@ impl Run {
             at_work: false,
             last_use: Tick::default(),
         };
-        let stalled = self.stalled();
+        let stalled = OnceCell::new();
         for (index, record) in self.tasks.iter().enumerate() {
             let (Some(attempt), None) = (record.attempts.last(), record.undone) else { continue };
-            let phase = attempt.phase();
-            self.add_holds(index, phase, stalled[index], &mut footprint.holds);
             footprint.last_use = footprint.last_use.max(record.last_use());
+            // Every commit comes here, and most tasks of a large run are accepted, so those must cost little.
+            if self.is_accepted(index) {
+                footprint.add_pass(&record.id, attempt.verification.as_ref());
+                continue;
+            }
+            let phase = attempt.phase();
+            let has_dependencies = !self.plan.graph().dependencies(index).is_empty();
+            let is_stalled = phase.awaits_checks() && has_dependencies && stalled.get_or_init(|| self.stalled())[index];
+            self.add_holds(index, phase, is_stalled, &mut footprint.holds);
 
             let may_be_accepted =
                 phase.is_active() || (phase.is_complete() && !matches!(phase, Phase::ChecksFailed | Phase::Conflicted));
             if may_be_accepted && record.needs_watching() {
                 footprint.at_work = true;
             }
-
-            let Some(pass) = attempt.evidence() else { continue };
-            for path in pass.basis.shared.keys() {
-                let this = (pass.tick, record.id.clone());
-                if footprint.passes.get(path).is_none_or(|latest| *latest < this) {
-                    footprint.passes.insert(path.clone(), this);
-                }
-            }
+            footprint.add_pass(&record.id, attempt.evidence());
         }
         footprint
     }
@@ -132,6 +145,9 @@ impl Run {
 impl Record {
     /// The latest that this task's worker, checks or publishing may have touched the project's own files.
     fn last_use(&self) -> Tick {
+        if self.acceptance == Acceptance::Accepted {
+            return self.changed;
+        }
         let Some(attempt) = self.attempts.last() else { return Tick::default() };
         let phase = attempt.phase();
         if phase == Phase::Publishing || (phase.is_active() && attempt.place.in_project()) {

@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use super::footprint::HoldKind;
 use super::refusal::ensure;
-use super::{
-    Attempt, Facts, Footprint, Hold, OtherFiles, Phase, Refusal, Run, Strays, TaskFacts, Tick, Verification, named,
-};
+use super::{Attempt, Facts, Footprint, Hold, OtherFiles, Refusal, Run, Strays, TaskFacts, Tick, Verification, named};
 use crate::plan::{Digest, LockName, RelPath, RunId, TaskId};
 
 /// Why a pass no longer counts.
@@ -85,8 +83,11 @@ pub struct Situation {
     passes: BTreeMap<RelPath, (Tick, RunId, TaskId)>,
     /// How many of this run's attempts are active.
     active: usize,
-    changed_resources: Vec<Vec<String>>,
-    stale: Vec<Option<Stale>>,
+    changed_resources: BTreeMap<usize, Vec<String>>,
+    /// The verdict on each task that was looked at.
+    stale: BTreeMap<usize, Option<Stale>>,
+    /// The verdict on all the others.
+    of_the_others: Option<Stale>,
     changed_since_receipt: BTreeMap<usize, Vec<String>>,
     unverifiable: BTreeMap<usize, Refusal>,
     strays: Option<Strays>,
@@ -122,13 +123,14 @@ impl Situation {
                 });
             }
         }
-        for &task in run.plan.graph().order() {
-            let Some(found) = facts.tasks.get(&task) else {
-                situation.stale[task] = Some(Stale::Unobserved);
-                continue;
-            };
-            situation.changed_resources[task].clone_from(&found.changed_resources);
-            situation.stale[task] = situation.judge(run, task, found);
+        situation.of_the_others = Some(Stale::Unobserved);
+        for task in run.plan.graph().in_order(facts.tasks.keys().copied()) {
+            let found = &facts.tasks[&task];
+            if !found.changed_resources.is_empty() {
+                situation.changed_resources.insert(task, found.changed_resources.clone());
+            }
+            let stale = situation.judge(run, task, found);
+            situation.stale.insert(task, stale);
             if let Some(paths) = &found.changed_since_receipt {
                 situation.changed_since_receipt.insert(task, paths.clone());
             }
@@ -159,13 +161,14 @@ impl Situation {
                 }
             }
         }
-        let count = run.tasks.len();
+
         Self {
             holds,
             passes,
-            active: (0..count).filter(|&task| run.phase(task).is_some_and(Phase::is_active)).count(),
-            changed_resources: vec![Vec::new(); count],
-            stale: vec![None; count],
+            active: run.under_way().filter(|(_, phase)| phase.is_active()).count(),
+            changed_resources: BTreeMap::new(),
+            stale: BTreeMap::new(),
+            of_the_others: None,
             changed_since_receipt: BTreeMap::new(),
             unverifiable: BTreeMap::new(),
             strays: None,
@@ -219,7 +222,7 @@ impl Situation {
             if !run.is_accepted(dependency) {
                 return Some(Stale::Unaccepted.seen_from_below(id));
             }
-            if let Some(cause) = &self.stale[dependency] {
+            if let Some(cause) = self.stale(dependency) {
                 return Some(cause.seen_from_below(id));
             }
         }
@@ -244,16 +247,16 @@ impl Situation {
     }
 
     pub fn stale(&self, task: usize) -> Option<&Stale> {
-        self.stale[task].as_ref()
+        self.stale.get(&task).unwrap_or(&self.of_the_others).as_ref()
     }
 
     pub fn changed_resources(&self, task: usize) -> &[String] {
-        &self.changed_resources[task]
+        self.changed_resources.get(&task).map_or(&[], Vec::as_slice)
     }
 
     /// Whether the task has a pass that still holds.
     pub fn is_eligible(&self, run: &Run, task: usize) -> bool {
-        self.stale[task].is_none() && run.attempt(task).and_then(Attempt::evidence).is_some()
+        self.stale(task).is_none() && run.attempt(task).and_then(Attempt::evidence).is_some()
     }
 
     /// Whether the files and the accepted tasks were seen to be those that the last gate judged.

@@ -165,6 +165,12 @@ impl Run {
         self.attempt(task).map(Attempt::phase)
     }
 
+    /// The tasks that have been started and are not accepted, each with its phase. A large run has few of them.
+    pub fn under_way(&self) -> impl Iterator<Item = (usize, Phase)> {
+        let unaccepted = (0..self.tasks.len()).filter(|&task| !self.is_accepted(task));
+        unaccepted.filter_map(|task| Some((task, self.phase(task)?)))
+    }
+
     /// The records of the plan's tasks, and of those that amendments removed.
     pub fn every_record(&self) -> impl Iterator<Item = &Record> {
         let removed = self.amendments.iter().flat_map(|amendment| &amendment.removed);

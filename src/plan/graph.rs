@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, VecDeque};
+use std::sync::OnceLock;
 
 use super::{Task, TaskId};
 
@@ -10,6 +11,9 @@ pub struct Graph {
     index: HashMap<TaskId, usize>,
     dependencies: Vec<Vec<usize>>,
     order: Vec<usize>,
+    /// Where each task is in `order`.
+    ranks: Vec<usize>,
+    by_urgency: OnceLock<Vec<usize>>,
 }
 
 impl Graph {
@@ -24,7 +28,11 @@ impl Graph {
             dependencies.push(task.depends_on.iter().filter_map(|id| index.get(id).copied()).collect());
         }
         let order = topological_order(&dependencies);
-        Self { index, dependencies, order }
+        let mut ranks = vec![usize::MAX; tasks.len()];
+        for (rank, &task) in order.iter().enumerate() {
+            ranks[task] = rank;
+        }
+        Self { index, dependencies, order, ranks, by_urgency: OnceLock::new() }
     }
 
     pub fn index_of(&self, id: &TaskId) -> Option<usize> {
@@ -40,22 +48,36 @@ impl Graph {
         &self.order
     }
 
+    /// These tasks, as [`order`](Self::order) has them.
+    pub fn in_order(&self, tasks: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let mut tasks = Vec::from_iter(tasks);
+        tasks.sort_unstable_by_key(|&task| self.ranks[task]);
+        tasks
+    }
+
     /// `task` and everything upstream of it, dependencies first.
     pub fn lineage(&self, task: usize) -> Vec<usize> {
-        let mut wanted = vec![false; self.dependencies.len()];
-        wanted[task] = true;
-        for &task in self.order.iter().rev() {
-            if wanted[task] {
-                for &dependency in &self.dependencies[task] {
-                    wanted[dependency] = true;
+        let mut is_found = vec![false; self.dependencies.len()];
+        is_found[task] = true;
+        let mut found = vec![task];
+        let mut next = 0;
+        while let Some(&task) = found.get(next) {
+            for &dependency in &self.dependencies[task] {
+                if !std::mem::replace(&mut is_found[dependency], true) {
+                    found.push(dependency);
                 }
             }
+            next += 1;
         }
-        self.order.iter().copied().filter(|&task| wanted[task]).collect()
+        self.in_order(found)
     }
 
     /// Every task, starting with those for which the longest chain of dependents waits.
-    pub fn by_urgency(&self) -> Vec<usize> {
+    pub fn by_urgency(&self) -> &[usize] {
+        self.by_urgency.get_or_init(|| self.sort_by_urgency())
+    }
+
+    fn sort_by_urgency(&self) -> Vec<usize> {
         let mut chain_length = vec![0; self.dependencies.len()];
         for &task in self.order.iter().rev() {
             for &dependency in &self.dependencies[task] {

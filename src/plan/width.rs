@@ -25,7 +25,7 @@ impl Plan {
         let graph = self.graph();
         let mut found = Bottleneck { width: 0, dependencies: false, turns: BTreeSet::new() };
         let mut is_done = vec![false; self.tasks.len()];
-        let mut waiting = graph.by_urgency();
+        let mut waiting = graph.by_urgency().to_vec();
         while !waiting.is_empty() && found.width < wanted {
             let mut running = Vec::new();
             let mut taken = BTreeSet::new();

@@ -72,6 +72,8 @@ struct Candidates {
     launches: Vec<(usize, Action)>,
     checks: Vec<(usize, Action)>,
     repeats: Vec<(usize, Action)>,
+    /// How many of the launches take no turn, so that no other order can keep them from a slot.
+    free_launches: usize,
 }
 
 impl<'a> Schedule<'a> {
@@ -117,7 +119,10 @@ impl<'a> Schedule<'a> {
 
         let mut choice = Choice::default();
         let mut candidates = Candidates::default();
-        for task in run.plan.graph().by_urgency() {
+        for &task in run.plan.graph().by_urgency() {
+            if self.can_pass_over(state, task, &candidates) {
+                continue;
+            }
             let step = state.step(task);
             if step == Step::Done
                 || self.under_way.contains_key(&run.task(task).id)
@@ -132,7 +137,10 @@ impl<'a> Schedule<'a> {
                 continue;
             };
             match action {
-                Action::Start | Action::Retry => candidates.launches.push((task, action)),
+                Action::Start | Action::Retry => {
+                    candidates.launches.push((task, action));
+                    candidates.free_launches += usize::from(run.task(task).turns(false).is_empty());
+                }
                 // After a launcher has failed to start these checks once, it would only fail again.
                 Action::Verify if self.halted && self.driver.has_verified(&run.task(task).id) => {}
                 Action::Verify if !self.can_review(run, task, &mut choice) => {}
@@ -150,6 +158,17 @@ impl<'a> Schedule<'a> {
         }
         self.fill_slots(run, candidates, &mut choice);
         choice
+    }
+
+    /// Whether it is plain without working out the task's step that it gets no order now. That is so for most
+    /// tasks of a large run: those that are done, and unstarted ones behind more than the slots can take.
+    fn can_pass_over(&self, state: &RunState, task: usize, candidates: &Candidates) -> bool {
+        let run = &*state.run;
+        if run.is_accepted(task) {
+            return state.situation.stale(task).is_none() && run.gate_finding(task).is_none();
+        }
+        // While a provider is in trouble, a slot may go to any task that has another.
+        run.attempt(task).is_none() && candidates.free_launches >= self.jobs && self.providers.are_all_well()
     }
 
     /// Checks go before launches, so that finished work is not left waiting.

@@ -17,6 +17,8 @@ use crate::sys::cache;
 
 /// Beyond this number all seals are dropped, or the scopes of runs long gone would stay for ever.
 const MAX_SEALS: usize = 10_000;
+/// A command that makes many commits writes at most this many seals for each that has changed.
+const SEALS_PER_CHANGE: usize = 32;
 
 /// The seal which says that `files` give `listing`. `original` tells the two ways of listing a scope apart.
 pub(super) fn seal_of(files: &[FoundFile], listing: &Blob, original: bool) -> Digest {
@@ -37,7 +39,9 @@ pub(super) struct Seals {
 
 struct Loaded {
     by_scope: HashMap<Digest, Digest>,
-    saved: bool,
+    /// How many seals have changed since they were read or saved.
+    changes: usize,
+    was_saved: bool,
 }
 
 impl Loaded {
@@ -48,7 +52,7 @@ impl Loaded {
         if pairs.len() <= MAX_SEALS {
             by_scope.extend(pairs.iter().map(|&[scope, seal]| (Digest(scope), Digest(seal))));
         }
-        Self { by_scope, saved: true }
+        Self { by_scope, changes: 0, was_saved: false }
     }
 
     fn encode(&self) -> Vec<u8> {
@@ -73,7 +77,7 @@ impl Seals {
     pub fn set(&self, scope: Digest, seal: Digest) {
         self.with_loaded(|loaded| {
             if loaded.by_scope.insert(scope, seal) != Some(seal) {
-                loaded.saved = false;
+                loaded.changes += 1;
             }
         });
     }
@@ -81,18 +85,20 @@ impl Seals {
     pub fn remove(&self, scope: &Digest) {
         self.with_loaded(|loaded| {
             if loaded.by_scope.remove(scope).is_some() {
-                loaded.saved = false;
+                loaded.changes += 1;
             }
         });
     }
 
     pub fn save(&self) {
-        if let Some(loaded) = self.loaded.lock().unwrap().as_mut()
-            && !loaded.saved
-        {
-            cache::write(&self.file, loaded.encode());
-            loaded.saved = true;
+        let mut loaded = self.loaded.lock().unwrap();
+        let Some(loaded) = loaded.as_mut().filter(|loaded| loaded.changes > 0) else { return };
+        if loaded.was_saved && loaded.changes * SEALS_PER_CHANGE < loaded.by_scope.len() {
+            return;
         }
+        cache::write(&self.file, loaded.encode());
+        loaded.changes = 0;
+        loaded.was_saved = true;
     }
 
     fn with_loaded<T>(&self, action: impl FnOnce(&mut Loaded) -> T) -> T {

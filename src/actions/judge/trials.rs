@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::super::blame::{TreeRecipe, Variation};
 use super::super::reader::RunReader;
 use super::super::verify_setup::Subject;
-use super::{all_passed, digest_of};
+use super::{all_passed, counts, digest_of};
 use crate::ecosystem::{Content, Split, TestFiles, Version as Side, describe_edits, test_drivers};
 use crate::error::{Error, Result};
 use crate::ledger::{CheckReceipt, Run};
@@ -191,20 +191,33 @@ impl<'a> Trials<'a> {
         let change = recipe.ahead.clone().followed_by(&self.changes[&mixture]);
         // A failure is what the proof expects. Any other counts against the work, so it must not be a clash.
         let is_suspicious = matches!(mixture, Mixture::NewCodeOldTests | Mixture::New);
-        let mut variation = Variation { keep_going: mixture != Mixture::New, ..Variation::with(&change) };
+        let is_second_try = self.confirmed.contains(&mixture);
+        let mut variation =
+            Variation { keep_going: mixture != Mixture::New, may_reuse: true, ..Variation::with(&change) };
         loop {
-            self.runs += 1;
             let tried = recipe.try_checks(self.reader, self.run, self.task, Some(self.lease), variation)?;
+            if !tried.is_reused {
+                self.runs += 1;
+            }
             if let Some(stopped) = tried.receipts.iter().find(|check| check.ending.was_stopped_by_nexus()) {
                 return Err(Error::unavailable(format!("Check {} {}.", stopped.id, stopped.ending.describe())));
             }
             if !is_suspicious || !tried.overlapped || variation.alone || all_passed(&tried.receipts) {
                 return Ok(tried.receipts);
             }
+            // Such a failure is usually excused. If it is not, it is tried a second time before it counts.
+            if mixture == Mixture::NewCodeOldTests && !is_second_try && tried.receipts.iter().all(fails_no_test) {
+                return Ok(tried.receipts);
+            }
             variation.alone = true;
             self.confirmed.insert(mixture);
         }
     }
+}
+
+/// Whether the check passed, or failed for something other than its tests, such as a threshold of coverage.
+fn fails_no_test(check: &CheckReceipt) -> bool {
+    check.ending.succeeded() || counts::of(check).is_some_and(|counts| counts.passed > 0 && counts.failed == 0)
 }
 
 fn side(file: &FileChange, side: Side) -> Option<Version> {

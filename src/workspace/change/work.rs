@@ -110,19 +110,23 @@ impl Workspace {
 
     /// Stores what these files of the project hold now, so that checks can be shown that again later.
     /// Whatever cannot be stored, or is lost in a power cut, is simply not there then.
-    pub fn keep_contents<'p>(&self, paths: impl IntoIterator<Item = &'p String>) {
+    pub fn keep_contents<'p>(&self, files: impl IntoIterator<Item = (&'p String, Option<Entry>)>) {
+        let files = Vec::from_iter(files.into_iter().filter_map(|(path, entry)| Some((path, entry?.digest))));
+        if files.is_empty() {
+            return;
+        }
+        let Ok(writer) = self.store().unsynced_writer() else { return };
         let mut contents = Vec::new();
-        for path in paths {
+        for (path, digest) in files {
             let place = below(&self.root, path);
             if let Ok(found) = std::fs::symlink_metadata(&place)
                 && (found.is_file() || found.is_symlink())
+                && !writer.has(&digest, found.len())
             {
                 contents.extend(Content::at(place, found.is_symlink()));
             }
         }
-        if !contents.is_empty() {
-            let _ = self.store().unsynced_writer().and_then(|writer| writer.put(&contents));
-        }
+        let _ = writer.put(&contents);
     }
 
     /// Stores some bytes for a tree that is about to be made. The version has the mode of `like`, if that is a file.

@@ -40,6 +40,11 @@ impl Git {
         Ok(&self.folders().ok_or_else(|| Error::unavailable("The git repository cannot be found."))?.own)
     }
 
+    /// `None` before the first commit.
+    pub(in crate::workspace) fn head_tree(&self) -> Result<Option<String>> {
+        Ok(self.ask_optional(["rev-parse", "--quiet", "--verify", "HEAD^{tree}"])?.map(|id| word(&id)))
+    }
+
     /// Fails while git is in the middle of something.
     pub fn require_idle(&self) -> Result<()> {
         let folder = self.own_folder()?;
@@ -165,14 +170,19 @@ impl Staging<'_> {
 
     /// Writes out those of `paths` that the index has.
     pub fn check_out(&self, paths: &HashSet<String>) -> Result<()> {
-        let present: Vec<_> =
-            records(&self.ask(["ls-files", "-z"], &[])?).filter(|path| paths.contains(path)).collect();
+        // The index itself also lists the files of `git add --intent-to-add`, of which it has no content.
+        let listed = self.ask(["ls-tree", "-r", "-z", "--name-only", &self.tree()?], &[])?;
+        let present: Vec<_> = records(&listed).filter(|path| paths.contains(path)).collect();
         self.ask(["checkout-index", "--force", "-z", "--stdin"], &present).map(drop)
     }
 
-    /// Takes these paths into the index as they now are, in order, and gives the id of the tree that it then holds.
-    pub fn add(&self, paths: &[String]) -> Result<String> {
-        self.ask(["update-index", "--add", "--remove", "-z", "--stdin"], paths)?;
+    /// Takes these paths into the index as they now are, in order.
+    pub fn add(&self, paths: &[String]) -> Result<()> {
+        self.ask(["update-index", "--add", "--remove", "-z", "--stdin"], paths).map(drop)
+    }
+
+    /// The id of the tree that it holds.
+    pub fn tree(&self) -> Result<String> {
         Ok(word(&self.ask(["write-tree"], &[])?))
     }
 

@@ -24,8 +24,8 @@ use crate::workspace::source::{
 /// A smaller file is read once, to be both hashed and written. A larger one is cloned where that is possible.
 const SMALL_BYTES: u64 = 256 << 10;
 
-/// Copying this many small source files again takes less time than saving the records of a large tree.
-const FEW_COPIES: usize = 16;
+/// Copying one small file again takes about as long as saving this many records.
+const RECORDS_PER_COPY: usize = 500;
 
 pub(super) struct Mirror<'a> {
     pub from: &'a Path,
@@ -66,7 +66,7 @@ struct MirroredFolder<'a> {
 }
 
 impl<'a> Mirrored<'a> {
-    fn files(&self) -> impl Iterator<Item = (&'a ListedFile, &KnownFile)> {
+    pub fn files(&self) -> impl Iterator<Item = (&'a ListedFile, &KnownFile)> {
         let files = self.folders.iter().flat_map(|folder| folder.listed.iter().zip(&folder.records));
         files.filter_map(|(listed, record)| Some((listed, record.as_ref()?)))
     }
@@ -83,7 +83,10 @@ impl<'a> Mirrored<'a> {
         let is_cheap = |file: &ListedFile| {
             file.class == Class::Source && file.kind != Kind::Link && file.stamp.size <= SMALL_BYTES
         };
-        !self.sockets.is_empty() || copied.len() > FEW_COPIES || !copied.iter().all(|file| is_cheap(file))
+        let records: usize = self.folders.iter().map(|folder| folder.listed.len()).sum();
+        !self.sockets.is_empty()
+            || copied.len() * RECORDS_PER_COPY > records
+            || !copied.iter().all(|file| is_cheap(file))
     }
 
     pub fn entry_counts(&self) -> HashSet<EntryCount> {

@@ -10,6 +10,7 @@ mod environment;
 mod folder;
 mod git;
 mod hidden;
+mod identity;
 mod installs;
 mod mirror;
 mod overlay;
@@ -33,7 +34,7 @@ use super::source::below;
 use super::{Change, Depth, Scanner, Work, Workspace};
 use crate::error::Result;
 use crate::ledger::Entry;
-use crate::plan::{RelPath, RunId, STATE_FOLDER, Task};
+use crate::plan::{Digest, RelPath, RunId, STATE_FOLDER, Task};
 use crate::sys::{Confinement, TreeAccess, flock};
 use prepare::{Contents, Preparation};
 
@@ -49,6 +50,8 @@ pub struct Tree<'a, G> {
     relocation: Option<Relocation>,
     /// When the project was listed, in nanoseconds.
     listed_at: i64,
+    /// `None` for a worker's tree.
+    digest_of_files: Option<Digest>,
     /// The hidden files that have been put in.
     revealed: Vec<RelPath>,
     _lock: flock::Held,
@@ -146,6 +149,11 @@ impl<G> Tree<'_, G> {
             Some(relocation) => relocation.in_path(path),
             None => path.to_owned(),
         }
+    }
+
+    /// Two trees for checks with the same digest were made with the same files, but for those of overlaid folders.
+    pub fn digest_of_files(&self) -> Option<Digest> {
+        self.digest_of_files
     }
 
     /// Whether the tree is shown at the project's own path.

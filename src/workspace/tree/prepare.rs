@@ -8,9 +8,9 @@ use std::time::{Duration, Instant, SystemTime};
 use super::folder::EntryCount;
 use super::mirror::{Mirror, Mirrored};
 use super::slot::{Holder, Marker};
-use super::{Earlier, NewAttempt, PutBack, Relocation, Slot, Tree, edit, environment, git, overlay};
+use super::{Earlier, NewAttempt, PutBack, Relocation, Slot, Tree, edit, environment, git, identity, overlay};
 use crate::error::{Doing, Result};
-use crate::plan::{BUILT_IN, STATE_FOLDER, Task, enclosing};
+use crate::plan::{BUILT_IN, Digest, STATE_FOLDER, Task, enclosing};
 use crate::sys::{self, Confinement, Stamp, TreeAccess, flock};
 use crate::workspace::change::{
     Attempt, Base, Change, Commit, FileChange, KnownFiles, Plan, StoreWriter, TreePlace, Version, setting_aside,
@@ -50,6 +50,8 @@ struct Filled {
     marker: Marker,
     /// For a worker.
     base: Option<Base>,
+    /// For checks.
+    digest_of_files: Option<Digest>,
 }
 
 impl<'w> Preparation<'w, '_> {
@@ -73,7 +75,7 @@ impl<'w> Preparation<'w, '_> {
                     continue;
                 }
             };
-            let Filled { access, relocation, listed_at, mut marker, base } = filled;
+            let Filled { access, relocation, listed_at, mut marker, base, digest_of_files } = filled;
             if let (Contents::Worker(new), Some(base)) = (&self.contents, base) {
                 let tree = Some(self.place(relocation.clone()));
                 let attempt = Attempt { tree, began: listed_at, ..new.record(self.workspace) };
@@ -89,6 +91,7 @@ impl<'w> Preparation<'w, '_> {
                 access,
                 relocation,
                 listed_at,
+                digest_of_files,
                 revealed: Vec::new(),
                 _lock: lock,
             });
@@ -196,6 +199,11 @@ impl<'w> Preparation<'w, '_> {
             }
         }
 
+        let digest_of_files = match self.contents {
+            Contents::Worker(_) => None,
+            Contents::Checks { .. } => Some(identity::digest_of_files(&mirrored, edits)),
+        };
+
         let mut access = TreeAccess { tree: top, project: workspace.top().to_owned(), ..TreeAccess::default() };
         access.build_folder = Some(self.slot.cargo_target());
         let slots = self.slot.folder.parent().unwrap_or(&self.slot.folder);
@@ -215,7 +223,8 @@ impl<'w> Preparation<'w, '_> {
             }
             access.aliases.extend(borrowed.iter().map(|path| (workspace.top().join(path), original.join(path))));
         }
-        Ok(Filled { access, relocation, listed_at, marker, base })
+
+        Ok(Filled { access, relocation, listed_at, marker, base, digest_of_files })
     }
 
     /// Some of the checks that nexus provides read the ledger.

@@ -32,6 +32,19 @@ fn each_task_gets_a_commit_of_its_own_change_and_the_run_is_closed() {
     }
     scratch.nexus("diff r a").ok().says("+- a");
     assert_eq!(scratch.sh("ls .git/nexus/objects").stdout, "");
+    assert_eq!(scratch.sh("ls .bmad-plus/nexus/live/r").stdout, "run.lock\n");
+}
+
+#[test]
+fn a_new_file_that_a_person_intends_to_add_is_committed_with_its_task() {
+    for staged in ["", "echo mine > mine; git add mine"] {
+        let scratch = repository();
+        deliver_three(&scratch, "");
+        scratch.sh(&format!("git add --intent-to-add b; {staged}"));
+        scratch.nexus("commit r").ok();
+        assert_eq!(git(&scratch, "show HEAD~:b"), "b\n");
+        assert_eq!(git(&scratch, "status --porcelain"), if staged.is_empty() { "" } else { "A  mine\n" });
+    }
 }
 
 #[test]

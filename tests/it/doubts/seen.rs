@@ -59,6 +59,34 @@ fn honest_work_has_no_doubt_and_costs_at_most_three_more_runs() {
     }
 }
 
+/// A run in which `a` adds a feature, and then `b` runs `script`.
+fn after_a_feature(script: &str) -> Scratch {
+    let scratch = project();
+    let mut tasks = [doing_once(FEATURE), with(doing_once(script), json!({ "id": "b", "dependsOn": ["a"] }))];
+    for task in &mut tasks {
+        task.as_object_mut().unwrap().remove("scope");
+    }
+    scratch.create(tasks);
+    scratch
+}
+
+#[test]
+fn the_pass_of_the_work_before_serves_as_the_run_on_the_old_files() {
+    let scratch = after_a_feature(&FEATURE.replace("three", "four"));
+    scratch.nexus("run r").ok();
+    for (task, extra_runs) in [("a", 3), ("b", 2)] {
+        let status = scratch.nexus(&format!("status r {task} --json")).ok().json();
+        assert_eq!(status["attempts"][0]["verifications"][0]["judgement"]["extraRuns"], extra_runs, "{status}");
+    }
+}
+
+#[test]
+fn a_test_that_the_work_before_added_is_missed_when_it_is_lost() {
+    let scratch = after_a_feature("rm tests/three.sh");
+    scratch.nexus("run r").exits(2).says("nexus approve r b");
+    assert_eq!(scratch.nexus("status r b --json").ok().json()["doubts"][0]["kind"], "lost-tests");
+}
+
 #[test]
 fn a_check_that_names_a_new_test_is_not_doubted_for_failing_without_it() {
     let scratch = project();

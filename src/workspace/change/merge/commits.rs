@@ -64,14 +64,17 @@ impl Workspace {
             commits.iter().flatten().flat_map(|change| &change.files).filter(|(_, file)| file.ignored.is_none());
         let paths: HashSet<&str> = files.map(|(path, _)| path.as_str()).collect();
 
-        let head = git.staging()?;
-        head.hold(git.head().as_deref())?;
-        let mut head = Target::new(self, head, &paths)?;
-        let mut index = Target::new(self, git.staging()?, &paths)?;
-        let mut last_tree = head.staging.add(&[])?;
-        if index.staging.add(&[])? == last_tree {
-            index.is_same_as_head = true;
+        // Usually nothing is staged, and then one target serves for both.
+        let mut head = git.staging()?;
+        let mut index = None;
+        let mut last_tree = head.tree()?;
+        if git.head_tree()?.as_ref() != Some(&last_tree) {
+            index = Some(Target::new(self, head, &paths)?);
+            head = git.staging()?;
+            head.hold(git.head().as_deref())?;
+            last_tree = head.tree()?;
         }
+        let mut head = Target::new(self, head, &paths)?;
 
         let mut unedited = Vec::new();
         let mut in_work_tree = Vec::new();
@@ -88,8 +91,10 @@ impl Workspace {
         for (position, changes) in commits.iter().enumerate() {
             let mut inseparable = Vec::new();
             let tree = head.take(changes, &mut inseparable)?;
-            let staged_tree =
-                if index.is_same_as_head { tree.clone() } else { index.take(changes, &mut inseparable)? };
+            let staged_tree = match &mut index {
+                Some(index) => index.take(changes, &mut inseparable)?,
+                None => tree.clone(),
+            };
             if !inseparable.is_empty() {
                 inseparable.sort();
                 inseparable.dedup();
@@ -152,12 +157,6 @@ impl Workspace {
         self.require_git()?.loose_commit(tree).map(Some)
     }
 
-    /// Those of `paths` whose files are not as HEAD has them.
-    pub fn uncommitted<'p>(&self, paths: impl Iterator<Item = &'p String>) -> Result<Vec<&'p String>> {
-        let status = self.require_git()?.status()?;
-        Ok(paths.filter(|&path| status.dirty.contains(path) || status.untracked.contains(path)).collect())
-    }
-
     pub fn require_git(&self) -> Result<&Git> {
         self.git().ok_or_else(|| {
             Error::unavailable("The project is not in a git repository.").hint("Make one with git init.")
@@ -172,14 +171,13 @@ struct Target<'a> {
     contents: Contents<'a>,
     /// The files that it has as the work tree does, and so with every change in them already.
     complete: HashSet<String>,
-    is_same_as_head: bool,
 }
 
 impl<'a> Target<'a> {
     fn new(workspace: &'a Workspace, staging: Staging<'a>, paths: &HashSet<&str>) -> Result<Self> {
         staging.check_out(&paths.iter().map(|path| top_path(workspace.prefix(), path).into_owned()).collect())?;
         let contents = Contents::new(workspace, workspace.store().unsynced_writer()?);
-        let mut target = Self { workspace, staging, contents, complete: HashSet::new(), is_same_as_head: false };
+        let mut target = Self { workspace, staging, contents, complete: HashSet::new() };
         for &path in paths {
             let present = target.version(path)?;
             if present.is_some() && present == plain(Found::at(workspace.root(), path).doing("read", path)?) {
@@ -218,7 +216,8 @@ impl<'a> Target<'a> {
                 }
             }
         }
-        self.staging.add(&written)
+        self.staging.add(&written)?;
+        self.staging.tree()
     }
 
     /// A change that moves a file which was never committed would commit that file's content.
