@@ -197,6 +197,7 @@ pub fn generators() {
     timer.time("approve r last");
     timer.time("uat page r");
     timer.time_less("uat gate r", None, 2, &|| {});
+    timer.time("doctor");
     timer.time("schema");
     timer.time("completions bash");
     bench.write("Cargo.toml", "");
@@ -210,6 +211,20 @@ pub fn generators() {
         bench.sh(&format!("[ ! -d ../demo ] || mv ../demo ../demo{}", demos.replace(demos.get() + 1)))
     });
     swarm(&timer);
+    from_a_list();
+}
+
+/// A checklist of 200 items, from `do` to the commands that steer one of its tasks.
+fn from_a_list() {
+    let bench = Bench::new();
+    bench.write("../list.md", String::from_iter((0..200).map(|item| format!("- [ ] Item {item}\n"))));
+    bench.commit();
+    let timer = Timer { bench: &bench, rounds: 7 };
+    let line = "do --from ../list.md --agent none --check true --id r";
+    timer.time_less(&format!("{line} --print-plan"), None, 0, &|| {});
+    timer.time_less(line, None, 0, &|| bench.remove_state());
+    timer.time("tell r item-0 So.");
+    timer.time("claim r --as bench --private");
 }
 
 fn swarm(timer: &Timer) {

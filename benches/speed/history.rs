@@ -47,7 +47,9 @@ pub fn with_a_huge_file() {
     bench.commit();
     bench.create("r", &[scopeless("t", "yes | head -c 2000000000 > data.txt")], 0);
     for line in ["run r", "diff r --stat", "report r --format markdown", "undo r t"] {
-        println!("{line:44} peak {} MiB", bench.nexus(line).peak_mib());
+        let usage = bench.nexus(line).usage("%M %e %x").expect("GNU time is installed");
+        assert_eq!(usage[2], 0.0, "{line} failed");
+        println!("{line:44} {:9.2} s, peak {:.1} MiB", usage[1], usage[0] / 1024.0);
     }
 }
 

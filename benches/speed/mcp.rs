@@ -46,10 +46,13 @@ pub fn tools() {
                 [elapsed_since(began)]
             };
             let [cost] = least_of(11, call);
-            row(tool, cost, node, "-", "node -e 0");
+            let name = if arguments["private"] == true { format!("{tool}, private") } else { tool.to_owned() };
+            row(&name, cost, node, "-", "node -e 0");
         };
         time("status", json!({ "run": "r" }), &|| {});
-        time("claim", json!({ "run": "r", "as": "bench" }), &bench.checkpoint());
+        let unclaimed = bench.checkpoint();
+        time("claim", json!({ "run": "r", "as": "bench", "private": true }), &unclaimed);
+        time("claim", json!({ "run": "r", "as": "bench" }), &unclaimed);
         let (claimed, (attempt, _)) = (bench.checkpoint(), bench.identity("last"));
         time("release", json!({ "run": "r", "task": "last", "attempt": attempt, "reason": "So." }), &claimed);
         time("done", json!({ "run": "r", "task": "last", "attempt": attempt }), &claimed);

@@ -1,5 +1,7 @@
 //! `remove`: delete a run, its evidence and its private copies.
 
+use std::cell::OnceCell;
+
 use super::history::not_redone;
 use super::private::{finish_publishing, rescue_unrecorded, work_ids};
 use super::reader::RunReader;
@@ -95,8 +97,9 @@ fn holds_private_work(reader: &RunReader, record: &Record) -> Result<bool> {
 /// Publishing keeps the uncommitted bytes that it replaces, and they may be nowhere else.
 fn require_no_only_copies(reader: &RunReader, run: &Run) -> Result<()> {
     let mut files = Vec::new();
+    let by_workers = OnceCell::new();
     for work in reader.project.workspace.works_of(&run.id, &work_ids(run)) {
-        files.extend(work.only_copies()?);
+        files.extend(work.only_copies(&by_workers)?);
     }
     if files.is_empty() {
         return Ok(());

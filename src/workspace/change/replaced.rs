@@ -1,5 +1,6 @@
 //! The bytes that publishing replaces or deletes, which may be a person's uncommitted work.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -106,13 +107,14 @@ impl Work<'_> {
     }
 
     /// What this work's publishing replaced that a person wrote, and that neither the project nor git has.
-    pub fn only_copies(&self) -> Result<Vec<ReplacedFile>> {
+    /// `by_workers` keeps the answer of [`written_by_workers`](Self::written_by_workers) from one call to the next.
+    pub fn only_copies(&self, by_workers: &OnceCell<HashSet<Digest>>) -> Result<Vec<ReplacedFile>> {
         if self.old_folder().is_some() {
             self.attempt()?;
         }
         let mut replaced = self.replaced()?;
         if !replaced.is_empty() {
-            let by_workers = self.written_by_workers();
+            let by_workers = by_workers.get_or_init(|| self.written_by_workers());
             replaced.retain(|file| !by_workers.contains(&file.version.entry.digest));
         }
         let mut files = Vec::from_iter(replaced.iter().filter_map(|file| self.located(file)));
