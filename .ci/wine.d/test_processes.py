@@ -57,6 +57,20 @@ class Ending(Journey):
         self.assertIn("nexus release", self.finish(run, exits=2))
 
 
+class Following(Journey):
+    def test_the_log_is_followed_from_the_worker_to_its_check(self):
+        says = lambda word: ["print", f"from {word}", "write", self.outside(word), "", "await", self.outside(f"{word} seen")]
+        self.create(worker("a", *says("worker"), checks=checks(*says("check")), deadlineMs=60000))
+        run = self.start("nexus", "run", "r", "--no-isolate")
+        self.wait_for("worker")
+        follower = self.start("nexus", "logs", "r", "a", "--follow")
+        for word in "worker", "check":
+            # Each program waits until its line has been seen, so a line that comes only at the end is too late.
+            self.assertIn(f"from {word}\n", follower.stdout)
+            (self.folder / f"{word} seen").touch()
+        self.assertNotIn("timed out", self.finish(run))
+
+
 class Starting(Journey):
     def variables_of_worker(self, **fields):
         execution = {"adapter": "command", **actor("keep-variables", self.outside("variables")), **fields}

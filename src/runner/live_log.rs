@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Job, Lease};
 
@@ -28,7 +28,7 @@ impl LiveLog {
             return;
         }
         if self.needs_new_file() {
-            let _ = fs::remove_file(path);
+            remove(path);
             self.file = File::create_new(path).ok();
         }
         if let Some(file) = &mut self.file {
@@ -50,7 +50,14 @@ impl LiveLog {
         }
         self.append(last_bytes);
         if let Some(path) = &self.path {
-            let _ = fs::remove_file(path);
+            remove(path);
         }
     }
+}
+
+/// On Windows a removed file may keep its name while a follower has it open, and the next log needs that name.
+fn remove(log: &Path) {
+    let aside = log.with_extension(format!("{}.old", uuid::Uuid::new_v4().simple()));
+    let is_aside = cfg!(windows) && fs::rename(log, &aside).is_ok();
+    let _ = fs::remove_file(if is_aside { &aside } else { log });
 }

@@ -124,6 +124,7 @@ impl Scratch {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.root).env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.outside("home")).env("GIT_CONFIG_NOSYSTEM", "1");
+        // With these two, a tester on Linux can try any journey as it would go on macOS.
         command.envs(
             std::env::vars().filter(|(name, _)| name == "NEXUS_TEST_NO_SUBREAPER" || name == "NEXUS_CONFINEMENT"),
         );

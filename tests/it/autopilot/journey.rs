@@ -41,6 +41,7 @@ impl Agent {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs proof of a stop")]
 fn an_idea_is_taken_to_delivery() {
     let agent = Agent::new();
     let (scratch, run) = (&agent.0, || agent.nexus("run invoice-api"));

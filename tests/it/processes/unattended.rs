@@ -191,6 +191,7 @@ fn a_budget_counts_the_tokens_of_a_worker_whose_run_was_killed() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs proof of a stop")]
 fn a_budget_counts_the_cost_of_a_worker_or_a_reviewer_that_is_stopped() {
     for (stop, as_reviewer) in [(Signal::INT, false), (Signal::KILL, false), (Signal::KILL, true)] {
         let scratch = Scratch::new();
@@ -245,6 +246,7 @@ fn a_model_that_the_provider_lacks_stops_launches_and_costs_no_attempt() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs proof of a stop")]
 fn status_says_why_a_retry_is_open() {
     let scratch = Scratch::new();
     let mut task =
