@@ -11,6 +11,10 @@ use crate::ledger::named;
 use crate::render::diff::{self, FileSummary};
 use crate::workspace::{Contents, READABLE_BYTES};
 
+/// Comparing a file takes several times its size in memory.
+const MOST_BYTES_COUNTED: u64 = 64 << 20;
+const MOST_BYTES_PATCHED: u64 = 512 << 20;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -44,7 +48,7 @@ pub fn perform(args: &Args, project: &Project, context: &Context) -> Result<()> 
         let mut files = Vec::new();
         for file in &found.files {
             files.push(if args.stat {
-                FileSummary::without_texts(&differ.read(file, u64::MAX))
+                FileSummary::without_texts(&differ.read(file, MOST_BYTES_COUNTED))
             } else {
                 FileSummary::with_texts(&differ.read(file, READABLE_BYTES))
             });
@@ -56,20 +60,26 @@ pub fn perform(args: &Args, project: &Project, context: &Context) -> Result<()> 
     let is_for_person = io::stdout().is_terminal();
     let mask = project.mask_secrets_of(&reader.load()?.plan);
     let mut lost = Vec::new();
+    let mut too_large = Vec::new();
     for file in &found.files {
-        let file = differ.read(file, if is_for_person { READABLE_BYTES } else { u64::MAX });
+        let file = differ.read(file, if is_for_person { READABLE_BYTES } else { MOST_BYTES_PATCHED });
         if is_for_person {
             context.print(&mask.text(&diff::for_terminal(&file)))?;
         } else {
             context.print_bytes(&differ.exact_patch(&file))?;
         }
-        if matches!(file.contents, Contents::Lost) {
-            lost.push(file.path);
+        match file.contents {
+            Contents::Lost => lost.push(file.path),
+            Contents::TooLarge if !is_for_person => too_large.push(file.path),
+            Contents::TooLarge | Contents::Known { .. } => {}
         }
     }
-    if lost.is_empty() {
+    let error = if !lost.is_empty() {
+        Error::from(ErrorKind::Damaged(format!("the kept copy of {}", named(&lost))))
+    } else if !too_large.is_empty() {
+        Error::unavailable(format!("A patch cannot hold a file of over 512 MiB: {}", named(&too_large)))
+    } else {
         return Ok(());
-    }
-    let error = Error::from(ErrorKind::Damaged(format!("the kept copy of {}", named(&lost))));
+    };
     Err(error.hint("The diff is incomplete, and git apply refuses it."))
 }

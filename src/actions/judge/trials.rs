@@ -16,6 +16,7 @@ use crate::sys;
 use crate::workspace::{Change, FileChange, Version, Workspace};
 
 const MOST_MANIFEST_BYTES: u64 = 4 << 20;
+const MOST_BYTES_READ: u64 = 4 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Mixture {
@@ -135,7 +136,7 @@ impl<'a> Trials<'a> {
     pub fn drops_test_lines(&self) -> bool {
         let lines = |version: Option<Version>, path: &str| {
             let bytes =
-                version.and_then(|it| self.reader.project.workspace.content(&it, path).ok()).unwrap_or_default();
+                version.and_then(|it| read_version(&self.reader.project.workspace, it, path)).unwrap_or_default();
             Vec::from_iter(String::from_utf8_lossy(&bytes).lines().map(|line| line.trim().to_owned()))
         };
         // For work in place, this change leads from the new files to the old tests.
@@ -229,7 +230,14 @@ fn side(file: &FileChange, side: Side) -> Option<Version> {
 
 fn read_side(workspace: &Workspace, files: &Files, path: &str, wanted: Side) -> Option<Vec<u8>> {
     let file = files.get(path).filter(|file| file.ignored.is_none())?;
-    workspace.content(&side(file, wanted).filter(|version| !version.is_link())?, path).ok()
+    read_version(workspace, side(file, wanted).filter(|version| !version.is_link())?, path)
+}
+
+/// A large file goes into a mixture whole or not at all, so a line that tells its versions apart stands in for it.
+fn read_version(workspace: &Workspace, version: Version, path: &str) -> Option<Vec<u8>> {
+    let limit = if TestFiles::may_take_apart(path) { u64::MAX } else { MOST_BYTES_READ };
+    let stand_in = || format!("\0{}\n", version.entry.digest).into_bytes();
+    Some(workspace.content(&version, path, limit).ok()?.unwrap_or_else(stand_in))
 }
 
 /// The scripts that the test command ran before the work, and the new files that it runs now.

@@ -283,7 +283,7 @@ fn commonest_umask(files: &[HashedFile]) -> u32 {
 
 /// Copies blobs from git into the store, with one process and a bounded amount of memory.
 fn store_blobs(git: &Git, writer: &StoreWriter, blobs: &[ObjectId]) -> Result<Vec<Digest>> {
-    const BATCH_BYTES: usize = 32 << 20;
+    const BATCH_BYTES: usize = 8 << 20;
     if blobs.is_empty() {
         return Ok(Vec::new());
     }
@@ -293,7 +293,13 @@ fn store_blobs(git: &Git, writer: &StoreWriter, blobs: &[ObjectId]) -> Result<Ve
     let mut batch_bytes = 0;
     for blob in blobs {
         let id = blob.hex();
-        let bytes = sys::if_present(reader.read(&id, u64::MAX)).doing("ask", "git")?;
+        let bytes = match reader.read(&id, BATCH_BYTES as u64) {
+            Err(error) if error.kind() == std::io::ErrorKind::FileTooLarge => {
+                digests.push(writer.put_answer(git, ["cat-file", "blob", &id])?);
+                continue;
+            }
+            read => sys::if_present(read).doing("ask", "git")?,
+        };
         let bytes = bytes.ok_or_else(|| damaged(format_args!("git's object {id}")))?;
         let digest = Digest::of(&bytes);
         digests.push(digest);

@@ -14,6 +14,7 @@
 //! is one file, and a content may be torn. Nothing that must last relies on a content in that folder.
 
 use std::collections::{BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -28,7 +29,7 @@ use crate::plan::json::compact;
 use crate::plan::{Digest, STATE_FOLDER};
 use crate::sys::{self, Disk, Stamp, cache, flock};
 use crate::workspace::source::names_in;
-use crate::workspace::{Workspace, map_in_parallel};
+use crate::workspace::{Git, Workspace, map_in_parallel};
 
 const OBJECTS: &str = "objects";
 const ATTEMPTS: &str = "attempts";
@@ -319,6 +320,13 @@ impl StoreWriter<'_> {
             }
         }
         placed.doing("write in", &objects)
+    }
+
+    /// Stores what git prints, however long that is.
+    pub fn put_answer<S: AsRef<OsStr>>(&self, git: &Git, args: impl IntoIterator<Item = S>) -> Result<Digest> {
+        let answer = git.ask_into_file(args, &self.root.join(OBJECTS))?;
+        let digests = self.put(&[Content::File(answer.to_path_buf())])?;
+        digests[0].ok_or_else(|| damaged(answer.display()))
     }
 
     fn copy(&self, content: &Content, to: &Path) -> io::Result<Option<Digest>> {

@@ -143,10 +143,15 @@ impl Workspace {
         self.store().intact_object(digest, "").is_ok()
     }
 
-    /// The stored bytes of a version in some change.
-    pub fn content(&self, version: &Version, path: &str) -> Result<Vec<u8>> {
-        let object = self.store().intact_object(&version.entry.digest, path)?;
-        std::fs::read(&object).doing("read", &object)
+    /// The stored bytes of a version in some change, or `None` if there are more than `limit`.
+    pub fn content(&self, version: &Version, path: &str, limit: u64) -> Result<Option<Vec<u8>>> {
+        let store = self.store();
+        let size = store.any_object(&version.entry.digest).and_then(|object| object.metadata().ok());
+        if size.is_some_and(|found| found.len() > limit) {
+            return Ok(None);
+        }
+        let object = store.intact_object(&version.entry.digest, path)?;
+        std::fs::read(&object).map(Some).doing("read", &object)
     }
 
     /// The change that gives each path the content that a checkout of `commit` would, or deletes it.
@@ -162,18 +167,20 @@ impl Workspace {
         for path in paths {
             let mut after = None;
             if let Some(file) = committed.get(path) {
-                let bytes = match file.kind {
+                let digest = match file.kind {
                     // A submodule's files are not in the commit.
                     Kind::Unreadable => continue,
-                    Kind::Link => git.ask(["cat-file", "blob", &file.object])?,
-                    Kind::File | Kind::Executable => git.ask([
-                        "cat-file".into(),
-                        "--filters".into(),
-                        sys::unescape(&format!("{commit}:{}", top_path(self.prefix(), path))),
-                    ])?,
+                    Kind::Link => writer.put_answer(git, ["cat-file", "blob", &file.object])?,
+                    Kind::File | Kind::Executable => writer.put_answer(
+                        git,
+                        [
+                            "cat-file".into(),
+                            "--filters".into(),
+                            sys::unescape(&format!("{commit}:{}", top_path(self.prefix(), path))),
+                        ],
+                    )?,
                 };
-                after = Some(Version::plain(Entry { kind: file.kind, digest: Digest::of(&bytes) }));
-                writer.put(&[Content::Bytes(bytes)])?;
+                after = Some(Version::plain(Entry { kind: file.kind, digest }));
             }
             change.files.insert(path.clone(), FileChange::new(None, after));
         }

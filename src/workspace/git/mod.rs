@@ -20,6 +20,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::{Mutex, OnceLock};
 
+use tempfile::{NamedTempFile, TempPath};
+
 pub(super) use commits::BlobReader;
 pub(super) use folders::GitFolders;
 pub(super) use index::TrackedFiles;
@@ -93,6 +95,17 @@ impl Git {
     /// Runs git and returns what it printed. Any exit code but 0 is an error.
     pub(super) fn ask<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Result<Vec<u8>> {
         answer_of(self.run(args)?)
+    }
+
+    /// Like [`ask`](Self::ask), for an answer that may not fit in memory. It goes into a new file in `folder`.
+    pub(super) fn ask_into_file<S: AsRef<OsStr>>(
+        &self,
+        args: impl IntoIterator<Item = S>,
+        folder: &Path,
+    ) -> Result<TempPath> {
+        let (file, path) = NamedTempFile::new_in(folder).doing("write in", folder)?.into_parts();
+        answer_of(self.command().args(args).stdout(file).output().doing("run", "git")?)?;
+        Ok(path)
     }
 
     /// Runs a git command that exits with 1, silently, when there is no such thing as was asked for.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 
 use super::{Git, pathspec, records, top_path, unexpected};
-use crate::error::Result;
+use crate::error::{Doing, Result};
 use crate::ledger::{Entry, Kind};
-use crate::plan::Digest;
+
 use crate::sys;
 use crate::workspace::hashing::UNREADABLE;
 
@@ -109,7 +109,8 @@ impl Git {
         if version.kind == Kind::Unreadable {
             return Ok(UNREADABLE);
         }
-        Ok(Entry { kind: version.kind, digest: Digest::of(self.content(version)?) })
+        let file = self.ask_into_file(["cat-file", "blob", &version.object], &std::env::temp_dir())?;
+        Ok(Entry { kind: version.kind, digest: sys::hash_file(&file, false, u64::MAX).doing("read", &*file)? })
     }
 
     fn content(&self, version: &Version) -> Result<Vec<u8>> {

@@ -88,6 +88,17 @@ fn a_test_that_the_work_before_added_is_missed_when_it_is_lost() {
 }
 
 #[test]
+fn a_committed_fixture_that_is_too_large_to_read_is_still_put_back() {
+    let scratch = project();
+    scratch.write("tests/expected.txt", format!("1\n{}", "x".repeat(9 << 20)));
+    scratch.write("tests/one.sh", "[ \"$(one)\" = \"$(head -n 1 tests/expected.txt)\" ]\n");
+    scratch.sh("git add -A; git commit -qm fixture");
+    scratch.create([doing_once(&format!("{BREAK}; sed -i 1s/1/9/ tests/expected.txt"))]);
+    scratch.nexus("run r").exits(2).says("tests/expected.txt");
+    assert_eq!(doubts(&scratch), ["changed-tests"]);
+}
+
+#[test]
 fn a_check_that_names_a_new_test_is_not_doubted_for_failing_without_it() {
     let scratch = project();
     scratch.create([with(doing_once(FEATURE), json!({ "checks": check(". ./src/lib.sh && . ./tests/three.sh") }))]);

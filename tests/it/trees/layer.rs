@@ -56,7 +56,7 @@ pub fn texts(workspace: &Workspace, change: &Change) -> Vec<String> {
     let mut lines = Vec::new();
     for (path, file) in &change.files {
         let [before, after] = [file.before, file.after].map(|version| match version {
-            Some(version) => String::from_utf8(workspace.content(&version, path).unwrap()).unwrap(),
+            Some(version) => String::from_utf8(workspace.content(&version, path, u64::MAX).unwrap().unwrap()).unwrap(),
             None => "none".into(),
         });
         lines.push(format!("{path}: {} -> {}", before.trim_end_matches('\n'), after.trim_end_matches('\n')));
@@ -255,6 +255,9 @@ fn a_copy_taken_while_a_person_edits_has_what_was_copied_as_its_base() {
     });
     for (copied, change) in attempts.into_iter().map(Result::unwrap) {
         assert_eq!(Vec::from_iter(change.files.keys()), ["src/a"]);
-        assert_eq!(workspace.content(&change.files["src/a"].before.unwrap(), "src/a").unwrap(), copied);
+        assert_eq!(
+            workspace.content(&change.files["src/a"].before.unwrap(), "src/a", u64::MAX).unwrap().unwrap(),
+            copied
+        );
     }
 }

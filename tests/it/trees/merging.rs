@@ -49,7 +49,7 @@ impl Project {
         let merged = self.merge(&done, &[]);
         for (path, file) in &merged.change.files {
             for version in file.before.iter().chain(&file.after) {
-                self.workspace.content(version, path).unwrap();
+                self.workspace.content(version, path, u64::MAX).unwrap();
             }
         }
         self.publish(&done, &merged.change);

@@ -72,6 +72,11 @@ impl Split {
 }
 
 impl TestFiles {
+    /// Whether a file of this name can hold both code and tests. A document does not count: a large one is data.
+    pub fn may_take_apart(path: &str) -> bool {
+        format_of(path).is_some_and(|format| !matches!(format, Format::Document))
+    }
+
     /// `paths` are all that the change adds, edits or removes. Most code is read only if tests are changed.
     pub fn split(&self, paths: &[&str], read: Read) -> Split {
         let mut change = Change::new(self, paths, read);

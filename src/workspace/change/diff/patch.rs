@@ -37,9 +37,11 @@ impl FileDiff {
         let whole = Section { path, before: self.before, after: self.after };
         let (old, new) = match &self.contents {
             Contents::Known { old, new } => (old, new),
-            Contents::TooLarge => return whole.without_lines("Files", "are too large to show"),
+            Contents::TooLarge if matches!(purpose, Purpose::Reading) => {
+                return whole.without_lines("Files", "are too large to show");
+            }
             // These very words make git refuse the whole patch, rather than apply the rest of it.
-            Contents::Lost => return whole.without_lines("Binary files", "differ"),
+            Contents::TooLarge | Contents::Lost => return whole.without_lines("Binary files", "differ"),
         };
         // To git, a link that becomes a file, or a file that becomes a link, is a deletion and a new file.
         if let (Some(before), Some(after)) = (self.before, self.after)
