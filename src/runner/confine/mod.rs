@@ -93,7 +93,7 @@ impl Sandbox {
                 }
                 confinement = Confinement::None;
             } else {
-                (own.switch_off)(&mut job.args);
+                (own.switch_off)(&mut job.args)?;
             }
         }
         if confinement == Confinement::SandboxExec {

@@ -14,8 +14,8 @@ use crate::runner::{Job, JobResult};
 pub struct OwnSandbox {
     /// With these arguments the agent runs the command that follows them in its sandbox, read-only.
     pub trial: &'static [&'static str],
-    /// Leaves the confinement of the agent's commands to us.
-    pub switch_off: fn(&mut Vec<String>),
+    /// Leaves the confinement of the agent's commands to us. It fails if the plan asks for what only that sandbox gives.
+    pub switch_off: fn(&mut Vec<String>) -> io::Result<()>,
     /// Lets the agent's commands write these folders too.
     pub open: fn(&mut Vec<String>, &[PathBuf]),
     /// Keeps the agent's commands out of `/tmp`.

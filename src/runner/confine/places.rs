@@ -4,6 +4,8 @@
 //! it installs programs, because the user's own shell would later run what a worker put there.
 
 use std::ffi::OsString;
+use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::runner::Job;
@@ -18,8 +20,11 @@ pub struct Place {
     pub default: Option<&'static str>,
     /// What may be written in that folder. `.` is all of it, and a folder's name ends in `/`.
     pub writable: &'static [&'static str],
-    /// Settings inside what is writable. They are kept read-only, except by Landlock, which cannot.
+    /// Settings inside what is writable. Landlock keeps them read-only by letting nothing be created beside them,
+    /// so `writable` must also name the folders that the tool would create there.
     pub settings: &'static [&'static str],
+    /// A saved login that the tool renews by creating files beside it. While it exists, Landlock leaves the folder open.
+    pub renewed_login: Option<&'static str>,
 }
 
 impl Place {
@@ -29,7 +34,7 @@ impl Place {
         default: &'static str,
         writable: &'static [&'static str],
     ) -> Self {
-        Self { program: Some(program), variables, default: Some(default), writable, settings: &[] }
+        Self { program: Some(program), variables, default: Some(default), writable, settings: &[], renewed_login: None }
     }
 
     const fn whole(program: &'static str, variables: &'static [&'static str], default: &'static str) -> Self {
@@ -37,8 +42,8 @@ impl Place {
     }
 
     /// A folder that exists only where a variable names it.
-    const fn named_by(variables: &'static [&'static str]) -> Self {
-        Self { program: None, variables, default: None, writable: &["./"], settings: &[] }
+    pub const fn named_by(variables: &'static [&'static str]) -> Self {
+        Self { program: None, variables, default: None, writable: &["./"], settings: &[], renewed_login: None }
     }
 
     /// The tool's folders for a job that has this home folder.
@@ -53,6 +58,26 @@ impl Place {
             folders.extend(self.default.map(|default| home.join(default)));
         }
         folders
+    }
+
+    /// Only what exists can be mounted read-only, so each setting that `is_denied` is made, empty, if it is missing.
+    pub(super) fn create_missing_settings(&self, job: &Job, home: &Path, is_denied: impl Fn(&Path) -> bool) {
+        for folder in self.folders(job, home).iter().filter_map(|folder| folder.canonicalize().ok()) {
+            for path in self.settings.iter().map(|name| folder.join(name)).filter(|path| is_denied(path)) {
+                let create = |text: &str| fs::File::create_new(&path)?.write_all(text.as_bytes());
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                // This fails, as it should, for one that exists.
+                let _ = match name.as_ref() {
+                    // An empty one would hide the file of that name in the home folder.
+                    ".env" => Ok(()),
+                    "mcp-config.json" => create("{\"mcpServers\": {}}\n"),
+                    "lsp-config.json" => create("{\"lspServers\": {}}\n"),
+                    name if name.ends_with(".json") => create("{}\n"),
+                    name if name.contains('.') => create(""),
+                    _ => fs::create_dir(&path),
+                };
+            }
+        }
     }
 
     pub(super) fn is_installed(&self, job: &Job) -> bool {

@@ -10,7 +10,7 @@ use super::places::{self, Place};
 use crate::error::in_words;
 use crate::runner::Job;
 use crate::runner::agents::{self, Agent};
-use crate::sys;
+use crate::sys::{self, Confinement};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Rule {
@@ -55,6 +55,11 @@ impl WriteRules {
         for (index, home) in places::home_folders(job.variable("HOME")).iter().enumerate() {
             for place in places::TOOL_CACHES.iter().chain(agent_state) {
                 rules.add_place(place, job, home, index == 0);
+            }
+            if index == 0 && sandbox.confinement == Confinement::Namespaces {
+                for place in agent_state {
+                    place.create_missing_settings(job, home, |path| rules.rules.contains_key(path));
+                }
             }
         }
         for path in &sandbox.access.writable {
@@ -102,11 +107,22 @@ impl WriteRules {
             for name in place.writable {
                 self.allow_by_default(&inside(&folder, name));
             }
-            for name in place.settings {
-                if let Ok(path) = folder.join(name).canonicalize()
-                    && self.allows(&path)
-                {
-                    self.rules.insert(path, Rule::DenyIfPossible);
+            self.deny_settings(place, &folder);
+        }
+    }
+
+    /// A setting that is missing is denied too, and a link as well as the file that it leads to.
+    fn deny_settings(&mut self, place: &Place, folder: &Path) {
+        let Ok(folder) = folder.canonicalize() else { return };
+        let must_stay_open = place.renewed_login.is_some_and(|login| folder.join(login).exists());
+        let rule = if must_stay_open { Rule::DenyIfPossible } else { Rule::Deny };
+        for setting in place.settings.iter().map(|name| folder.join(name)) {
+            let in_real_folder =
+                setting.parent().and_then(|parent| parent.canonicalize().ok()).zip(setting.file_name());
+            let own_path = in_real_folder.map(|(parent, name)| parent.join(name));
+            for path in own_path.into_iter().chain(setting.canonicalize()) {
+                if self.allows(&path) {
+                    self.rules.insert(path, rule);
                 }
             }
         }

@@ -233,9 +233,31 @@ fn a_refused_write_is_recognised_and_writable_permits_it() {
 #[test]
 fn only_an_agent_may_write_its_own_state() {
     under_both(|machine| {
-        let script = "echo x >~/.claude/session";
+        let script = "echo x >~/.claude/projects/session";
         machine.succeeds(Job { adapter: Adapter::ClaudeCode, ..machine.job(script) });
         machine.refuses(&[script]);
+    });
+}
+
+#[test]
+fn an_agent_cannot_change_replace_or_add_a_setting() {
+    under_both(|machine| {
+        machine.write("home/.claude/settings.json", "{}");
+        machine.write("home/.claude/hooks/mine", "");
+        let script = "cd ~/.claude; set +e; echo x >projects/session
+            echo x >settings.json; echo x >new; mv new settings.json; rm settings.json; echo x >hooks/mine; mv hooks old
+            echo x >CLAUDE.md; mkdir -p skills; echo x >skills/planted; mv -T projects agents; true";
+        machine.succeeds(Job { adapter: Adapter::ClaudeCode, ..machine.job(script) });
+        assert_eq!(machine.read("home/.claude/settings.json"), "{}");
+        assert_eq!(machine.read("home/.claude/hooks/mine"), "");
+        assert_eq!(machine.read("home/.claude/projects/session"), "x\n");
+        for planted in ["CLAUDE.md", "skills/planted"] {
+            assert_eq!(fs::read_to_string(machine.folder.join("home/.claude").join(planted)).unwrap_or_default(), "");
+        }
+
+        machine.write("home/.claude/.credentials.json", "");
+        let renewal = "cd ~/.claude; mkdir lock; echo x >renewed; mv renewed .credentials.json; rmdir lock";
+        machine.succeeds(Job { adapter: Adapter::ClaudeCode, ..machine.job(renewal) });
     });
 }
 
@@ -252,6 +274,15 @@ fn under_landlock_codex_keeps_its_own_sandbox_if_that_works_and_otherwise_gets_o
             machine.succeeds(Job { program, args, adapter: Adapter::CodexExec, ..machine.job("") })
         };
         assert_eq!(run_with_sandbox("exit 1"), "exec --sandbox danger-full-access -\nconfined\n");
+        let args = ["-c", "sandbox_workspace_write.network_access=false", "exec", "--sandbox", "workspace-write", "-"];
+        let offline = Job {
+            program: machine.folder.join("codex"),
+            args: args.map(String::from).into(),
+            adapter: Adapter::CodexExec,
+            ..machine.job("")
+        };
+        let ending = machine.guard().run(offline).ending;
+        assert!(ending.pid.is_none() && ending.error.unwrap().contains("nothing else closes the network"));
         assert_eq!(
             run_with_sandbox("echo started 42"),
             "-c sandbox_workspace_write.exclude_slash_tmp=true exec --sandbox workspace-write -\nfree\n"

@@ -92,7 +92,8 @@ impl Agent for ClaudeCode {
             program: None,
             variables: &["CLAUDE_CONFIG_DIR"],
             default: Some(".claude"),
-            writable: &["./"],
+            writable: &["./", "backups/", "projects/", "session-env/", "sessions/", "shell-snapshots/", "tasks/"],
+            renewed_login: Some(".credentials.json"),
             settings: &["settings.json", "CLAUDE.md", "agents", "commands", "hooks", "skills", "plugins", "local"],
         }]
     }

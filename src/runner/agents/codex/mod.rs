@@ -90,7 +90,8 @@ impl Agent for Codex {
             program: None,
             variables: &["CODEX_HOME"],
             default: Some(".codex"),
-            writable: &["./"],
+            writable: &["./", ".tmp/", "log/", "sessions/", "shell_snapshots/", "tmp/"],
+            renewed_login: None,
             settings: &["config.toml", "AGENTS.md", "hooks.json", "rules", "prompts", "packages"],
         }]
     }

@@ -1,5 +1,6 @@
 //! The sandbox in which Codex runs its commands: bubblewrap on Linux, and `sandbox-exec` on macOS.
 
+use std::io;
 use std::path::PathBuf;
 
 use crate::runner::confine::OwnSandbox;
@@ -12,10 +13,16 @@ pub const OWN_SANDBOX: OwnSandbox = OwnSandbox {
 };
 
 /// A task that is to be read-only keeps that sandbox, since ours would let it write.
-fn switch_sandbox_off(args: &mut Vec<String>) {
+fn switch_sandbox_off(args: &mut Vec<String>) -> io::Result<()> {
     if let Some(at) = args.windows(2).position(|pair| pair == ["--sandbox", "workspace-write"]) {
+        if args.iter().any(|arg| arg == "sandbox_workspace_write.network_access=false") {
+            return Err(io::Error::other(
+                "the plan sets network_access to false, but Codex's sandbox cannot start here, and nothing else closes the network",
+            ));
+        }
         args.splice(at + 1..at + 2, ["danger-full-access".to_owned()]);
     }
+    Ok(())
 }
 
 fn open_folders(args: &mut Vec<String>, folders: &[PathBuf]) {

@@ -16,7 +16,8 @@ pub const COPILOT: Preset = Preset {
         program: None,
         variables: &["COPILOT_HOME"],
         default: Some(".copilot"),
-        writable: &["./"],
+        writable: &["./", "logs/", "session-state/"],
+        renewed_login: None,
         settings: &[
             "settings.json",
             "mcp-config.json",

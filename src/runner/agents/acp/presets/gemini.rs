@@ -36,7 +36,8 @@ pub const GEMINI: Preset = Preset {
         program: None,
         variables: &["GEMINI_CLI_HOME"],
         default: Some(""),
-        writable: &[".gemini/"],
+        writable: &[".gemini/", ".gemini/history/", ".gemini/tmp/"],
+        renewed_login: None,
         settings: &[
             SETTINGS,
             ".gemini/trustedFolders.json",

@@ -25,7 +25,14 @@ const CHOICES: [&str; 4] = ["model", "small_model", "enabled_providers", "disabl
 const ACTING_TOOLS: [&str; 3] = ["edit", "bash", "webfetch"];
 
 const fn place(variables: &'static [&'static str], default: &'static str) -> Place {
-    Place { program: None, variables, default: Some(default), writable: &["opencode/"], settings: &[] }
+    Place {
+        program: None,
+        variables,
+        default: Some(default),
+        writable: &["opencode/"],
+        settings: &[],
+        renewed_login: None,
+    }
 }
 
 pub const OPENCODE: Preset = Preset {

@@ -36,7 +36,8 @@ pub const QWEN: Preset = Preset {
             program: None,
             variables: &["QWEN_HOME"],
             default: Some(".qwen"),
-            writable: &["./"],
+            writable: &["./", "debug/", "projects/", "tmp/", "todos/"],
+            renewed_login: Some("oauth_creds.json"),
             settings: &[
                 "settings.json",
                 "trustedFolders.json",
@@ -48,7 +49,7 @@ pub const QWEN: Preset = Preset {
                 "skills",
             ],
         },
-        Place { program: None, variables: &["QWEN_RUNTIME_DIR"], default: None, writable: &["./"], settings: &[] },
+        Place::named_by(&["QWEN_RUNTIME_DIR"]),
     ],
     project_files: &[".qwen/settings.json"],
     restrictions,
