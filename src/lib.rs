@@ -48,12 +48,20 @@ pub mod internals {
         pub use crate::cli::command;
     }
 
+    pub mod ecosystem {
+        pub use crate::ecosystem::{TestCounter, TestCounts, TestFiles, Version};
+    }
+
     pub mod error {
         pub use crate::error::{Error, Result};
     }
 
     pub mod ledger {
         pub use crate::ledger::{Attempt, Blob, Ending, Outcome, OutcomeReport, Record, Run};
+    }
+
+    pub mod merge {
+        pub use crate::workspace::merge::{Driver, File, Sides};
     }
 
     pub mod plan {
@@ -90,5 +98,9 @@ pub mod internals {
     pub mod workspace {
         pub use crate::workspace::{Change, Conflict, ConflictKind, Merged, Overwrite, Published, Workspace};
         pub use crate::workspace::{Earlier, Launch, NewAttempt, PutBack, TreeMarker};
+    }
+
+    pub mod written {
+        pub use crate::workflows::written::read;
     }
 }

@@ -9,6 +9,6 @@ mod layout;
 mod resuming;
 pub mod starter;
 pub mod swarm;
-mod written;
+pub mod written;
 
 pub use draft::{Agent, command_line};

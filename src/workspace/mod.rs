@@ -9,7 +9,7 @@ mod hash_cache;
 mod hashing;
 mod hidden;
 mod ignores;
-mod merge;
+pub mod merge;
 mod pinning;
 mod pins;
 mod scanner;

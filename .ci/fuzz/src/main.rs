@@ -1,12 +1,16 @@
 //! Fuzz targets for the parsers in nexus. `run`, beside this crate, builds it and names one in `NEXUS_FUZZ`.
 #![no_main]
 
+mod changes;
 mod mutate;
 mod runs;
 
+use std::collections::HashSet;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use nexus::internals::actions::Input;
+use nexus::internals::ecosystem::{TestCounter, TestCounts};
 use nexus::internals::ledger::Run;
 use nexus::internals::plan::{
     self, Adapter, Checkpoint, CheckpointName, Digest, Files, Invocation, Plan, Policy, RelPath,
@@ -22,6 +26,10 @@ static TARGET: LazyLock<fn(&[u8])> = LazyLock::new(|| match std::env::var("NEXUS
     "version-3" => runs::version_3,
     "streams" => streams,
     "swarm" => swarm,
+    "merge" => changes::merge,
+    "test-files" => changes::test_files,
+    "counts" => counts,
+    "lists" => lists,
     other => panic!("no target is named {other:?}"),
 });
 
@@ -84,9 +92,34 @@ fn input(bytes: &[u8]) {
 
 /// What an agent says must be fit to store.
 fn streams(bytes: &[u8]) {
-    for adapter in [Adapter::CodexExec, Adapter::ClaudeCode] {
+    for adapter in [Adapter::CodexExec, Adapter::ClaudeCode, Adapter::Acp] {
         let report = nexus::internals::runner::read_stream(adapter, bytes).expect("agents have streams");
         assert_eq!(serde_json::from_str(&compact(&report)).ok(), Some(report));
+    }
+}
+
+/// The counts do not depend on how the output is cut into pieces.
+fn counts(bytes: &[u8]) {
+    let count = |piece_length: usize| {
+        let mut counter = TestCounter::default();
+        for piece in bytes.chunks(piece_length) {
+            counter.push_stdout(piece);
+        }
+        counter.finish(&str::to_owned)
+    };
+    assert_eq!(count(usize::MAX), count(7));
+    let _ = TestCounts::from_junit(bytes, &str::to_owned);
+}
+
+/// Work that is written down gives tasks with distinct ids, each after those that it depends on.
+fn lists(bytes: &[u8]) {
+    let file = Path::new("tasks.md");
+    std::fs::write(file, bytes).expect("the folder is a scratch copy");
+    let Ok(written) = nexus::internals::written::read(file, Path::new(".")) else { return };
+    let mut earlier = HashSet::new();
+    for item in &written.items {
+        assert!(item.depends_on.iter().all(|id| earlier.contains(id)));
+        assert!(earlier.insert(&item.id));
     }
 }
 
