@@ -12,7 +12,7 @@ use super::remove::{clear_leases, free_work};
 use super::transaction::change_run;
 use super::{commit_checks, commit_message};
 use crate::command::{Command, Suggestion};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::ledger::{Attempt, Commit, Reads, Refusal, Run, Tick, Verdict, named};
 use crate::plan::{RunId, TaskId};
 use crate::state::NewBlobs;
@@ -101,9 +101,7 @@ pub fn suggest_commit(reader: &RunReader, run: &Run, gate: Verdict) -> Option<Su
 
 /// Neither `run` nor a second `commit` or `undo` may move the run meanwhile.
 pub(super) fn take_turn(reader: &RunReader) -> Result<flock::Held> {
-    let file = reader.supervisor_lock();
-    std::fs::create_dir_all(reader.lease_folder()).doing("create", reader.lease_folder())?;
-    let turn = flock::acquire(&file, std::time::Duration::from_millis(250)).doing("lock", &file)?;
+    let turn = reader.lock_for_supervising(std::time::Duration::from_millis(250))?;
     turn.ok_or_else(|| {
         Error::unavailable(format!("Another command is at work on run {}.", reader.id)).hint("Let it finish.")
     })
@@ -211,7 +209,8 @@ fn plan<'l, 'a>(
                 .map(|it| &it.task)
                 .collect();
             tasks.dedup();
-            let (tasks, files) = (named(&tasks), named(&planned.missing));
+            let tasks = named(&tasks);
+            let files = named(&planned.missing);
             let diff = reader.project.command(format_args!("diff {} TASK", reader.id));
             let undo = reader.project.command(format_args!("undo {} TASK", reader.id));
             Err(Error::unavailable(format!(

@@ -156,7 +156,8 @@ fn describe_bottleneck(plan: &Plan, bottleneck: &Bottleneck) -> String {
         let turns: Vec<_> = bottleneck.turns.iter().map(RelPath::as_turn).collect();
         reasons.push(format!("take turns with {}", named(&turns)));
     }
-    let (width, allowed) = (bottleneck.width, plan.max_parallel);
+    let width = bottleneck.width;
+    let allowed = plan.max_parallel;
     let mut note =
         format!("maxParallel is {allowed}, but only {width} can run at once: tasks {}.", reasons.join(", and "));
     if plan.setup.is_none() && bottleneck.turns.iter().any(|path| is_lock_file(path.as_str())) {

@@ -5,8 +5,8 @@ use std::time::SystemTime;
 use super::blame::{Variation, unfinished_files};
 use super::checks::CheckRun;
 use super::dependencies::{explain_missing_dependencies, set_up};
-use super::judge::{Hearings, explain_empty_work, judge};
-use super::later_edits::{Spoilt, find_spoiling_edits, may_explain_doubts};
+use super::judge::{ReviewSession, explain_empty_work, judge};
+use super::later_edits::{EditConflict, find_conflicting_edits, may_explain_doubts};
 use super::reader::RunReader;
 use super::site::Site;
 use super::verify_setup::Subject;
@@ -23,7 +23,7 @@ pub(super) struct Examination<'e, 'a> {
     pub lease: &'e Lease,
     /// As in [`VerifyOptions`](super::VerifyOptions).
     pub extra_runs: bool,
-    /// The same.
+    /// As in [`VerifyOptions`](super::VerifyOptions).
     pub waits_for_agents: bool,
     /// A time before any tree for the checks was made.
     pub began: SystemTime,
@@ -143,13 +143,13 @@ impl Examination<'_, '_> {
         let Self { reader, run, subject, lease, .. } = *self;
         // Checks in the project itself have seen every edit so far, and may have written files of their own.
         let since = sys::nanoseconds(if subject.recipe.is_some() { self.began } else { SystemTime::now() });
-        let mut hearings = Hearings { waits_for_agents: self.waits_for_agents, ..Hearings::default() };
-        match judge(reader, run, subject, &examined.findings.checks, lease, &mut hearings) {
+        let mut session = ReviewSession { waits_for_agents: self.waits_for_agents, ..ReviewSession::default() };
+        match judge(reader, run, subject, &examined.findings.checks, lease, &mut session) {
             Ok(judgement) if self.may_be_repeated && may_explain_doubts(reader, subject, &judgement, since) => {
                 if let Some(review) = judgement.review
                     && !self.attempt().is_some_and(|attempt| attempt.reviews().contains(&&review))
                 {
-                    hearings.unfinished.extend(review.agent);
+                    session.unfinished.extend(review.agent);
                 }
                 examined.met_edits = true;
                 examined.findings.overtaken = Some("The project changed while the work was being judged.".to_owned());
@@ -157,7 +157,7 @@ impl Examination<'_, '_> {
             Ok(judgement) => examined.findings.judgement = Some(judgement),
             Err(error) => examined.leave_unjudged(error),
         }
-        examined.findings.also_used = hearings.unfinished.iter().map(Spent::of).collect();
+        examined.findings.also_used = session.unfinished.iter().map(Spent::of).collect();
     }
 
     /// Private work's result counts only once the work ahead of it is in the project. A pass is then ready to follow.
@@ -197,9 +197,9 @@ impl Examination<'_, '_> {
         findings.remark = explain_missing_dependencies(reader, &run.plan, recipe);
         findings.cause = recipe.find_cause(reader, run, subject.index, lease);
         if findings.cause.is_none() {
-            match find_spoiling_edits(reader, run, subject, recipe, lease) {
-                Some(Spoilt::Together(conflict)) => findings.cause = Some(Cause::LaterWork(conflict)),
-                Some(Spoilt::Alone(error)) => examined.leave_unjudged(error),
+            match find_conflicting_edits(reader, run, subject, recipe, lease) {
+                Some(EditConflict::Together(conflict)) => findings.cause = Some(Cause::LaterWork(conflict)),
+                Some(EditConflict::Alone(error)) => examined.leave_unjudged(error),
                 None => {}
             }
         }

@@ -187,7 +187,8 @@ fn run_checks(reader: &RunReader, subject: &Subject, jobs: usize) -> Result<Opti
         if second.passed
             && let Some(check) = first.failed_check()
         {
-            let (check, task) = (&check.id, &first.task_id);
+            let check = &check.id;
+            let task = &first.task_id;
             reader.project.note(format_args!(
                 "Check {check} of task {task} is flaky: it failed beside other checks, and passed alone."
             ));

@@ -15,13 +15,6 @@ use crate::sys;
 use crate::workspace::TreeMarker;
 
 impl Project {
-    /// For a front end that only assistants use, and that runs outside their sandbox. A person has granted `writable`.
-    pub fn for_assistant(mut self, writable: &[std::path::PathBuf]) -> Self {
-        self.runner.confine_every_job(self.workspace.root(), writable);
-        self.serves_assistant = true;
-        self
-    }
-
     /// Whether the caller is a person in the project, as far as can be told.
     pub(super) fn shows_hidden_checks(&self) -> bool {
         let is_worker = self.serves_assistant || std::env::var_os("NEXUS_ATTEMPT").is_some();

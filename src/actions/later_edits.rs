@@ -10,7 +10,7 @@ use crate::plan::DoubtKind;
 use crate::runner::Lease;
 
 /// How edits that were made since private work began have made its checks fail.
-pub(super) enum Spoilt {
+pub(super) enum EditConflict {
     /// Each passes by itself, so the worker can fit its work to them.
     Together(Conflict),
     /// They fail without the work too, so only their author can help.
@@ -18,13 +18,13 @@ pub(super) enum Spoilt {
 }
 
 /// `None` if nobody has edited the project, or if the checks fail without those edits as well.
-pub(super) fn find_spoiling_edits(
+pub(super) fn find_conflicting_edits(
     reader: &RunReader,
     run: &Run,
     subject: &Subject,
     recipe: &TreeRecipe,
     lease: &Lease,
-) -> Option<Spoilt> {
+) -> Option<EditConflict> {
     let own = &subject.queued.as_ref()?.own;
     let watch = run.attempt(subject.index)?.watch.as_ref().or(run.watch.as_ref())?;
     let search = strays::search(reader, &run.id, watch, &reader.project.workspace.scanner());
@@ -42,10 +42,10 @@ pub(super) fn find_spoiling_edits(
         return None;
     }
     if passes(Variation::with(&recipe.ahead)) {
-        return Some(Spoilt::Together(Conflict::in_checks(Vec::new())));
+        return Some(EditConflict::Together(Conflict::in_checks(Vec::new())));
     }
     // `run` shows no hints, so the remedy is part of the message.
-    Some(Spoilt::Alone(Error::unavailable(format!(
+    Some(EditConflict::Alone(Error::unavailable(format!(
         "The work passes by itself, but the checks fail on the project's edits to {}, with or without it. \
          Finish or undo those edits and repeat the command; the work is kept.",
         named(&edited)
@@ -56,7 +56,9 @@ pub(super) fn find_spoiling_edits(
 /// `since` is in nanoseconds.
 pub(super) fn may_explain_doubts(reader: &RunReader, subject: &Subject, judgement: &Judgement, since: i64) -> bool {
     let rests_on_a_trial = |kind| matches!(kind, DoubtKind::ChangedTests | DoubtKind::LostTests);
-    if judgement.extra_runs == 0 || !judgement.doubts.iter().any(|doubt| rests_on_a_trial(doubt.kind)) {
+    // A trial whose result was reused gives a proof without counting as a run.
+    let had_trials = judgement.extra_runs > 0 || judgement.proof.is_some();
+    if !had_trials || !judgement.doubts.iter().any(|doubt| rests_on_a_trial(doubt.kind)) {
         return false;
     }
     let is_ahead = |path: &String| subject.recipe.as_ref().is_some_and(|recipe| recipe.ahead.files.contains_key(path));

@@ -11,8 +11,9 @@ use super::merging::{Merge, merge};
 use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
 use crate::error::{Error, Result};
-use crate::ledger::{Attempt, BackendKind, Phase, Place, Publication, Refusal, Run};
+use crate::ledger::{Attempt, BackendKind, Phase, Place, Publication, Refusal, Run, named};
 use crate::plan::TaskId;
+use crate::runner::is_setting;
 use crate::state::NewBlobs;
 use crate::workspace::{Change, Depth, Overwrite, Published, Rescued, Work};
 
@@ -209,6 +210,9 @@ fn write_landing(reader: &RunReader, run: &Run, index: usize, work: &Work) -> Re
 
 /// Writes `change` into the project, and then sees to its dependencies. Gives the paths that are in conflict.
 fn write(reader: &RunReader, run: &Run, work: &Work, change: &Change, overwrite: Overwrite) -> Result<Vec<String>> {
+    if reader.project.serves_assistant {
+        refuse_agent_settings(change)?;
+    }
     let _no_trees = hold_trees_back(reader, &run.plan, change)?;
     match work.publish(change, overwrite)? {
         Published::Conflicts(conflicts) => Ok(conflicts.into_iter().map(|conflict| conflict.path).collect()),
@@ -220,6 +224,18 @@ fn write(reader: &RunReader, run: &Run, work: &Work, change: &Change, overwrite:
             Ok(Vec::new())
         }
     }
+}
+
+/// An assistant's sandbox keeps it from these files, and the MCP server must not be its way around that.
+fn refuse_agent_settings(change: &Change) -> Result<()> {
+    let settings: Vec<_> = change.files.keys().filter(|path| is_setting(path.as_ref())).collect();
+    if settings.is_empty() {
+        return Ok(());
+    }
+    Err(Error::unavailable(format!(
+        "the MCP server does not write agents' settings ({}), so a person must finish this from a shell",
+        named(&settings)
+    )))
 }
 
 pub fn apply(reader: &RunReader, task: &TaskId, force: bool) -> Result<Arc<Run>> {

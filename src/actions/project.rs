@@ -102,6 +102,13 @@ impl Project {
         })
     }
 
+    /// For a front end that only assistants use, and that runs outside their sandbox. A person has granted `writable`.
+    pub fn for_assistant(mut self, writable: &[PathBuf]) -> Self {
+        self.runner.confine_every_job(self.workspace.root(), writable);
+        self.serves_assistant = true;
+        self
+    }
+
     pub fn inventory(&self) -> Result<Inventory> {
         Ok(Inventory {
             project: self.workspace.root().to_owned(),

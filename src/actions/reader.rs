@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 use uuid::Uuid;
@@ -151,6 +152,13 @@ impl RunReader<'_> {
     /// The file that a `nexus run` keeps locked.
     pub fn supervisor_lock(&self) -> PathBuf {
         self.lease_folder().join("run.lock")
+    }
+
+    /// Takes that lock. `None` if another command still has it after `patience`.
+    pub fn lock_for_supervising(&self, patience: Duration) -> Result<Option<flock::Held>> {
+        std::fs::create_dir_all(self.lease_folder()).doing("create", self.lease_folder())?;
+        let file = self.supervisor_lock();
+        flock::acquire(&file, patience).doing("lock", &file)
     }
 
     /// Whether a `nexus run` has this run.

@@ -14,7 +14,15 @@ const MOST_KEPT: usize = 64;
 
 /// Oldest first. A failure is never kept, because it may have been a clash or a flaky test.
 #[derive(Default)]
-pub(super) struct RecentPasses(Mutex<VecDeque<(Digest, Vec<CheckReceipt>)>>);
+pub(super) struct RecentPasses(Mutex<VecDeque<Pass>>);
+
+#[derive(Clone)]
+struct Pass {
+    key: Digest,
+    /// When its tree was made, in nanoseconds.
+    listed_at: i64,
+    receipts: Vec<CheckReceipt>,
+}
 
 impl RecentPasses {
     /// Does nothing unless all of the task's checks have passed. The caller has ruled out a foreign build.
@@ -23,23 +31,26 @@ impl RecentPasses {
         if !has_passed {
             return;
         }
-        let Some(key) = key(run, task, site) else { return };
+        let Site::Tree { tree, .. } = site else { return };
+        let Some(files) = tree.digest_of_files() else { return };
         let mut passes = self.0.lock().unwrap();
         if passes.len() == MOST_KEPT {
             passes.pop_front();
         }
-        passes.push_back((key, receipts.to_vec()));
+        passes.push_back(Pass { key: key(run, task, files), listed_at: tree.listed_at(), receipts: receipts.to_vec() });
     }
 
     /// The receipts of the same checks on the same files.
     pub fn find(&self, run: &Run, task: &Task, site: &Site) -> Option<Vec<CheckReceipt>> {
-        let wanted = key(run, task, site)?;
-        let passes = self.0.lock().unwrap();
-        passes.iter().find(|(key, _)| *key == wanted).map(|(_, receipts)| receipts.clone())
+        let Site::Tree { tree, .. } = site else { return None };
+        let wanted = key(run, task, tree.digest_of_files()?);
+        let pass = self.0.lock().unwrap().iter().rfind(|pass| pass.key == wanted)?.clone();
+        // The digest leaves out overlaid folders, where someone may have installed or removed a dependency since.
+        if tree.overlays_changed_since(pass.listed_at) { None } else { Some(pass.receipts) }
     }
 }
 
 /// The plan is part of it because it pins the files of hidden checks, which no tree has until they run.
-fn key(run: &Run, task: &Task, site: &Site) -> Option<Digest> {
-    Some(Digest::of_json(&(run.plan_hash, &task.checks, site.digest_of_files()?)))
+fn key(run: &Run, task: &Task, files: Digest) -> Digest {
+    Digest::of_json(&(run.plan_hash, &task.checks, files))
 }

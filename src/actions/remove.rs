@@ -38,12 +38,13 @@ pub(super) fn free_work(reader: &RunReader, run: &Run) -> Result<()> {
 }
 
 /// A closed run starts no more programs, so their briefs, logs and locks can go. Whatever cannot goes with the run.
-/// The folder in there stays, because reports need it to mask secrets.
+/// Only files are removed. The folder beside them has what reports need in order to mask secrets.
 pub(super) fn clear_leases(reader: &RunReader) {
     let in_use = reader.supervisor_lock();
     for entry in std::fs::read_dir(reader.lease_folder()).into_iter().flatten().flatten() {
-        if entry.file_type().is_ok_and(|kind| kind.is_file()) && entry.path() != in_use {
-            let _ = sys::remove_file(&entry.path());
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_file()) && path != in_use {
+            let _ = sys::remove_file(&path);
         }
     }
 }

@@ -109,7 +109,8 @@ pub(super) fn settle(reader: &RunReader, task: &TaskId) -> Result<Arc<Run>> {
     let (run, _) = Transaction::new(reader, task).prepare_and_apply(
         |preparation| {
             let liveness = reader.liveness(preparation.run, preparation.task);
-            let (run, task) = (preparation.run, preparation.task);
+            let run = preparation.run;
+            let task = preparation.task;
             // No receipt was filed, so nothing has looked at the worker's files.
             if let Some(attempt) = run.attempt(task).filter(|attempt| attempt.receipt().is_none()) {
                 note_written_secrets(reader, run, attempt);

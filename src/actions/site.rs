@@ -7,7 +7,7 @@ use super::project::Project;
 use super::reader::RunReader;
 use crate::error::{Error, Result};
 use crate::ledger::{Blob, Ending};
-use crate::plan::{Adapter, Digest, RelPath, Task};
+use crate::plan::{Adapter, RelPath, Task};
 use crate::runner::{GuardHandle, Job, JobResult, refused_write};
 use crate::sys::{self, Confinement, TreeAccess};
 use crate::workspace::{Change, Depth, Launch, NewAttempt, PutBack, Scanner, Tree, Workspace};
@@ -65,8 +65,9 @@ impl<'a> Site<'a> {
         let prefers_project = task.isolate == Some(false) || project.runner.is_remote();
         let has_hidden_files = task.hidden.files.iter().any(|path| workspace.root().join(path).exists());
         // Landlock keeps `.git` read-only only by letting nothing be created beside it.
-        let is_cramped = project.runner.confinement_in_project() == Confinement::Landlock;
-        if prefers_project || !(has_hidden_files || is_cramped || workspace.checks_would_meet_claimed_tree()) {
+        let top_folder_is_closed = project.runner.confinement_in_project() == Confinement::Landlock;
+        if prefers_project || !(has_hidden_files || top_folder_is_closed || workspace.checks_would_meet_claimed_tree())
+        {
             let watch = workspace.watch_claimed_trees();
             let result = run(&mut self)?;
             if !watch.may_have_been_met() || project.runner.interrupted().is_some() {
@@ -86,14 +87,6 @@ impl<'a> Site<'a> {
 
     pub fn is_tree(&self) -> bool {
         matches!(self, Self::Tree { .. })
-    }
-
-    /// One digest of the files that a tree for checks was made with.
-    pub fn digest_of_files(&self) -> Option<Digest> {
-        match self {
-            Self::Project(_) => None,
-            Self::Tree { tree, .. } => tree.digest_of_files(),
-        }
     }
 
     /// A job that was set up for the project, made to use this site instead.

@@ -14,7 +14,7 @@ use crate::plan::RunId;
 use crate::render::json::object;
 use crate::render::{self, status};
 use crate::supervisor::Options;
-use crate::workflows::goal::{self, AgentChoice, Outcome, Progress, Request, Wish};
+use crate::workflows::goal::{self, AgentChoice, Outcome, Progress, Request, WorkSource};
 
 pub const AFTER_HELP: &str = "\
 It finds the project's checks and an agent, tries the checks, shows a plan, and asks before it runs that.
@@ -66,9 +66,9 @@ pub struct Args {
 impl Args {
     fn request(&self) -> Result<Request> {
         Ok(Request {
-            wish: match &self.from {
-                Some(path) => Wish::From(path.clone()),
-                None => Wish::Goal(self.goal.clone().unwrap_or_default()),
+            work_source: match &self.from {
+                Some(path) => WorkSource::From(path.clone()),
+                None => WorkSource::Goal(self.goal.clone().unwrap_or_default()),
             },
             checks: checks(&self.check)?,
             agent: self.agent.unwrap_or(AgentChoice::FirstInstalled),

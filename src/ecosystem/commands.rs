@@ -26,7 +26,6 @@ pub fn is_lock_file(path: &str) -> bool {
 }
 
 /// Whether the folder at `path` has a name that dependencies are installed under.
-#[allow(dead_code)]
 pub fn is_dependency_folder(path: &str) -> bool {
     let name = file_name(path.trim_end_matches('/'));
     ECOSYSTEMS.iter().any(|ecosystem| ecosystem.dependency_folders.contains(&name))

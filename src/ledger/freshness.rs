@@ -179,7 +179,10 @@ impl Situation {
     }
 
     fn judge(&self, run: &Run, task: usize, found: &TaskFacts) -> Option<Stale> {
-        let attempt = run.attempt(task).filter(|_| !run.is_undone(task))?;
+        if run.is_undone(task) {
+            return None;
+        }
+        let attempt = run.attempt(task)?;
         if attempt.phase().is_complete() && !found.changed_resources.is_empty() {
             return Some(Stale::Resources(found.changed_resources.clone()));
         }

@@ -63,7 +63,8 @@ impl Graph {
         let mut next = 0;
         while let Some(&task) = found.get(next) {
             for &dependency in &self.dependencies[task] {
-                if !std::mem::replace(&mut is_found[dependency], true) {
+                if !is_found[dependency] {
+                    is_found[dependency] = true;
                     found.push(dependency);
                 }
             }

@@ -46,10 +46,10 @@ pub fn report(report: &StatusReport) -> String {
     let width = longest_id.min(WIDEST_ID_COLUMN);
     for TaskStatus { task_id, state, advice, left_out, doubts, explanation, proof, activity } in &report.tasks {
         let label = painted(colour(*state), format!("{:8}", word(state)));
-        let proof = proof
-            .filter(|_| *state == State::Accepted)
-            .map(|proof| format!(" It is {}.", word(proof)))
-            .unwrap_or_default();
+        let proof = match proof {
+            Some(proof) if *state == State::Accepted => format!(" It is {}.", word(proof)),
+            Some(_) | None => String::new(),
+        };
         text += &format!("  {label} {task_id:width$}  {}{proof}\n", safe::line(&advice.why));
         if let Some(activity) = activity {
             text += &format!("  {:8} {:width$}  {}\n", "", "", words::activity(activity));

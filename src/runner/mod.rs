@@ -33,7 +33,7 @@ mod tree;
 mod watch;
 
 pub use activity::Activity;
-pub use agents::{ACP_ARGUMENT, REVIEW_VARIABLE, serve_as_acp_client, steers_agents};
+pub use agents::{ACP_ARGUMENT, REVIEW_VARIABLE, is_setting, serve_as_acp_client, steers_agents};
 pub use agents::{
     RunFolders, Unreadable, always_loads, key_variable, read_stream, record_project_settings, reports_whole_session,
     rules_missing_for_copies,

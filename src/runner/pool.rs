@@ -16,9 +16,6 @@ use crate::ledger::Blob;
 use crate::plan::Plan;
 use crate::sys::{Confinement, TreeAccess};
 
-/// The user's own tools run what these hold, so a job that may write the project still may not write them.
-const RUN_BY_THE_USER: [&str; 6] = [".git", ".agents", ".claude", ".codex", ".gemini", ".mcp.json"];
-
 pub struct Runner {
     /// This program, to be started again as a guard.
     pub(super) nexus: PathBuf,
@@ -53,10 +50,12 @@ impl Runner {
     /// From now on, jobs in the project are confined too, and `writable` takes the place of every task's own.
     /// This is for a caller that is in a sandbox while nexus is not, and that may have written the plan.
     pub fn confine_every_job(&mut self, project: &Path, writable: &[PathBuf]) {
+        // The user's own tools run what these hold, so a job that may write the project still may not write them.
+        let run_by_the_user = agents::setting_names().chain([".git"]);
         self.in_project = Some(TreeAccess {
             tree: project.to_owned(),
             project: project.to_owned(),
-            visible: RUN_BY_THE_USER.map(|name| project.join(name)).into(),
+            visible: run_by_the_user.map(|name| project.join(name)).collect(),
             writable: writable.to_vec(),
             ..TreeAccess::default()
         });

@@ -18,7 +18,7 @@ pub use schedule::Isolation;
 
 use crate::actions::{self, Executor, Gate, RunReader};
 use crate::command::Command;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::ledger::{Time, Verdict};
 use crate::sys::{self, flock};
 use event::Emit;
@@ -106,14 +106,12 @@ pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
 
 /// Only one `nexus run` works on a run at a time. A second waits for the first to end.
 fn take_turn(reader: &RunReader, emit: Emit) -> Result<Option<flock::Held>> {
-    let path = reader.supervisor_lock();
-    std::fs::create_dir_all(reader.lease_folder()).doing("create", reader.lease_folder())?;
-    let at_once = flock::acquire(&path, LOCK_PATIENCE).doing("lock", &path)?;
+    let at_once = reader.lock_for_supervising(LOCK_PATIENCE)?;
     if at_once.is_some() {
         return Ok(at_once);
     }
     emit(Event::Queued);
-    flock::acquire(&path, Duration::MAX).doing("lock", &path)
+    reader.lock_for_supervising(Duration::MAX)
 }
 
 fn report_interruption(reader: &RunReader, emit: Emit) -> Option<Ended> {

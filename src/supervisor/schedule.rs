@@ -302,7 +302,8 @@ impl<'a> Schedule<'a> {
             Step::Act(Action::Start | Action::Retry) if run.backend_kind(task) == BackendKind::Host => {}
             // Every task that is ready would say the same.
             Step::Ask(Decision::RaiseBudget(spent)) => {
-                if !std::mem::replace(&mut self.has_told_of_budget, true) {
+                if !self.has_told_of_budget {
+                    self.has_told_of_budget = true;
                     (self.emit)(Event::Halted { why: Refusal::BudgetSpent(spent.clone()).to_string() });
                 }
             }

@@ -26,7 +26,7 @@ use serde::{Deserialize, Serialize};
 pub use access::{Confinement, TreeAccess};
 pub use disk::{Disk, RealDisk, TEMPORARY};
 pub use hash::hash_file;
-pub use names::{child, escape, escape_os, parent, portable, unescape};
+pub use names::{child, escape, escape_os, mount_point, parent, portable, unescape};
 pub use platform::{
     boot_id, copy_owner, is_executable, is_opaque, is_socket_or_fifo, mode, open_unblocked, process_exists,
     remove_file, rename, set_mode, symlink, sync_all_of, sync_file, sync_folder,

@@ -3,7 +3,7 @@
 //! A portable path is relative, escaped, and has `/` between its parts. The empty one is the project.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::platform;
 
@@ -62,4 +62,9 @@ pub fn child(folder: &str, name: &str) -> String {
 /// The folder that holds a portable path.
 pub fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// A path as `/proc` lists it among mounts, where the kernel writes four characters in octal.
+pub fn mount_point(listed: &str) -> PathBuf {
+    listed.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\").into()
 }

@@ -31,9 +31,9 @@ pub use change::{
     Work, aside_path,
 };
 pub use change::{ChangedFile, Contents, Differ, FileDiff, READABLE_BYTES};
-pub use change::{CommitPlan, Discard, Inseparable, Made};
+pub use change::{CommitPlan, Discard, Inseparable};
 pub use config::{AutopilotSettings, Config};
-pub use git::{Git, TreeStatus};
+pub use git::{Git, Made, TreeStatus};
 pub use hashing::Depth;
 pub use pinning::Pinning;
 pub use scanner::{Scanner, map_in_parallel};

@@ -24,7 +24,7 @@ use crate::workspace::Change;
 use changed_tests::changed_tests;
 pub(super) use no_change::explain_empty_work;
 use no_change::why_nothing_changed;
-pub(super) use review::Hearings;
+pub(super) use review::ReviewSession;
 use trials::{Mixture, Trials};
 
 /// The digest by which a judgement, and a person's approval, name the work that they are about.
@@ -56,10 +56,10 @@ pub(super) fn judge(
     subject: &Subject,
     passed: &[CheckReceipt],
     lease: &Lease,
-    hearings: &mut Hearings,
+    session: &mut ReviewSession,
 ) -> Result<Judgement> {
     let mut judgement = judge_by_checks(reader, run, subject, passed, lease)?;
-    review::add_review(reader, run, subject, &mut judgement, lease, hearings)?;
+    review::add_review(reader, run, subject, &mut judgement, lease, session)?;
     Ok(judgement)
 }
 

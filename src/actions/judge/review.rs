@@ -27,7 +27,7 @@ const MOST_STALLS: usize = 2;
 
 /// What a verification allows its reviewers, and what it learns of them besides their verdict.
 #[derive(Default)]
-pub(in crate::actions) struct Hearings {
+pub(in crate::actions) struct ReviewSession {
     /// As in [`VerifyOptions`](crate::actions::VerifyOptions).
     pub waits_for_agents: bool,
     /// The reports of the reviewers that stalled, were turned away or were stopped.
@@ -53,7 +53,7 @@ pub(super) fn add_review(
     subject: &Subject,
     judgement: &mut Judgement,
     lease: &Lease,
-    hearings: &mut Hearings,
+    session: &mut ReviewSession,
 ) -> Result<()> {
     let task = &subject.task;
     let attempt = run.attempt(subject.index).ok_or(Refusal::NotStarted)?;
@@ -78,7 +78,7 @@ pub(super) fn add_review(
         return Ok(());
     }
 
-    let may_come_back = hearings.waits_for_agents && outage_if_gone(reader, first).is_some();
+    let may_come_back = session.waits_for_agents && outage_if_gone(reader, first).is_some();
     if !may_come_back && !can_start(reader, first)? {
         let command = &first.command;
         doubt(format!(
@@ -95,11 +95,11 @@ pub(super) fn add_review(
     let patch = PromptPatches::new(reader, &run.plan, task)?.of(&files);
     let brief = review_brief::brief(reader, task, guidance, attempt, &files, &patch.text, lease)?;
     let case = Case { subject, brief, copies: patch.copies, lease };
-    let mut heard = hear(reader, run, &case, first, hearings);
+    let mut heard = hear(reader, run, &case, first, session);
     for other in others {
         let is_turned_away = heard.as_ref().is_err_and(|error| matches!(*error.kind, ErrorKind::TurnedAway { .. }));
         if is_turned_away && can_start(reader, other)? {
-            heard = hear(reader, run, &case, other, hearings);
+            heard = hear(reader, run, &case, other, session);
         }
     }
     let review = read(heard?);
@@ -123,7 +123,7 @@ fn hear(
     run: &Run,
     case: &Case,
     reviewer: &Execution,
-    hearings: &mut Hearings,
+    session: &mut ReviewSession,
 ) -> Result<JobResult> {
     let mut stalls = 0;
     loop {
@@ -131,14 +131,14 @@ fn hear(
         pin_if_updated(reader, reviewer)?;
         let result = match run_reviewer(reader, run, case, reviewer) {
             Ok(result) => result,
-            Err(error) if hearings.waits_for_agents => return Err(outage_if_gone(reader, reviewer).unwrap_or(error)),
+            Err(error) if session.waits_for_agents => return Err(outage_if_gone(reader, reviewer).unwrap_or(error)),
             Err(error) => return Err(error),
         };
         if result.ending.stop == Some(Stop::Idle) && stalls < MOST_STALLS {
             stalls += 1;
-            hearings.unfinished.extend(result.agent);
+            session.unfinished.extend(result.agent);
         } else if let Err(error) = require_a_hearing(&result, reviewer) {
-            hearings.unfinished.extend(result.agent);
+            session.unfinished.extend(result.agent);
             return Err(error);
         } else {
             return Ok(result);

@@ -10,7 +10,7 @@ mod obstacles;
 mod stream;
 mod unreadable;
 
-pub use acp::{ACP_ARGUMENT, serve_as_acp_client, steers_agents};
+pub use acp::{ACP_ARGUMENT, is_setting, serve_as_acp_client, setting_names, steers_agents};
 pub use claude::rules_missing_for_copies;
 pub(super) use stream::EventStream;
 pub use stream::read_stream;

@@ -13,9 +13,9 @@ use std::path::{Path, PathBuf};
 use nix::sched::{CloneFlags, unshare};
 use procfs::FromRead;
 use procfs::process::MountInfos;
-use rustix::fs::{Mode, OFlags, StatVfsMountFlags};
+use rustix::fs::{CWD, Mode, OFlags, StatVfsMountFlags};
 use rustix::io::Errno;
-use rustix::mount::{self, MountFlags, MountPropagationFlags};
+use rustix::mount::{self, MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags};
 use rustix::process::{getegid, geteuid};
 use rustix::thread::CapabilitySet;
 
@@ -134,7 +134,7 @@ fn create_mount_point(target: &Path, is_folder: bool) -> io::Result<()> {
 pub fn restrict_this_thread(rules: &WriteRules) -> io::Result<()> {
     unshare(CloneFlags::CLONE_NEWNS).map_err(|error| failed("creating a namespace", error))?;
     for path in boundaries(rules) {
-        match mount::mount_bind_recursive(path, path) {
+        match mount_on_itself(path) {
             Ok(()) | Err(Errno::NOENT) => {}
             Err(error) => return Err(failed(&format!("mounting {}", path.display()), error)),
         }
@@ -155,6 +155,16 @@ pub fn restrict_this_thread(rules: &WriteRules) -> io::Result<()> {
         rustix::thread::remove_capability_from_bounding_set(capability)?;
     }
     Ok(())
+}
+
+/// A link is mounted as the link that it is, so that it cannot be replaced.
+fn mount_on_itself(path: &Path) -> Result<(), Errno> {
+    if !path.is_symlink() {
+        return mount::mount_bind_recursive(path, path);
+    }
+    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_SYMLINK_NOFOLLOW;
+    let link = mount::open_tree(CWD, path, flags)?;
+    mount::move_mount(&link, "", CWD, path, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)
 }
 
 /// The paths that must be mounts of their own, because only a whole mount can be read-only.
@@ -182,15 +192,10 @@ fn writable_mount_points() -> io::Result<BTreeSet<PathBuf>> {
     for mount in mounts {
         // Touching an automounter's folder would mount it, and might wait for a server.
         if mount.mount_options.contains_key("rw") && mount.fs_type != "autofs" {
-            points.insert(unescape(&mount.mount_point.to_string_lossy()));
+            points.insert(sys::mount_point(&mount.mount_point.to_string_lossy()));
         }
     }
     Ok(points)
-}
-
-/// The kernel writes these four characters in octal, and procfs leaves them so.
-fn unescape(mount_point: &str) -> PathBuf {
-    mount_point.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\").into()
 }
 
 fn make_read_only(point: &Path) -> Result<(), Errno> {

@@ -24,7 +24,7 @@ use crate::sys;
 
 /// What the user asked for on the command line.
 pub struct Request {
-    pub wish: Wish,
+    pub work_source: WorkSource,
     /// If there are none, the project's own test command is used.
     pub checks: Vec<CommandWords>,
     pub agent: AgentChoice,
@@ -36,7 +36,7 @@ pub struct Request {
     pub failing: bool,
 }
 
-pub enum Wish {
+pub enum WorkSource {
     Goal(String),
     /// A file or folder in which the work is written down, or `-` for standard input.
     From(PathBuf),
@@ -169,7 +169,7 @@ struct Drafting<'a> {
 impl Drafting<'_> {
     /// Every task must pass the checks by itself, so work on checks that fail cannot be divided.
     fn needs_planner(&self, request: &Request) -> bool {
-        matches!(request.wish, Wish::Goal(_)) && self.settings.agent.is_some() && !request.failing
+        matches!(request.work_source, WorkSource::Goal(_)) && self.settings.agent.is_some() && !request.failing
     }
 
     fn items(&self, preflight: &Preflight, request: &Request, report: Report) -> Result<(Vec<Item>, Option<Usage>)> {

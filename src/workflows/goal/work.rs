@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Request, Wish};
+use super::{Request, WorkSource};
 use crate::actions::{Project, subject_of};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::{Run, named};
@@ -43,9 +43,9 @@ enum Origin {
 
 impl Work {
     pub fn read(project: &Project, request: &Request) -> Result<Self> {
-        let mut work = match &request.wish {
-            Wish::Goal(goal) => Self::of_goal(goal.trim())?,
-            Wish::From(path) => Self::written_in(project, path)?,
+        let mut work = match &request.work_source {
+            WorkSource::Goal(goal) => Self::of_goal(goal.trim())?,
+            WorkSource::From(path) => Self::written_in(project, path)?,
         };
         let (key, value) = work.origin.setting();
         let mut runs = Vec::new();
@@ -159,7 +159,8 @@ impl Work {
         let (Origin::From(_), Some(run)) = (&self.origin, &self.open_run) else { return };
         let new: Vec<_> = self.items.iter().filter(|item| !has_item(run, item)).map(|item| &item.id).collect();
         if !new.is_empty() {
-            let (new, run) = (named(&new), &run.id);
+            let new = named(&new);
+            let run = &run.id;
             project.note(format_args!("Not in run {run}, and left until that is committed or removed: {new}"));
         }
     }

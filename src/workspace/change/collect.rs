@@ -10,7 +10,7 @@ use super::base::Commit;
 use super::in_place::OwnPaths;
 use super::store::{Content, StoreWriter};
 use super::{
-    Attempt, Base, Change, FileChange, FolderChange, HashedFile, Hashes, IgnoredFile, KnownFile, KnownFiles, Work,
+    Base, Change, FileChange, FolderChange, HashedFile, Hashes, IgnoredFile, KnownFile, KnownFiles, Work, WorkRecord,
 };
 use crate::error::{Doing, Result};
 use crate::ledger::{Kind, Time};
@@ -97,7 +97,7 @@ fn hash_all<'l>(
 struct Collector<'a> {
     work: &'a Work<'a>,
     writer: &'a StoreWriter<'a>,
-    attempt: &'a Attempt,
+    attempt: &'a WorkRecord,
     base: &'a Base,
     commit: Commit,
     top: &'a Path,
@@ -112,7 +112,7 @@ impl Work<'_> {
     pub(super) fn collect_in_tree(
         &self,
         writer: &StoreWriter,
-        attempt: &Attempt,
+        attempt: &WorkRecord,
         base: &Base,
         slot: &Slot,
     ) -> Result<Change> {
@@ -146,7 +146,7 @@ impl Work<'_> {
     pub(super) fn collect_in_project(
         &self,
         writer: &StoreWriter,
-        attempt: &Attempt,
+        attempt: &WorkRecord,
         base: &Base,
         paths: &OwnPaths,
     ) -> Result<Change> {

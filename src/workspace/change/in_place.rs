@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::collect::is_small;
 use super::stages::Stages;
 use super::store::StoreWriter;
-use super::{Attempt, Base, Change, Commit, FileChange, Work};
+use super::{Base, Change, Commit, FileChange, Work, WorkRecord};
 use crate::error::Result;
 use crate::plan::{Digest, RelPath, RunId, Task, enclosing};
 use crate::sys;
@@ -19,7 +19,7 @@ use crate::workspace::source::{Lister, TreeListing, below, is_folder};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct InPlace {
-    pub attempt: Attempt,
+    pub attempt: WorkRecord,
     pub state: State,
     #[serde(default, skip_serializing_if = "Stages::is_empty")]
     pub stages: Stages,
@@ -127,7 +127,7 @@ impl Work<'_> {
         let (attempt, mut parts, stages) = match self.in_place() {
             Some(InPlace { attempt, state: State::Open(parts), stages }) => (attempt, parts, stages),
             Some(InPlace { state: State::Final(_), .. }) => return Ok(()),
-            None => (Attempt::new(workspace, run, task), Vec::new(), Stages::new()),
+            None => (WorkRecord::new(workspace, run, task), Vec::new(), Stages::new()),
         };
         if !parts.is_empty() && paths.all.iter().all(|path| part_with(&parts, path).is_some()) {
             return Ok(());
@@ -163,7 +163,7 @@ impl Work<'_> {
     }
 
     /// Where parts overlap, the earliest has what the task began from.
-    fn collect_parts(&self, writer: &StoreWriter, attempt: &Attempt, parts: &[Part]) -> Result<Change> {
+    fn collect_parts(&self, writer: &StoreWriter, attempt: &WorkRecord, parts: &[Part]) -> Result<Change> {
         let mut whole = Change::default();
         for (index, part) in parts.iter().enumerate() {
             let mut change = self.collect_in_project(writer, attempt, &part.base, &part.paths)?;

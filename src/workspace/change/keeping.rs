@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::landing::{CANDIDATE, LANDING, Landing};
 use super::record::is_outside_project;
 use super::work::{BASE, CHANGE, Delivery, SUBMITTED};
-use super::{Attempt, Base, Change, Work};
+use super::{Base, Change, Work, WorkRecord};
 use crate::error::{Doing, Result};
 use crate::plan::{Digest, RunId, STATE_FOLDER, TaskId};
 use crate::sys;
@@ -107,13 +107,13 @@ impl Workspace {
         ids.into_iter().filter_map(|id| self.work(id).rescue().transpose()).collect()
     }
 
-    fn attempts_named(&self, run: &RunId) -> impl Iterator<Item = (Uuid, Attempt)> {
+    fn attempts_named(&self, run: &RunId) -> impl Iterator<Item = (Uuid, WorkRecord)> {
         let attempts = self.store().attempts().into_iter();
         let attempts = attempts.filter_map(move |id| Some((id, self.work(id).recorded_attempt()?)));
         attempts.filter(move |(_, attempt)| attempt.run == *run)
     }
 
-    fn is_home_of(&self, attempt: &Attempt) -> bool {
+    fn is_home_of(&self, attempt: &WorkRecord) -> bool {
         attempt.project == sys::escape_os(&self.root)
     }
 }
@@ -184,7 +184,7 @@ impl Work<'_> {
     }
 
     /// Whether no ledger can still come to record this attempt.
-    fn is_abandoned(&self, attempt: &Attempt) -> bool {
+    fn is_abandoned(&self, attempt: &WorkRecord) -> bool {
         let age = sys::nanoseconds(SystemTime::now()) - attempt.began;
         let is_over = self.is_finished() || age >= TIME_TO_RECORD.as_nanos() as i64;
         // A project that has been moved may still have it in its ledger.

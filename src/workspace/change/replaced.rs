@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::landing::{LANDING, Landing};
 use super::store::{Content, StoreWriter};
 use super::work::{ATTEMPT, CHANGE, SUBMITTED};
-use super::{Attempt, Change, Plan, Version, Work};
+use super::{Change, Plan, Version, Work, WorkRecord};
 use crate::error::Result;
 use crate::plan::Digest;
 use crate::sys;
@@ -138,7 +138,7 @@ impl Work<'_> {
     pub fn written_by_workers(&self) -> HashSet<Digest> {
         let mut digests = HashSet::new();
         for id in self.store.attempts() {
-            let Ok(Some(attempt)) = self.store.load::<Attempt>(id, ATTEMPT) else { continue };
+            let Ok(Some(attempt)) = self.store.load::<WorkRecord>(id, ATTEMPT) else { continue };
             // A host may have edited its tree since it handed in the version that was published.
             let changes = [CHANGE, SUBMITTED].map(|name| self.store.load::<Change>(id, name).ok().flatten());
             let files = Vec::from_iter(changes.iter().flatten().flat_map(|change| &change.files));

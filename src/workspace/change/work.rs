@@ -20,7 +20,7 @@ use crate::workspace::git::top_path;
 use crate::workspace::source::below;
 use crate::workspace::tree::{Relocation, Slot};
 
-/// An [`Attempt`]. It is written last when work begins.
+/// A [`WorkRecord`]. It is written last when work begins.
 pub(super) const ATTEMPT: &str = "attempt.json";
 /// A [`Base`], until the change is final.
 pub(super) const BASE: &str = "base.json";
@@ -33,7 +33,7 @@ pub(super) const DELIVERY: &str = "delivery.json";
 
 /// All that is needed to collect an attempt's change, so that this can be done without the ledger.
 #[derive(Serialize, Deserialize)]
-pub struct Attempt {
+pub struct WorkRecord {
     pub run: RunId,
     pub task: TaskId,
     /// Where the project was, escaped. Projects in one repository share a store, and may share run names.
@@ -68,7 +68,7 @@ pub(super) enum Delivery {
     Published,
 }
 
-impl Attempt {
+impl WorkRecord {
     /// An attempt in place, beginning now.
     pub fn new(workspace: &Workspace, run: &RunId, task: &Task) -> Self {
         Self {
@@ -225,7 +225,7 @@ impl<'a> Work<'a> {
         }
     }
 
-    pub(in crate::workspace) fn begin(&self, writer: &StoreWriter, attempt: &Attempt, base: &Base) -> Result<()> {
+    pub(in crate::workspace) fn begin(&self, writer: &StoreWriter, attempt: &WorkRecord, base: &Base) -> Result<()> {
         writer.save(self.id, BASE, base)?;
         writer.save(self.id, ATTEMPT, attempt)
     }
@@ -292,14 +292,14 @@ impl<'a> Work<'a> {
     }
 
     /// The attempt, if it has a record that can be read. Nothing is imported.
-    pub(super) fn recorded_attempt(&self) -> Option<Attempt> {
+    pub(super) fn recorded_attempt(&self) -> Option<WorkRecord> {
         match self.in_place() {
             Some(record) => Some(record.attempt),
             None => self.store.load(self.id, ATTEMPT).ok()?,
         }
     }
 
-    pub(super) fn attempt(&self) -> Result<Attempt> {
+    pub(super) fn attempt(&self) -> Result<WorkRecord> {
         if let Some(record) = self.in_place() {
             return Ok(record.attempt);
         }
@@ -320,7 +320,7 @@ impl<'a> Work<'a> {
         self.store.load(self.id, CHANGE)?.ok_or_else(|| self.lost())
     }
 
-    fn refresh(&self, writer: &StoreWriter, attempt: &Attempt) -> Result<Change> {
+    fn refresh(&self, writer: &StoreWriter, attempt: &WorkRecord) -> Result<Change> {
         let Some(base) = self.store.load::<Base>(self.id, BASE)? else { return self.saved_change() };
         let change = match self.slot(attempt) {
             Some(slot) => self.collect_in_tree(writer, attempt, &base, &slot)?,
@@ -332,14 +332,14 @@ impl<'a> Work<'a> {
     }
 
     /// The slot that still has this attempt's tree.
-    pub(super) fn slot(&self, attempt: &Attempt) -> Option<Slot> {
+    pub(super) fn slot(&self, attempt: &WorkRecord) -> Option<Slot> {
         let tree = attempt.tree.as_ref()?;
         let slot = Slot::new(below(&self.workspace.root, &tree.slot), sys::unescape(&tree.name), tree.pooled);
         let is_ours = slot.is_for(self.id) && slot.top().is_dir();
         is_ours.then_some(slot)
     }
 
-    fn release_tree(&self, attempt: &Attempt) {
+    fn release_tree(&self, attempt: &WorkRecord) {
         if let Some(slot) = self.slot(attempt) {
             slot.release(self.id);
         }

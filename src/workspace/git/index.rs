@@ -47,6 +47,12 @@ impl TrackedFiles {
         hidden.map(|&start| self.path_at(start))
     }
 
+    /// The files marked assume-unchanged.
+    pub(super) fn assumed_unchanged(&self) -> impl Iterator<Item = String> {
+        let marked = self.starts.iter().filter(|&&start| self.names[start - TAG_BYTES].is_ascii_lowercase());
+        marked.map(|&start| self.path_at(start))
+    }
+
     fn path_at(&self, start: usize) -> String {
         let rest = &self.names[start..];
         sys::escape(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])

@@ -27,6 +27,7 @@ pub(super) use folders::GitFolders;
 pub(super) use index::TrackedFiles;
 pub(super) use object_ids::{ObjectFormat, ObjectId};
 pub(super) use objects::{Tree, Version};
+pub use staging::Made;
 pub(super) use staging::Staging;
 pub use status::TreeStatus;
 

@@ -18,6 +18,13 @@ use crate::sys;
 const OPERATIONS: [(&str, &str); 3] =
     [("MERGE_HEAD", "merge"), ("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
 
+pub enum Made {
+    Nothing,
+    Commit(String),
+    /// A hook changed what was committed, so the later commits must be planned again.
+    AlteredCommit(String),
+}
+
 /// An index of our own, with a work tree that has only the files in hand. So git's filters apply as they usually do.
 pub struct Staging<'a> {
     git: &'a Git,
@@ -73,10 +80,9 @@ impl Git {
     }
 
     /// Commits exactly `tree`, by `git commit`, so that identity, hooks and signing apply.
-    /// Gives the commit's id, and whether it has that tree. It does not if a hook has changed it.
-    pub(in crate::workspace) fn commit_tree(&self, tree: &str, message: &str, edit: bool) -> Result<(String, bool)> {
+    pub(in crate::workspace) fn commit_tree(&self, tree: &str, message: &str, edit: bool) -> Result<Made> {
         let staging = self.staging()?;
-        staging.hold(Some(tree))?;
+        staging.read_tree(Some(tree))?;
         let parent = self.head();
         let mut differing = self.command();
         differing.env("GIT_INDEX_FILE", staging.index()).current_dir(&self.top);
@@ -102,14 +108,14 @@ impl Git {
         let ids = word(&self.ask(["rev-parse", "HEAD", "HEAD^{tree}"])?);
         let (commit, committed_tree) = ids.split_once('\n').ok_or_else(|| super::unexpected(&ids))?;
         if committed_tree == tree {
-            return Ok((commit.to_owned(), true));
+            return Ok(Made::Commit(commit.to_owned()));
         }
 
         // A hook that formats a file and adds it has also added whatever else the work tree's copy holds.
         let altered = self.ask(["diff-tree", "-r", "-z", "--name-only", tree, committed_tree])?;
         let swept_in: Vec<_> = records(&altered).filter(|path| differing.contains(path)).collect();
         if swept_in.is_empty() {
-            return Ok((commit.to_owned(), false));
+            return Ok(Made::AlteredCommit(commit.to_owned()));
         }
         match &parent {
             Some(parent) => self.ask(["update-ref", "-m", "nexus commit: taken back", "HEAD", parent, commit])?,
@@ -135,9 +141,21 @@ impl Git {
         if paths.is_empty() {
             return Ok(());
         }
+        let mut assumed: HashSet<_> = self.tracked()?.assumed_unchanged().collect();
         let mut reset = self.command();
         reset.args(["--literal-pathspecs", "reset", "--quiet", tree, "--pathspec-from-file=-", "--pathspec-file-nul"]);
-        answer_of(reset.stdin(list_of(paths)?).output().doing("run", "git")?).map(drop)
+        answer_of(reset.stdin(list_of(paths)?).output().doing("run", "git")?)?;
+
+        // The reset has dropped this mark, which keeps a person's own edits out of `git commit -a`.
+        let unmarked: Vec<_> = paths.iter().filter(|path| assumed.remove(*path)).collect();
+        if unmarked.is_empty() {
+            return Ok(());
+        }
+        let tracked = self.tracked()?;
+        let remaining: Vec<_> = unmarked.into_iter().filter(|path| tracked.has(path, false)).cloned().collect();
+        let mut mark = self.command();
+        mark.current_dir(&self.top).args(["update-index", "--assume-unchanged", "-z", "--stdin"]);
+        answer_of(mark.stdin(list_of(&remaining)?).output().doing("run", "git")?).map(drop)
     }
 
     /// git with none of our settings, which hooks would inherit, and with the terminal, on which a signer may ask.
@@ -161,7 +179,7 @@ impl Staging<'_> {
     }
 
     /// Makes the index hold a commit or a tree, or else nothing.
-    pub fn hold(&self, tree: Option<&str>) -> Result<()> {
+    pub fn read_tree(&self, tree: Option<&str>) -> Result<()> {
         match tree {
             Some(tree) => self.ask(["read-tree", "--reset", tree], &[]).map(drop),
             None => self.ask(["read-tree", "--empty"], &[]).map(drop),
@@ -173,6 +191,14 @@ impl Staging<'_> {
         // The index itself also lists the files of `git add --intent-to-add`, of which it has no content.
         let listed = self.ask(["ls-tree", "-r", "-z", "--name-only", &self.tree()?], &[])?;
         let present: Vec<_> = records(&listed).filter(|path| paths.contains(path)).collect();
+        // git would neither write out nor take in a file that the person has told it to pass over.
+        let hidden: HashSet<_> = self.git.tracked()?.hidden_from_status().collect();
+        let marked: Vec<_> = present.iter().filter(|path| hidden.contains(*path)).cloned().collect();
+        if !marked.is_empty() {
+            for unmark in ["--no-assume-unchanged", "--no-skip-worktree"] {
+                self.ask(["update-index", unmark, "-z", "--stdin"], &marked)?;
+            }
+        }
         self.ask(["checkout-index", "--force", "-z", "--stdin"], &present).map(drop)
     }
 

@@ -9,7 +9,7 @@ use std::time::UNIX_EPOCH;
 
 use tempfile::TempDir;
 
-use super::prepare::{Contents, Preparation};
+use super::prepare::{Contents, TreeBuilder};
 use super::{NewAttempt, Slot};
 use crate::error::{Doing, Error, Result};
 use crate::plan::STATE_FOLDER;
@@ -41,8 +41,8 @@ impl Workspace {
             cache::write(&self.last_claim_file(), new.id.as_bytes().to_vec());
             let barrier = folder.join("eslint.config.mjs");
             fs::write(&barrier, ESLINT_BARRIER).doing("write", &barrier)?;
-            let preparation = Preparation { workspace: self, slot, task: new.task, contents: Contents::Worker(new) };
-            Ok(preparation.enter(lock, Confinement::None, |_| Ok(()))?.directory())
+            let builder = TreeBuilder { workspace: self, slot, task: new.task, contents: Contents::Worker(new) };
+            Ok(builder.enter(lock, Confinement::None, |_| Ok(()))?.directory())
         };
         let directory = prepare();
         if directory.is_err() {

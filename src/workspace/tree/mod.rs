@@ -29,14 +29,14 @@ pub(super) use relocate::Relocation;
 pub(super) use slot::Slot;
 pub use slot::TreeMarker;
 
-use super::change::{Aside, Attempt};
+use super::change::{Aside, WorkRecord};
 use super::source::below;
 use super::{Change, Depth, Scanner, Work, Workspace};
 use crate::error::Result;
 use crate::ledger::Entry;
 use crate::plan::{Digest, RelPath, RunId, STATE_FOLDER, Task};
 use crate::sys::{Confinement, TreeAccess, flock};
-use prepare::{Contents, Preparation};
+use prepare::{Contents, TreeBuilder};
 
 /// A private tree in use. Dropping it ends the guard, and then gives the tree back to the pool.
 /// A worker's tree stays reserved until its [`Work`] is finished.
@@ -102,8 +102,8 @@ impl Workspace {
         enter: impl Fn(&TreeAccess) -> Result<G>,
     ) -> Result<Tree<'_, G>> {
         let (slot, lock) = self.take_slot(pool::Role::Worker)?;
-        let preparation = Preparation { workspace: self, slot, task: new.task, contents: Contents::Worker(new) };
-        preparation.enter(lock, confinement, enter)
+        let builder = TreeBuilder { workspace: self, slot, task: new.task, contents: Contents::Worker(new) };
+        builder.enter(lock, confinement, enter)
     }
 
     /// Prepares a tree for checks: the project's source as it is now, with `put_back` and then `change` written over it.
@@ -117,15 +117,15 @@ impl Workspace {
         enter: impl Fn(&TreeAccess) -> Result<G>,
     ) -> Result<Tree<'_, G>> {
         let (slot, lock) = self.take_slot(pool::Role::Checks)?;
-        let preparation = Preparation { workspace: self, slot, task, contents: Contents::Checks { put_back, change } };
-        preparation.enter(lock, confinement, enter)
+        let builder = TreeBuilder { workspace: self, slot, task, contents: Contents::Checks { put_back, change } };
+        builder.enter(lock, confinement, enter)
     }
 
     /// Prepares a copy of the project as it is now, at a path of its own, for checks that would otherwise run in place.
     pub fn stand_in_tree<G>(&self, task: &Task, enter: impl Fn(&TreeAccess) -> Result<G>) -> Result<Tree<'_, G>> {
         let (slot, lock) = self.take_slot(pool::Role::StandIn)?;
         let contents = Contents::Checks { put_back: &[], change: &Change::default() };
-        Preparation { workspace: self, slot, task, contents }.enter(lock, Confinement::None, enter)
+        TreeBuilder { workspace: self, slot, task, contents }.enter(lock, Confinement::None, enter)
     }
 
     /// Where private trees have the project, now or later. In these paths, a `*` is any one name.
@@ -189,12 +189,21 @@ impl<G> Tree<'_, G> {
     /// The checks may then have used something that was built from other source, so their result proves nothing.
     /// Repeating them with a confinement other than namespaces gives them copies instead.
     pub fn is_disturbed(&self) -> bool {
-        self.access.overlays.iter().any(|layer| overlay::changed_since(&layer.lower, self.listed_at))
+        self.overlays_changed_since(self.listed_at)
+    }
+
+    /// When the project was listed for this tree, in nanoseconds.
+    pub fn listed_at(&self) -> i64 {
+        self.listed_at
+    }
+
+    pub fn overlays_changed_since(&self, time: i64) -> bool {
+        self.access.overlays.iter().any(|layer| overlay::changed_since(&layer.lower, time))
     }
 }
 
 impl NewAttempt<'_> {
-    fn record(&self, workspace: &Workspace) -> Attempt {
-        Attempt { private: true, ..Attempt::new(workspace, self.run, self.task) }
+    fn record(&self, workspace: &Workspace) -> WorkRecord {
+        WorkRecord { private: true, ..WorkRecord::new(workspace, self.run, self.task) }
     }
 }

@@ -87,11 +87,7 @@ fn mount_points() -> Vec<PathBuf> {
     let mounts = fs::read("/proc/self/mountinfo").unwrap_or_default();
     let mut points = Vec::new();
     for line in String::from_utf8_lossy(&mounts).lines() {
-        let point = line.split(' ').nth(4).unwrap_or_default();
-        // The kernel writes these four characters in octal.
-        points.push(
-            point.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\").into(),
-        );
+        points.push(sys::mount_point(line.split(' ').nth(4).unwrap_or_default()));
     }
     points
 }

@@ -13,7 +13,7 @@ use crate::error::{Doing, Result};
 use crate::plan::{BUILT_IN, Digest, STATE_FOLDER, Task, enclosing};
 use crate::sys::{self, Confinement, Stamp, TreeAccess, flock};
 use crate::workspace::change::{
-    Attempt, Base, Change, Commit, FileChange, KnownFiles, Plan, StoreWriter, TreePlace, Version, setting_aside,
+    Base, Change, Commit, FileChange, KnownFiles, Plan, StoreWriter, TreePlace, Version, WorkRecord, setting_aside,
 };
 use crate::workspace::git::top_path;
 use crate::workspace::source::{TreeListing, below};
@@ -35,7 +35,7 @@ pub(super) enum Contents<'a> {
     Checks { put_back: &'a [PutBack<'a>], change: &'a Change },
 }
 
-pub(super) struct Preparation<'w, 'a> {
+pub(super) struct TreeBuilder<'w, 'a> {
     pub workspace: &'w Workspace,
     pub slot: Slot,
     pub task: &'a Task,
@@ -54,7 +54,7 @@ struct Filled {
     digest_of_files: Option<Digest>,
 }
 
-impl<'w> Preparation<'w, '_> {
+impl<'w> TreeBuilder<'w, '_> {
     pub fn enter<G>(
         self,
         lock: flock::Held,
@@ -78,12 +78,13 @@ impl<'w> Preparation<'w, '_> {
             let Filled { access, relocation, listed_at, mut marker, base, digest_of_files } = filled;
             if let (Contents::Worker(new), Some(base)) = (&self.contents, base) {
                 let tree = Some(self.place(relocation.clone()));
-                let attempt = Attempt { tree, began: listed_at, ..new.record(self.workspace) };
+                let attempt = WorkRecord { tree, began: listed_at, ..new.record(self.workspace) };
                 self.workspace.work(new.id).begin(&writer, &attempt, &base)?;
                 marker.holder = Some(Holder { run: attempt.run, task: attempt.task, attempt: new.id });
                 self.slot.mark(&marker)?;
             }
-            let (workspace, slot) = (self.workspace, self.slot);
+            let workspace = self.workspace;
+            let slot = self.slot;
             return Ok(Tree {
                 guard,
                 workspace,

@@ -16,9 +16,8 @@ const MOST_BYTES: u64 = 1 << 20;
 /// Replaces one absolute path with another.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Relocation {
-    /// Escaped.
+    /// Both paths are written as [`sys::escape`] writes them, so that they can be stored as JSON.
     from: String,
-    /// Escaped.
     to: String,
     /// The state folder's path below `from`. It is not copied, so paths into it stay as they are.
     state: String,

@@ -223,6 +223,24 @@ fn a_blocked_worker_is_for_a_person_to_release() {
 }
 
 #[test]
+fn an_agents_settings_reach_the_project_only_from_a_shell() {
+    let project = Scratch::new();
+    project.git_init();
+    project.create([with(task("a"), json!({ "shared": [".mcp.json"] }))]);
+    let mut client = Client::of(&project);
+    let claimed = client.call("claim", json!({ "as": "ann", "private": true }));
+    let directory = claimed["directory"].as_str().unwrap();
+    project.write(&format!("{directory}/work/a/result.txt"), "done");
+    project.write(&format!("{directory}/.mcp.json"), "{}");
+
+    let reply = client.follow(&claimed).to_string();
+    assert!(reply.contains("does not write agents' settings (.mcp.json)"), "{reply}");
+    assert!(!project.root.join(".mcp.json").exists());
+    project.nexus("apply r a").ok();
+    assert_eq!(project.read(".mcp.json"), "{}");
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn a_plan_made_in_the_assistants_shell_gets_no_write_outside_the_project() {
     for (confinement, private) in [("namespaces", false), ("landlock", false), ("namespaces", true)] {

@@ -36,6 +36,19 @@ fn each_task_gets_a_commit_of_its_own_change_and_the_run_is_closed() {
 }
 
 #[test]
+fn work_in_a_file_that_git_is_told_to_pass_over_is_committed_and_the_mark_stays() {
+    for (mark, tag) in [("--assume-unchanged", "h"), ("--skip-worktree", "S")] {
+        let scratch = repository();
+        scratch.sh(&format!("git update-index {mark} notes; sed -i s/seven/mine/ notes"));
+        deliver_three(&scratch, "sed -i s/four/by-b/ notes");
+        scratch.nexus("commit r").ok();
+        assert_eq!(git(&scratch, "show HEAD:notes"), NOTES.replace("four", "by-b"));
+        assert_eq!(scratch.read("notes"), NOTES.replace("four", "by-b").replace("seven", "mine"));
+        assert_eq!(git(&scratch, "ls-files -v notes"), format!("{tag} notes\n"));
+    }
+}
+
+#[test]
 fn a_new_file_that_a_person_intends_to_add_is_committed_with_its_task() {
     for staged in ["", "echo mine > mine; git add mine"] {
         let scratch = repository();

@@ -244,12 +244,15 @@ fn an_agent_cannot_change_replace_or_add_a_setting() {
     under_both(|machine| {
         machine.write("home/.claude/settings.json", "{}");
         machine.write("home/.claude/hooks/mine", "");
+        machine.write("home/dotfiles/commands/mine", "");
+        std::os::unix::fs::symlink("../dotfiles/commands", machine.folder.join("home/.claude/commands")).unwrap();
         let script = "cd ~/.claude; set +e; echo x >projects/session
             echo x >settings.json; echo x >new; mv new settings.json; rm settings.json; echo x >hooks/mine; mv hooks old
-            echo x >CLAUDE.md; mkdir -p skills; echo x >skills/planted; mv -T projects agents; true";
+            echo x >CLAUDE.md; mkdir -p skills; echo x >skills/planted; mv -T projects agents; rm commands; true";
         machine.succeeds(Job { adapter: Adapter::ClaudeCode, ..machine.job(script) });
         assert_eq!(machine.read("home/.claude/settings.json"), "{}");
         assert_eq!(machine.read("home/.claude/hooks/mine"), "");
+        assert!(machine.folder.join("home/.claude/commands").is_symlink());
         assert_eq!(machine.read("home/.claude/projects/session"), "x\n");
         for planted in ["CLAUDE.md", "skills/planted"] {
             assert_eq!(fs::read_to_string(machine.folder.join("home/.claude").join(planted)).unwrap_or_default(), "");

@@ -14,7 +14,7 @@ mod transcript;
 
 pub use client::{ACP_ARGUMENT, serve_as_acp_client};
 pub(super) use presets::preset_of;
-pub use steering::steers_agents;
+pub use steering::{is_setting, setting_names, steers_agents};
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -66,7 +66,7 @@ impl Agent for Preset {
         add_client_option(args, format!("--resume={session}"));
     }
 
-    /// Only its cost does.
+    /// Its cost covers the whole session, but its tokens cover one turn.
     fn reports_whole_session(&self) -> bool {
         false
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::presets::KNOWN;
 
 /// These are settings too, although nexus starts their agents without them.
-const UNLOADED_SETTINGS: [&str; 3] = [".claude", ".codex", ".gemini"];
+const UNLOADED_SETTINGS: [&str; 4] = [".agents", ".claude", ".codex", ".gemini"];
 
 /// An agent takes these as instructions.
 const NOTES: [&str; 6] =
@@ -17,12 +17,18 @@ pub fn steers_agents(path: &str) -> bool {
 }
 
 /// Whether an edit to this file could make some agent run a command without asking, or read what it may not.
-pub(super) fn is_setting(path: &Path) -> bool {
+pub fn is_setting(path: &Path) -> bool {
     lies_in(path, &UNLOADED_SETTINGS)
         || KNOWN
             .iter()
             .filter_map(|preset| preset.always_loaded)
             .any(|names| lies_in(path, names) || stands_for_folder_of(path, names))
+}
+
+/// The files and folders, from a project's top, in which agents look for settings.
+pub fn setting_names() -> impl Iterator<Item = &'static str> {
+    let always_loaded = KNOWN.iter().filter_map(|preset| preset.always_loaded).flatten();
+    UNLOADED_SETTINGS.iter().chain(always_loaded).copied()
 }
 
 /// Whether the file takes the place of a folder that holds one of these, as a link to any other folder could.

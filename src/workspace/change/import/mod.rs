@@ -23,7 +23,7 @@ use uuid::Uuid;
 use super::plan::version_at;
 use super::store::{Content, StoreWriter, damaged};
 use super::work::{ATTEMPT, CHANGE, DELIVERY, Delivery};
-use super::{Attempt, Change, FileChange, FolderChange, IgnoredFile, Version, Work};
+use super::{Change, FileChange, FolderChange, IgnoredFile, Version, Work, WorkRecord};
 use crate::error::{Doing, Result};
 use crate::ledger::{Entry, Kind, Refusal};
 use crate::plan::{Digest, RelPath, RunId, STATE_FOLDER, TaskId};
@@ -129,7 +129,7 @@ impl Work<'_> {
         if folder.join("delivered").exists() {
             writer.save(self.id, DELIVERY, &Delivery::Published)?;
         }
-        let attempt = Attempt {
+        let attempt = WorkRecord {
             run: run.parse().map_err(|_| damaged(folder.display()))?,
             task: start.task,
             project: sys::escape_os(&self.workspace.root),

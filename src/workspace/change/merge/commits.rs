@@ -13,7 +13,7 @@ use crate::sys;
 use crate::workspace::change::plan::Found;
 use crate::workspace::change::store::Content;
 use crate::workspace::change::{Change, FileChange, Version};
-use crate::workspace::git::{Staging, top_path};
+use crate::workspace::git::{Made, Staging, top_path};
 use crate::workspace::source::{below, is_folder};
 use crate::workspace::{Git, Workspace};
 
@@ -49,13 +49,6 @@ impl CommitPlan {
     }
 }
 
-pub enum Made {
-    Nothing,
-    Commit(String),
-    /// A hook changed what was committed, so the later commits must be planned again.
-    AlteredCommit(String),
-}
-
 impl Workspace {
     /// Each of `commits` has the changes for one commit, in order. Only objects are written to the repository.
     pub fn plan_commits(&self, commits: &[Vec<&Change>]) -> Result<Result<CommitPlan, Inseparable>> {
@@ -71,7 +64,7 @@ impl Workspace {
         if git.head_tree()?.as_ref() != Some(&last_tree) {
             index = Some(Target::new(self, head, &paths)?);
             head = git.staging()?;
-            head.hold(git.head().as_deref())?;
+            head.read_tree(git.head().as_deref())?;
             last_tree = head.tree()?;
         }
         let mut head = Target::new(self, head, &paths)?;
@@ -132,10 +125,7 @@ impl Workspace {
         let git = self.require_git()?;
         let made = match &planned.tree {
             None => Made::Nothing,
-            Some(tree) => match git.commit_tree(tree, message, edit)? {
-                (commit, true) => Made::Commit(commit),
-                (commit, false) => Made::AlteredCommit(commit),
-            },
+            Some(tree) => git.commit_tree(tree, message, edit)?,
         };
         // With nothing staged, the index follows the commit, whatever a hook has made of it.
         let staged = match &made {

@@ -9,7 +9,7 @@ mod renames;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use commits::{CommitPlan, Inseparable, Made};
+pub use commits::{CommitPlan, Inseparable};
 use contents::{Contents, Located};
 use project::{Project, Versions};
 use renames::Renames;
