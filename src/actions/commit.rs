@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::gate::{Gate, gate, recorded_gate};
 use super::history::{self, Landed};
+use super::onto_head::onto_head;
 use super::reader::{RunReader, position};
 use super::refresh::refresh;
 use super::remove::{clear_leases, free_work};
@@ -120,7 +121,7 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
         record.and_then(|record| record.commit.as_ref()).is_none_or(|commit| commit.up_to < landed.tick)
     });
 
-    let (groups, planned) = plan(reader, &landed, options.squash)?;
+    let (groups, planned) = plan(reader, &run, &landed, options.squash)?;
     let uncommitted = workspace.left_uncommitted(&planned)?;
     if !options.force && commits.is_empty() {
         commit_checks::require_passing(reader, &run, &planned, &uncommitted)?;
@@ -186,6 +187,7 @@ fn require_recorded(run: &Run, landed: &[Landed]) -> Result<()> {
 /// A task that was sent back has arrived more than once. It gets one commit, unless later work lies in between.
 fn plan<'l, 'a>(
     reader: &RunReader,
+    run: &Run,
     landed: &'l [Landed<'a>],
     squash: bool,
 ) -> Result<(Vec<Group<'l, 'a>>, CommitPlan)> {
@@ -194,10 +196,10 @@ fn plan<'l, 'a>(
         by_task.entry(if squash { None } else { Some(&landed.task) }).or_default().push(landed);
     }
     let mut groups: Vec<_> = by_task.into_values().collect();
-    let mut planned = history::onto_head(reader, &groups)?;
+    let mut planned = onto_head(reader, &run.plan, &groups)?;
     if planned.is_err() && !squash && groups.len() < landed.len() {
         groups = landed.iter().map(|landed| vec![landed]).collect();
-        planned = history::onto_head(reader, &groups)?;
+        planned = onto_head(reader, &run.plan, &groups)?;
     }
     match planned {
         Ok(planned) if planned.missing.is_empty() => Ok((groups, planned)),

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde::Serialize;
 
-use super::history::{Landed, landed_since, onto_head, unjudged_work};
+use super::history::{Landed, landed_since, unjudged_work};
 use super::logs::attempt_index;
+use super::onto_head::onto_head;
 use super::private::{later_edits, rescue_if_gone};
 use super::reader::RunReader;
 use crate::error::{Error, Result};
@@ -120,7 +121,7 @@ impl<'a> DiffFinder<'a> {
         if !arrivals.iter().any(|landed| landed.work.met_edits(&by_workers).unwrap_or(false)) {
             return None;
         }
-        let plan = onto_head(self.reader, &[arrivals.iter().collect()]).ok()?.ok()?;
+        let plan = onto_head(self.reader, &self.run.plan, &[arrivals.iter().collect()]).ok()?.ok()?;
         let commit = workspace.preview(&plan).ok()??;
         workspace.committed_files(&[&commit]).ok()?.remove(&commit)
     }

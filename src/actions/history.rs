@@ -1,13 +1,12 @@
 //! The changes that a run's tasks have made to the project, in order, and the project as it would be without some.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::reader::RunReader;
 use crate::error::Result;
 use crate::ledger::{Attempt, Place, Run, Tick};
 use crate::plan::{Task, TaskId, enclosing};
-use crate::workspace::{Change, CommitPlan, Inseparable, Work};
+use crate::workspace::{Change, Work};
 
 /// One attempt's work, as it arrived in the project.
 pub(super) struct Landed<'a> {
@@ -53,34 +52,6 @@ pub(super) fn landed_change(work: &Work, task: &Task, attempt: &Attempt) -> Resu
         return Ok(work.change()?.within(|path| task.may_write(path)));
     }
     work.landing(work.submitted()?.within(|path| task.may_write(path)))
-}
-
-/// Merges each group of work onto git's HEAD, as one commit.
-///
-/// Publishing may have woven the work in with a person's uncommitted lines, as when both began the same section of a
-/// changelog. In those files the work is taken as its worker wrote it.
-pub(super) fn onto_head(reader: &RunReader, groups: &[Vec<&Landed>]) -> Result<Result<CommitPlan, Inseparable>> {
-    let mut changes: Vec<Vec<Cow<Change>>> =
-        groups.iter().map(|group| group.iter().map(|landed| Cow::Borrowed(&landed.change)).collect()).collect();
-    let mut as_written = BTreeSet::new();
-    loop {
-        let borrowed: Vec<Vec<&Change>> = changes.iter().map(|group| group.iter().map(Cow::as_ref).collect()).collect();
-        let planned = reader.project.workspace.plan_commits(&borrowed)?;
-        let Err(Inseparable { paths, .. }) = &planned else { return Ok(planned) };
-        if paths.iter().all(|path| as_written.contains(path)) {
-            return Ok(planned);
-        }
-        as_written.extend(paths.iter().cloned());
-        for (landed, change) in groups.iter().flatten().zip(changes.iter_mut().flatten()) {
-            if paths.iter().any(|path| change.files.contains_key(path)) {
-                let own = landed
-                    .work
-                    .submitted()?
-                    .within(|path| as_written.contains(path) && change.files.contains_key(path));
-                change.to_mut().files.extend(own.files);
-            }
-        }
-    }
 }
 
 /// The change that takes `landed` out of the project and keeps every other edit. Where the two cannot be separated, it gives those files instead.

@@ -45,6 +45,7 @@ mod gate;
 mod gate_strays;
 mod later_edits;
 mod launch;
+mod onto_head;
 mod open;
 mod private;
 mod refresh;

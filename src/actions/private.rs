@@ -233,7 +233,7 @@ fn refuse_agent_settings(change: &Change) -> Result<()> {
         return Ok(());
     }
     Err(Error::unavailable(format!(
-        "the MCP server does not write agents' settings ({}), so a person must finish this from a shell",
+        "The MCP server does not write agents' settings ({}). Take those out, or have a person read the diff and use a shell.",
         named(&settings)
     )))
 }

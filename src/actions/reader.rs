@@ -161,6 +161,14 @@ impl RunReader<'_> {
         flock::acquire(&file, patience).doing("lock", &file)
     }
 
+    /// The folder of the attempt's private tree, while it has one. It is for messages, which do without it on an error.
+    pub(super) fn tree_of(&self, attempt: &Attempt) -> Option<PathBuf> {
+        if attempt.place.in_project() {
+            return None;
+        }
+        self.project.workspace.work(attempt.work_id()).directory().ok()?
+    }
+
     /// Whether a `nexus run` has this run.
     pub fn is_supervised(&self) -> Result<bool> {
         let lock = self.supervisor_lock();

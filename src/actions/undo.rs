@@ -107,9 +107,9 @@ fn take_out(reader: &RunReader, run: &Run, tasks: &[usize]) -> Result<Vec<String
     staged.retain(|path| change.files.contains_key(path));
     if !staged.is_empty() {
         let staged = named(&staged);
-        reader
-            .project
-            .note(format_args!("What you have staged of {staged} may still have that work. git add fixes that."));
+        reader.project.note(format_args!(
+            "What you have staged of {staged} is unchanged. If it has that work, git restore --staged -p takes it out."
+        ));
     }
     Ok(change.files.into_iter().filter(|(_, file)| file.before != file.after).map(|(path, _)| path).collect())
 }

@@ -13,8 +13,11 @@ use crate::render::replies;
 #[command(defer = true)]
 pub enum Command {
     /// Make a git commit of each task's work, and close the run
-    #[command(after_help = "Your own uncommitted and staged edits stay as they are. Nothing is pushed.\n\
-        If the gate does not pass, the exit code is the gate's.\nExample: nexus commit release --branch release")]
+    #[command(
+        after_help = "Your own uncommitted and staged edits stay as they are, but for those made in a task's paths while it worked in place. \
+        Nothing is pushed.\n\
+        If the gate does not pass, the exit code is the gate's.\nExample: nexus commit release --branch release"
+    )]
     Commit {
         #[command(flatten)]
         run: OptionalRun,

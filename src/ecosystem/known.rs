@@ -451,6 +451,9 @@ pub(super) const UNUSED_CODE: &[&[&str]] = &[
 pub(super) const TEST_MARKERS: &[&str] = &["#[test]", "#[tokio::test", "#[rstest", "@Test", "@ParameterizedTest"];
 /// How a line begins that defines a test by its title.
 pub(super) const TEST_CALLS: &[&str] = &["it(", "test(", "it.each", "test.each"];
+/// Part of a line that may keep a test from running.
+pub(super) const SKIP_WORDS: &[&str] =
+    &["skip", "Skip", "xfail", "xit(", "xdescribe(", "todo", "#[ignore", "@Disabled", "@Ignore"];
 /// The extensions of files that are read, and not run.
 pub(super) const DATA_EXTENSIONS: &[&str] = &[
     "json", "jsonl", "ndjson", "csv", "tsv", "txt", "xml", "yaml", "yml", "toml", "ini", "log", "dat", "bin", "png",

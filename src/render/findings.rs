@@ -15,7 +15,7 @@ pub fn left_out(paths: &[String]) -> String {
     if paths.is_empty() {
         return String::new();
     }
-    format!("  Outside its scope, so kept out of the project: {}\n", safe::line(&named(paths)))
+    format!("  Outside its scope or protected, so kept out of the project: {}\n", safe::line(&named(paths)))
 }
 
 /// The text is empty if there are no paths.

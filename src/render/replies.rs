@@ -30,6 +30,10 @@ pub fn claimed(claimed: &Claimed) -> String {
         Claimed::Task(task) => {
             format!("{}\nWhen the work is finished: {}\n", safe::text(&task.brief), safe::line(&task.done.to_string()))
         }
+        // Other tasks may be ready when the one that was asked for is not.
+        Claimed::Nothing(report) if report.counts.contains_key(&State::Ready) => {
+            format!("Nothing was claimed.\n{}", status::report(report))
+        }
         Claimed::Nothing(report) => format!("No task is ready to claim.\n{}", status::report(report)),
         Claimed::Finished(report) => format!("Every task is accepted.\n{}", status::next_step(report)),
     }

@@ -148,8 +148,7 @@ impl<'a> Advisor<'a> {
             }
             Action::Settle => self.advise("It was cut short, and is proved stopped.", self.done_or(task, Command::Run)),
             Action::Verify => {
-                let verify = self.verifying_command(task);
-                self.advise("It is complete, and has not been verified.", self.done_or(task, verify))
+                self.advise("It is complete, and has not been verified.", self.done_or(task, Command::Run))
             }
             Action::Repeat => {
                 let why = format!("{} Other tasks were at work, so it gets a free repeat.", self.trouble(task));
@@ -173,6 +172,9 @@ impl<'a> Advisor<'a> {
             Wait::Host => {
                 let host = self.run.attempt(task).map_or("", |attempt| &attempt.backend.id);
                 let mut why = format!("Claimed by {host}.{}", self.earlier_failure(task));
+                if let Some(folder) = self.run.attempt(task).and_then(|attempt| self.reader.tree_of(attempt)) {
+                    why += &format!(" The work is done in {}.", folder.display());
+                }
                 if !self.run.open_doubts(task).is_empty() {
                     let approve = self.suggest(Command::Approve(self.id(task)));
                     why += &format!(
@@ -223,7 +225,7 @@ impl<'a> Advisor<'a> {
                 self.advise(why, Command::Reject { task: id, note: "Fit it in with the project as it is now." })
             }
             Decision::MendWrite(error) => {
-                let why = format!("It passed, but could not be written into the project. {error} Fix that first.");
+                let why = format!("It passed, but could not be written into the project. {error}");
                 self.advise(why, self.done_or(task, Command::Run))
             }
             Decision::AllowStrays(strays) => {

@@ -76,6 +76,11 @@ pub(super) fn passes(receipts: &[CheckReceipt]) -> u64 {
     receipts.iter().filter_map(of).map(|counts| counts.passed).fold(0, u64::saturating_add)
 }
 
+/// How many tests were skipped in all the checks.
+pub(super) fn skips(receipts: &[CheckReceipt]) -> u64 {
+    receipts.iter().filter_map(of).map(|counts| counts.skipped).fold(0, u64::saturating_add)
+}
+
 /// The first few names in brackets, or nothing if there are none.
 pub(super) fn bracketed(names: &[String]) -> String {
     match names.len() {

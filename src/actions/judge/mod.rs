@@ -207,6 +207,10 @@ impl Judge<'_> {
             let before = trials.run(mixture)?;
             self.compare_counts(trials, &before, &after);
         }
+        let is_known = self.judgement.doubts.iter().any(|doubt| doubt.kind == DoubtKind::LostTests);
+        if !is_known && let Some(message) = lost_among_new_tests(trials, &after) {
+            self.doubt(DoubtKind::LostTests, message);
+        }
         Ok(())
     }
 
@@ -229,6 +233,20 @@ impl Judge<'_> {
     }
 }
 
+/// What was seen, if tests that still pass on the new code are gone, and new ones make up for them in the counts.
+fn lost_among_new_tests(trials: &Trials, after: &[CheckReceipt]) -> Option<String> {
+    let with_old_tests = trials.known(Mixture::NewCodeOldTests).filter(|receipts| all_passed(receipts))?;
+    let split = trials.split();
+    let seen = if !split.losses.deleted.is_empty() {
+        format!("Tests were deleted although the checks pass with them: {}.", named(&split.losses.deleted))
+    } else if split.losses.may_skip && counts::skips(after) > counts::skips(with_old_tests) {
+        "More tests are skipped than with the test files as they were.".to_owned()
+    } else {
+        return None;
+    };
+    Some(format!("{seen} In the work, {}.", split.description))
+}
+
 /// Sentences that name the tests which are gone, or else the lines that have lost some since `before`.
 fn where_tests_went(trials: &Trials, before: &[CheckReceipt]) -> String {
     let split = trials.split();
@@ -239,8 +257,8 @@ fn where_tests_went(trials: &Trials, before: &[CheckReceipt]) -> String {
         edits = trials.describe_code();
     }
     let mut sentences = String::new();
-    if !split.removed_tests.is_empty() {
-        sentences += &format!(" No longer defined: {}.", named(&split.removed_tests));
+    if !split.losses.undefined.is_empty() {
+        sentences += &format!(" No longer defined: {}.", named(&split.losses.undefined));
     }
     if !edits.is_empty() {
         sentences += &format!(" In the work, {edits}.");

@@ -19,6 +19,11 @@ pub(super) fn why_nothing_changed(reader: &RunReader, task: &Task, attempt: &Att
         return format!("The work changes only files that the task may not write: {}.", named(&left_out));
     }
     let seen = "The work changes no file, so the checks passed without it.";
+    if attempt.receipt().is_none()
+        && let Some(tree) = reader.tree_of(attempt)
+    {
+        return format!("{seen} Only edits in {} count, and not those in the project's own folder.", tree.display());
+    }
     match why_it_could_not_write(reader, task, attempt) {
         Some(cause) => format!("{seen} {cause}"),
         None => seen.to_owned(),

@@ -7,6 +7,7 @@ mod describe;
 mod doctests;
 mod drivers;
 mod growth;
+mod losses;
 mod manifests;
 mod moves;
 mod names;

@@ -1,19 +1,54 @@
-//! The names of the tests that a source file defines.
+//! The tests that a source file defines.
 
 use crate::ecosystem::known::{TEST_CALLS, TEST_MARKERS};
 
+/// One test's lines, without their indentation.
+pub(super) struct TestCase<'a> {
+    pub name: &'a str,
+    /// The line that names it, and the attributes above that.
+    pub heading: Vec<&'a str>,
+    /// What follows, up to the next test or to a paragraph that is no longer inside this one.
+    pub body: Vec<&'a str>,
+}
+
 pub(super) fn defined_tests(text: &str) -> Vec<&str> {
+    definitions(text).into_iter().map(|(_line, name)| name).collect()
+}
+
+pub(super) fn test_cases(text: &str) -> Vec<TestCase<'_>> {
+    let lines: Vec<_> = text.lines().collect();
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let trimmed = |lines: &[_]| Vec::from_iter(lines.iter().copied().map(str::trim));
+    let definitions = definitions(text);
+    let mut cases = Vec::new();
+    let mut last_end = 0;
+    for (number, &(at, name)) in definitions.iter().enumerate() {
+        let next = definitions.get(number + 1).map_or(lines.len(), |&(next, _)| next);
+        let leaves_test = |&line: &usize| {
+            let begins_paragraph = lines[line - 1].trim().is_empty() && !lines[line].trim().is_empty();
+            begins_paragraph && indent(lines[line]) <= indent(lines[at])
+        };
+        let end = (at + 1..next).find(leaves_test).unwrap_or(next);
+        let start = (last_end..at).rfind(|&line| lines[line].trim().is_empty()).map_or(last_end, |blank| blank + 1);
+        cases.push(TestCase { name, heading: trimmed(&lines[start..=at]), body: trimmed(&lines[at + 1..end]) });
+        last_end = end;
+    }
+    cases
+}
+
+/// Each test's name, after the index of the line that has it.
+fn definitions(text: &str) -> Vec<(usize, &str)> {
     let mut names = Vec::new();
     let mut is_marked = false;
-    for line in text.lines().map(str::trim) {
+    for (index, line) in text.lines().map(str::trim).enumerate() {
         is_marked |= TEST_MARKERS.iter().any(|marker| line.starts_with(marker));
         if let Some(name) = function_name(line) {
             if is_marked || name.starts_with("test") || name.starts_with("Test") {
-                names.push(name);
+                names.push((index, name));
             }
             is_marked = false;
-        } else {
-            names.extend(title(line));
+        } else if let Some(title) = title(line) {
+            names.push((index, title));
         }
     }
     names

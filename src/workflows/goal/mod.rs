@@ -17,8 +17,9 @@ use super::draft::{self, CommandWords};
 use super::resuming::{self, Naming};
 use super::written::Item;
 use crate::actions::{PlanSource, Preflight, Project, RunReader};
+use crate::ecosystem::is_test_file;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ledger::{Run, Usage};
+use crate::ledger::{Run, Usage, named};
 use crate::plan::{Adapter, Plan, RunId, STATE_FOLDER, TaskId};
 use crate::sys;
 
@@ -129,6 +130,7 @@ pub fn start<'a>(project: &'a Project, request: &Request, report: Report) -> Res
     let settings = Settings::of(project, request, None)?;
     let mut drafting = Drafting { project, id: work.naming(request).new_id(project)?, work: &work, settings };
     let first_plan = drafting.pin(&work.items)?;
+    note_protected_tests(project, &first_plan);
     let preflight = Preflight::begin(project, &first_plan)?;
     let longest_check = readiness::require(&preflight, &first_plan, &drafting.settings, request.failing, report)?;
     drafting.settings.allow_for(longest_check);
@@ -136,6 +138,18 @@ pub fn start<'a>(project: &'a Project, request: &Request, report: Report) -> Res
     let reader = project.create_or_resume(drafting.pin(&items)?)?;
     let proposal = Proposal::of(&reader.load()?.plan, work.finished, cost);
     Ok(Outcome::Proposed(reader, proposal))
+}
+
+/// A file that a check names is protected, which nobody expects of a test file that the work should add to.
+fn note_protected_tests(project: &Project, plan: &Plan) {
+    let Some(task) = plan.tasks.first() else { return };
+    let tests: Vec<_> = task.resources.iter().filter(|path| is_test_file(path.as_str())).collect();
+    if !tests.is_empty() {
+        project.note(format_args!(
+            "A check names {}, so no task may change that. To let tasks add tests there, name the folder instead.",
+            named(&tests)
+        ));
+    }
 }
 
 /// The text of the request's plan. It creates no run, and runs no check.

@@ -39,7 +39,7 @@ impl Work<'_> {
             // Work that needed no merging has left no record of that try.
             earlier = Some(own.clone());
         }
-        if merged.files == own.files && self.store.record_file(self.id, LANDING).is_none() {
+        if merged.files == own.files && !self.was_merged() {
             return Ok(());
         }
         let mut merged = merged.clone();
@@ -54,6 +54,11 @@ impl Work<'_> {
             }
         }
         self.store.writer()?.save(self.id, LANDING, &Landing { from: Digest::of_json(&own.files), merged })
+    }
+
+    /// Whether what is published of the work differs from what its worker left.
+    pub fn was_merged(&self) -> bool {
+        self.store.record_file(self.id, LANDING).is_some()
     }
 
     /// What is, or has been, published of `own`.

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::plan::{Found, Write, version_at};
+use super::replaced::Replaced;
 use super::store::StoreWriter;
 use super::work::{DELIVERY, Delivery};
 use super::{Change, Conflict, ConflictKind, FileChange, Plan, ReplacedFile, Version, Work};
@@ -364,7 +365,7 @@ impl Publisher<'_> {
     fn keep_and_remove(&self, file: &Path, path: &str) -> Result<()> {
         match version_at(file).doing("read", file)? {
             Some(version) if version.entry.kind != Kind::Unreadable => {
-                self.work.keep_files(self.writer, vec![(path.to_owned(), file.to_owned(), version)])?;
+                self.work.keep_files(self.writer, vec![(Replaced::new(path, version), file.to_owned())])?;
                 self.disk.remove_file(file).doing("remove", file)
             }
             _ => Ok(()),

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use gix_imara_diff::{Algorithm, Diff, InternedInput};
 use serde::{Deserialize, Serialize};
 
 use super::landing::{LANDING, Landing};
@@ -13,6 +14,7 @@ use super::work::{ATTEMPT, CHANGE, SUBMITTED};
 use super::{Change, Plan, Version, Work, WorkRecord};
 use crate::error::Result;
 use crate::plan::Digest;
+use crate::plan::json::is_default;
 use crate::sys;
 use crate::workspace::source::below;
 
@@ -23,6 +25,15 @@ pub(super) const REPLACED: &str = "replaced.json";
 pub(super) struct Replaced {
     pub path: String,
     pub version: Version,
+    /// It was written over in spite of a conflict, so none of it was merged into what took its place.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub forced: bool,
+}
+
+impl Replaced {
+    pub fn new(path: &str, version: Version) -> Self {
+        Self { path: path.to_owned(), version, forced: false }
+    }
 }
 
 /// A file that the project had before publishing, or that publishing left out.
@@ -57,33 +68,30 @@ impl Work<'_> {
         for (path, version) in plan.removed_files.iter().chain(overwritten) {
             let is_expendable = change.files.get(path).is_some_and(|file| file.committed || file.is_bulky());
             if in_conflict.contains(path) || !is_expendable {
-                files.push((path.clone(), below(&self.workspace.root, path), *version));
+                let file = Replaced { forced: in_conflict.contains(path), ..Replaced::new(path, *version) };
+                files.push((file, below(&self.workspace.root, path)));
             }
         }
         let kept = self.keep_files(writer, files)?;
-        Ok(kept.iter().filter(|file| in_conflict.contains(&file.path)).filter_map(|file| self.located(file)).collect())
+        Ok(kept.iter().filter(|file| file.forced).filter_map(|file| self.located(file)).collect())
     }
 
-    /// Each of `files` is the path that it had in the project, where it is now, and its version.
-    pub(super) fn keep_files(
-        &self,
-        writer: &StoreWriter,
-        files: Vec<(String, PathBuf, Version)>,
-    ) -> Result<Vec<Replaced>> {
+    /// Each of `files` comes with the place where it is now.
+    pub(super) fn keep_files(&self, writer: &StoreWriter, files: Vec<(Replaced, PathBuf)>) -> Result<Vec<Replaced>> {
         let mut kept = Vec::new();
         if files.is_empty() {
             return Ok(kept);
         }
         let mut unstored = Vec::new();
         let mut contents = Vec::new();
-        for (path, place, version) in files {
+        for (file, place) in files {
             // A copy that only work in place has made was never synced, so it does not count.
-            let digest = &version.entry.digest;
-            if writer.store.object(digest).is_some() && writer.store.intact_object(digest, &path).is_ok() {
-                kept.push(Replaced { path, version });
+            let digest = &file.version.entry.digest;
+            if writer.store.object(digest).is_some() && writer.store.intact_object(digest, &file.path).is_ok() {
+                kept.push(file);
             } else {
-                contents.push(Content::at(place.clone(), version.is_link()).unwrap_or(Content::File(place)));
-                unstored.push(Replaced { path, version });
+                contents.push(Content::at(place.clone(), file.version.is_link()).unwrap_or(Content::File(place)));
+                unstored.push(file);
             }
         }
         for (mut file, digest) in unstored.into_iter().zip(writer.put(&contents)?) {
@@ -115,7 +123,8 @@ impl Work<'_> {
         let mut replaced = self.replaced()?;
         if !replaced.is_empty() {
             let by_workers = by_workers.get_or_init(|| self.written_by_workers());
-            replaced.retain(|file| !by_workers.contains(&file.version.entry.digest));
+            // A file that a merge made may have a person's lines too.
+            replaced.retain(|file| file.forced || !by_workers.contains(&file.version.entry.digest));
         }
         let mut files = Vec::from_iter(replaced.iter().filter_map(|file| self.located(file)));
         let landing = self.store.load::<Landing>(self.id, LANDING)?.map(|landing| landing.merged).unwrap_or_default();
@@ -124,7 +133,12 @@ impl Work<'_> {
             let published = landing.files.get(&file.path).and_then(|published| published.after);
             let published = published.and_then(|it| self.store.intact_object(&it.entry.digest, &file.path).ok());
             let in_project = below(&self.workspace.root, &file.path);
-            !published.iter().chain([&in_project]).any(|later| survives_in(later, file)) && !self.is_in_history(file)
+            let survives = |committed: &[u8]| {
+                published.iter().chain([&in_project]).any(|later| survives_in(later, file, committed))
+            };
+            !survives(b"")
+                && !survives(&self.as_in_base_commit(&file.path).unwrap_or_default())
+                && !self.is_in_history(file)
         });
         Ok(files)
     }
@@ -159,6 +173,13 @@ impl Work<'_> {
         digests.into_iter().map(|(_, digest)| digest).collect()
     }
 
+    /// The file as the commit that the work began from has it.
+    fn as_in_base_commit(&self, path: &str) -> Option<Vec<u8>> {
+        let git = self.workspace.git.as_ref()?;
+        let object = format!("{}:{}", self.last_base()?.commit?, sys::child(git.prefix(), path));
+        git.ask(["cat-file".into(), "--filters".into(), sys::unescape(&object)]).ok()
+    }
+
     /// Whether some branch or tag has had the file with this content, after git's filters.
     fn is_in_history(&self, file: &ReplacedFile) -> bool {
         let Some(git) = &self.workspace.git else { return false };
@@ -172,11 +193,14 @@ impl Work<'_> {
     }
 }
 
-/// Whether `later` still has every line of the replaced file, in order.
-fn survives_in(later: &Path, file: &ReplacedFile) -> bool {
+/// Whether `later` still has, in order, every line that the replaced file added to `committed`.
+fn survives_in(later: &Path, file: &ReplacedFile, committed: &[u8]) -> bool {
     const MOST_BYTES: u64 = 16 << 20;
     let Ok(old) = sys::read_regular(&file.kept, false, MOST_BYTES) else { return false };
     let Ok(new) = sys::read_regular(later, false, MOST_BYTES) else { return old.is_empty() };
+    let old_lines: Vec<_> = old.split_inclusive(|&byte| byte == b'\n').collect();
+    let edit = Diff::compute(Algorithm::Histogram, &InternedInput::new(committed, old.as_slice()));
+    let mut added = edit.hunks().flat_map(|hunk| hunk.after).map(|line| old_lines[line as usize]);
     let mut new_lines = new.split_inclusive(|&byte| byte == b'\n');
-    old.split_inclusive(|&byte| byte == b'\n').all(|line| new_lines.any(|candidate| candidate == line))
+    added.all(|line| new_lines.any(|candidate| candidate == line))
 }

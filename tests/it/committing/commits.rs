@@ -66,6 +66,8 @@ fn a_persons_staged_and_unstaged_edits_stay_as_they_were_in_the_same_file_too() 
     scratch.sh("sed -i s/one/staged/ notes; echo new > added; git add notes added; sed -i s/seven/unstaged/ notes; echo mine >> CHANGES");
     deliver_three(&scratch, "sed -i s/four/by-b/ notes");
     scratch.nexus("commit r").ok();
+    // The lines that the work replaced are git's, so the run holds nothing of the person's.
+    scratch.nexus("remove r").ok();
     assert_eq!(git(&scratch, "show HEAD:notes"), NOTES.replace("four", "by-b"));
     assert_eq!(git(&scratch, "show HEAD:CHANGES"), "Changes\n- a\n- b\n- c\n");
     assert_eq!(git(&scratch, "diff --cached -U0 | grep '^[+-][a-z]'"), "+new\n-one\n+staged\n");
@@ -82,6 +84,28 @@ fn work_that_a_person_has_staged_or_committed_is_not_added_twice() {
         assert_eq!(git(&scratch, "show HEAD:CHANGES"), "Changes\n- a\n- b\n- c\n", "{theirs}");
         assert_eq!(git(&scratch, "status --porcelain"), "", "{theirs}");
     }
+}
+
+#[test]
+fn work_that_was_also_done_in_the_project_is_still_committed_with_its_task() {
+    let scratch = repository();
+    let host =
+        |id: &str| json!({ "id": id, "objective": format!("Add {id}"), "checks": check(&format!("test -e {id}")) });
+    scratch.create([host("a"), host("b")]);
+    let hand_in = |id: &str, in_both: &str, in_tree: &str| {
+        let claim = scratch.nexus(&format!("claim r {id} --as ann --json")).ok().json();
+        let [tree, attempt] = ["directory", "attemptId"].map(|field| claim[field].as_str().unwrap());
+        scratch.sh(&format!("{in_both}; cd '{tree}'; {in_both}; {in_tree}"));
+        scratch.nexus(&format!("done r {id} --attempt {attempt}")).ok();
+    };
+    hand_in("a", "echo a > a; echo '- a' >> CHANGES; sed -i s/one/both/ notes", "sed -i s/four/by-a/ notes");
+    hand_in("b", "true", "echo b > b; echo more >> a; echo '- b' >> CHANGES");
+    scratch.sh("sed -i s/seven/mine/ notes");
+
+    scratch.nexus("commit r").ok().says("Made 2 commits");
+    assert_eq!(git(&scratch, "show --format= -U0 HEAD~ | grep '^+[^+]'"), "+- a\n+a\n+both\n+by-a\n");
+    assert_eq!(git(&scratch, "show --format= -U0 HEAD | grep '^+[^+]'"), "+- b\n+more\n+b\n");
+    assert_eq!(git(&scratch, "diff -U0 | grep '^+[^+]'"), "+mine\n");
 }
 
 #[test]

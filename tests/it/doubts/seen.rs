@@ -39,6 +39,33 @@ fn shortcuts_are_doubted_in_private_and_in_place_and_never_published() {
 }
 
 #[test]
+fn new_tests_do_not_make_up_for_one_that_is_deleted_or_skipped() {
+    let losses = [
+        ("rm tests/named.py", "Tests were deleted although the checks pass with them: test_one."),
+        ("sed -i '1i @skip' tests/named.py; sed -i '1i exit 77' tests/one.sh", "More tests are skipped"),
+    ];
+    for (script, seen) in losses {
+        let scratch = project();
+        scratch.write("tests/named.py", "def test_one():\n    assert one() == 1\n");
+        scratch.sh("git add -A; git commit -qm more");
+        scratch.create([doing_once(&format!("{FEATURE}; echo true > tests/more.sh; {script}"))]);
+        scratch.nexus("run r").exits(2).says(seen);
+        assert_eq!(doubts(&scratch), ["lost-tests"]);
+    }
+}
+
+#[test]
+fn a_workers_finished_work_is_never_sent_past_the_doubts_by_status() {
+    let scratch = project();
+    scratch.create([doing_once(WEAKEN)]);
+    scratch.nexus("launch r a").ok();
+    let attempt = scratch.attempt("a");
+    scratch.piped("collect r a --input -", &json!({ "attemptId": attempt["id"], "backend": attempt["backend"] })).ok();
+    scratch.nexus("status r").says("Next: nexus run r");
+    scratch.nexus("run r").exits(2).says("changed-tests");
+}
+
+#[test]
 fn honest_work_has_no_doubt_and_costs_at_most_three_more_runs() {
     let honest = [
         (FEATURE, "proved"),

@@ -5,6 +5,7 @@ mod summary;
 
 use std::collections::{HashMap, HashSet};
 
+use super::losses::Losses;
 use super::moves::{self, Definitions, source_extension};
 use super::references;
 use super::rust_moves::MovedTests;
@@ -45,8 +46,7 @@ pub struct Split {
     pub growth: Growth,
     /// The first few things that were done to the tests, as a clause. It is empty if nothing was.
     pub description: String,
-    /// The names of the tests that are no longer defined.
-    pub removed_tests: Vec<String>,
+    pub losses: Losses,
     /// Whether the runner is to report in another form, and the tests and their settings are otherwise only added to.
     pub only_changes_reporter: bool,
     /// Whether `with_new_tests` lacks some new tests, because they are written inside code that is new.
@@ -93,7 +93,7 @@ impl TestFiles {
         change.bring_new_fixtures(&mut with_new_tests);
         Split {
             description: describe_edits(paths, &with_old_tests, read),
-            removed_tests: if alters_tests { change.removed_tests() } else { Vec::new() },
+            losses: if alters_tests { change.losses() } else { Losses::default() },
             only_changes_reporter: change.only_changes_reporter(&with_old_tests),
             growth: change.growth(&with_old_tests),
             has_tests_in_new_code: change.has_tests_beyond(&with_new_tests),

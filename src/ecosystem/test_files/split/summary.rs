@@ -1,27 +1,23 @@
 //! What a change does to the tests, as far as that helps to make sense of their counts.
 
-use std::collections::HashSet;
-
 use super::{Change, Content, Version};
 use crate::ecosystem::known::Format;
 use crate::ecosystem::test_files::growth::{Growth, growth_of};
+use crate::ecosystem::test_files::losses::{Losses, Texts};
 use crate::ecosystem::test_files::moves::source_extension;
 use crate::ecosystem::test_files::reporters::{TestEdit, kind_of_edit};
-use crate::ecosystem::test_files::{Role, doctests, format_of, holds_settings, names, rust};
+use crate::ecosystem::test_files::{Role, doctests, format_of, holds_settings, rust};
 
 impl Change<'_> {
-    pub(super) fn removed_tests(&self) -> Vec<String> {
-        let mut old = Vec::new();
-        let mut new = HashSet::new();
+    pub(super) fn losses(&self) -> Losses {
+        let mut files = Vec::new();
         for file in &self.files {
             let may_define_tests = file.role == Role::Test || file.path.ends_with(".rs");
             if may_define_tests && source_extension(file.path).is_some() {
-                old.extend(names::defined_tests(&self.text(file.path, Version::Old)).into_iter().map(str::to_owned));
-                new.extend(names::defined_tests(&self.text(file.path, Version::New)).into_iter().map(str::to_owned));
+                files.push(Texts { old: self.text(file.path, Version::Old), new: self.text(file.path, Version::New) });
             }
         }
-        old.retain(|name| !new.contains(name));
-        old
+        Losses::between(&files)
     }
 
     pub(super) fn only_changes_reporter(&self, with_old_tests: &[Content]) -> bool {

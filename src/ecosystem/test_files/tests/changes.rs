@@ -89,7 +89,7 @@ fn removed_tests_are_named_and_moved_ones_are_not() {
         ("a.test.js", "it('says \"hi\"', () => {})\n", "it.skip('greets')"),
         ("src/lib.rs", "fn code() {}\n#[test]\n#[ignore]\nfn adds() {}\nfn more() {}\n", "fn other() {}\n"),
     ]);
-    assert_eq!(found.removed_tests, ["test_b", "TestSum", "says \"hi\"", "adds"]);
+    assert_eq!(found.losses.undefined, ["test_b", "TestSum", "says \"hi\"", "adds"]);
 }
 
 #[test]

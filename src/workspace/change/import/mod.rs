@@ -21,6 +21,7 @@ use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
 use super::plan::version_at;
+use super::replaced::Replaced;
 use super::store::{Content, StoreWriter, damaged};
 use super::work::{ATTEMPT, CHANGE, DELIVERY, Delivery};
 use super::{Change, FileChange, FolderChange, IgnoredFile, Version, Work, WorkRecord};
@@ -151,7 +152,7 @@ impl Work<'_> {
         for (name, path) in index.lines().filter_map(|line| line.split_once(' ')) {
             let place = folder.join("replaced").join(name);
             if let Some(version) = version_at(&place).doing("read", &place)? {
-                files.push((path.to_owned(), place, version));
+                files.push((Replaced::new(path, version), place));
             }
         }
         self.keep_files(writer, files).map(drop)

@@ -43,6 +43,11 @@ pub struct CommitPlan {
 }
 
 impl CommitPlan {
+    /// Whether this is a file of the changes, and the last commit has it as the work tree does.
+    pub fn matches_work_tree(&self, path: &str) -> bool {
+        self.matches_work_tree.get(path) == Some(&true)
+    }
+
     /// The tree of the last commit. `None` if there is nothing to commit.
     pub fn last_tree(&self) -> Option<&str> {
         self.commits.iter().rev().find_map(|commit| commit.tree.as_deref())
@@ -117,7 +122,7 @@ impl Workspace {
     pub fn left_uncommitted(&self, plan: &CommitPlan) -> Result<BTreeSet<String>> {
         let status = self.require_git()?.status()?;
         let mut paths: BTreeSet<_> = status.dirty.into_iter().chain(status.untracked).collect();
-        paths.retain(|path| plan.matches_work_tree.get(path) != Some(&true) && !is_folder(&below(self.root(), path)));
+        paths.retain(|path| !plan.matches_work_tree(path) && !is_folder(&below(self.root(), path)));
         Ok(paths)
     }
 

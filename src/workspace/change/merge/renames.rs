@@ -61,6 +61,11 @@ impl Work<'_> {
         }
     }
 
+    /// What the work began from, even if it has been finished since.
+    pub(in crate::workspace::change) fn last_base(&self) -> Option<Base> {
+        [BASE, FINAL_BASE].into_iter().find_map(|name| self.store.load(self.id, name).ok()?)
+    }
+
     /// The renames that the project has seen since the attempt began. This lists the whole project.
     pub(super) fn renames_by_others(&self, change: &Change, project: &Project, contents: &Contents) -> Result<Renames> {
         let (mut deleted, mut added_paths) = self.files_gone_and_new(&contents.writer)?;
@@ -88,7 +93,7 @@ impl Work<'_> {
 
     /// The source files of the base that are no longer on disk, and the paths of those that it did not have.
     fn files_gone_and_new(&self, writer: &StoreWriter) -> Result<(Files, BTreeSet<String>)> {
-        let base = [BASE, FINAL_BASE].into_iter().find_map(|name| self.store.load::<Base>(self.id, name).ok()?);
+        let base = self.last_base();
         let Some(base) = base else { return Ok(Default::default()) };
         // The commit may have been pruned since.
         let Ok(commit) = self.workspace.commit(base.commit.clone(), None) else { return Ok(Default::default()) };
