@@ -81,8 +81,7 @@ pub fn markdown_prose(untrusted: &str) -> String {
             if word.contains('(') && after_opening[word.len()..].starts_with(')') {
                 word = &after_opening[..=word.len()];
             }
-            let is_plain = word.chars().all(|letter| !letter.is_ascii_punctuation() || "'-".contains(letter));
-            if !is_code_span && is_plain && !word.starts_with('-') && !word.to_uppercase().starts_with("GH-") {
+            if !is_code_span && is_ordinary(word) {
                 prose += piece;
                 continue;
             }
@@ -99,6 +98,16 @@ pub fn markdown_prose(untrusted: &str) -> String {
         }
     }
     prose
+}
+
+/// Whether the word means nothing more to Markdown or to GitHub.
+fn is_ordinary(word: &str) -> bool {
+    let is_number = word.chars().all(|letter| letter.is_ascii_digit() || ".,".contains(letter));
+    if is_number || matches!(word, "e.g" | "i.e") {
+        return true;
+    }
+    let is_plain = word.chars().all(|letter| !letter.is_ascii_punctuation() || "'-".contains(letter));
+    is_plain && !word.starts_with('-') && !word.to_uppercase().starts_with("GH-")
 }
 
 /// A Markdown code span that the text cannot close.
@@ -131,6 +140,7 @@ mod tests {
     fn prose_reads_as_written_but_cannot_link_or_mention() {
         let cases = [
             ("Add CSV export — don't stop, 東京.", "Add CSV export — don't stop, 東京."),
+            ("Big (e.g. 1,000 or 1.5), i.e. not www.a.io", "Big (e.g. 1,000 or 1.5), i.e. not `www.a.io`"),
             ("Fixes #12 and GH-3 (ask @ann).", "Fixes `#12` and `GH-3` (ask `@ann`)."),
             ("Run `npm test` with --quiet in src/a.js:", "Run `npm test` with `--quiet` in `src/a.js`:"),
             ("<b>`x`[a](http://b)", "`<b>` `x` `[a](http://b)`"),
