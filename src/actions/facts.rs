@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use super::missing_work::MissingWork;
 use super::reader::RunReader;
 use crate::error::Result;
 use crate::ledger::{Attempt, Blob, Comparison, LastChanges, Listing, Outcome, Phase, Refusal, Run, TaskFacts};
@@ -31,9 +32,13 @@ pub(super) fn gather(
     let mut found: BTreeMap<_, _> = found.into_iter().collect::<Result<_>>()?;
     if found.values().any(TaskFacts::differs) {
         let last_changes = last_changes(reader)?;
+        let missing_work = MissingWork::new(reader, run, scanner);
         for (&task, facts) in &mut found {
-            if let Some(attempt) = run.attempt(task) {
-                facts.superseded = last_changes.superseded(attempt, facts);
+            let Some(attempt) = run.attempt(task) else { continue };
+            facts.superseded = last_changes.superseded(attempt, facts);
+            // A later task may have been meant to take the work out again.
+            if facts.answers_for_a_difference() && attempt.is_at_rest_in_project() && facts.unverifiable.is_none() {
+                facts.unverifiable = missing_work.of(task)?;
             }
         }
     }
@@ -75,7 +80,7 @@ fn gather_one(reader: &RunReader, run: &Run, scanner: &Scanner, index: usize, de
         }
         facts.damaged = !pass.blobs().all(|blob| reader.project.store.is_whole(&reader.id, blob));
     }
-    if !is_as_it_passed && attempt.has_landed() && !attempt.phase().is_active() {
+    if !is_as_it_passed && attempt.is_at_rest_in_project() {
         facts.unverifiable = why_unverifiable(scanner, task)?;
     }
     Ok(facts)

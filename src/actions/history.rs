@@ -19,17 +19,26 @@ pub(super) struct Landed<'a> {
 /// The work that arrived after `since`, oldest first. Work whose change was not recorded is left out.
 pub(super) fn landed_since<'a>(reader: &RunReader<'a>, run: &Run, since: Tick) -> Result<Vec<Landed<'a>>> {
     let mut all = Vec::new();
-    for (task, record) in run.plan.tasks.iter().zip(&run.tasks) {
-        for (number, attempt) in record.attempts.iter().enumerate() {
-            let Some(tick) = attempt.landed.filter(|&tick| tick > since) else { continue };
-            let work = reader.project.workspace.work(attempt.work_id());
-            let is_continued = record.attempts[number + 1..].iter().any(|later| later.work_id() == attempt.work_id());
-            if work.exists() && !is_continued {
-                all.push(Landed { task: task.id.clone(), tick, change: landed_change(&work, task, attempt)?, work });
-            }
-        }
+    for task in 0..run.tasks.len() {
+        all.extend(landed_by(reader, run, task, since)?);
     }
     all.sort_by_key(|landed| landed.tick);
+    Ok(all)
+}
+
+/// The same, for one task.
+pub(super) fn landed_by<'a>(reader: &RunReader<'a>, run: &Run, index: usize, since: Tick) -> Result<Vec<Landed<'a>>> {
+    let task = run.task(index);
+    let attempts = &run.tasks[index].attempts;
+    let mut all = Vec::new();
+    for (number, attempt) in attempts.iter().enumerate() {
+        let Some(tick) = attempt.landed.filter(|&tick| tick > since) else { continue };
+        let work = reader.project.workspace.work(attempt.work_id());
+        let is_continued = attempts[number + 1..].iter().any(|later| later.work_id() == attempt.work_id());
+        if work.exists() && !is_continued {
+            all.push(Landed { task: task.id.clone(), tick, change: landed_change(&work, task, attempt)?, work });
+        }
+    }
     Ok(all)
 }
 

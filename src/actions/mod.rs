@@ -21,6 +21,7 @@ mod implied;
 mod input;
 mod judge;
 mod merging;
+mod missing_work;
 mod project;
 mod prompt_patches;
 mod queue;

@@ -60,6 +60,10 @@ impl TaskFacts {
     pub fn differs(&self) -> bool {
         self.comparisons().any(|files| !files.differences.is_empty())
     }
+
+    pub fn answers_for_a_difference(&self) -> bool {
+        self.comparisons().flat_map(|files| &files.differences).any(|path| !self.superseded.contains(path))
+    }
 }
 
 /// Some files as they are now, beside a listing that was recorded.

@@ -65,6 +65,8 @@ pub enum Refusal {
     NoRoundsLeft,
     #[error("Declared artifact is missing or is not a regular file: {}", named(.0))]
     MissingArtifacts(Vec<RelPath>),
+    #[error("Its work is no longer in {}", named(.0))]
+    WorkGone(Vec<String>),
     #[error("Cannot be evidence (a device, unreadable, or a plan's path through a symbolic link): {}", named(.paths))]
     Unreadable {
         paths: Vec<String>,
@@ -142,6 +144,7 @@ impl Refusal {
             Self::FailureStands | Self::AlreadyFailed | Self::NotCleared => "verification-failed",
             Self::AlreadyPassed => "already-passed",
             Self::MissingArtifacts(_) => "missing-artifact",
+            Self::WorkGone(_) => "stale",
             Self::Unreadable { .. } => "unreadable-file",
             Self::Strays(_) => "stray",
             Self::NoPass => "not-verified",

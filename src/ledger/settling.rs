@@ -24,6 +24,11 @@ impl Attempt {
         self.place.in_project() && self.phase() != Phase::SentBack && (self.passed_before() || self.is_taken_over())
     }
 
+    /// Whether the work [has landed](Self::has_landed), and nothing is being done with it.
+    pub fn is_at_rest_in_project(&self) -> bool {
+        self.has_landed() && !self.phase().is_active()
+    }
+
     fn worker_stopped(&self) -> bool {
         if self.execution == Outcome::Completed || !self.reconciliations.is_empty() {
             return true;

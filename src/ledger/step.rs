@@ -261,7 +261,9 @@ fn hindrance(refusal: Refusal) -> Step {
         Refusal::Conflict(paths) => Step::Ask(Decision::Resolve(paths)),
         Refusal::WriteFailed(error) => Step::Ask(Decision::MendWrite(error)),
         Refusal::ChangedSinceReceipt(paths) => Step::Ask(Decision::AnswerForChanges(paths)),
-        Refusal::MissingArtifacts(_) | Refusal::Unreadable { .. } => Step::Ask(Decision::Restore(refusal)),
+        Refusal::MissingArtifacts(_) | Refusal::Unreadable { .. } | Refusal::WorkGone(_) => {
+            Step::Ask(Decision::Restore(refusal))
+        }
         // Reconciling ends the attempt, which leads to a retry.
         Refusal::NoRoundsLeft => Step::Ask(Decision::Reconcile),
         // These answer a command that was given in the wrong phase or with wrong input, which no step is.

@@ -1,30 +1,23 @@
 //! Putting a task's next [`Step`] into words, with the command that takes it.
 
+mod checkpoint;
 mod human_acceptance;
-
-use std::collections::HashSet;
+mod trouble;
 
 use serde::Serialize;
 
 pub use human_acceptance::acceptance_word;
 
-use super::agents::describe_refusal;
 use super::reader::RunReader;
-use super::written_reviews::{Objection, Remedy};
 use crate::command::{Command, Suggestion, next_fields};
 use crate::error::Error;
-use crate::ledger::Refund;
-use crate::ledger::{Action, BackendKind, Decision, GateFinding, Liveness, Phase, Place, Refusal};
-use crate::ledger::{Commit, GateRecord, Run, Situation, Stale, Step, Strays, Wait, named};
+use crate::ledger::{Action, BackendKind, Decision, GateFinding, Liveness, Place, Refund, Refusal};
+use crate::ledger::{Commit, Run, Situation, Stale, Step, Strays, Wait, named};
+use crate::plan::TaskId;
 use crate::plan::json::compact;
-use crate::plan::{RelPath, TaskId};
 
 /// Nobody is told to throw away changes that may be someone else's.
 const ABOUT_STRAYS: &str = "Undo them if they are yours. Otherwise leave them for a person, who can allow them.";
-
-/// Running the gate again cannot help where one of its own checks is the writer.
-const ABOUT_WRITERS: &str =
-    "Let the writer finish. If it is a check, stop it writing there, or untrack and ignore the file.";
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Advice {
@@ -253,6 +246,13 @@ impl<'a> Advisor<'a> {
                 let why = format!("{} Fix the files, or send it back with nexus reject.", self.trouble(task));
                 self.advise(why, self.verifying_command(task))
             }
+            Decision::Restore(refusal @ Refusal::WorkGone(_)) => {
+                let undo = self.suggest(Command::Undo(id.clone()));
+                let why = format!(
+                    "{refusal}. Bring it back, as with git stash pop, or give it up with {undo}, or have it done again."
+                );
+                self.advise(why, Command::Reject { task: id, note: "Its work was lost. Do it again." })
+            }
             Decision::Restore(refusal) => {
                 let why = format!(
                     "{refusal}. Restore that and run {}, or send the work back.",
@@ -329,117 +329,6 @@ impl<'a> Advisor<'a> {
         self.advise(why, command)
     }
 
-    fn why_not_cleared(&self, task: usize) -> String {
-        match self.run.gate_finding(task) {
-            Some(GateFinding::Failed { check, ending, .. }) => {
-                let failure = format!("Check {check} {ending} at the last gate");
-                match &self.run.gate {
-                    Some(GateRecord { changed: Some(files), .. }) => {
-                        format!("{failure}. Changed while the gate ran: {files}. {ABOUT_WRITERS}")
-                    }
-                    Some(GateRecord { subject: Some(_), .. }) => {
-                        format!("{failure}, and the project has changed since.")
-                    }
-                    Some(_) | None => format!("{failure}, and it is not known on which files."),
-                }
-            }
-            Some(GateFinding::FilesChanged(files)) => format!("Changed while the gate ran: {files}. {ABOUT_WRITERS}"),
-            Some(GateFinding::NeedsStrays(strays)) => format!("{strays}. The gate did not pass without that."),
-            Some(GateFinding::NotRun(why)) => format!("The gate could not judge it. {why}"),
-            None => "The gate has not judged it.".into(),
-        }
-    }
-
-    fn at_checkpoint(&self, task: usize) -> Advice {
-        let planned = self.run.task(task);
-        let name = planned.checkpoint.as_ref().map_or("", |checkpoint| checkpoint.name.as_str());
-        let mut why = format!("Checkpoint {name} waits for approval.");
-        if let Some(objection) = self.reader.objection(self.run, task) {
-            return self.on_objection(task, &why, objection);
-        }
-        if planned.needs_human_trial() {
-            let trial = self.on_human_acceptance(task);
-            if trial.next.is_some() {
-                let why = format!("Checkpoint {name} waits for a person to try the work. {}", trial.why);
-                return Advice { why, next: trial.next };
-            }
-            why = format!("{why} {}", trial.why);
-        }
-        let reading = self.reading(task);
-        let reading = if reading.is_empty() { "its nexus diff".to_owned() } else { named(&reading) };
-        self.advise(format!("{why} Read {reading}."), Command::Approve(self.id(task)))
-    }
-
-    fn on_objection(&self, task: usize, waits: &str, objection: Objection) -> Advice {
-        let approve = self.suggest(Command::Approve(self.id(task)));
-        let why = format!("{waits} {} says not to ship", objection.review);
-        match objection.remedy {
-            Remedy::Mend(task) => self.advise(
-                format!("{why}. Read it, and send back the work that it faults. To overrule it, use {approve}."),
-                Command::Reject { task, note: "Fix what the review found." },
-            ),
-            Remedy::ReviewAgain(task) => self.advise(
-                format!("{why}, but may be older than the work. To overrule it, use {approve}."),
-                Command::Reject { task, note: "Review the work as it is now." },
-            ),
-        }
-    }
-
-    /// What an approver should read: the task's artifacts, and those upstream that have passed no checkpoint.
-    fn reading(&self, task: usize) -> Vec<&'a RelPath> {
-        let planned = self.run.task(task);
-        if planned.artifacts.is_empty() {
-            return planned.writable().collect();
-        }
-        let graph = self.run.plan.graph();
-        let mut unreviewed = HashSet::from([task]);
-        let mut paths = Vec::new();
-        for other in graph.lineage(task).into_iter().rev() {
-            if other == task || (unreviewed.contains(&other) && self.run.task(other).checkpoint.is_none()) {
-                paths.extend(&self.run.task(other).artifacts);
-                unreviewed.extend(graph.dependencies(other));
-            }
-        }
-        paths
-    }
-
-    /// What went wrong with the task's current attempt, in a sentence.
-    fn trouble(&self, task: usize) -> String {
-        if self.run.phase(task) == Some(Phase::SentBack) {
-            let is_rejected = self.run.attempt(task).is_some_and(|attempt| !attempt.rejections.is_empty());
-            return if is_rejected { "It was sent back." } else { "A person has let it go on." }.into();
-        }
-        if let Some(attempt) = self.run.attempt(task)
-            && attempt.refund == Some(Refund::TurnedAway)
-            && let Some(worker) = self.run.worker_of(task, attempt)
-            && let Some(agent) = attempt.receipt().and_then(|receipt| receipt.agent.as_ref())
-            && let Some(no) = agent.turned_away(worker)
-        {
-            return describe_refusal(&no, worker);
-        }
-        if let Some(attempt) = self.run.attempt(task)
-            && attempt.phase() == Phase::Doubted
-        {
-            let kinds: Vec<_> = attempt.doubts().iter().map(|doubt| doubt.kind).collect();
-            return format!("It passed, but is doubted: {}.", named(&kinds));
-        }
-        match self.run.attempt(task).and_then(|attempt| attempt.failure()) {
-            Some(failure) => as_sentence(failure.reason),
-            None => "It did not finish.".into(),
-        }
-    }
-
-    /// Why the task needed the attempt that is open now, as a further sentence. It is empty for a first attempt.
-    fn earlier_failure(&self, task: usize) -> String {
-        let [.., before, _] = &self.run.tasks[task].attempts[..] else { return String::new() };
-        match before.failure() {
-            Some(failure) if before.refund != Some(Refund::Asked) => {
-                format!(" The attempt before: {}", as_sentence(failure.reason))
-            }
-            Some(_) | None => String::new(),
-        }
-    }
-
     /// For a task that a live run will try again when its provider allows that.
     pub(super) fn while_turned_away(&self, task: usize) -> Advice {
         Advice::only(format!("{} A nexus run is still at work.", self.trouble(task)))
@@ -504,9 +393,4 @@ impl<'a> Advisor<'a> {
     fn advise(&self, why: impl Into<String>, command: Command) -> Advice {
         Advice { why: why.into(), next: Some(self.suggest(command)) }
     }
-}
-
-/// The reason may be a person's own words, which have their own full stop.
-fn as_sentence(reason: String) -> String {
-    if reason.ends_with(['.', '!', '?']) { reason } else { reason + "." }
 }

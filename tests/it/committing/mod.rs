@@ -1,6 +1,7 @@
 //! What becomes of a run's work in the end: commits, or being taken out again.
 
 mod commits;
+mod missing_work;
 mod undoing;
 
 use serde_json::{Value, json};

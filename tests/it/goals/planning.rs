@@ -108,7 +108,10 @@ fn work_that_has_been_stashed_is_not_committed_and_a_squash_is_named_after_the_g
     machine.plans(json!([item("a"), item("b")]));
     machine.nexus("do 'Add a and b' --yes --no-review").ok();
     machine.0.sh("git stash -qu");
-    machine.nexus("commit").refused("is no longer in CHANGELOG.md, src/a.txt, src/b.txt");
+    machine.nexus("commit").exits(3).says("Its work is no longer in CHANGELOG.md, src/a.txt");
+    machine.0.sh("git stash apply -q; git checkout -q CHANGELOG.md");
+    machine.nexus("commit").refused("is no longer in CHANGELOG.md, so the gate has not judged it");
+    machine.0.sh("rm src/a.txt src/b.txt");
     machine.0.sh("git stash pop -q");
 
     machine.0.write(".git/hooks/commit-msg", "#!/bin/sh\ngrep -q ^feat: $1\n");
