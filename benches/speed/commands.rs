@@ -104,6 +104,7 @@ fn every_command(title: &str, scene: Scene) {
     timer.time("claim r --as bench");
     unstarted();
     timer.time("start r last --input ../host.json");
+    bench.change_the_last_result();
     let (running, (attempt, _)) = (bench.checkpoint(), bench.identity("last"));
     timer.time_less(&format!("done r last --attempt {attempt}"), check.as_ref(), 0, &running);
     timer.time_less(&format!("release r last --attempt {attempt} --reason So."), None, 0, &running);

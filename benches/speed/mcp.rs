@@ -53,6 +53,7 @@ pub fn tools() {
         let unclaimed = bench.checkpoint();
         time("claim", json!({ "run": "r", "as": "bench", "private": true }), &unclaimed);
         time("claim", json!({ "run": "r", "as": "bench" }), &unclaimed);
+        bench.change_the_last_result();
         let (claimed, (attempt, _)) = (bench.checkpoint(), bench.identity("last"));
         time("release", json!({ "run": "r", "task": "last", "attempt": attempt, "reason": "So." }), &claimed);
         time("done", json!({ "run": "r", "task": "last", "attempt": attempt }), &claimed);

@@ -48,5 +48,5 @@ pub fn eight_workers() {
     let reset_one = || start_afresh(&one);
     let run_eight = eight.nexus("run --plan ../plan.json").after(&reset_eight);
     let run_one = one.nexus("run --plan ../plan.json").after(&reset_one);
-    compare("8 workers (target 1.25)", 5, &run_eight, Some(&run_one), "1 worker");
+    compare("8 workers", 5, &run_eight, Some(&run_one), "1 worker");
 }

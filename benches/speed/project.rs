@@ -130,7 +130,7 @@ impl Bench {
         }
     }
 
-    /// A task whose result is there already.
+    /// A task whose result is there already, so that it can be accepted without any work.
     pub fn task(&self, id: &str, checker: &str, depends_on: Vec<String>) -> Value {
         self.write(&format!("work/{id}/result.txt"), "done\n");
         let script = script_for(checker);
@@ -143,7 +143,13 @@ impl Bench {
             "resources": [script],
             "checks": [{ "id": "done", "command": checker, "args": [script, id] }],
             "idempotent": true,
+            "allow": ["no-change"],
         })
+    }
+
+    /// Gives `done` real work to judge, which it also tries on the old code.
+    pub fn change_the_last_result(&self) {
+        self.write("work/last/result.txt", "changed\n");
     }
 
     /// Something that puts the run `r` back as it is now.
