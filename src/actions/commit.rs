@@ -1,6 +1,7 @@
 //! `commit`: one commit for each task's work, after which the run is closed.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use serde::Serialize;
 
@@ -13,12 +14,15 @@ use super::remove::{clear_leases, free_work};
 use super::transaction::change_run;
 use super::{commit_checks, commit_message};
 use crate::command::{Command, Suggestion};
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 use crate::ledger::{Attempt, Commit, Reads, Refusal, Run, Tick, Verdict, named};
 use crate::plan::{RunId, TaskId};
 use crate::state::NewBlobs;
 use crate::sys::{self, flock};
-use crate::workspace::{CommitPlan, Inseparable, Made};
+use crate::workspace::{CommitPlan, Git, Inseparable, Made};
+
+/// How often `commit` begins again without getting further, when someone else moves HEAD under it.
+const MOST_MOVES_MET: u32 = 5;
 
 #[derive(Clone, Copy, Default)]
 pub struct CommitOptions<'a> {
@@ -52,6 +56,16 @@ pub enum CommitOutcome {
     GateNotPassed(Gate),
 }
 
+/// How far the commits of one plan got.
+#[derive(PartialEq)]
+enum Progress {
+    Finished,
+    /// A hook has altered one of them.
+    Altered,
+    /// Someone else has moved HEAD.
+    Overtaken,
+}
+
 /// The pieces of work that make one commit.
 type Group<'l, 'a> = Vec<&'l Landed<'a>>;
 
@@ -59,8 +73,55 @@ pub fn commit(reader: &RunReader, options: CommitOptions) -> Result<CommitOutcom
     let git = reader.project.workspace.require_git()?;
     reader.load()?.require_open()?;
     let _turn = take_turn(reader)?;
-    git.require_idle()?;
+    let _repository = wait_for_other_commits(reader, git)?;
 
+    let mut commits = Vec::new();
+    let mut moves_met = 0;
+    loop {
+        git.require_idle()?;
+        // What has moved HEAD may have changed the files too.
+        let verdict = judge_the_files(reader)?;
+        if verdict.status != Verdict::Passed {
+            return Ok(CommitOutcome::GateNotPassed(verdict));
+        }
+        let made_before = commits.len();
+        let mut progress = Progress::Altered;
+        while progress == Progress::Altered {
+            progress = commit_the_rest(reader, options, &mut commits)?;
+        }
+        if progress == Progress::Finished {
+            break;
+        }
+        moves_met = if commits.len() > made_before { 0 } else { moves_met + 1 };
+        if moves_met == MOST_MOVES_MET {
+            return Err(Error::unavailable("Something else keeps committing in this repository.")
+                .hint("The commits that were made stand, and the same command goes on from there.")
+                .next(reader.suggest(Command::Commit)));
+        }
+    }
+    let run = record(reader, |run| Ok(run.close(sys::now())?))?;
+    if let Some(tally) = run.failed_trial() {
+        reader.project.note(format_args!("Human acceptance has failed ({tally}). The work is committed all the same."));
+    }
+    clear_leases(reader);
+    if let Err(error) = free_work(reader, &run) {
+        reader.project.note(format_args!("{error}. Its work is kept until you remove the run."));
+    }
+    Ok(CommitOutcome::Committed(Committed { run_id: run.id.clone(), commits }))
+}
+
+/// Another run's `commit` would be planned on an index that has yet to follow this one's.
+fn wait_for_other_commits(reader: &RunReader, git: &Git) -> Result<Option<flock::Held>> {
+    let file = git.turn_to_commit()?;
+    if let Some(turn) = flock::acquire(&file, Duration::ZERO).doing("lock", &file)? {
+        return Ok(Some(turn));
+    }
+    reader.project.note("Another run is being committed; waiting for it.");
+    flock::acquire(&file, Duration::MAX).doing("lock", &file)
+}
+
+/// The gate's verdict on the files as they are.
+fn judge_the_files(reader: &RunReader) -> Result<Gate> {
     let mut verdict = recorded_gate(reader)?;
     // Someone who has gone on editing beside the workers should not need a third command.
     if verdict.status != Verdict::Passed && was_finished(&*reader.load()?) {
@@ -71,21 +132,7 @@ pub fn commit(reader: &RunReader, options: CommitOptions) -> Result<CommitOutcom
     if run.is_finished() && verdict.status == Verdict::Passed && !verdict.final_tree {
         verdict = gate(reader, run.plan.max_parallel as usize)?;
     }
-    if verdict.status != Verdict::Passed {
-        return Ok(CommitOutcome::GateNotPassed(verdict));
-    }
-
-    if let Some(tally) = run.failed_trial() {
-        reader.project.note(format_args!("Human acceptance has failed ({tally}). The work is committed all the same."));
-    }
-    let mut commits = Vec::new();
-    while !commit_the_rest(reader, options, &mut commits)? {}
-    let run = record(reader, |run| Ok(run.close(sys::now())?))?;
-    clear_leases(reader);
-    if let Err(error) = free_work(reader, &run) {
-        reader.project.note(format_args!("{error}. Its work is kept until you remove the run."));
-    }
-    Ok(CommitOutcome::Committed(Committed { run_id: run.id.clone(), commits }))
+    Ok(verdict)
 }
 
 /// Whether all of the run's work was accepted once, whatever has become of the files since.
@@ -102,14 +149,14 @@ pub fn suggest_commit(reader: &RunReader, run: &Run, gate: Verdict) -> Option<Su
 
 /// Neither `run` nor a second `commit` or `undo` may move the run meanwhile.
 pub(super) fn take_turn(reader: &RunReader) -> Result<flock::Held> {
-    let turn = reader.lock_for_supervising(std::time::Duration::from_millis(250))?;
+    let turn = reader.lock_for_supervising(Duration::from_millis(250))?;
     turn.ok_or_else(|| {
         Error::unavailable(format!("Another command is at work on run {}.", reader.id)).hint("Let it finish.")
     })
 }
 
-/// Commits the work that has not been. Says whether it got to the end, which it does not if a hook alters a commit.
-fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec<NewCommit>) -> Result<bool> {
+/// Commits the work that has not been.
+fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec<NewCommit>) -> Result<Progress> {
     let workspace = &reader.project.workspace;
     let run = reader.load()?;
     run.require_open()?;
@@ -121,19 +168,25 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
         record.and_then(|record| record.commit.as_ref()).is_none_or(|commit| commit.up_to < landed.tick)
     });
 
-    let (groups, planned) = plan(reader, &run, &landed, options.squash)?;
+    let (mut groups, mut planned) = plan(reader, &run, &landed, options.squash)?;
     let uncommitted = workspace.left_uncommitted(&planned)?;
-    if !options.force && commits.is_empty() {
-        commit_checks::require_passing(reader, &run, &planned, &uncommitted)?;
+    if !options.force && commits.is_empty() && commit_checks::require_passing(reader, &run, &planned, &uncommitted)? {
+        // The checks take a while, in which a person may have staged or committed something.
+        let tried = planned;
+        (groups, planned) = plan(reader, &run, &landed, options.squash)?;
+        if planned.head != tried.head {
+            return Ok(Progress::Overtaken);
+        }
     }
     if let Some(branch) = options.branch {
         workspace.require_git()?.switch_to_new_branch(branch)?;
     }
+    let mut parent = planned.head.clone();
     for (group, planned) in groups.iter().zip(&planned.commits) {
         let tasks =
             group.iter().map(|landed| position(&run.plan, &landed.task)).collect::<Result<indexmap::IndexSet<_>>>()?;
         let message = commit_message::of(reader, &run, &Vec::from_iter(tasks.iter().copied()));
-        let made = workspace.make_commit(planned, &message, options.edit).map_err(|error| {
+        let made = workspace.make_commit(parent.as_deref(), planned, &message, options.edit).map_err(|error| {
             let again = reader.project.command(format_args!("commit {}", reader.id));
             error.hint(format!(
                 "It was for task {}. The commits before it stand, and {again} goes on from there. With --edit you can change the message.",
@@ -141,6 +194,7 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
             ))
         })?;
         let id = match &made {
+            Made::Overtaken => return Ok(Progress::Overtaken),
             Made::Nothing => None,
             Made::Commit(id) | Made::AlteredCommit(id) => Some(id.clone()),
         };
@@ -151,6 +205,7 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
             Ok(())
         })?;
         if let Some(id) = id {
+            parent = Some(id.clone());
             let mut subject = message.lines().next().unwrap_or_default().to_owned();
             if options.edit {
                 subject = workspace.require_git()?.subject_of(&id)?;
@@ -162,14 +217,14 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
             });
         }
         if matches!(made, Made::AlteredCommit(_)) {
-            return Ok(false);
+            return Ok(Progress::Altered);
         }
     }
     let edited = Vec::from_iter(paths.intersection(&uncommitted));
     if !edited.is_empty() {
         reader.project.note(format_args!("The checks also saw edits to {}, which are not committed.", named(&edited)));
     }
-    Ok(true)
+    Ok(Progress::Finished)
 }
 
 /// Work that an earlier release did in place, or whose record was deleted, must not be left out in silence.

@@ -14,13 +14,14 @@ use crate::ledger::{Run, named};
 use crate::workspace::CommitPlan;
 
 /// Refuses if some task's checks pass in a private tree with the `uncommitted` edits, and fail without them.
+/// Says whether it has run any.
 pub(super) fn require_passing(
     reader: &RunReader,
     run: &Run,
     plan: &CommitPlan,
     uncommitted: &BTreeSet<String>,
-) -> Result<()> {
-    let Some(tree) = plan.last_tree() else { return Ok(()) };
+) -> Result<bool> {
+    let Some(tree) = plan.last_tree() else { return Ok(false) };
     let mut edits = uncommitted.clone();
     // What judges the work need not be in git, and a hidden check's files must not be.
     let resources = run.plan.tasks.iter().flat_map(|task| &task.resources);
@@ -28,7 +29,7 @@ pub(super) fn require_passing(
         edits.remove(resource.as_str());
     }
     if edits.is_empty() || can_use_trees(reader).is_err() {
-        return Ok(());
+        return Ok(false);
     }
 
     let edits = Vec::from_iter(edits);
@@ -52,5 +53,5 @@ pub(super) fn require_passing(
                 .hint("Commit what the work needs of them first, with git. To commit the work alone, add --force."));
         }
     }
-    Ok(())
+    Ok(true)
 }

@@ -11,7 +11,7 @@ use super::reader::RunReader;
 use super::site::Site;
 use super::verify_setup::Subject;
 use crate::error::{Error, Result};
-use crate::ledger::{Attempt, Cause, CheckReceipt, Findings, Run, Spent};
+use crate::ledger::{Attempt, Cause, CheckReceipt, Findings, Run, Spent, named};
 use crate::runner::Lease;
 use crate::sys;
 
@@ -52,6 +52,7 @@ impl Examination<'_, '_> {
     pub fn perform(&self, site: Site, failed_setup: Option<CheckReceipt>) -> Examined {
         let findings = self.check(site, failed_setup);
         let mut examined = Examined { findings, unjudged: None, met_edits: false, has_unfinished_neighbour: false };
+        self.allow_for_edits(&mut examined);
         if examined.findings.is_pass() && self.extra_runs && self.attempt().is_some_and(Attempt::is_to_be_judged) {
             self.look_for_doubts(&mut examined);
         }
@@ -137,6 +138,24 @@ impl Examination<'_, '_> {
             findings.error = Some(error.to_string());
         }
         findings
+    }
+
+    /// Work that has passed and reached the project is a person's to edit, so a save during its checks is no failure.
+    fn allow_for_edits(&self, examined: &mut Examined) {
+        let Some(attempt) = self.attempt().filter(|attempt| attempt.is_taken_over()) else { return };
+        if examined.findings.changed.is_empty() || !(self.extra_runs || attempt.is_provisional()) {
+            return;
+        }
+        let changed = format!("Changed while the checks ran: {}", named(&examined.findings.changed));
+        if self.may_be_repeated {
+            examined.met_edits = true;
+            examined.findings.overtaken = Some(changed);
+        } else if attempt.is_provisional() {
+            // A failure would take the work out and send it back. `run` shows no hints, so the remedy is in the message.
+            examined.leave_unjudged(Error::unavailable(format!(
+                "{changed}. Repeat the command when nothing is writing there; the work is kept."
+            )));
+        }
     }
 
     fn look_for_doubts(&self, examined: &mut Examined) {

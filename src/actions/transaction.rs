@@ -269,7 +269,11 @@ fn decide<P>(
     let task = preparation.task;
     let context = Context { task, now: sys::now(), others, before, preparation, situation: OnceCell::new() };
     let mut after = before.clone();
-    let outcome = transition(&mut after, prepared, &context);
+    let outcome = if before.tasks[task].half_undone {
+        Err(Refusal::HalfUndone)
+    } else {
+        transition(&mut after, prepared, &context)
+    };
     // Only sending an undone task back takes it up again.
     match outcome.and_then(|()| if after.is_undone(task) { Err(Refusal::Undone) } else { Ok(()) }) {
         Ok(()) => Ok(after),

@@ -1,10 +1,12 @@
 //! `undo`: take work out of the project again, and keep every edit that has been made since.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::commit::take_turn;
 use super::dependencies::set_up_project;
-use super::history;
+use super::history::{self, Landed};
 use super::private::finish_publishing;
 use super::reader::{RunReader, position};
 use super::run_state::inspect_fully;
@@ -16,7 +18,7 @@ use crate::ledger::{Reads, Refusal, Run, Tick, named};
 use crate::plan::{RunId, TaskId};
 use crate::state::NewBlobs;
 use crate::sys;
-use crate::workspace::Published;
+use crate::workspace::{Change, Published};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,32 +35,48 @@ pub struct Undone {
 pub fn undo(reader: &RunReader, task: Option<&TaskId>) -> Result<Undone> {
     finish_publishing(reader)?;
     let _turn = take_turn(reader)?;
+    let mut undone = Undone { run_id: reader.id.clone(), tasks: Vec::new(), files: Vec::new(), next: None };
+
+    let run = reader.load()?;
+    let unfinished = run.half_undone();
+    if !unfinished.is_empty() {
+        undo_tasks(reader, &run, &unfinished, &mut undone)?;
+    }
     let run = reader.load()?;
     let wanted = match task {
         Some(task) => vec![position(&run.plan, task)?],
         None => (0..run.tasks.len()).collect(),
     };
     let tasks = run.tasks_to_undo(&wanted).map_err(|refusal| explain(reader, refusal))?;
-    let ids: Vec<_> = tasks.iter().map(|&task| run.task(task).id.clone()).collect();
-    let files = take_out(reader, &run, &tasks)?;
+    undo_tasks(reader, &run, &tasks, &mut undone)?;
 
-    let mut reads = Reads::of_plan(&run);
-    reads.records(&run, tasks.iter().copied());
-    let recorded = change_run(reader, &reads, &NewBlobs::default(), |run, _| {
-        run.undo(&tasks, sys::now());
-        Ok(())
-    })?;
-    if recorded.is_none() {
-        return Err(
-            Error::unavailable(format!("Run {} changed just now.", run.id)).hint("Give the same command again.")
-        );
-    }
-    let next = status_of_run(reader, &inspect_fully(reader)?, false).next;
-    Ok(Undone { run_id: run.id.clone(), tasks: ids, files, next })
+    undone.files.sort();
+    undone.files.dedup();
+    undone.next = status_of_run(reader, &inspect_fully(reader)?, false).next;
+    Ok(undone)
 }
 
-/// Gives the files that it has changed.
-fn take_out(reader: &RunReader, run: &Run, tasks: &[usize]) -> Result<Vec<String>> {
+fn undo_tasks(reader: &RunReader, run: &Run, tasks: &[usize], undone: &mut Undone) -> Result<()> {
+    let mut reads = Reads::of_plan(run);
+    reads.records(run, tasks.iter().copied());
+    undone.files.extend(take_out(reader, run, tasks, &mut reads)?);
+    record(reader, &reads, |run| run.undo(tasks, sys::now()))?;
+    undone.tasks.extend(tasks.iter().map(|&task| run.task(task).id.clone()));
+    Ok(())
+}
+
+fn record(reader: &RunReader, reads: &Reads, transition: impl FnOnce(&mut Run)) -> Result<Arc<Run>> {
+    let recorded = change_run(reader, reads, &NewBlobs::default(), |run, _| {
+        transition(run);
+        Ok(())
+    })?;
+    recorded.ok_or_else(|| {
+        Error::unavailable(format!("Run {} changed just now.", reader.id)).hint("Give the same command again.")
+    })
+}
+
+/// Gives the files that it has changed. It keeps `reads` up to date with its own changes to the run.
+fn take_out(reader: &RunReader, run: &Run, tasks: &[usize], reads: &mut Reads) -> Result<Vec<String>> {
     let (mut going, staying): (Vec<_>, Vec<_>) = history::landed_since(reader, run, Tick::default())?
         .into_iter()
         .partition(|landed| tasks.iter().any(|&task| run.task(task).id == landed.task));
@@ -81,23 +99,36 @@ fn take_out(reader: &RunReader, run: &Run, tasks: &[usize]) -> Result<Vec<String
             later.filter(|it| paths.iter().any(|path| it.change.files.contains_key(path))).map(|it| &it.task).collect();
         let hint = match parties.last() {
             Some(_) => {
-                format!("They were changed since by {}. Undo that first, or edit them by hand.", named(&parties))
+                format!(
+                    "They were changed since by {}. Undo that first, and any edits of yours to the same lines.",
+                    named(&parties)
+                )
             }
             None => "They have been edited since. Undo that, or take the work out of them by hand.".to_owned(),
         };
         Error::from(Refusal::CannotTakeOut(paths)).hint(hint)
     };
-    let change = history::taking_out(&going)?.map_err(refuse)?;
-    // A file that the work deleted and that someone has made afresh would be joined with the old one.
-    let made_afresh = change.files.iter().filter(|&(path, file)| {
-        let last_left = going.iter().rev().find_map(|landed| landed.change.files.get(path));
-        last_left.is_some_and(|left| left.after.is_none()) && file.before.is_some() && file.before != file.after
-    });
-    let made_afresh: Vec<_> = made_afresh.map(|(path, _)| path.clone()).collect();
-    if !made_afresh.is_empty() {
-        return Err(refuse(made_afresh));
-    }
-    if let Published::Conflicts(conflicts) = last.work.write_back(&change)? {
+    let mut note_half_undone = |half_undone| -> Result<()> {
+        let run = record(reader, reads, |run| run.set_half_undone(tasks, half_undone))?;
+        *reads = Reads::of_plan(&run);
+        reads.records(&run, tasks.iter().copied());
+        Ok(())
+    };
+
+    let was_begun = tasks.iter().any(|&task| run.tasks[task].half_undone);
+    let begun = if was_begun { last.work.begun_removal()? } else { None };
+    let change = match begun.map_or_else(|| removal_of(&going), |begun| Ok(Ok(begun)))? {
+        Ok(change) => change,
+        Err(paths) => {
+            if was_begun {
+                note_half_undone(false)?;
+            }
+            return Err(refuse(paths));
+        }
+    };
+    note_half_undone(true)?;
+    if let Published::Conflicts(conflicts) = last.work.write_back(change.clone())? {
+        note_half_undone(false)?;
         return Err(refuse(conflicts.into_iter().map(|conflict| conflict.path).collect()));
     }
     if let Err(error) = set_up_project(reader, &run.plan, &change) {
@@ -112,6 +143,21 @@ fn take_out(reader: &RunReader, run: &Run, tasks: &[usize]) -> Result<Vec<String
         ));
     }
     Ok(change.files.into_iter().filter(|(_, file)| file.before != file.after).map(|(path, _)| path).collect())
+}
+
+/// The change that takes `going` out of the project, or else the files in which it cannot be told from later edits.
+fn removal_of(going: &[Landed]) -> Result<Result<Change, Vec<String>>> {
+    let change = match history::taking_out(going)? {
+        Ok(change) => change,
+        Err(paths) => return Ok(Err(paths)),
+    };
+    // A file that the work deleted and that someone has made afresh would be joined with the old one.
+    let made_afresh = change.files.iter().filter(|&(path, file)| {
+        let last_left = going.iter().rev().find_map(|landed| landed.change.files.get(path));
+        last_left.is_some_and(|left| left.after.is_none()) && file.before.is_some() && file.before != file.after
+    });
+    let made_afresh: Vec<_> = made_afresh.map(|(path, _)| path.clone()).collect();
+    Ok(if made_afresh.is_empty() { Ok(change) } else { Err(made_afresh) })
 }
 
 fn explain(reader: &RunReader, refusal: Refusal) -> Error {

@@ -54,11 +54,24 @@ impl Run {
         Ok((0..self.tasks.len()).filter(|&task| goes[task] && !self.is_undone(task)).collect())
     }
 
+    /// The tasks whose work an `undo` has begun to take out.
+    pub fn half_undone(&self) -> Vec<usize> {
+        (0..self.tasks.len()).filter(|&task| self.tasks[task].half_undone).collect()
+    }
+
+    /// Notes that the work of these tasks is about to be taken out, or else that all of it is back.
+    pub fn set_half_undone(&mut self, tasks: &[usize], half_undone: bool) {
+        for &task in tasks {
+            self.record_mut(task).half_undone = half_undone;
+        }
+    }
+
     /// Notes that the work of these tasks is no longer in the project.
     pub fn undo(&mut self, tasks: &[usize], now: Time) {
         for &task in tasks {
             let record = self.record_mut(task);
             record.undone = Some(now);
+            record.half_undone = false;
             record.gate_finding = None;
             record.withdraw_acceptance(Acceptance::Rejected);
             for attempt in &mut record.attempts {

@@ -16,6 +16,7 @@ pub enum Stale {
     Files(Vec<String>),
     Amended,
     Damaged,
+    HalfUndone,
     /// Nobody looked, so it cannot count.
     Unobserved,
     /// This is only ever the cause in `Upstream`.
@@ -66,6 +67,7 @@ impl fmt::Display for Stale {
             Self::Files(paths) => write!(f, "changed: {}", named(paths)),
             Self::Amended => f.write_str("its checks, paths, pins or dependencies were amended"),
             Self::Damaged => f.write_str("its stored evidence is damaged or missing"),
+            Self::HalfUndone => f.write_str("taking its work out was not finished"),
             Self::Unobserved => f.write_str("its files were not examined"),
             Self::Unaccepted => f.write_str("it is no longer accepted"),
             Self::Reverified(None) => f.write_str("it has been redone since"),
@@ -187,6 +189,9 @@ impl Situation {
             return Some(Stale::Resources(found.changed_resources.clone()));
         }
         let pass = attempt.evidence()?;
+        if run.tasks[task].half_undone {
+            return Some(Stale::HalfUndone);
+        }
         let Some(scope) = &found.scope else { return Some(Stale::Unobserved) };
         if pass.basis.contract != run.task(task).contract() {
             return Some(Stale::Amended);

@@ -67,6 +67,8 @@ pub enum Refusal {
     MissingArtifacts(Vec<RelPath>),
     #[error("Its work is no longer in {}", named(.0))]
     WorkGone(Vec<String>),
+    #[error("Taking its work out was not finished")]
+    HalfUndone,
     #[error("Cannot be evidence (a device, unreadable, or a plan's path through a symbolic link): {}", named(.paths))]
     Unreadable {
         paths: Vec<String>,
@@ -144,7 +146,7 @@ impl Refusal {
             Self::FailureStands | Self::AlreadyFailed | Self::NotCleared => "verification-failed",
             Self::AlreadyPassed => "already-passed",
             Self::MissingArtifacts(_) => "missing-artifact",
-            Self::WorkGone(_) => "stale",
+            Self::WorkGone(_) | Self::HalfUndone => "stale",
             Self::Unreadable { .. } => "unreadable-file",
             Self::Strays(_) => "stray",
             Self::NoPass => "not-verified",

@@ -84,6 +84,9 @@ pub struct Record {
     /// When a person took its work out of the project, or gave it up with work that it was waiting for.
     #[serde(default, skip_serializing_if = "is_default")]
     pub undone: Option<Time>,
+    /// Taking its work out has begun, so the project may have only a part of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub half_undone: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub commit: Option<Commit>,
     /// The commits before that one, where its work arrived more than once with others' in between.
@@ -239,6 +242,7 @@ impl Record {
             approvals: Vec::new(),
             guidance: Vec::new(),
             undone: None,
+            half_undone: false,
             commit: None,
             earlier_commits: Vec::new(),
         }

@@ -121,6 +121,9 @@ impl Run {
         if self.is_undone(task) {
             return Step::Undone;
         }
+        if self.tasks[task].half_undone {
+            return hindrance(Refusal::HalfUndone);
+        }
         let Some(attempt) = self.attempt(task) else { return self.opening_step(task, Action::Start, situation) };
         if attempt.unfinished().is_some() && liveness == Liveness::Alive {
             return Step::Wait(Wait::Process);
@@ -261,7 +264,7 @@ fn hindrance(refusal: Refusal) -> Step {
         Refusal::Conflict(paths) => Step::Ask(Decision::Resolve(paths)),
         Refusal::WriteFailed(error) => Step::Ask(Decision::MendWrite(error)),
         Refusal::ChangedSinceReceipt(paths) => Step::Ask(Decision::AnswerForChanges(paths)),
-        Refusal::MissingArtifacts(_) | Refusal::Unreadable { .. } | Refusal::WorkGone(_) => {
+        Refusal::MissingArtifacts(_) | Refusal::Unreadable { .. } | Refusal::WorkGone(_) | Refusal::HalfUndone => {
             Step::Ask(Decision::Restore(refusal))
         }
         // Reconciling ends the attempt, which leads to a retry.

@@ -253,6 +253,7 @@ impl<'a> Advisor<'a> {
                 );
                 self.advise(why, Command::Reject { task: id, note: "Its work was lost. Do it again." })
             }
+            Decision::Restore(refusal @ Refusal::HalfUndone) => self.advise(format!("{refusal}."), Command::Undo(id)),
             Decision::Restore(refusal) => {
                 let why = format!(
                     "{refusal}. Restore that and run {}, or send the work back.",

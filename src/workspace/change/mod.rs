@@ -18,6 +18,7 @@ mod merge;
 mod plan;
 mod publish;
 mod record;
+mod removal;
 mod replaced;
 mod stages;
 mod store;

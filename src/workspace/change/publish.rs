@@ -54,6 +54,7 @@ impl Work<'_> {
     /// Writes `change`, which is this work's or a part of it, into the project.
     /// After an error or a kill, the same call finishes the job.
     pub fn publish(&self, change: &Change, overwrite: Overwrite) -> Result<Published> {
+        self.forget_removal()?;
         let published = self.write_into_project(change, overwrite, Some(Delivery::Published))?;
         if matches!(published, Published::Done { .. }) && change.files.values().any(FileChange::is_bulky) {
             // The work is in the project whether or not its space can be freed now.
@@ -62,22 +63,13 @@ impl Work<'_> {
         Ok(published)
     }
 
-    /// Takes a published change out of the project again, and keeps the edits that have been made since.
-    /// The work then counts as unpublished.
-    pub fn unpublish(&self, change: &Change) -> Result<Published> {
-        let merged = self.merge(&change.reversed(), &[], &|_| true)?;
-        if !merged.conflicts.is_empty() {
-            return Ok(Published::Conflicts(merged.conflicts));
-        }
-        self.write_back(&merged.change)
-    }
-
-    /// Writes a change that takes this work out of the project, perhaps with other work.
-    pub fn write_back(&self, change: &Change) -> Result<Published> {
-        self.write_into_project(change, Overwrite::Never, None)
-    }
-
-    fn write_into_project(&self, change: &Change, overwrite: Overwrite, then: Option<Delivery>) -> Result<Published> {
+    /// Once all is written, `then` is recorded as the state of the work.
+    pub(super) fn write_into_project(
+        &self,
+        change: &Change,
+        overwrite: Overwrite,
+        then: Option<Delivery>,
+    ) -> Result<Published> {
         let writer = self.store.writer()?;
         let _turn = self.lock(&writer, "publish.lock")?;
         let publisher =

@@ -1,10 +1,11 @@
-//! Asking git about the repository around the project. Only `staging.rs` writes to the repository.
+//! Asking git about the repository around the project. Only `staging.rs` and `committing.rs` write to the repository.
 //!
 //! git runs at the top of the work tree and names files from there. The rest of nexus names them from the
 //! project, which may be a subfolder, so a file above the project has a path that begins with `../`.
 //! All paths are escaped as [`sys::escape`] does.
 
 mod commits;
+mod committing;
 mod folders;
 mod index;
 mod object_ids;
@@ -23,11 +24,11 @@ use std::sync::{Mutex, OnceLock};
 use tempfile::{NamedTempFile, TempPath};
 
 pub(super) use commits::BlobReader;
+pub use committing::Made;
 pub(super) use folders::GitFolders;
 pub(super) use index::TrackedFiles;
 pub(super) use object_ids::{ObjectFormat, ObjectId};
 pub(super) use objects::{Tree, Version};
-pub use staging::Made;
 pub(super) use staging::Staging;
 pub use status::TreeStatus;
 

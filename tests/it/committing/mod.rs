@@ -2,6 +2,7 @@
 
 mod commits;
 mod missing_work;
+mod racing;
 mod undoing;
 
 use serde_json::{Value, json};

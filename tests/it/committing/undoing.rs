@@ -1,9 +1,11 @@
 //! `nexus undo`.
 
+use std::fs::File;
+
 use serde_json::json;
 
 use super::{NOTES, chain, deliver_three, feature, git, repository};
-use crate::support::{check, task, with};
+use crate::support::{check, task, until, with};
 
 #[test]
 fn one_task_is_taken_out_later_edits_stay_and_the_rest_is_committed() {
@@ -83,4 +85,30 @@ fn a_deleted_file_is_not_joined_with_a_new_one_of_its_name() {
     scratch.write("notes", "mine\n");
     scratch.nexus("undo r b").refused("later change: notes");
     assert_eq!(scratch.read("notes"), "mine\n");
+}
+
+#[test]
+fn an_undo_that_was_killed_counts_for_nothing_but_being_finished() {
+    let scratch = repository();
+    deliver_three(&scratch, "");
+    // With this lock held, `undo` stops between noting that it has begun and writing.
+    let attempt = scratch.attempt("b")["id"].as_str().unwrap().to_owned();
+    let lock = File::open(scratch.path(&format!(".git/nexus/attempts/{attempt}/publish.lock"))).unwrap();
+    lock.lock().unwrap();
+    let mut undo = scratch.spawn("undo r b");
+    let removal = scratch.path(&format!(".git/nexus/attempts/{attempt}/removal.json"));
+    until("it has begun", || removal.exists());
+    undo.kill().unwrap();
+    undo.wait().unwrap();
+    drop(lock);
+    scratch.sh("sed -i /b/d CHANGES");
+
+    scratch.nexus("status r b").says("Taking its work out was not finished").says("nexus undo r b");
+    scratch.nexus("verify r b").refused("was not finished");
+    scratch.nexus("commit r").says("nexus undo r b");
+    assert_eq!(git(&scratch, "log --format=%s"), "start\n");
+
+    scratch.nexus("undo r b").ok().says("Undone: b");
+    scratch.nexus("commit r").ok().says("Made 2 commits");
+    assert_eq!(git(&scratch, "show HEAD:CHANGES; git status --porcelain"), "Changes\n- a\n- c\n");
 }

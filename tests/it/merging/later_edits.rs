@@ -69,3 +69,44 @@ fn a_later_runs_change_stales_no_scope_until_that_run_is_closed() {
     scratch.nexus("commit q").ok();
     assert_eq!(scratch.nexus("status r a --json").json()["state"], "stale");
 }
+
+/// A check that always passes. In the project it also edits `log.md` the first `saves` times, as a person might meanwhile.
+fn saving_check(scratch: &Scratch, saves: u32) -> String {
+    let count = scratch.outside("saves");
+    let count = count.display();
+    format!(
+        "[ -d .git/nexus ] || exit 0; echo >> '{count}'; \
+         [ $(wc -l < '{count}') -gt {saves} ] || sed -i '1s/$/!/' log.md"
+    )
+}
+
+#[test]
+fn saves_while_unproved_work_is_checked_in_the_project_cost_no_attempt() {
+    for saves in [1, 3] {
+        let scratch = project();
+        let task = checked_by(worker("a", "echo '- a' >> log.md"), &saving_check(&scratch, saves));
+        scratch.create([task]);
+        let first = scratch.nexus("run r");
+        if saves == 1 {
+            first.ok();
+        } else {
+            first.says("Changed while the checks ran: log.md. Repeat the command");
+            scratch.nexus("run r").ok();
+        }
+        assert_attempts(&scratch, &[("a", 1)]);
+        let log = scratch.read("log.md");
+        assert_eq!((log.matches("- a").count(), log.matches('!').count()), (1, saves as usize), "{log}");
+    }
+}
+
+#[test]
+fn a_save_while_accepted_work_is_checked_again_does_not_fail_it() {
+    let scratch = project();
+    let script =
+        format!("grep -q -e '- a' log.md || exit 1; grep -q mine log.md || exit 0; {}", saving_check(&scratch, 1));
+    scratch.create([checked_by(worker("a", "echo '- a' >> log.md"), &script)]);
+    scratch.nexus("run r").ok();
+    scratch.sh("echo mine >> log.md");
+    scratch.nexus("refresh r").ok();
+    assert!(scratch.read("log.md").contains('!'));
+}

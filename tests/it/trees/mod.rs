@@ -11,4 +11,5 @@ mod merging;
 #[path = "both.rs"]
 mod own_path;
 mod publishing;
+mod removing;
 mod reuse;

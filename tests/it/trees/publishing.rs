@@ -15,12 +15,20 @@ use super::layer::{claim, repository, workspace, workspace_on};
 use crate::support::Scratch;
 
 /// Calls `before` with the number of each operation, counted from 0. It skips the syncs, which are slow.
-struct Hooked<F> {
+pub struct Hooked<F> {
     count: AtomicUsize,
     before: F,
 }
 
 impl<F: Fn(usize) -> io::Result<()>> Hooked<F> {
+    pub fn new(before: F) -> Self {
+        Self { count: AtomicUsize::new(0), before }
+    }
+
+    pub fn operations(&self) -> usize {
+        self.count.load(Ordering::SeqCst)
+    }
+
     fn step(&self) -> io::Result<&RealDisk> {
         (self.before)(self.count.fetch_add(1, Ordering::SeqCst)).map(|()| &RealDisk)
     }
@@ -86,11 +94,11 @@ impl Case {
         &self,
         before: impl Fn(usize) -> io::Result<()> + Send + Sync + 'static,
     ) -> (Option<nexus::internals::error::Result<Published>>, usize) {
-        let disk = Arc::new(Hooked { count: AtomicUsize::new(0), before });
+        let disk = Arc::new(Hooked::new(before));
         let workspace = workspace_on(&self.scratch, disk.clone());
         let published =
             catch_unwind(AssertUnwindSafe(|| workspace.work(self.id).publish(&self.change, Overwrite::Never)));
-        (published.ok(), disk.count.load(Ordering::SeqCst))
+        (published.ok(), disk.operations())
     }
 
     fn publish_calmly(&self) -> Published {
@@ -98,7 +106,7 @@ impl Case {
     }
 }
 
-fn kill() -> ! {
+pub fn kill() -> ! {
     std::panic::resume_unwind(Box::new("killed"))
 }
 

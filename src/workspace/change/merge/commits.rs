@@ -35,6 +35,8 @@ pub struct Inseparable {
 
 /// The commits that a list of changes makes.
 pub struct CommitPlan {
+    /// The commit that the first of them is to follow. `None` in a new repository.
+    pub head: Option<String>,
     pub commits: Vec<PlannedCommit>,
     /// The files that they would change although the work tree has them as HEAD does, as after `git stash`.
     pub missing: Vec<String>,
@@ -62,6 +64,9 @@ impl Workspace {
             commits.iter().flatten().flat_map(|change| &change.files).filter(|(_, file)| file.ignored.is_none());
         let paths: HashSet<&str> = files.map(|(path, _)| path.as_str()).collect();
 
+        // It is read first, so that a move of HEAD during the planning is noticed too.
+        let parent = git.head();
+
         // Usually nothing is staged, and then one target serves for both.
         let mut head = git.staging()?;
         let mut index = None;
@@ -69,7 +74,7 @@ impl Workspace {
         if git.head_tree()?.as_ref() != Some(&last_tree) {
             index = Some(Target::new(self, head, &paths)?);
             head = git.staging()?;
-            head.read_tree(git.head().as_deref())?;
+            head.read_tree(parent.as_deref())?;
             last_tree = head.tree()?;
         }
         let mut head = Target::new(self, head, &paths)?;
@@ -115,7 +120,7 @@ impl Workspace {
         for (path, present) in in_work_tree {
             matches_work_tree.insert(path.to_owned(), head.version(path)? == present);
         }
-        Ok(Ok(CommitPlan { commits: planned, missing, matches_work_tree }))
+        Ok(Ok(CommitPlan { head: parent, commits: planned, missing, matches_work_tree }))
     }
 
     /// The files that would still differ from HEAD after the plan's commits. Submodules and other folders are left out.
@@ -126,14 +131,23 @@ impl Workspace {
         Ok(paths)
     }
 
-    pub fn make_commit(&self, planned: &PlannedCommit, message: &str, edit: bool) -> Result<Made> {
+    /// `parent` is the commit that it was planned to follow.
+    pub fn make_commit(
+        &self,
+        parent: Option<&str>,
+        planned: &PlannedCommit,
+        message: &str,
+        edit: bool,
+    ) -> Result<Made> {
         let git = self.require_git()?;
         let made = match &planned.tree {
-            None => Made::Nothing,
-            Some(tree) => git.commit_tree(tree, message, edit)?,
+            Some(tree) => git.commit_tree(parent, tree, message, edit)?,
+            None if git.head().as_deref() == parent => Made::Nothing,
+            None => Made::Overtaken,
         };
         // With nothing staged, the index follows the commit, whatever a hook has made of it.
         let staged = match &made {
+            Made::Overtaken => return Ok(made),
             Made::AlteredCommit(commit) if planned.tree.as_ref() == Some(&planned.staged_tree) => commit,
             Made::Nothing | Made::Commit(_) | Made::AlteredCommit(_) => &planned.staged_tree,
         };
@@ -142,7 +156,23 @@ impl Workspace {
             let altered = git.changed_between(Some(tree), Some(commit))?;
             paths.extend(altered.iter().map(|path| top_path(self.prefix(), path).into_owned()));
         }
-        git.stage_from(staged, &paths)?;
+        let (Made::Commit(commit) | Made::AlteredCommit(commit)) = &made else {
+            git.stage_from(staged, &paths)?;
+            return Ok(made);
+        };
+        git.stage_from(staged, &paths).map_err(|error| {
+            Error::unavailable(format!(
+                "Commit {commit:.12} is made, but the index lacks it, so a git commit now would take it out again. {error}"
+            ))
+        })?;
+
+        // Someone who committed before the index had followed has taken the work out of HEAD again.
+        if let Some(head) = git.head().filter(|head| head != commit) {
+            let changed = git.changed_between(Some(commit), Some(&head))?;
+            if changed.iter().any(|path| paths.iter().any(|own| *own == top_path(self.prefix(), path))) {
+                return Ok(Made::Overtaken);
+            }
+        }
         Ok(made)
     }
 
