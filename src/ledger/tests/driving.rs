@@ -114,3 +114,57 @@ fn accepted_work_is_redone_only_once_a_person_sends_it_back() {
         assert_eq!(world.history("a").attempts.len(), 1);
     }
 }
+
+#[test]
+fn a_command_takes_each_kind_of_action_only_so_often() {
+    let mut stale = needing(Step::Done, json!({}));
+    stale.write("a/out", "edited");
+    let cases = [
+        (alone(json!({"execution": worker()})), Action::Start, 20),
+        (needing(Step::Act(Action::Verify), json!({})), Action::Verify, 20),
+        (stale, Action::VerifyAgain, 2),
+    ];
+    for (world, action, most) in cases {
+        let mut driver = Driver::new(Goal::Run, &world.runs[0]);
+        for _ in 0..most {
+            assert_eq!(choice(&driver, &world), Some(action));
+            assert!(driver.will_run_program(&world.runs[0], 0, &world.step("a")));
+            driver.count(&id("a"), action);
+        }
+        assert_eq!((choice(&driver, &world), driver.has_verified(&id("a"))), (None, action != Action::Start));
+        assert!(!driver.will_run_program(&world.runs[0], 0, &world.step("a")));
+        driver.uncount(&id("a"), action);
+        assert_eq!(choice(&driver, &world), Some(action));
+    }
+}
+
+#[test]
+fn an_interrupted_command_only_settles() {
+    let mut world = alone(json!({"execution": worker()}));
+    let mut driver = Driver::new(Goal::Run, &world.runs[0]);
+    driver.wind_down();
+    assert_eq!(choice(&driver, &world), None);
+    world.start("a").unwrap();
+    world.kill("a", Liveness::Stopped);
+    assert_eq!(choice(&driver, &world), Some(Action::Settle));
+}
+
+#[test]
+fn refresh_accepts_only_what_was_accepted_before() {
+    let mut world = needing(Step::Act(Action::Accept), json!({}));
+    let accepts = |goal, world: &World| Driver::new(goal, &world.runs[0]).accepts(&world.runs[0], 0);
+    assert!(accepts(Goal::Run, &world) && !accepts(Goal::Refresh, &world));
+    world.accept("a").unwrap();
+    assert!(accepts(Goal::Refresh, &world));
+}
+
+#[test]
+fn done_opens_a_repair_only_for_work_that_failed_its_checks() {
+    let mut world = needing(Step::Wait(Wait::Host), json!({}));
+    world.record("a", Outcome::Failed).unwrap();
+    assert_eq!(takers(&world), [Goal::Claim]);
+
+    let mut world = needing(Step::Act(Action::Accept), json!({}));
+    world.reject("a").unwrap();
+    assert_eq!(takers(&world), [Goal::Claim]);
+}

@@ -1,0 +1,67 @@
+//! Which agent works and reviews, and what they may use.
+
+use super::doubts::{judged, reviewed};
+use super::*;
+use crate::plan::Digest;
+
+fn with_budget(budget: Value) -> World {
+    let mut world = World::default();
+    world.create(
+        json!({"id": "one", "budget": budget, "tasks": [task("a", json!({"execution": worker(), "maxAttempts": 5}))]}),
+    );
+    world
+}
+
+fn fail_having_used(world: &mut World, tokens: u64, cost: f64) {
+    world.start("a").unwrap();
+    let agent = AgentReport { input_tokens: tokens, output_tokens: 1, cost_usd: Some(cost), ..AgentReport::default() };
+    world.end_worker("a", receipt(exit(1), Some(agent))).unwrap();
+    world.collect("a").unwrap();
+}
+
+#[test]
+fn no_attempt_opens_once_either_budget_is_spent() {
+    for (budget, spent) in [(json!({"tokens": 20}), "20 of 20 tokens"), (json!({"usd": 0.75}), "$0.7500 of $0.75")] {
+        let mut world = with_budget(budget);
+        fail_having_used(&mut world, 9, 0.25);
+        assert_eq!(world.step("a"), Step::Act(Action::Retry));
+        fail_having_used(&mut world, 9, 0.5);
+        assert_eq!(world.step("a"), Step::Ask(Decision::RaiseBudget(spent.into())));
+    }
+}
+
+#[test]
+fn usage_includes_reviewers_and_agents_that_left_no_receipt() {
+    let mut world = with_budget(json!({"tokens": 1000}));
+    fail_having_used(&mut world, 9, 0.25);
+    let unrecorded = Spent { input_tokens: 20, output_tokens: 10, cost_usd: None };
+    world.runs[0].note_use(0, unrecorded);
+    world.pass_with(reviewed(ReviewVerdict::Passed, judged("work", &[])));
+    let usage = world.runs[0].usage();
+    assert_eq!((usage.attempts, usage.tokens(), usage.cost_usd), (2, 110 + unrecorded.tokens(), Some(0.25)));
+}
+
+#[test]
+fn each_attempt_that_counts_moves_on_to_the_next_worker() {
+    let program = |name| json!({"adapter": "command", "command": name});
+    let mut world =
+        alone(json!({"execution": worker(), "fallback": [program("second"), program("third")], "maxAttempts": 5}));
+    for expected in [[0, 1, 2], [1, 2, 0], [2, 1, 0], [2, 1, 0]] {
+        assert_eq!(world.runs[0].workers_by_preference(0), expected);
+        fail_having_used(&mut world, 0, 0.0);
+    }
+    assert_eq!(world.runs[0].worker_of(0, world.attempt("a")).unwrap().command, "work");
+}
+
+#[test]
+fn an_update_is_pinned_once_and_for_its_own_program_alone() {
+    let other = json!({"adapter": "command", "command": "other"});
+    let mut world = alone(json!({"execution": worker(), "fallback": [other]}));
+    let [own, other] = [0, 1].map(|position| world.task("a").workers().nth(position).unwrap().clone());
+    let (run, new) = (&mut world.runs[0], Digest::of("new"));
+    assert!(run.has_pinned(&own, own.command_hash) && !run.has_pinned(&own, new));
+    run.pin_update(&own, new, Time(0));
+    run.pin_update(&own, new, Time(1));
+    assert!(run.has_pinned(&own, new) && !run.has_pinned(&other, new) && !run.has_pinned(&own, Digest::of("newer")));
+    assert_eq!(run.agent_updates.len(), 1);
+}
