@@ -62,7 +62,7 @@ enum Progress {
     Finished,
     /// A hook has altered one of them.
     Altered,
-    /// Someone else has moved HEAD.
+    /// Someone has moved HEAD, or staged one of their files.
     Overtaken,
 }
 
@@ -77,6 +77,7 @@ pub fn commit(reader: &RunReader, options: CommitOptions) -> Result<CommitOutcom
 
     let mut commits = Vec::new();
     let mut moves_met = 0;
+    let branch = options.branch.map(str::to_owned).or(git.branch()?);
     loop {
         git.require_idle()?;
         // What has moved HEAD may have changed the files too.
@@ -87,7 +88,7 @@ pub fn commit(reader: &RunReader, options: CommitOptions) -> Result<CommitOutcom
         let made_before = commits.len();
         let mut progress = Progress::Altered;
         while progress == Progress::Altered {
-            progress = commit_the_rest(reader, options, &mut commits)?;
+            progress = commit_the_rest(reader, options, branch.as_deref(), &mut commits)?;
         }
         if progress == Progress::Finished {
             break;
@@ -117,7 +118,12 @@ fn wait_for_other_commits(reader: &RunReader, git: &Git) -> Result<Option<flock:
         return Ok(Some(turn));
     }
     reader.project.note("Another run is being committed; waiting for it.");
-    flock::acquire(&file, Duration::MAX).doing("lock", &file)
+    let mut turn = Ok(None);
+    reader.project.wait_until(|| {
+        turn = flock::acquire(&file, Duration::ZERO);
+        !matches!(turn, Ok(None))
+    })?;
+    turn.doing("lock", &file)
 }
 
 /// The gate's verdict on the files as they are.
@@ -156,16 +162,26 @@ pub(super) fn take_turn(reader: &RunReader) -> Result<flock::Held> {
 }
 
 /// Commits the work that has not been.
-fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec<NewCommit>) -> Result<Progress> {
+fn commit_the_rest(
+    reader: &RunReader,
+    options: CommitOptions,
+    branch: Option<&str>,
+    commits: &mut Vec<NewCommit>,
+) -> Result<Progress> {
     let workspace = &reader.project.workspace;
     let run = reader.load()?;
     run.require_open()?;
     let mut landed = history::landed_since(reader, &run, Tick::default())?;
     require_recorded(&run, &landed)?;
     let paths: BTreeSet<_> = landed.iter().flat_map(|landed| landed.change.files.keys().cloned()).collect();
+    // A commit that someone has taken off the branch since does not count.
+    let made = Vec::from_iter(run.tasks.iter().filter_map(|record| record.commit.as_ref()?.id.as_deref()));
+    let dropped = workspace.require_git()?.not_in_history(&made)?;
+    commits.retain(|commit| !dropped.contains(&commit.id));
+    let stands = |commit: &&Commit| commit.id.as_ref().is_none_or(|id| !dropped.contains(id));
     landed.retain(|landed| {
         let record = run.plan.graph().index_of(&landed.task).map(|task| &run.tasks[task]);
-        record.and_then(|record| record.commit.as_ref()).is_none_or(|commit| commit.up_to < landed.tick)
+        record.and_then(|record| record.commit.as_ref()).filter(stands).is_none_or(|commit| commit.up_to < landed.tick)
     });
 
     let (mut groups, mut planned) = plan(reader, &run, &landed, options.squash)?;
@@ -183,6 +199,7 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
     }
     let mut parent = planned.head.clone();
     for (group, planned) in groups.iter().zip(&planned.commits) {
+        require_undisturbed(reader, branch)?;
         let tasks =
             group.iter().map(|landed| position(&run.plan, &landed.task)).collect::<Result<indexmap::IndexSet<_>>>()?;
         let message = commit_message::of(reader, &run, &Vec::from_iter(tasks.iter().copied()));
@@ -225,6 +242,18 @@ fn commit_the_rest(reader: &RunReader, options: CommitOptions, commits: &mut Vec
         reader.project.note(format_args!("The checks also saw edits to {}, which are not committed.", named(&edited)));
     }
     Ok(Progress::Finished)
+}
+
+/// Stops between two commits after Ctrl-C, or if someone has switched to another branch.
+fn require_undisturbed(reader: &RunReader, branch: Option<&str>) -> Result<()> {
+    let why = if reader.project.runner.interrupted().is_some() {
+        "nexus was interrupted.".to_owned()
+    } else if reader.project.workspace.require_git()?.branch()?.as_deref() != branch {
+        format!("git is no longer on {}.", branch.unwrap_or("a detached HEAD"))
+    } else {
+        return Ok(());
+    };
+    Err(Error::unavailable(why).hint("The commits that were made stand, and the same command goes on from there."))
 }
 
 /// Work that an earlier release did in place, or whose record was deleted, must not be left out in silence.

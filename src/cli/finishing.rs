@@ -44,6 +44,8 @@ pub fn perform(command: Command, context: &Context) -> Result<Exit> {
     match command {
         Command::Commit { run, branch, squash, edit, force } => {
             let reader = run.reader(&project)?;
+            // git's index must not be left locked, or behind a commit.
+            project.runner.catch_signals();
             match actions::commit(&reader, CommitOptions { branch: branch.as_deref(), squash, edit, force })? {
                 CommitOutcome::Committed(committed) => context.reply(&committed, replies::committed)?,
                 CommitOutcome::GateNotPassed(gate) => {

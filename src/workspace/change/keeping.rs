@@ -130,7 +130,7 @@ impl Work<'_> {
         let candidate: Change = self.store.load(self.id, CANDIDATE)?.unwrap_or_default();
         let landing = self.store.load::<Landing>(self.id, LANDING)?.map(|landing| landing.merged).unwrap_or_default();
         let stages = self.stages()?;
-        let removal = self.begun_removal()?.unwrap_or_default();
+        let removal = self.recorded_removal()?.map(|removal| removal.change).unwrap_or_default();
         let changes = [&change, &submitted, &candidate, &landing, &removal].into_iter().chain(stages.values());
         let files = changes.flat_map(|change| change.files.values());
         let files = files.filter(|file| !(is_published && file.is_bulky()));

@@ -63,6 +63,15 @@ impl Work<'_> {
         Ok(published)
     }
 
+    fn staged_prefix(&self) -> String {
+        format!("{STAGED_PREFIX}{:.8}-", self.id.simple().to_string())
+    }
+
+    /// The name says which path the file is for, and is the same after a kill.
+    pub(super) fn staged_name(&self, path: &str) -> String {
+        format!("{}{:.16}", self.staged_prefix(), Digest::of(path).hex().as_str())
+    }
+
     /// Once all is written, `then` is recorded as the state of the work.
     pub(super) fn write_into_project(
         &self,
@@ -157,7 +166,7 @@ impl Publisher<'_> {
 
     /// The folder gets its name only once it has its mode. After a kill, any other mode would pass for a person's.
     fn create_folder(&self, path: &str, mode: Option<u32>) -> io::Result<()> {
-        let staged = self.nearest_folder(path).join(format!("{}{PARTIAL_FOLDER}", self.staged_name(path)));
+        let staged = self.nearest_folder(path).join(format!("{}{PARTIAL_FOLDER}", self.work.staged_name(path)));
         self.disk.create_folder(&staged)?;
         self.copy_owner(path, &staged);
         let present = sys::mode(&fs::symlink_metadata(&staged)?);
@@ -171,15 +180,6 @@ impl Publisher<'_> {
 
     fn at(&self, path: &str) -> PathBuf {
         below(self.root, path)
-    }
-
-    fn staged_prefix(&self) -> String {
-        format!("{STAGED_PREFIX}{:.8}-", self.work.id.simple().to_string())
-    }
-
-    /// The name says which path the file is for, and is the same after a kill.
-    fn staged_name(&self, path: &str) -> String {
-        format!("{}{:.16}", self.staged_prefix(), Digest::of(path).hex().as_str())
     }
 
     /// The innermost folder above `path` that exists and is reached through no link.
@@ -200,7 +200,7 @@ impl Publisher<'_> {
         let mut partial = Vec::new();
         for (path, write) in &plan.writes {
             let folder = self.nearest_folder(path);
-            let name = self.staged_name(path);
+            let name = self.work.staged_name(path);
             let file = folder.join(format!("{name}{PARTIAL}"));
             let object = self.writer.store.intact_object(&write.version.entry.digest, path)?;
             self.stage(path, write, &object, &file).doing("write", path)?;
@@ -241,7 +241,7 @@ impl Publisher<'_> {
         if Some(self.nearest_folder(path).as_path()) != self.at(path).parent() {
             return Ok(true);
         }
-        let aside = self.at(path).with_file_name(self.staged_name(path));
+        let aside = self.at(path).with_file_name(self.work.staged_name(path));
         if sys::if_present(self.disk.rename(&self.at(path), &aside))?.is_none() {
             return Ok(true);
         }
@@ -295,7 +295,7 @@ impl Publisher<'_> {
         let paths = self.change.files.keys().chain(replaced.iter().map(|file| &file.path));
         let with_folders = paths.clone().chain(self.change.folders.keys());
         let folders: BTreeSet<&str> = with_folders.flat_map(|path| enclosing(path).skip(1)).chain([""]).collect();
-        let prefix = self.staged_prefix();
+        let prefix = self.work.staged_prefix();
         let mut paths_by_name = None;
         for folder in folders {
             for name in names_in(&self.at(folder)).unwrap_or_default().iter().filter(|name| name.starts_with(&prefix)) {
@@ -309,7 +309,7 @@ impl Publisher<'_> {
                     continue;
                 }
                 let paths_by_name: &HashMap<_, _> = paths_by_name
-                    .get_or_insert_with(|| paths.clone().map(|path| (self.staged_name(path), path)).collect());
+                    .get_or_insert_with(|| paths.clone().map(|path| (self.work.staged_name(path), path)).collect());
                 match paths_by_name.get(name.trim_end_matches(sys::SET_ASIDE)) {
                     Some(path) => self.clear_staged_file(&file, path)?,
                     None => self.keep_and_remove(&file, &sys::child(folder, name))?,

@@ -5,13 +5,23 @@
 
 use std::collections::HashSet;
 
-use super::{Change, Overwrite, Plan, Published, Work};
-use crate::error::Result;
+use serde::{Deserialize, Serialize};
 
-/// The [`Change`] that takes the work out, from just before it is written.
+use super::{Change, Conflict, Overwrite, Plan, Published, Work};
+use crate::error::Result;
+use crate::plan::enclosing;
+use crate::workspace::source::below;
+
+/// A [`Removal`], from just before it is written.
 const REMOVAL: &str = "removal.json";
 /// How often the writing goes on after someone has saved one of the files.
 const MOST_SAVES_MET: usize = 10;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Removal {
+    pub change: Change,
+    is_written: bool,
+}
 
 impl Work<'_> {
     /// Takes a published change out of the project again, and keeps the edits that have been made since.
@@ -27,16 +37,38 @@ impl Work<'_> {
         self.write_back(merged.change)
     }
 
-    /// What [`write_back`](Self::write_back) has set out to write since the work was last published.
-    pub fn begun_removal(&self) -> Result<Option<Change>> {
+    pub(super) fn recorded_removal(&self) -> Result<Option<Removal>> {
         self.store.load(self.id, REMOVAL)
     }
 
+    /// What [`write_back`](Self::write_back) has set out to write since the work was last published.
+    /// It lacks the files that were written and have been edited since, which must not lose the work twice.
+    pub fn begun_removal(&self) -> Result<Option<Change>> {
+        let Some(Removal { mut change, is_written }) = self.recorded_removal()? else { return Ok(None) };
+        let root = &self.workspace.root;
+        // Every file is staged before the first is changed, and its staged copy goes once it has been written.
+        let has_begun = self.unwritten(&change)?.files.len() < change.files.len();
+        let is_staged = |path: &str| {
+            enclosing(path).skip(1).chain([""]).any(|folder| below(root, folder).join(self.staged_name(path)).exists())
+        };
+        for Conflict { path, .. } in Plan::new(root, &change)?.conflicts {
+            let is_rewritten = change.files.get(&path).is_some_and(|file| file.after.is_some());
+            if is_written || (has_begun && is_rewritten && !is_staged(&path)) {
+                change.files.remove(&path);
+            }
+        }
+        Ok(Some(change))
+    }
+
+    fn record_removal(&self, change: &Change, is_written: bool) -> Result<()> {
+        self.store.writer()?.save(self.id, REMOVAL, &Removal { change: change.clone(), is_written })
+    }
+
     pub(super) fn forget_removal(&self) -> Result<()> {
-        if self.begun_removal()?.is_none() {
+        if self.recorded_removal()?.is_none() {
             return Ok(());
         }
-        self.store.writer()?.save(self.id, REMOVAL, &None::<Change>)
+        self.store.writer()?.save(self.id, REMOVAL, &None::<Removal>)
     }
 
     /// Writes a change that takes this work out of the project, perhaps with other work.
@@ -45,10 +77,13 @@ impl Work<'_> {
         let mut next = removal.clone();
         let mut saves_met = 0;
         loop {
-            self.store.writer()?.save(self.id, REMOVAL, &removal)?;
+            self.record_removal(&removal, false)?;
             let conflicts = match self.write_into_project(&next, Overwrite::Never, None)? {
                 Published::Conflicts(conflicts) => conflicts,
-                done @ Published::Done { .. } => return Ok(done),
+                done @ Published::Done { .. } => {
+                    self.record_removal(&removal, true)?;
+                    return Ok(done);
+                }
             };
             let merged = self.merge(&self.unwritten(&removal)?, &[], &|_| true)?;
             saves_met += 1;

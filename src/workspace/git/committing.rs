@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
 
+use super::index_lock::IndexLock;
 use super::staging::list_of;
 use super::{Git, HOOK_VARIABLES, answer_of, records, word};
 use crate::error::{Doing, Error, Result};
@@ -15,17 +15,12 @@ use crate::ledger::named;
 const OPERATIONS: [(&str, &str); 3] =
     [("MERGE_HEAD", "merge"), ("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")];
 
-/// Any `git status`, such as an editor's, holds this file for a moment.
-const INDEX_LOCK: &str = "index.lock";
-const INDEX_PATIENCE: Duration = Duration::from_secs(5);
-const INDEX_POLL: Duration = Duration::from_millis(10);
-
 pub enum Made {
     Nothing,
     Commit(String),
     /// A hook changed what was committed, so the later commits must be planned again.
     AlteredCommit(String),
-    /// Someone else has moved HEAD since the commit was planned. Its tree would take their changes out again.
+    /// Someone has moved HEAD, or staged one of its files, since the commit was planned. It would undo what they did.
     Overtaken,
 }
 
@@ -53,10 +48,38 @@ impl Git {
         }
     }
 
+    /// `None` if HEAD is detached.
+    pub fn branch(&self) -> Result<Option<String>> {
+        let name = self.ask_optional(["symbolic-ref", "--quiet", "HEAD"])?.map(|name| word(&name));
+        Ok(name.map(|name| name.strip_prefix("refs/heads/").unwrap_or(&name).to_owned()))
+    }
+
+    /// Those of these commits that do not lead to HEAD, among others.
+    pub fn not_in_history(&self, commits: &[&str]) -> Result<HashSet<String>> {
+        // Windows limits the length of a command line.
+        const AT_ONCE: usize = 400;
+        let mut kept = HashSet::new();
+        let mut dropped = HashSet::new();
+        for commits in commits.chunks(AT_ONCE) {
+            let listing = ["rev-list", "--ignore-missing"].into_iter().chain(commits.iter().copied());
+            kept.extend(word(&self.ask(listing.clone().chain(["--no-walk", "--"]))?).lines().map(str::to_owned));
+            dropped.extend(word(&self.ask(listing.chain(["^HEAD", "--"]))?).lines().map(str::to_owned));
+        }
+        dropped.extend(commits.iter().filter(|id| !kept.contains(**id)).map(|id| id.to_string()));
+        Ok(dropped)
+    }
+
+    /// Whether the person's index has any of these paths, which are from the top, otherwise than `tree`.
+    pub(in crate::workspace) fn has_staged(&self, tree: &str, paths: &[String]) -> Result<bool> {
+        let listed =
+            self.ask(["diff-index", "--cached", "--ita-invisible-in-index", "-z", "--name-only", tree, "--"])?;
+        let staged: HashSet<_> = records(&listed).collect();
+        Ok(paths.iter().any(|path| staged.contains(path)))
+    }
+
     /// Creates the branch at HEAD and switches to it, unless it is the current one. No file changes.
     pub fn switch_to_new_branch(&self, name: &str) -> Result<()> {
-        let current = self.ask_optional(["symbolic-ref", "--quiet", "--short", "HEAD"])?;
-        if current.is_some_and(|current| word(&current) == name) {
+        if self.branch()?.as_deref() == Some(name) {
             return Ok(());
         }
         answer_of(
@@ -93,11 +116,6 @@ impl Git {
             commit.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(Stdio::inherit());
         } else {
             commit.arg("--cleanup=whitespace");
-        }
-        // An index that cannot follow the commit would have its reverse staged.
-        self.wait_for_index(Instant::now() + INDEX_PATIENCE)?;
-        if self.head().as_deref() != parent {
-            return Ok(Made::Overtaken);
         }
         let output = commit.output().doing("run", "git")?;
         if !output.status.success() {
@@ -156,7 +174,7 @@ impl Git {
     }
 
     /// Gives the person's index the versions that `tree` has of these paths, which are from the top.
-    pub(in crate::workspace) fn stage_from(&self, tree: &str, paths: &[String]) -> Result<()> {
+    pub(in crate::workspace) fn stage_from(&self, index: &IndexLock, tree: &str, paths: &[String]) -> Result<()> {
         // With no paths, git would take all of them.
         if paths.is_empty() {
             return Ok(());
@@ -164,7 +182,7 @@ impl Git {
         let mut assumed: HashSet<_> = self.tracked()?.assumed_unchanged().collect();
         let mut reset = self.command();
         reset.args(["--literal-pathspecs", "reset", "--quiet", tree, "--pathspec-from-file=-", "--pathspec-file-nul"]);
-        self.write_index(reset, paths)?;
+        index.change(reset.stdin(list_of(paths)?))?;
 
         // The reset has dropped this mark, which keeps a person's own edits out of `git commit -a`.
         let unmarked: Vec<_> = paths.iter().filter(|path| assumed.remove(*path)).collect();
@@ -175,34 +193,7 @@ impl Git {
         let remaining: Vec<_> = unmarked.into_iter().filter(|path| tracked.has(path, false)).cloned().collect();
         let mut mark = self.command();
         mark.current_dir(&self.top).args(["update-index", "--assume-unchanged", "-z", "--stdin"]);
-        self.write_index(mark, &remaining)
-    }
-
-    /// Runs a command that writes the person's index, and waits for another git that has it.
-    fn write_index(&self, mut git: Command, paths: &[String]) -> Result<()> {
-        let deadline = Instant::now() + INDEX_PATIENCE;
-        loop {
-            self.wait_for_index(deadline)?;
-            let output = git.stdin(list_of(paths)?).output().doing("run", "git")?;
-            let was_locked = !output.status.success() && String::from_utf8_lossy(&output.stderr).contains(INDEX_LOCK);
-            if !was_locked || Instant::now() > deadline {
-                return answer_of(output).map(drop);
-            }
-        }
-    }
-
-    fn wait_for_index(&self, deadline: Instant) -> Result<()> {
-        let lock = self.own_folder()?.join(INDEX_LOCK);
-        while lock.exists() {
-            if Instant::now() > deadline {
-                let lock = lock.display();
-                return Err(Error::unavailable(format!(
-                    "git's index is locked. Let the other git command finish, or if there is none, delete {lock}"
-                )));
-            }
-            std::thread::sleep(INDEX_POLL);
-        }
-        Ok(())
+        index.change(mark.stdin(list_of(&remaining)?))
     }
 
     /// git with none of our settings, which hooks would inherit, and with the terminal, on which a signer may ask.

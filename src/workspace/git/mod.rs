@@ -8,6 +8,7 @@ mod commits;
 mod committing;
 mod folders;
 mod index;
+mod index_lock;
 mod object_ids;
 mod objects;
 mod pulls;

@@ -107,3 +107,23 @@ fn after_a_save_of_the_works_own_line_all_of_the_work_stays() {
     }
     assert!(refusals > 5);
 }
+
+#[test]
+fn a_file_that_has_lost_the_work_and_is_edited_after_a_kill_is_left_alone() {
+    let case = Case::new();
+    let mut edits = 0;
+    for at in 0..case.operations() {
+        case.publish();
+        case.remove(move |step| if step == at { kill() } else { Ok(()) });
+        // For a moment the old file is still there under its staged name.
+        if case.files().contains("work") {
+            case.remove(|_| Ok(()));
+            continue;
+        }
+        edits += 1;
+        case.scratch.sh("sed -i 's/later/work/' src/log");
+        assert!(matches!(case.remove(|_| Ok(())).0, Some(Published::Done { .. })), "at {at}");
+        assert_eq!(case.files(), "b:b log:top log:1 log:2 log:work ", "at {at}");
+    }
+    assert!(edits > 0);
+}

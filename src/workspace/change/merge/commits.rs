@@ -23,6 +23,8 @@ pub struct PlannedCommit {
     tree: Option<String>,
     /// What the person's index must then have at `paths`.
     staged_tree: String,
+    /// What it has there before.
+    staged_before: String,
     paths: Vec<String>,
 }
 
@@ -71,6 +73,7 @@ impl Workspace {
         let mut head = git.staging()?;
         let mut index = None;
         let mut last_tree = head.tree()?;
+        let mut staged_before = last_tree.clone();
         if git.head_tree()?.as_ref() != Some(&last_tree) {
             index = Some(Target::new(self, head, &paths)?);
             head = git.staging()?;
@@ -106,7 +109,8 @@ impl Workspace {
             let files = changes.iter().flat_map(|change| &change.files).filter(|(_, file)| file.ignored.is_none());
             let paths = files.map(|(path, _)| top_path(self.prefix(), path).into_owned()).collect();
             let new_tree = if tree == last_tree { None } else { Some(tree.clone()) };
-            planned.push(PlannedCommit { tree: new_tree, staged_tree, paths });
+            planned.push(PlannedCommit { tree: new_tree, staged_tree: staged_tree.clone(), staged_before, paths });
+            staged_before = staged_tree;
             last_tree = tree;
         }
         let mut missing = Vec::new();
@@ -140,10 +144,13 @@ impl Workspace {
         edit: bool,
     ) -> Result<Made> {
         let git = self.require_git()?;
+        let index = git.lock_index()?;
+        if git.head().as_deref() != parent || git.has_staged(&planned.staged_before, &planned.paths)? {
+            return Ok(Made::Overtaken);
+        }
         let made = match &planned.tree {
             Some(tree) => git.commit_tree(parent, tree, message, edit)?,
-            None if git.head().as_deref() == parent => Made::Nothing,
-            None => Made::Overtaken,
+            None => Made::Nothing,
         };
         // With nothing staged, the index follows the commit, whatever a hook has made of it.
         let staged = match &made {
@@ -156,23 +163,11 @@ impl Workspace {
             let altered = git.changed_between(Some(tree), Some(commit))?;
             paths.extend(altered.iter().map(|path| top_path(self.prefix(), path).into_owned()));
         }
-        let (Made::Commit(commit) | Made::AlteredCommit(commit)) = &made else {
-            git.stage_from(staged, &paths)?;
-            return Ok(made);
-        };
-        git.stage_from(staged, &paths).map_err(|error| {
+        git.stage_from(&index, staged, &paths).map_err(|error| {
             Error::unavailable(format!(
-                "Commit {commit:.12} is made, but the index lacks it, so a git commit now would take it out again. {error}"
+                "The index lacks the last commit, so a git commit now would take it out again. {error}"
             ))
         })?;
-
-        // Someone who committed before the index had followed has taken the work out of HEAD again.
-        if let Some(head) = git.head().filter(|head| head != commit) {
-            let changed = git.changed_between(Some(commit), Some(&head))?;
-            if changed.iter().any(|path| paths.iter().any(|own| *own == top_path(self.prefix(), path))) {
-                return Ok(Made::Overtaken);
-            }
-        }
         Ok(made)
     }
 
