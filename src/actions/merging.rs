@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::ledger::{Conflict, Hindrance, Refusal, Run, Situation, touches};
 use crate::plan::{Reserved, Setup, Task};
 use crate::sys;
-use crate::workspace::{Change, Work};
+use crate::workspace::{Change, ConflictKind, Work};
 
 /// Private work that has merged, and has its place in the queue.
 pub(super) struct QueuedWork<'a> {
@@ -86,7 +86,10 @@ pub(super) fn join_queue<'a>(
         let Merge { change: merged, mut conflicts } = merge(&work, task, setup, &intended, &changes)?;
         if conflicts.is_empty() && ahead.is_empty() {
             // Whatever would stop the publishing is better found before the checks are run.
-            conflicts.extend(project.workspace.conflicts(&merged)?.into_iter().map(|conflict| conflict.path));
+            // Any other kind of conflict is a save since the merge, with which the work is merged again afterwards.
+            let mut obstacles = project.workspace.conflicts(&merged)?;
+            obstacles.retain(|conflict| conflict.kind == ConflictKind::InTheWay);
+            conflicts.extend(obstacles.into_iter().map(|conflict| conflict.path));
         }
         if !conflicts.is_empty() {
             let conflicts = BTreeSet::from_iter(conflicts);

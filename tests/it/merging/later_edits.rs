@@ -1,5 +1,7 @@
 //! What a person or another run does to the project meanwhile is not held against a task.
 
+use std::io::Write;
+
 use super::*;
 
 const SUITE: &str = "for test in tests/*.sh; do sh $test || exit 1; done";
@@ -109,4 +111,21 @@ fn a_save_while_accepted_work_is_checked_again_does_not_fail_it() {
     scratch.sh("echo mine >> log.md");
     scratch.nexus("refresh r").ok();
     assert!(scratch.read("log.md").contains('!'));
+}
+
+#[test]
+fn saves_that_never_let_up_are_no_conflict() {
+    let scratch = project();
+    scratch.create([worker("a", "echo added >> notes.txt")]);
+    let mut run = scratch.spawn("run r");
+    let mut saves = 0;
+    until("the run has ended", || {
+        saves += 1;
+        let mut notes = fs::OpenOptions::new().write(true).open(scratch.path("notes.txt")).unwrap();
+        notes.write_all(format!("{:03}", saves % 1000).as_bytes()).unwrap();
+        run.try_wait().unwrap().is_some()
+    });
+    scratch.nexus("run r").ok();
+    assert_attempts(&scratch, &[("a", 1)]);
+    assert_eq!(scratch.read("notes.txt").matches("added").count(), 1);
 }

@@ -15,11 +15,12 @@ use project::{Project, Versions};
 use renames::Renames;
 
 use super::{Change, Conflict, ConflictKind, FileChange, Version, Work};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::ledger::named;
 use crate::plan::enclosing;
 
 /// A merge is made again if someone saves one of its files meanwhile, but not for ever.
-const MOST_TRIES: usize = 3;
+const MOST_TRIES: usize = 10;
 
 pub struct Merged {
     /// The change as it must now be applied: each `before` is what the project has with the changes ahead, and each
@@ -68,8 +69,17 @@ impl Work<'_> {
             }
             let merged = self.merge_touched(change, &project, &mut present, &emptied, may_write);
             tries += 1;
-            if tries == MOST_TRIES || project.versions(present.keys())? == present {
+            let now = project.versions(present.keys())?;
+            let saved = Vec::from_iter(present.keys().filter(|path| now[*path] != present[*path]));
+            if saved.is_empty() {
                 return merged;
+            }
+            // A file that changes while it is read looks like a conflict, and its content may not have been stored.
+            if tries == MOST_TRIES {
+                return Err(Error::unavailable(format!(
+                    "Something keeps writing {}. Repeat the command when it has stopped; the work is kept.",
+                    named(&saved)
+                )));
             }
         }
     }
