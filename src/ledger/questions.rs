@@ -125,6 +125,8 @@ mod tests {
         assert_eq!(question_in("BLOCKED: Which port?\n- 80\n\n2. 8080").unwrap(), "Which port? - 80 2. 8080");
         assert_eq!(question_in("I cannot finish. **BLOCKED:** no password").unwrap(), "no password");
         assert_eq!(question_in("Done:\n- a\n- b"), None);
+        assert_eq!(question_in("BLOCKED: Which port?\nIt is 80 now."), None);
+        assert_eq!(question_in("BLOCKED: Which port?\nSolved. It is 80."), None);
         assert_eq!(question_in("I looked.\r\nBLOCKED: Which port?\r\n\r\n").unwrap(), "Which port?");
         assert_eq!(question_in("**BLOCKED:** use `a` or `b`").unwrap(), "use `a` or `b`");
         assert_eq!(question_in("```\nBLOCKED: No key.\n```").unwrap(), "No key.");

@@ -66,6 +66,24 @@ fn a_watch_that_another_run_opens_meanwhile_must_be_joined() {
     assert!(!reads.still_hold(&world.runs[0], &world.others(&world.runs[0])));
 }
 
+#[test]
+fn facts_lapse_with_the_plan_the_record_or_the_watch_that_they_were_read_by() {
+    let mut world = World::of(vec![task("a", json!({})), task("b", json!({}))]);
+    world.git = true;
+    world.reach("a", Step::Act(Action::Accept));
+    let run = &world.runs[0];
+    let mut reads = [(); 3].map(|()| Reads::of_plan(run));
+    reads[1].records(run, [0]);
+    assert_eq!(reads[2].watch(run), Some(run.watch.as_ref().unwrap()));
+    let holding = |world: &World| reads.each_ref().map(|it| it.still_hold(&world.runs[0], &[]));
+
+    assert_eq!(holding(&world), [true, true, true]);
+    world.accept("a").unwrap();
+    assert_eq!(holding(&world), [true, false, false]);
+    world.set("b", "objective", json!("Write it well.")).unwrap();
+    assert_eq!(holding(&world), [false, false, false]);
+}
+
 proptest! {
     #![proptest_config(config())]
 

@@ -169,3 +169,18 @@ fn a_gate_counts_as_current_only_where_everything_was_looked_at() {
     assert!(!is_current(Facts { other_files: None, ..world.facts(run) }));
     assert!(!is_current(Facts { tasks: Default::default(), ..world.facts(run) }));
 }
+
+#[test]
+fn the_task_that_broke_another_is_named_and_goes_back_only_if_it_may_be_retried() {
+    for (fields, goes_back) in
+        [(json!({}), true), (json!({"idempotent": false}), false), (json!({"maxAttempts": 1}), false)]
+    {
+        let mut world = World::of(vec![task("a", json!({})), task("b", fields)]);
+        world.finish();
+        world.write(BREAKER, "v1");
+        world.gate("a").unwrap();
+        let run = &mut world.runs[0];
+        assert_eq!((run.blame(&[0], 1, "It broke a.".into(), Time(0)), run.is_accepted(1)), (goes_back, !goes_back));
+        assert!(matches!(run.gate_finding(0), Some(GateFinding::Failed { culprit, .. }) if *culprit == Some(id("b"))));
+    }
+}

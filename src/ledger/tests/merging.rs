@@ -195,3 +195,29 @@ fn work_that_is_sent_back_still_answers_for_its_files() {
     world.open("b", true).unwrap();
     assert_eq!(world.stale_after_merging("a"), None);
 }
+
+#[test]
+fn a_task_answers_only_for_the_differences_that_no_later_task_has_taken_over() {
+    let mut world = needing(Step::Done, json!({"shared": ["log"]}));
+    let found = |world: &World| world.facts(&world.runs[0]).tasks[&0].clone();
+    assert!(!found(&world).differs());
+    world.write("a/out", "edited");
+    world.write("log", "edited");
+    for (superseded, answers) in [(&[][..], true), (&["a/out"], true), (&["a/out", "log"], false)] {
+        let facts = TaskFacts { superseded: strings(superseded).into_iter().collect(), ..found(&world) };
+        assert_eq!((facts.differs(), facts.answers_for_a_difference()), (true, answers));
+    }
+}
+
+#[test]
+fn a_conflict_names_the_files_and_the_other_party() {
+    let in_checks = |tasks: &[&str]| Conflict::in_checks(tasks.iter().copied().map(id).collect());
+    assert_eq!(in_checks(&["a"]).to_string(), "It passes by itself, but not together with the work of task a.");
+    assert_eq!(in_checks(&["a", "b"]).other_party(), "tasks a, b");
+    let in_files = Conflict { paths: strings(&["old"]), gone: strings(&["old"]), ..in_checks(&[]) };
+    assert_eq!(
+        in_files.to_string(),
+        "Its changes to old cannot be merged with those that someone in the project made meanwhile. \
+         Moved or deleted since: old."
+    );
+}

@@ -64,6 +64,10 @@ fn all_that_is_in_a_tasks_way_is_listed() {
     world.approve("a").unwrap();
     assert!(blockers(&world, "a").is_empty());
     assert!(blockers(&alone(json!({"checkpoint": "auto"})), "a").is_empty());
+
+    let mut world = needing(Step::Done, json!({}));
+    world.write("verifier", "edited");
+    assert_eq!(blockers(&world, "a"), ["resources"]);
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! Reading plans, against a project that exists only in memory.
 
+mod agents;
 mod fields;
 mod generation;
+mod hidden;
 mod layout;
 mod limits;
 mod merging;
 mod pinning;
 mod programs;
+mod trees;
 mod values;
 
 use serde_json::{Value, json};
