@@ -21,6 +21,7 @@ fn status_puts_what_needs_attention_first() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn replies_stay_short_at_two_thousand_tasks() {
     let project = Scratch::new();
     let id = |n: usize| format!("{}{n}", "long-name-".repeat(5));

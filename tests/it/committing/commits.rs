@@ -36,6 +36,7 @@ fn each_task_gets_a_commit_of_its_own_change_and_the_run_is_closed() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn work_in_a_file_that_git_is_told_to_pass_over_is_committed_and_the_mark_stays() {
     for (mark, tag) in [("--assume-unchanged", "h"), ("--skip-worktree", "S")] {
         let scratch = repository();
@@ -49,6 +50,7 @@ fn work_in_a_file_that_git_is_told_to_pass_over_is_committed_and_the_mark_stays(
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_new_file_that_a_person_intends_to_add_is_committed_with_its_task() {
     for staged in ["", "echo mine > mine; git add mine"] {
         let scratch = repository();
@@ -75,6 +77,7 @@ fn a_persons_staged_and_unstaged_edits_stay_as_they_were_in_the_same_file_too() 
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn work_that_a_person_has_staged_or_committed_is_not_added_twice() {
     for (theirs, made) in [("git add -A", 3), ("git commit -qam mine", 3), ("git add -A; git commit -qm all", 0)] {
         let scratch = repository();
@@ -211,6 +214,7 @@ fn a_persons_untracked_file_is_not_committed_by_being_moved() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_correction_that_stays_uncommitted_is_named() {
     let scratch = repository();
     deliver_three(&scratch, "");

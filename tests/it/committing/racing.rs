@@ -58,6 +58,7 @@ fn two_runs_that_are_committed_at_once_keep_each_others_work() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn nothing_is_committed_while_the_index_stays_locked() {
     let scratch = repository();
     deliver_three(&scratch, "");

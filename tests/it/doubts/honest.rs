@@ -15,6 +15,7 @@ esac
 "#;
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn the_test_command_may_move_its_script_or_change_its_runner_or_reporter_but_not_hide_a_loss() {
     let moved = "mv verify.sh check.sh; sed -i s/verify/check/ Makefile";
     let silent = "sed -i '2s/$/ --reporter silent/' Makefile";

@@ -30,6 +30,7 @@ fn assert_doubts(command: &str, script: &str, expected: &[&str]) {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn new_code_may_need_its_new_tests_for_a_threshold_or_a_lint() {
     for command in [COVERAGE, UNCOUNTED, TWO_RUNNERS, LINT] {
         assert_doubts(command, FEATURE, &[]);
@@ -37,6 +38,7 @@ fn new_code_may_need_its_new_tests_for_a_threshold_or_a_lint() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_threshold_excuses_no_change_to_a_setting_or_to_what_the_old_tests_see() {
     let untested = "echo 'four() { echo 4; }' >> src/lib.sh";
     let cases = [

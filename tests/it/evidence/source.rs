@@ -25,6 +25,7 @@ fn assert_source(setup: &str, expected: &[&str]) {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn every_place_where_git_finds_patterns_counts() {
     let default_file = "mkdir -p ~/.config/git; echo one >~/.config/git/ignore";
     assert_source(default_file, &["two"]);

@@ -36,6 +36,7 @@ pub fn refused_for(ran: Ran, paths: &str) {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn no_way_of_hiding_an_edit_from_git_status_gets_it_past_verify() {
     let cheats = [
         "echo true >tests/t.sh; git add -A",

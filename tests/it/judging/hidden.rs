@@ -43,6 +43,7 @@ fn asking() -> String {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_worker_learns_only_that_a_hidden_check_failed() {
     for confinement in ["namespaces", "landlock"] {
         let mut scratch = project();

@@ -64,6 +64,7 @@ fn an_objection_goes_back_to_the_worker() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn without_a_verdict_the_work_waits_for_a_person_and_is_not_sent_back() {
     let cases = [
         ("echo Looks fine.", "no verdict that could be read. It said: \"Looks fine.\""),

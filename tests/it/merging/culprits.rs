@@ -20,6 +20,7 @@ fn broken_by_third(scratch: &Scratch, fields: Value) {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn the_culprit_is_sent_back_with_the_failing_output() {
     let scratch = project();
     broken_by_third(&scratch, json!({}));

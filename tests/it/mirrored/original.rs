@@ -159,6 +159,7 @@ fn every_state_that_the_original_recorded_opens_with_the_same_values() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn unfinished_work_of_the_original_can_be_settled_and_retried() {
     for name in ["start", "verify-failed", "verify-timed-out", "record-blocked", "inspect-launched", "launch-cancelled"]
     {

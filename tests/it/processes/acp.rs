@@ -247,6 +247,7 @@ fn a_worker_cannot_leave_its_reviewer_a_plugin_or_a_note() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_reviewer_sees_nothing_of_a_denied_file_under_any_name() {
     let cases = [
         ("gemini", ".geminiignore", "# Keys.\nkeys/\n[\n"),

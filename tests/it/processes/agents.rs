@@ -26,6 +26,7 @@ pub(super) fn replaying(scratch: &Scratch, id: &str, stream: &str, exit: u8) -> 
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn every_captured_stream_is_judged_by_its_events_even_with_exit_code_0() {
     let expected = |stream: &str| {
         let ends = |endings: &[&str]| endings.iter().any(|ending| stream.ends_with(ending));
@@ -125,6 +126,7 @@ fn the_summary_totals_tokens_and_cost_and_denied_tools_are_named() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn being_turned_away_stops_launches_and_costs_no_attempt() {
     let cases = [("codex-401", "CODEX_API_KEY"), ("claude-no-key", "ANTHROPIC_API_KEY"), ("codex-quota", "quota")];
     for (stream, told) in cases {

@@ -23,6 +23,7 @@ fn only_attempts(scratch: &Scratch) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn simultaneous_starts_records_and_verifies_of_different_tasks_all_succeed() {
     let scratch = Scratch::new();
     scratch.write("host.json", host().to_string());
@@ -42,6 +43,7 @@ fn simultaneous_starts_records_and_verifies_of_different_tasks_all_succeed() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn simultaneous_launches_all_run_together_and_file_their_receipts() {
     let scratch = Scratch::new();
     scratch.create(ids().iter().map(|id| scratch.scripted(id, "mark $NEXUS_TASK; await go")));

@@ -15,6 +15,7 @@ fn brief_after(mistake: &str, flags: &str) -> serde_json::Value {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn each_kind_of_failure_is_retried_with_its_cause_in_the_brief() {
     for flags in ["", "--no-isolate"] {
         assert_contains(&brief_after("echo out of ideas >&2; exit 3", flags), "    out of ideas");

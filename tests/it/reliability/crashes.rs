@@ -225,6 +225,7 @@ fn done(open: &RunReader) -> Result<()> {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_host_task_survives_from_create_to_remove() {
     let mut journey = Journey::of(Scratch::new(), "r");
     journey.prove(&create([with(bulky_task("a"), json!({ "checkpoint": "review" }))]));

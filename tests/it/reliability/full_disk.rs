@@ -105,11 +105,13 @@ fn deliver_on_a_disk_short_of(scarce: Scarce) {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn out_of_blocks_a_command_says_so_and_works_once_there_is_room() {
     deliver_on_a_disk_short_of(Scarce::Blocks);
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn out_of_inodes_a_command_says_so_and_works_once_there_is_room() {
     deliver_on_a_disk_short_of(Scarce::Inodes);
 }

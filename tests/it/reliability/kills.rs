@@ -145,6 +145,7 @@ fn work_under_fire(tally: &Tally, kills: usize) {
 
 /// `NEXUS_KILLS=1000` gives the full count.
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn killed_commands_lose_nothing_and_block_nobody() {
     let (tally, kills) = (Tally::default(), std::env::var("NEXUS_KILLS").map_or(40, |count| count.parse().unwrap()));
     while tally.kills.load(Relaxed) < kills {

@@ -50,6 +50,7 @@ fn a_plan_or_input_that_is_huge_endless_or_no_file_is_refused() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn deep_nesting_is_refused_without_overflowing_the_stack() {
     let deep = |open: &str, close: &str| format!("{}1{}", open.repeat(100_000), close.repeat(100_000));
     let scratch = started();

@@ -65,6 +65,7 @@ fn cost_of_a_commit(tasks: usize) -> (usize, f64) {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_commit_writes_as_little_in_a_large_run_as_in_a_small_one() {
     let (small, _) = cost_of_a_commit(100);
     let (large, syncs) = cost_of_a_commit(600);

@@ -218,6 +218,7 @@ fn outside_the_ledger(books: &Books) -> impl Iterator<Item = (usize, &String)> {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn whatever_a_power_cut_leaves_can_be_finished() {
     let case = Case::new();
     let mut marker = Vec::new();

@@ -8,6 +8,7 @@ use crate::support::{Ran, Scratch, check, with, worker};
 const SECRET: &str = "hunter2-c0ffee-\"0ddba11";
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_passed_secret_appears_in_no_file_and_no_report() {
     let scratch = Scratch::new();
     // Whole, split between two writes, and all through output that is long enough to be cut.

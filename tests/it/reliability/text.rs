@@ -31,11 +31,13 @@ fn survives_printing(unit: &[u8]) {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn output_is_cut_between_characters() {
     survives_printing(MIXED.as_bytes());
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn output_that_is_not_text_gives_valid_json() {
     survives_printing(b"\xff\0\xf0\x9f");
 }

@@ -86,6 +86,7 @@ fn git_applies_every_kind_of_change_before_and_after_the_commit() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_run_and_a_task_that_came_back_show_no_edit_of_anyone_elses() {
     let scratch = repository();
     let twice =

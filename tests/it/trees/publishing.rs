@@ -147,6 +147,7 @@ fn what_a_person_does_to_a_published_file_after_a_kill_stands() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_save_at_any_moment_stays_in_the_project_even_if_publishing_is_killed_just_after() {
     let case = Case::new();
     let (_, operations) = case.publish(|_| Ok(()));
