@@ -65,3 +65,44 @@ fn an_update_is_pinned_once_and_for_its_own_program_alone() {
     assert!(run.has_pinned(&own, new) && !run.has_pinned(&other, new) && !run.has_pinned(&own, Digest::of("newer")));
     assert_eq!(run.agent_updates.len(), 1);
 }
+
+#[test]
+fn an_agent_that_was_turned_away_is_retried_unasked_only_if_it_had_used_no_tool() {
+    for (obstacle, tool_calls, step) in [
+        (Some(Obstacle::Overloaded), 0, Step::Act(Action::Retry)),
+        (Some(Obstacle::Overloaded), 1, Step::Ask(Decision::Vouch)),
+        (None, 0, Step::Ask(Decision::Vouch)),
+    ] {
+        let mut world = needing(Step::Wait(Wait::Process), json!({"execution": worker(), "idempotent": false}));
+        let agent = AgentReport { obstacle, tool_calls: Some(tool_calls), ..AgentReport::default() };
+        world.end_worker("a", receipt(exit(1), Some(agent))).unwrap();
+        world.collect("a").unwrap();
+        assert_eq!(world.step("a"), step);
+    }
+}
+
+#[test]
+fn two_stalls_are_free_and_the_third_is_not() {
+    let mut world = alone(json!({"execution": worker(), "maxAttempts": 2}));
+    for (stop, left) in [(Stop::Timeout, 1), (Stop::Idle, 1), (Stop::Idle, 1), (Stop::Idle, 0)] {
+        world.start("a").unwrap();
+        world.end_worker("a", receipt(stopped(stop), None)).unwrap();
+        world.settle("a").unwrap();
+        assert_eq!(world.runs[0].attempts_left(0), left);
+    }
+}
+
+#[test]
+fn the_agent_that_did_the_work_reviews_it_and_the_tasks_other_agents_stand_in() {
+    let agent = |adapter| json!({"adapter": adapter});
+    let fields =
+        |review| json!({"execution": agent("claude-code"), "fallback": [worker(), agent("gemini")], "review": review});
+    let reviewers = |world: &World| Vec::from_iter(world.runs[0].reviewers(0).into_iter().map(|it| it.command));
+
+    let mut world = needing(Step::Wait(Wait::Process), fields(json!(true)));
+    assert_eq!(reviewers(&world), ["claude", "gemini"]);
+    world.runs[0].attempt_mut(0).worker = 2;
+    assert_eq!(reviewers(&world), ["gemini", "claude"]);
+    assert_eq!(reviewers(&alone(fields(agent("qwen")))), ["qwen"]);
+    assert!(reviewers(&alone(fields(json!(false)))).is_empty());
+}

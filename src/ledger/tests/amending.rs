@@ -134,3 +134,26 @@ fn generated_tasks_join_as_an_edition_that_stales_nothing() {
     assert_eq!(world.runs[0].amendments[0].reason, "Task a generated g.");
     assert_eq!((world.step("a"), world.step("g")), (Step::Done, Step::Act(Action::Start)));
 }
+
+#[test]
+fn a_new_setup_command_is_told_from_a_new_version_of_the_same() {
+    let mut world = alone(json!({}));
+    let pinned = |world: &World, argument| {
+        let mut source = world.sources[0].clone();
+        source["setup"] = json!({"command": "install", "args": [argument], "when": ["manifest"]});
+        world.pin(&source)
+    };
+    let old = pinned(&world, "all");
+    assert_eq!(changes(&old, &pinned(&world, "some")), [Change::Setting { field: "setup" }]);
+    world.write("install", "a new version");
+    assert_eq!(changes(&old, &pinned(&world, "all")), [Change::Repinned { program: "install".into() }]);
+}
+
+#[test]
+fn a_new_fallback_is_named_as_a_change() {
+    let mut world = alone(json!({"execution": worker()}));
+    let old = world.runs[0].plan.clone();
+    world.set("a", "fallback", json!([worker()])).unwrap();
+    let expected = Change::Changed { task: id("a"), fields: vec!["fallback"], repinned: Vec::new() };
+    assert_eq!(changes(&old, &world.runs[0].plan), [expected]);
+}

@@ -54,11 +54,12 @@ fn half_undone_work_is_stale_and_so_is_what_depends_on_it() {
 fn a_task_remembers_each_of_its_commits_once() {
     let mut world = needing(Step::Done, json!({}));
     let commit = |id: &str| Commit { id: Some(id.into()), up_to: Tick::default() };
-    for id in ["one", "one", "two"] {
+    for id in ["one", "one", "two", "two"] {
         world.runs[0].note_commit(0, commit(id));
     }
     let record = world.history("a");
     assert_eq!((&record.commit, &record.earlier_commits), (&Some(commit("two")), &vec![commit("one")]));
+    assert!(record.commits().eq(&[commit("one"), commit("two")]));
 }
 
 #[test]
@@ -69,4 +70,13 @@ fn only_a_finished_run_closes_and_then_it_goes_stale_no_more() {
     world.runs[0].close(Time(0)).unwrap();
     world.write("a/out", "edited");
     assert_eq!((world.stale("a"), world.runs[0].tasks_to_undo(&[0])), (None, Err(Refusal::Closed)));
+}
+
+#[test]
+fn an_undone_task_is_not_shown_as_accepted() {
+    let mut world = needing(Step::Done, json!({}));
+    let state = |world: &World| State::of(world.verdict("a"), &world.step("a"));
+    assert_eq!(state(&world), State::Accepted);
+    undo(&mut world, &[0]);
+    assert_eq!(state(&world), State::Undone);
 }

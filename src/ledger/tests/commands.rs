@@ -32,6 +32,13 @@ pub fn receipt(ending: Ending, agent: Option<AgentReport>) -> Receipt {
     }
 }
 
+impl Findings {
+    /// The one check ended in this way.
+    pub fn of(ending: Ending) -> Self {
+        Self { checks: vec![CheckReceipt { id: "test".parse().unwrap(), ending }], ..Self::default() }
+    }
+}
+
 fn owner() -> Owner {
     Owner { hostname: "here".into(), pid: 1, boot: None, original: false }
 }
@@ -43,6 +50,12 @@ impl World {
     }
 
     pub fn open(&mut self, id: &str, private: bool) -> Ruling {
+        let is_process = self.task(id).execution.is_some();
+        self.open_anywhere(id, private && is_process)
+    }
+
+    /// A host too can have a private tree here, as with `claim --private`.
+    pub fn open_anywhere(&mut self, id: &str, private: bool) -> Ruling {
         let (attempt, (run, task)) = (self.fresh_id(), self.at(id));
         let kind = run.backend_kind(task);
         let opening = Opening {
@@ -51,7 +64,7 @@ impl World {
             backend: Backend { kind, id: "ann".into(), session_id: "s".into(), hostname: None, owner_pid: None },
             owner: (kind == BackendKind::Process).then(owner),
             retry: run.attempt(task).is_some(),
-            private: private && kind == BackendKind::Process,
+            private,
             work: None,
             unmerged: Blob::default(),
             baseline: Blob::default(),
@@ -164,18 +177,20 @@ impl World {
         let ending = stop.map_or(exit(before.subject.files.values().any(|text| text == BAD).into()), stopped);
         let changed = before.differences(&after);
         let passed = ending.succeeded() && changed.is_empty();
-        let findings = Findings {
-            checks: vec![CheckReceipt { id: "test".parse().unwrap(), ending }],
-            changed,
-            disturbed,
-            ..Findings::default()
-        };
+        let findings = Findings { changed, disturbed, ..Findings::of(ending) };
         self.change(id, |run, task, now| run.end_verification(task, verification, 1, findings, now))?;
         if passed {
             let at = self.now();
             self.proofs.insert(id.into(), model::Proof { at, ..before });
         }
         Ok(())
+    }
+
+    /// The checks run and find this, whatever the files hold.
+    pub fn check_finding(&mut self, id: &str, findings: Findings) {
+        self.begin_checks(id).unwrap();
+        let verification = self.attempt(id).verification.as_ref().unwrap().id;
+        self.change(id, |run, task, now| run.end_verification(task, verification, 1, findings, now)).unwrap();
     }
 
     pub fn verify(&mut self, id: &str) -> Ruling {

@@ -21,11 +21,7 @@ impl World {
     }
 
     fn pass_again_with(&mut self, judgement: Judgement) {
-        self.begin_checks("a").unwrap();
-        let checks = vec![CheckReceipt { id: "test".parse().unwrap(), ending: exit(0) }];
-        let findings = Findings { checks, judgement: Some(judgement), ..Findings::default() };
-        let verification = self.runs[0].verification(0).unwrap().id;
-        self.change("a", |run, task, now| run.end_verification(task, verification, 1, findings, now)).unwrap();
+        self.check_finding("a", Findings { judgement: Some(judgement), ..Findings::of(exit(0)) });
     }
 
     fn waive(&mut self) -> Ruling {
@@ -178,4 +174,53 @@ fn provisional_work_counts_only_once_it_has_passed_in_the_project() {
         world.change("a", |run, task, _| run.withdraw(task, taken_out)).unwrap();
         assert_eq!(world.step("a"), step);
     }
+}
+
+#[test]
+fn work_is_judged_only_until_it_is_published_or_accepted() {
+    let mut published = private();
+    published.reach("a", Step::Act(Action::Publish));
+    assert!(published.attempt("a").is_to_be_judged());
+    published.publish("a", &[]).unwrap();
+    assert!(!published.attempt("a").is_to_be_judged());
+    assert!(!needing(Step::Done, json!({})).attempt("a").is_to_be_judged());
+}
+
+#[test]
+fn an_inherited_doubt_is_added_once_and_not_if_it_is_allowed() {
+    let mut world = alone(json!({"execution": worker()}));
+    world.pass_with(judged("first", &[CHANGED, DoubtKind::LostTests]));
+    world.take_step("a");
+    let mut allowing = world.clone();
+    world.pass_with(judged("second", &[CHANGED]));
+    assert_eq!(world.doubt_kinds(), [CHANGED, DoubtKind::LostTests]);
+
+    allowing.set("a", "allow", json!(["lost-tests"])).unwrap();
+    allowing.pass_with(judged("second", &[]));
+    assert_eq!(allowing.doubt_kinds(), [CHANGED]);
+}
+
+#[test]
+fn judging_the_same_edits_again_clears_their_doubts() {
+    let mut world = alone(json!({"execution": worker()}));
+    world.pass_with(judged("first", &[CHANGED]));
+    world.pass_again_with(judged("mended", &[]));
+    assert_eq!(world.step("a"), Step::Act(Action::Accept));
+}
+
+#[test]
+fn an_earlier_failure_does_not_use_up_the_chance_to_answer_a_doubt() {
+    let mut world = failed(json!({"execution": worker(), "maxAttempts": 3}));
+    world.pass_with(judged("work", &[CHANGED]));
+    assert_eq!(world.step("a"), Step::Act(Action::Retry));
+}
+
+#[test]
+fn a_pass_that_nobody_judges_is_refused_while_a_doubt_is_open() {
+    let mut world = private();
+    world.pass_with(judged("work", &[CHANGED]));
+    let start = VerificationStart { judges: false, ..world.examine("a") };
+    let begun =
+        world.judge("a", true, |run, task, at, now| run.begin_verification(task, start, Liveness::Stopped, at, now));
+    assert_eq!(begun, Err(Refusal::Doubted));
 }

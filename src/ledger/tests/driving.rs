@@ -168,3 +168,40 @@ fn done_opens_a_repair_only_for_work_that_failed_its_checks() {
     world.reject("a").unwrap();
     assert_eq!(takers(&world), [Goal::Claim]);
 }
+
+#[test]
+fn a_cancellation_from_before_a_command_began_does_not_bind_it() {
+    let mut world = needing(Step::Wait(Wait::Process), json!({"execution": worker()}));
+    world.cancel("a").unwrap();
+    let later = Driver::new(Goal::Run, &world.runs[0]);
+    world.kill("a", Liveness::Stopped);
+    world.settle("a").unwrap();
+    assert_eq!(choice(&later, &world), Some(Action::Retry));
+}
+
+#[test]
+fn a_neighbour_that_only_finished_or_works_in_private_is_no_company() {
+    let private = json!({"execution": worker(), "isolate": true});
+    let mut world = World::of(vec![task("a", json!({})), task("b", private), task("c", json!({}))]);
+    world.reach("c", Step::Done);
+    world.start("a").unwrap();
+    world.reach("a", Step::Wait(Wait::Process));
+    world.reach("b", Step::Act(Action::Verify));
+    assert!(!world.runs[0].had_company(0, &[]));
+    world.verify("b").unwrap();
+    assert!(world.runs[0].had_company(0, &[]));
+}
+
+#[test]
+fn a_run_keeps_the_tick_of_its_first_commit() {
+    let mut world = alone(json!({}));
+    world.start("a").unwrap();
+    assert_eq!((world.runs[0].created, world.runs[0].clock), (Tick(1), Tick(2)));
+}
+
+#[test]
+fn a_worker_that_waits_for_another_task_is_still_going_to_be_started() {
+    let world = World::of(vec![task("a", json!({})), task("b", json!({"dependsOn": ["a"], "execution": worker()}))]);
+    let will_run = |goal| Driver::new(goal, &world.runs[0]).will_run_program(&world.runs[0], 1, &world.step("b"));
+    assert!(will_run(Goal::Run) && !will_run(Goal::Refresh));
+}

@@ -107,3 +107,32 @@ fn a_refusal_for_staleness_has_the_originals_sentence_and_then_the_cause() {
          upstream task a: protected file changed: verifier"
     );
 }
+
+#[test]
+fn work_that_is_gone_must_be_restored_before_it_is_verified_again() {
+    let mut world = needing(Step::Done, json!({}));
+    world.disk.files.remove("a/out");
+    let (run, gone) = (&world.runs[0], Refusal::MissingArtifacts(vec!["a/out".parse().unwrap()]));
+    let mut facts = world.facts(run);
+    facts.tasks.get_mut(&0).unwrap().unverifiable = Some(gone.clone());
+    let step = run.next_step(0, Liveness::Stopped, &Situation::new(run, &facts, &[], None));
+    assert_eq!(step, Step::Ask(Decision::Restore(gone)));
+}
+
+#[test]
+fn files_outside_the_scopes_are_covered_only_where_git_tracks_them() {
+    let world = alone(json!({}));
+    let covers = |tracked: Option<&Listing>| {
+        let facts = Facts { other_files: Some(OtherFiles::of(tracked)), ..Facts::default() };
+        Situation::new(&world.runs[0], &facts, &[], None).covers_other_files()
+    };
+    assert!(covers(Some(&Listing::default())) && !covers(None));
+}
+
+#[test]
+fn work_that_is_being_published_is_stale_once_its_verifier_changes() {
+    let mut world = needing(Step::Act(Action::Publish), json!({"execution": worker(), "isolate": true}));
+    assert_eq!(world.verdict("a"), Verdict::Unfinished);
+    world.write("verifier", "edited");
+    assert_eq!(world.verdict("a"), Verdict::Stale);
+}

@@ -184,3 +184,54 @@ fn the_task_that_broke_another_is_named_and_goes_back_only_if_it_may_be_retried(
         assert!(matches!(run.gate_finding(0), Some(GateFinding::Failed { culprit, .. }) if *culprit == Some(id("b"))));
     }
 }
+
+#[test]
+fn the_gate_runs_the_checks_of_accepted_tasks_whose_verifiers_are_as_pinned() {
+    let mut world = World::of(vec![task("a", json!({})), task("b", json!({}))]);
+    world.reach("a", Step::Done);
+    let checked = |world: &World| world.ask("a", |run, _, situation| run.tasks_for_gate(situation));
+    assert_eq!(checked(&world), [0]);
+    world.write("verifier", "edited");
+    assert!(checked(&world).is_empty());
+}
+
+#[test]
+fn a_gate_stands_while_it_is_current_or_while_its_unsteady_result_is_unsettled() {
+    let stands = |world: &World| world.ask("a", |run, _, situation| run.standing_gate(situation).is_some());
+    let mut world = accepted_pair();
+    world.gate("a").unwrap();
+    assert!(stands(&world) && is_conclusive(&world));
+    world.write(BREAKER, "v1");
+    assert!(!stands(&world));
+
+    world.gate("a").unwrap();
+    world.write(BREAKER, "v0");
+    assert!(!stands(&world));
+    world.gate_during("a", |world| world.write("notes", "edited")).unwrap();
+    assert!(stands(&world));
+}
+
+#[test]
+fn a_gate_during_which_bytes_changed_is_repeated_only_if_nobody_attends_and_it_could_pass() {
+    let repeats = |mut world: World, is_steady: bool| {
+        let mut round = passing_round(&world, &[]);
+        if !is_steady {
+            round.after = Default::default();
+        }
+        record(&mut world, &round);
+        [Attendance::Attended, Attendance::Unattended]
+            .map(|attendance| world.ask("a", |run, _, situation| run.repeats_gate(&round, attendance, situation)))
+    };
+    assert_eq!(repeats(accepted_pair(), false), [false, true]);
+    assert_eq!(repeats(accepted_pair(), true), [false, false]);
+    assert_eq!(repeats(alone(json!({})), false), [false, false]);
+}
+
+#[test]
+fn a_gate_whose_checks_did_not_run_is_not_conclusive() {
+    let mut world = accepted_pair();
+    let mut interrupted = passing_round(&world, &[]);
+    interrupted.tasks.insert(id("a"), Some(GateFinding::NotRun("Interrupted.".into())));
+    record(&mut world, &interrupted);
+    assert_eq!((verdict(&world), is_conclusive(&world)), (Verdict::Unfinished, false));
+}

@@ -4,7 +4,7 @@ use super::world::entry;
 use super::*;
 
 /// A worker's task without a scope.
-fn scopeless(id: &str, fields: Value) -> Value {
+pub fn scopeless(id: &str, fields: Value) -> Value {
     let mut task = task(id, fields);
     task.as_object_mut().unwrap().remove("scope");
     task["execution"] = worker();
@@ -32,15 +32,14 @@ impl World {
     }
 
     /// Private work that changes `file` passes, is published and is accepted.
-    fn land(&mut self, id: &str, file: &str) {
+    pub fn land(&mut self, id: &str, file: &str) {
         self.finish_privately(id);
         let changed = Some(Listing::of(vec![(file, entry(id))]).blob());
         let start = VerificationStart { changed, shared: Default::default(), ..self.examine(id) };
         let verification = start.id;
         self.judge(id, true, |run, task, at, now| run.begin_verification(task, start, Liveness::Stopped, at, now))
             .unwrap();
-        let checks = vec![CheckReceipt { id: "test".parse().unwrap(), ending: exit(0) }];
-        let findings = Findings { checks, ..Findings::default() };
+        let findings = Findings::of(exit(0));
         self.change(id, |run, task, now| run.end_verification(task, verification, 1, findings, now)).unwrap();
         self.publish(id, &[]).unwrap();
         self.write(file, id);
@@ -220,4 +219,52 @@ fn a_conflict_names_the_files_and_the_other_party() {
         "Its changes to old cannot be merged with those that someone in the project made meanwhile. \
          Moved or deleted since: old."
     );
+}
+
+#[test]
+fn a_changed_file_stales_its_task_unless_that_very_file_is_held_in_place() {
+    let mut world = World::of(vec![scopeless("a", json!({})), task("b", json!({"shared": ["log"]}))]);
+    let mut other_file = world.clone();
+    for (world, file, stale) in [(&mut world, "log", None), (&mut other_file, "file", Some(files("file")))] {
+        world.land("a", file);
+        world.start("b").unwrap();
+        world.write(file, "edited");
+        assert_eq!(world.stale_after_merging("a"), stale);
+    }
+}
+
+#[test]
+fn done_gives_a_host_a_fresh_tree_after_a_conflict_and_else_the_same_one() {
+    let mut world = alone(json!({"idempotent": false}));
+    world.open_anywhere("a", true).unwrap();
+    world.record("a", Outcome::Completed).unwrap();
+    let (work, host) = (world.attempt("a").id, world.attempt("a").backend.clone());
+    let other = Backend { id: "bob".into(), ..host.clone() };
+    let continued = |world: &World, backend, private| world.runs[0].work_to_continue(0, backend, private);
+    assert_eq!(continued(&world, &host, true), Some(work));
+    assert_eq!([continued(&world, &other, true), continued(&world, &host, false)], [None, None]);
+
+    world.conflict("a", "file");
+    assert_eq!(continued(&world, &host, true), None);
+    let driver = Driver::new(Goal::Done, &world.runs[0]);
+    assert_eq!(driver.choose(&world.runs[0], 0, &world.step("a")), Some(Action::Retry));
+}
+
+#[test]
+fn work_in_place_is_continued_until_it_is_accepted() {
+    let mut world = failed(json!({}));
+    let (work, host) = (world.attempt("a").id, world.attempt("a").backend.clone());
+    assert_eq!([false, true].map(|private| world.runs[0].work_to_continue(0, &host, private)), [Some(work), None]);
+    world.finish();
+    assert_eq!(world.runs[0].work_to_continue(0, &host, false), None);
+}
+
+#[test]
+fn work_began_when_the_first_attempt_that_shares_its_change_was_opened() {
+    let mut world = failed(json!({}));
+    world.start("a").unwrap();
+    let [first, second] = [0, 1].map(|position| world.history("a").attempts[position].clone());
+    assert_eq!(world.runs[0].work_began(0), second.opened);
+    world.runs[0].attempt_mut(0).work = Some(first.id);
+    assert_eq!(world.runs[0].work_began(0), first.opened);
 }

@@ -14,6 +14,7 @@ mod closing;
 mod concurrency;
 mod doubts;
 mod driving;
+mod failures;
 mod freshness;
 mod gate;
 mod merging;

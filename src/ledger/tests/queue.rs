@@ -97,6 +97,7 @@ impl Queue {
         assert_ne!(ticket.outlook(|id| self.fate(id)), Fate::Dropped, "{task} is doomed from the start");
 
         let saw = self.project.iter().copied().chain(ahead).chain([task]).collect();
+        assert!(present.iter().all(|earlier| earlier.number < ticket.number));
         self.tickets.insert(id, (task, Fate::Pending));
         self.stages[task] = Stage::Checking { ticket, saw };
     }

@@ -176,3 +176,12 @@ fn work_that_cannot_be_verified_is_failed_only_for_its_own_fault() {
         (Step::Act(Action::Retry), Some(&*missing.to_string()))
     );
 }
+
+#[test]
+fn giving_up_on_work_does_not_undo_its_failure() {
+    let mut never_checked = needing(Step::Wait(Wait::Host), json!({}));
+    never_checked.release("a").unwrap();
+    assert_eq!(never_checked.attempt("a").phase(), Phase::Cancelled);
+    let given_up = Attempt { execution: Outcome::Cancelled, ..failed(json!({})).attempt("a").clone() };
+    assert_eq!(given_up.phase(), Phase::Failed);
+}

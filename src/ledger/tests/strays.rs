@@ -1,5 +1,6 @@
 use std::rc::Rc;
 
+use super::merging::scopeless;
 use super::world::entry;
 use super::*;
 
@@ -11,10 +12,12 @@ fn drift(path: &str, text: Option<&str>) -> ChangedFile {
     ChangedFile { path: path.into(), entry: text.map(entry) }
 }
 
+fn read(_: &Run, blob: &Blob) -> Option<Rc<Listing>> {
+    if let Blob::Text(text) = blob { Some(Rc::new(Listing(text.clone()))) } else { None }
+}
+
 /// Whether the first run, watching since `since`, takes the file's content for no stray.
 fn covered(world: &World, since: u64, path: &str, text: Option<&str>) -> bool {
-    let read =
-        |_: &Run, blob: &Blob| if let Blob::Text(text) = blob { Some(Rc::new(Listing(text.clone()))) } else { None };
     ExpectedChanges::new(&world.runs[0], &world.runs[1..], &watch(since)).covers(&drift(path, text), read)
 }
 
@@ -154,4 +157,80 @@ fn a_run_is_at_work_while_work_in_place_may_yet_be_accepted() {
     assert_eq!(needs.map(|step| at_work(needing(step, json!({})))), [false, true, true, true, false]);
     assert!(!at_work(failed(json!({}))));
     assert!(!at_work(needing(Step::Wait(Wait::Process), json!({"execution": worker(), "isolate": true}))));
+}
+
+#[test]
+fn a_stray_is_put_back_to_what_was_allowed_or_else_to_what_a_task_left_last() {
+    let mut world = World::of(vec![scopeless("a", json!({})), task("b", json!({"shared": ["log"]}))]);
+    let earlier = |world: &World| ExpectedChanges::new(&world.runs[0], [], &watch(0)).last_expected("log", read);
+    assert_eq!(earlier(&world), None);
+
+    let mut merged_last = world.clone();
+    merged_last.reach("b", Step::Done);
+    merged_last.land("a", "log");
+    assert_eq!(earlier(&merged_last), Some(drift("log", Some("a"))));
+    assert!(covered(&merged_last, 0, "log", Some("a")) && !covered(&merged_last, 0, "log", Some("edited")));
+
+    world.land("a", "log");
+    world.reach("b", Step::Done);
+    assert_eq!(earlier(&world), Some(drift("log", Some("b good"))));
+    world.runs[0].allow_strays(Strays::Files(vec![drift("file", None), drift("log", Some("mine"))]), Time(0));
+    assert_eq!(earlier(&world), Some(drift("log", Some("mine"))));
+}
+
+#[test]
+fn merging_into_a_shared_path_excuses_only_the_files_that_were_merged() {
+    let mut world = World::of(vec![task("a", json!({"execution": worker(), "shared": ["docs"]}))]);
+    world.land("a", "docs/new");
+    assert!(covered(&world, 0, "docs/new", Some("a")) && covered(&world, 0, "a/deleted", None));
+    assert!(!covered(&world, 0, "docs/deleted", None));
+}
+
+#[test]
+fn each_version_that_a_task_left_is_noted_once() {
+    // The work is good, then bad, and then good again.
+    let mut world = failed(json!({}));
+    world.finish();
+    assert_eq!(world.history("a").left.len(), 2);
+    assert!(covered(&world, 0, "a/out", Some(BAD)) && covered(&world, 0, "a/out", Some("good")));
+}
+
+#[test]
+fn work_that_a_person_applies_is_put_down_to_its_task() {
+    let mut world = needing(Step::Act(Action::Verify), json!({"execution": worker(), "isolate": true}));
+    assert!(!covered(&world, 0, "a/out", Some("good")));
+    world.apply("a").unwrap();
+    assert!(covered(&world, 0, "a/out", Some("good")));
+}
+
+#[test]
+fn work_in_place_is_abandoned_only_once_it_has_ended_without_a_pass() {
+    let is_abandoned = |world: World| world.history("a").has_abandoned_work_in_place();
+    assert!(is_abandoned(failed(json!({}))));
+    assert!(!is_abandoned(failed(json!({"execution": worker(), "isolate": true}))));
+    for step in [Step::Wait(Wait::Host), Step::Act(Action::Accept)] {
+        assert!(!is_abandoned(needing(step, json!({}))));
+    }
+}
+
+#[test]
+fn a_host_is_watched_even_in_a_private_tree_and_a_worker_only_in_place() {
+    for (fields, private, is_watched) in [
+        (json!({}), true, true),
+        (json!({"execution": worker()}), false, true),
+        (json!({"execution": worker()}), true, false),
+    ] {
+        let mut world = alone(fields);
+        world.git = true;
+        world.open_anywhere("a", private).unwrap();
+        let run = &world.runs[0];
+        assert_eq!([run.tasks[0].needs_watching(), run.watch.is_some()], [is_watched; 2]);
+        assert_eq!(run.has_own_watch(0, run.backend_kind(0)), run.backend_kind(0) == BackendKind::Process);
+    }
+}
+
+#[test]
+fn a_message_about_strays_names_them() {
+    let strays = Strays::Files(vec![drift("notes", None)]);
+    assert_eq!(strays.to_string(), "Tracked files outside every open scope have changed: notes");
 }

@@ -25,6 +25,8 @@ proptest! {
         paths.iter().for_each(|path| assert_eq!(listing.get(path), ours.get(path).copied()));
         assert!(listing.differences(&list(&theirs)).iter().eq(paths.iter().filter(|it| ours.get(*it) != theirs.get(*it))));
         assert!(listing.unreadable().iter().eq(ours.keys().filter(|path| ours[*path].kind == Kind::Unreadable)));
+        let chosen = Listing::of_paths(theirs.keys().map(String::as_str), &listing);
+        paths.iter().for_each(|it| assert_eq!(chosen.find(it), theirs.get(it).map(|_| ours.get(it).copied())));
         assert_eq!(listing.blob() == list(&theirs).blob(), ours == theirs);
     }
 }
@@ -62,6 +64,7 @@ fn a_message_names_ten_things_and_counts_the_rest() {
 fn times_are_utc_to_the_millisecond_and_never_run_backwards() {
     assert_eq!(json!(Time(86_400_000)), "1970-01-02T00:00:00.000Z");
     assert_eq!(serde_json::from_value::<Time>(json!("1970-01-01T01:00:01.5+01:00")).unwrap(), Time(1500));
+    assert_eq!([Time(5), Time(-5)].map(Tick::of_old_time), [Tick(5), Tick(0)]);
     assert_eq!(Time(3).milliseconds_since(Time(9)), 0);
 }
 

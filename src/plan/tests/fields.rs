@@ -123,3 +123,23 @@ fn the_schema_has_the_fields_and_their_bounds() {
         ]
     );
 }
+
+#[test]
+fn a_plan_knows_its_goal_its_passed_variables_and_the_paths_that_it_lists() {
+    let execution = json!({"adapter": "command", "command": "work", "passEnv": ["B"]});
+    let fields = json!({"checks": [check(json!({"passEnv": ["A"]}))], "execution": execution});
+    let setup = json!({"command": "npm", "when": ["package.json"], "passEnv": ["C"]});
+    let plan = good(with(alone(fields), json!({"setup": setup, "config": {GOAL_SETTING: "Add export."}})));
+    assert_eq!((plan.goal(), good(alone(json!({}))).goal()), (Some("Add export."), None));
+    assert_eq!(names(plan.passed_variables()), ["A", "B", "C"]);
+    assert!(plan.may_write("a/file") && !plan.may_write("b"));
+}
+
+#[test]
+fn a_task_that_is_tried_alone_needs_no_other_and_no_artifact() {
+    let fields = json!({"dependsOn": ["a"], "artifacts": ["b/out"]});
+    let plan = good(plan(vec![task("a", json!({})), task("b", fields)]));
+    let trial = plan.alone(&plan.tasks[1], "trial".parse().unwrap());
+    assert_eq!((trial.id.as_str(), trial.tasks.len()), ("trial", 1));
+    assert!(trial.tasks[0].depends_on.is_empty() && trial.tasks[0].artifacts.is_empty());
+}

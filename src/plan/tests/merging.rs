@@ -71,3 +71,28 @@ fn dependencies_narrow_a_plan_to_its_widest_stage() {
     assert_eq!(bottleneck(json!({}), fan.clone()), Some((2, true, Vec::new())));
     assert_eq!(bottleneck(json!({"maxParallel": 2}), fan), None);
 }
+
+#[test]
+fn only_a_task_without_a_scope_in_a_plan_that_reserves_nothing_may_write_everything() {
+    let first_may = |tasks| good(plan(tasks)).tasks[0].may_write_everything();
+    assert!(first_may(vec![scopeless("a", json!({}))]));
+    assert!(!first_may(vec![scopeless("a", json!({})), task("b", json!({}))]));
+    assert!(!first_may(vec![task("a", json!({}))]));
+}
+
+#[test]
+fn private_work_is_merged_everywhere_but_in_its_scope_and_in_lock_files() {
+    let plan = good(alone(json!({"shared": ["log", "Cargo.lock"]})));
+    assert_eq!(
+        ["log", "other", "a/file", "Cargo.lock"].map(|file| plan.tasks[0].merges(file)),
+        [true, true, false, false]
+    );
+    assert_eq!(path("log").as_conflict().as_turn(), "log");
+}
+
+#[test]
+fn tasks_share_their_checks_if_they_run_the_same_commands_under_any_name() {
+    let digest = |fields| good(alone(json!({"checks": [check(fields)]}))).tasks[0].checks_digest();
+    assert_eq!(digest(json!({})), digest(json!({"id": "other"})));
+    assert_ne!(digest(json!({})), digest(json!({"args": ["-q"]})));
+}
