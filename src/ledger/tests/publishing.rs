@@ -57,3 +57,26 @@ fn applying_needs_a_stopped_worker_and_a_free_scope() {
     world.start("x").unwrap();
     assert_eq!(holder(world.apply("a")), Some("x".into()));
 }
+
+#[test]
+fn work_has_landed_once_it_is_in_the_project_and_has_passed_or_been_taken_over() {
+    let state = |world: &World| (world.attempt("a").has_landed(), world.attempt("a").is_at_rest_in_project());
+    assert_eq!(state(&needing(Step::Act(Action::Verify), json!({}))), (false, false));
+
+    let mut private = needing(Step::Act(Action::Verify), json!({"execution": worker(), "isolate": true}));
+    let mut applied = private.clone();
+    private.verify("a").unwrap();
+    assert_eq!((state(&private), private.attempt("a").landed), ((false, false), None));
+    assert_eq!(private.settle("a"), Err(Refusal::NotRecordable));
+    applied.apply("a").unwrap();
+    assert_eq!(state(&applied), (true, true));
+
+    let mut world = needing(Step::Act(Action::Accept), json!({}));
+    assert_eq!(state(&world), (true, true));
+    let mut sent_back = world.clone();
+    sent_back.reject("a").unwrap();
+    assert_eq!(state(&sent_back), (false, false));
+    world.write("a/out", "edited");
+    world.begin_checks("a").unwrap();
+    assert_eq!(state(&world), (true, false));
+}

@@ -234,3 +234,28 @@ fn a_message_about_strays_names_them() {
     let strays = Strays::Files(vec![drift("notes", None)]);
     assert_eq!(strays.to_string(), "Tracked files outside every open scope have changed: notes");
 }
+
+#[test]
+fn strays_matter_only_to_watched_work_that_has_never_been_accepted() {
+    let mut world = needing(Step::Act(Action::Verify), json!({}));
+    let unsearched = VerificationStart { strays: None, ..world.examine("a") };
+    assert_eq!((world.runs[0].minds_strays(0), world.runs[0].require_sound(0, &unsearched)), (false, Ok(())));
+    world.finish();
+    world.runs[0].keep_watch(Some(&watch(0)));
+    assert!(!world.runs[0].minds_strays(0));
+}
+
+#[test]
+fn what_checks_saw_is_put_down_to_the_task_only_if_it_stayed_the_same_meanwhile() {
+    for (changed, is_excused) in [(&[][..], true), (&["a/out"], false)] {
+        let mut world = needing(Step::Act(Action::Verify), json!({}));
+        world.work("a", BAD);
+        world.begin_checks("a").unwrap();
+        // What is on disk when the checks end is noted in any case.
+        world.work("a", "later");
+        let (running, findings) = (world.runs[0].verification(0).unwrap().id, Findings::of(exit(1)));
+        let findings = Findings { changed: strings(changed), ..findings };
+        world.change("a", |run, task, now| run.end_verification(task, running, 1, findings, now)).unwrap();
+        assert_eq!(covered(&world, 0, "a/out", Some(BAD)), is_excused);
+    }
+}

@@ -150,3 +150,13 @@ fn a_tally_passes_only_when_there_are_statements_and_all_passed() {
         assert_eq!((tally.verdict(), &*tally.to_string()), (verdict, text));
     }
 }
+
+#[test]
+fn a_run_names_each_tester_once_and_has_a_failed_trial_only_if_a_statement_failed() {
+    let mut world = needing(Step::Done, json!({"acceptance": ["It opens.", "It closes."]}));
+    world.try_out("a", Mark::Passed).unwrap();
+    world.ask("a", |run, task, situation| assert_eq!(testers(&run.questions([task], situation)), ["ann"]));
+    assert_eq!(world.runs[0].failed_trial(), None);
+    world.try_out("a", Mark::Failed).unwrap();
+    assert_eq!(world.runs[0].failed_trial(), Some(Tally { failed: 2, ..Tally::default() }));
+}

@@ -167,3 +167,10 @@ fn a_change_upstream_is_no_amendment() {
     world.reach("a", Step::Done);
     assert_eq!(world.verify("b"), Err(Refusal::AlreadyFailed));
 }
+
+#[test]
+fn failed_work_that_nobody_has_taken_over_is_not_verified() {
+    let mut world = needing(Step::Wait(Wait::Host), json!({}));
+    world.record("a", Outcome::Failed).unwrap();
+    assert_eq!(world.begin_checks("a"), Err(Refusal::NotVerifiable));
+}
