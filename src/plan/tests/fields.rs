@@ -143,3 +143,10 @@ fn a_task_that_is_tried_alone_needs_no_other_and_no_artifact() {
     assert_eq!((trial.id.as_str(), trial.tasks.len()), ("trial", 1));
     assert!(trial.tasks[0].depends_on.is_empty() && trial.tasks[0].artifacts.is_empty());
 }
+
+#[test]
+fn a_verdict_is_one_of_the_artifacts_and_a_pattern_for_tests_can_be_read() {
+    good(alone(json!({"artifacts": ["a/review"], "verdict": "a/review", "tests": ["spec/**"]})));
+    assert_task_problem(json!({"verdict": "a/review"}), "verdict: must be one of the task's artifacts");
+    assert_task_problem(json!({"tests": ["spec/{a"]}), "tests");
+}

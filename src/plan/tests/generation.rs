@@ -110,3 +110,19 @@ fn the_list_is_an_artifact_with_a_check_of_its_own_where_there_is_a_run() {
     let taken = with(generating(json!({})), json!({"checks": [check(json!({"id": "task-list"}))]}));
     assert_task_problem(taken, "checks: the id task-list is taken");
 }
+
+#[test]
+fn a_listed_task_has_no_scope_only_if_it_lists_no_path_and_may_work_in_private() {
+    let list =
+        |fields| json!([with(json!({"id": "one", "objective": "Write it.", "acceptance": "It works."}), fields)]);
+
+    for (fields, is_scopeless) in
+        [(json!({}), true), (json!({"shared": ["log"]}), false), (json!({"scope": ["one"]}), false)]
+    {
+        let plan = grown(&written(json!({})), list(fields)).unwrap();
+        assert_eq!(plan.task(&"one".parse().unwrap()).unwrap().scopeless, is_scopeless);
+    }
+    let in_place = written(json!({"isolate": false}));
+    assert!(grown(&in_place, list(json!({}))).unwrap_err().contains("do not work in private trees"));
+    assert!(grown(&in_place, list(json!({"scope": ["one"]}))).is_ok());
+}

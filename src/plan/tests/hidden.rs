@@ -62,3 +62,17 @@ fn the_reserved_paths_name_a_visible_program_but_not_a_hidden_one() {
     let plan = good(with_secret(vec![free]));
     assert_eq!(names(plan.tasks[1].reserved.paths()), ["a", "answers.txt", "bin/test", "open.txt"]);
 }
+
+#[test]
+fn a_hidden_file_must_be_there_and_unknown_to_git_except_where_only_visible_checks_run() {
+    let checks_only = Project { workers: false, ..PROJECT };
+    for (fields, problem) in [
+        (json!({"resources": ["tracked.txt"]}), "checks: tracked.txt is in git"),
+        (json!({"resources": ["missing.txt"]}), "resources: missing.txt is not there"),
+        (json!({"command": "missing"}), "checks[0].command"),
+    ] {
+        let fields = json!({"checks": [check(with(fields, json!({"hidden": true})))]});
+        assert_task_problem(fields.clone(), problem);
+        assert!(read(&alone(fields).to_string(), &checks_only).is_ok());
+    }
+}

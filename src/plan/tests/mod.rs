@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use super::*;
 
 /// What a name says of a file is true of it: `link` is a symbolic link, `missing` is not there, `huge` is huge.
-/// A name with a dot is a regular file.
+/// A name with a dot is a regular file, and git has the one that is `tracked`.
 #[derive(Clone, Copy)]
 struct Project {
     /// Part of every digest.
@@ -44,6 +44,10 @@ impl Files for Project {
 
     fn resource(&self, path: &RelPath) -> Result<Digest, String> {
         self.digest(path.as_str())
+    }
+
+    fn unknown_to_git(&self, path: &RelPath) -> Result<(), String> {
+        if path.as_str().contains("tracked") { Err(format!("{path} is in git")) } else { Ok(()) }
     }
 
     fn executable(&self, invocation: Invocation) -> Result<Digest, String> {

@@ -50,3 +50,11 @@ fn a_place_outside_the_project_is_one_absolute_path_or_one_in_the_home_folder() 
         assert_task_problem(json!({"writable": [place]}), "writable[0]");
     }
 }
+
+#[test]
+fn the_program_of_setup_is_pinned_unless_only_checks_will_run() {
+    let source = with_setup(json!(["package.json"]));
+    assert_eq!(good(source.clone()).setup.unwrap().program.command_hash, PROJECT.digest("npm").unwrap());
+    let plan = read(&source.to_string(), &Project { workers: false, ..PROJECT }).ok().unwrap().plan;
+    assert_eq!(plan.setup.unwrap().program.command_hash, Digest::default());
+}
