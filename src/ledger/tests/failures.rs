@@ -1,6 +1,7 @@
 //! What is said of an attempt that did not pass, and what is kept back.
 
 use super::doubts::judged;
+use super::git::inline;
 use super::*;
 use crate::plan::DoubtKind;
 
@@ -12,8 +13,7 @@ fn printing(ending: Ending) -> Ending {
 /// The reason, and then the output that goes with it.
 fn failure(world: &World) -> Vec<String> {
     let Some(failure) = world.attempt("a").failure() else { return Vec::new() };
-    let text = |blob: &Blob| if let Blob::Text(text) = blob { text.clone() } else { panic!("it is short") };
-    [vec![failure.reason], failure.output.into_iter().map(text).collect()].concat()
+    [vec![failure.reason], failure.output.into_iter().map(|blob| inline(blob).to_owned()).collect()].concat()
 }
 
 #[test]

@@ -11,7 +11,7 @@ pub const BREAKER: &str = "settings";
 
 type Files = BTreeMap<String, String>;
 
-fn inline(blob: &Blob) -> &str {
+pub fn inline(blob: &Blob) -> &str {
     let Blob::Text(text) = blob else { panic!("texts here are short enough to be inline") };
     text
 }
