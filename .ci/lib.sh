@@ -56,6 +56,7 @@ need_conda() { alone "$1" install_once with_conda "$@"; }
 
 # The tools that several scripts share.
 need_maturin() { need_pip maturin maturin==1.17.3; }
+need_windows_std() { need_conda windows "rust-std-x86_64-pc-windows-msvc=$(rustc --version | cut -d' ' -f2)"; }
 need_uv() { need_pip uv uv==0.14.0; }
 need_node_24() { need_conda node-24 nodejs=24; }
 
