@@ -40,12 +40,13 @@ pub(super) type Entered = Result<(), String>;
 /// Otherwise it serves standard input.
 pub fn serve(arguments: &[OsString]) -> io::Result<()> {
     tree::become_guard();
-    #[cfg(target_os = "linux")]
-    let Some(arguments) = super::keeper::arguments_if_kept(arguments) else {
-        return super::keeper::keep_guard(arguments);
-    };
     let told_to_stop = Arc::new(AtomicBool::new(false));
     signals::flag_requests_to_stop(told_to_stop.clone())?;
+    #[cfg(target_os = "linux")]
+    match super::keeper::split()? {
+        Some(guard) => return super::keeper::keep(guard, &told_to_stop),
+        None => tree::become_guard(),
+    }
     match arguments.first() {
         Some(job_file) => serve_file(Path::new(job_file), &told_to_stop),
         None => serve_pipe(&told_to_stop),
