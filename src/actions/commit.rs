@@ -169,6 +169,7 @@ fn commit_the_rest(
     commits: &mut Vec<NewCommit>,
 ) -> Result<Progress> {
     let workspace = &reader.project.workspace;
+    let git = workspace.require_git()?;
     let run = reader.load()?;
     run.require_open()?;
     let mut landed = history::landed_since(reader, &run, Tick::default())?;
@@ -176,7 +177,7 @@ fn commit_the_rest(
     let paths: BTreeSet<_> = landed.iter().flat_map(|landed| landed.change.files.keys().cloned()).collect();
     // A commit that someone has taken off the branch since does not count.
     let made = Vec::from_iter(run.tasks.iter().filter_map(|record| record.commit.as_ref()?.id.as_deref()));
-    let dropped = workspace.require_git()?.not_in_history(&made)?;
+    let dropped = git.not_in_history(&made)?;
     commits.retain(|commit| !dropped.contains(&commit.id));
     let stands = |commit: &&Commit| commit.id.as_ref().is_none_or(|id| !dropped.contains(id));
     landed.retain(|landed| {
@@ -184,8 +185,16 @@ fn commit_the_rest(
         record.and_then(|record| record.commit.as_ref()).filter(stands).is_none_or(|commit| commit.up_to < landed.tick)
     });
 
-    let (mut groups, mut planned) = plan(reader, &run, &landed, options.squash)?;
-    let uncommitted = workspace.left_uncommitted(&planned)?;
+    let (first_plan, status) = std::thread::scope(|scope| {
+        let status = scope.spawn(|| git.status());
+        (plan(reader, &run, &landed, options.squash), status.join().expect("asking git does not panic"))
+    });
+    let (mut groups, mut planned) = first_plan?;
+    let status = status?;
+    if status.head != planned.head {
+        return Ok(Progress::Overtaken);
+    }
+    let uncommitted = workspace.left_uncommitted(&planned, status);
     if !options.force && commits.is_empty() && commit_checks::require_passing(reader, &run, &planned, &uncommitted)? {
         // The checks take a while, in which a person may have staged or committed something.
         let tried = planned;
@@ -195,7 +204,7 @@ fn commit_the_rest(
         }
     }
     if let Some(branch) = options.branch {
-        workspace.require_git()?.switch_to_new_branch(branch)?;
+        git.switch_to_new_branch(branch)?;
     }
     let mut parent = planned.head.clone();
     for (group, planned) in groups.iter().zip(&planned.commits) {
@@ -225,7 +234,7 @@ fn commit_the_rest(
             parent = Some(id.clone());
             let mut subject = message.lines().next().unwrap_or_default().to_owned();
             if options.edit {
-                subject = workspace.require_git()?.subject_of(&id)?;
+                subject = git.subject_of(&id)?;
             }
             commits.push(NewCommit {
                 id,

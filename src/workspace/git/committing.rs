@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use super::index_lock::IndexLock;
-use super::staging::list_of;
+use super::staging::{Staging, list_of};
 use super::{Git, HOOK_VARIABLES, answer_of, records, word};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::named;
+use crate::sys;
 
 /// While one of these files exists, git would make the next commit a part of that operation.
 const OPERATIONS: [(&str, &str); 3] =
@@ -101,10 +102,7 @@ impl Git {
     ) -> Result<Made> {
         let staging = self.staging()?;
         staging.read_tree(Some(tree))?;
-        let mut differing = self.command();
-        differing.env("GIT_INDEX_FILE", staging.index()).current_dir(&self.top);
-        differing.args(["ls-files", "-z", "--modified", "--others", "--exclude-standard"]);
-        let differing: HashSet<_> = records(&answer_of(differing.output().doing("run", "git")?)?).collect();
+        let differing = if self.has_hook_before_commit()? { Some(self.differing_from(&staging)?) } else { None };
         let file = staging.index().with_file_name("message");
         fs::write(&file, message).doing("write", &file)?;
 
@@ -138,7 +136,8 @@ impl Git {
 
         // A hook that formats a file and adds it has also added whatever else the work tree's copy holds.
         let altered = self.ask(["diff-tree", "-r", "-z", "--name-only", tree, &commit.tree])?;
-        let swept_in: Vec<_> = records(&altered).filter(|path| differing.contains(path)).collect();
+        let may_have_differed = |path: &String| differing.as_ref().is_none_or(|differing| differing.contains(path));
+        let swept_in: Vec<_> = records(&altered).filter(may_have_differed).collect();
         if swept_in.is_empty() {
             return Ok(Made::AlteredCommit(commit.id));
         }
@@ -148,6 +147,24 @@ impl Git {
              Commit your own edits there first. For other tasks' changes, use --squash.",
             named(&swept_in)
         )))
+    }
+
+    /// Only that hook can change what is committed. A newer git also takes hooks from its settings.
+    fn has_hook_before_commit(&self) -> Result<bool> {
+        let ask = |args: &[&str]| self.as_the_person().args(args).output().doing("run", "git");
+        let mut hook = answer_of(ask(&["rev-parse", "--git-path", "hooks/pre-commit"])?)?;
+        hook.pop();
+        let hook = self.top.join(sys::unescape(&sys::escape(&hook)));
+        let is_in_settings = || Ok(ask(&["config", "--get-regexp", r"^hook\."])?.status.success());
+        if hook.exists() || hook.with_extension("exe").exists() { Ok(true) } else { is_in_settings() }
+    }
+
+    /// The files that the work tree has otherwise than this index.
+    fn differing_from(&self, staging: &Staging) -> Result<HashSet<String>> {
+        let mut git = self.command();
+        git.env("GIT_INDEX_FILE", staging.index());
+        git.args(["ls-files", "-z", "--modified", "--others", "--exclude-standard"]);
+        Ok(records(&answer_of(git.output().doing("run", "git")?)?).collect())
     }
 
     /// The commit of `tree` that was just made after `parent`. Someone else's may have come just before or after it.

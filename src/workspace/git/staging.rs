@@ -1,16 +1,19 @@
 //! Building the trees of commits without touching what a person has staged.
 
 use std::collections::HashSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Git, answer_of, records, word};
+use super::{Git, answer_of, pathspec, records, word};
 use crate::error::{Doing, Error, Result};
 use crate::sys;
+
+/// Half of what a command line may have on Windows.
+const MOST_ARGUMENT_BYTES: usize = 16 << 10;
 
 /// An index of our own, with a work tree that has only the files in hand. So git's filters apply as they usually do.
 pub struct Staging<'a> {
@@ -64,10 +67,16 @@ impl Staging<'_> {
         }
     }
 
-    /// Writes out those of `paths` that the index has.
-    pub fn check_out(&self, paths: &HashSet<String>) -> Result<()> {
+    /// Writes out those of `paths` that the index has. `tree` is the one that it holds.
+    pub fn check_out(&self, tree: &str, paths: &HashSet<String>) -> Result<()> {
         // The index itself also lists the files of `git add --intent-to-add`, of which it has no content.
-        let listed = self.ask(["ls-tree", "-r", "-z", "--name-only", &self.tree()?], &[])?;
+        let mut question = Vec::from(["ls-tree", "-r", "-z", "--name-only", tree, "--"].map(OsString::from));
+        let wanted = Vec::from_iter(paths.iter().map(|path| pathspec("literal", path)));
+        // Unless the paths are named, git lists the whole tree.
+        if wanted.iter().map(|path| path.len()).sum::<usize>() <= MOST_ARGUMENT_BYTES {
+            question.extend(wanted);
+        }
+        let listed = self.ask(question, &[])?;
         let present: Vec<_> = records(&listed).filter(|path| paths.contains(path)).collect();
         // git would neither write out nor take in a file that the person has told it to pass over.
         let hidden: HashSet<_> = self.git.tracked()?.hidden_from_status().collect();

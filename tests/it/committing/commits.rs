@@ -206,6 +206,17 @@ fn a_commit_into_which_a_hook_sweeps_other_edits_is_taken_back() {
 }
 
 #[test]
+fn a_hook_in_a_folder_of_the_projects_choosing_may_add_a_file_of_its_own() {
+    let scratch = repository();
+    git(&scratch, "config core.hooksPath ../hooks");
+    scratch.write("../hooks/pre-commit", "#!/bin/sh\n[ -e made ] || { echo made > made; git add made; }\n");
+    scratch.chmod("../hooks/pre-commit", 0o755);
+    deliver_three(&scratch, "");
+    scratch.nexus("commit r").ok();
+    assert_eq!(git(&scratch, "ls-tree --name-only HEAD made; git status --porcelain"), "made\n");
+}
+
+#[test]
 fn a_persons_untracked_file_is_not_committed_by_being_moved() {
     let scratch = repository();
     scratch.write("draft", "mine\n");

@@ -15,7 +15,7 @@ use crate::workspace::change::store::Content;
 use crate::workspace::change::{Change, FileChange, Version};
 use crate::workspace::git::{Made, Staging, top_path};
 use crate::workspace::source::{below, is_folder};
-use crate::workspace::{Git, Workspace};
+use crate::workspace::{Git, TreeStatus, Workspace};
 
 /// A commit that is ready to be made.
 pub struct PlannedCommit {
@@ -75,12 +75,12 @@ impl Workspace {
         let mut last_tree = head.tree()?;
         let mut staged_before = last_tree.clone();
         if git.head_tree()?.as_ref() != Some(&last_tree) {
-            index = Some(Target::new(self, head, &paths)?);
+            index = Some(Target::new(self, head, &last_tree, &paths)?);
             head = git.staging()?;
             head.read_tree(parent.as_deref())?;
             last_tree = head.tree()?;
         }
-        let mut head = Target::new(self, head, &paths)?;
+        let mut head = Target::new(self, head, &last_tree, &paths)?;
 
         let mut unedited = Vec::new();
         let mut in_work_tree = Vec::new();
@@ -128,11 +128,10 @@ impl Workspace {
     }
 
     /// The files that would still differ from HEAD after the plan's commits. Submodules and other folders are left out.
-    pub fn left_uncommitted(&self, plan: &CommitPlan) -> Result<BTreeSet<String>> {
-        let status = self.require_git()?.status()?;
+    pub fn left_uncommitted(&self, plan: &CommitPlan, status: TreeStatus) -> BTreeSet<String> {
         let mut paths: BTreeSet<_> = status.dirty.into_iter().chain(status.untracked).collect();
         paths.retain(|path| !plan.matches_work_tree(path) && !is_folder(&below(self.root(), path)));
-        Ok(paths)
+        paths
     }
 
     /// `parent` is the commit that it was planned to follow.
@@ -194,8 +193,8 @@ struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
-    fn new(workspace: &'a Workspace, staging: Staging<'a>, paths: &HashSet<&str>) -> Result<Self> {
-        staging.check_out(&paths.iter().map(|path| top_path(workspace.prefix(), path).into_owned()).collect())?;
+    fn new(workspace: &'a Workspace, staging: Staging<'a>, tree: &str, paths: &HashSet<&str>) -> Result<Self> {
+        staging.check_out(tree, &paths.iter().map(|path| top_path(workspace.prefix(), path).into_owned()).collect())?;
         let contents = Contents::new(workspace, workspace.store().unsynced_writer()?);
         let mut target = Self { workspace, staging, contents, complete: HashSet::new() };
         for &path in paths {

@@ -6,10 +6,9 @@ use std::path::Path;
 
 use crate::error::{Doing, Result};
 use crate::plan::enclosing;
-use crate::sys;
+use crate::sys::{self, map_in_parallel};
 use crate::workspace::change::plan::Found;
 use crate::workspace::change::{Change, Version};
-use crate::workspace::map_in_parallel;
 use crate::workspace::source::{below, is_folder, names_in};
 
 /// What each of some paths has. `None` is no file.
