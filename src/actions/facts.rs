@@ -8,7 +8,8 @@ use super::reader::RunReader;
 use crate::error::Result;
 use crate::ledger::{Attempt, Blob, Comparison, LastChanges, Listing, Outcome, Phase, Refusal, Run, TaskFacts};
 use crate::plan::{RelPath, Task, enclosing};
-use crate::workspace::{Depth, Scanner, map_in_parallel};
+use crate::sys::map_in_parallel;
+use crate::workspace::{Depth, Scanner};
 
 /// With fewer tasks than this, threads cost more than they save.
 const MANY_TASKS: usize = 64;
@@ -31,7 +32,7 @@ pub(super) fn gather(
     });
     let mut found: BTreeMap<_, _> = found.into_iter().collect::<Result<_>>()?;
     if found.values().any(TaskFacts::differs) {
-        let last_changes = last_changes(reader)?;
+        let last_changes = last_changes(reader, &found)?;
         let missing_work = MissingWork::new(reader, run, scanner);
         for (&task, facts) in &mut found {
             let Some(attempt) = run.attempt(task) else { continue };
@@ -46,11 +47,11 @@ pub(super) fn gather(
 }
 
 /// The runs are read after the files, so that every task whose change was seen there is known.
-fn last_changes(reader: &RunReader) -> Result<LastChanges> {
+fn last_changes(reader: &RunReader, found: &BTreeMap<usize, TaskFacts>) -> Result<LastChanges> {
     let store = &reader.project.store;
     let mut runs = vec![reader.load()?];
     runs.extend(reader.other_runs(false)?.iter().filter_map(|other| store.peek(&other.run).ok()));
-    Ok(LastChanges::of(runs.iter().map(Arc::as_ref), |run, blob| store.listing(&run.id, blob).ok()))
+    Ok(LastChanges::of(runs.iter().map(Arc::as_ref), found.values(), |run, blob| store.listing(&run.id, blob).ok()))
 }
 
 fn gather_one(reader: &RunReader, run: &Run, scanner: &Scanner, index: usize, depth: Depth) -> Result<TaskFacts> {

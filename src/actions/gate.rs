@@ -65,7 +65,7 @@ impl Subject {
         let scanner = reader.project.workspace.scanner().noting_stamps();
         let tasks = facts::gather(reader, &run, &scanner, run.plan.graph().order(), None)?;
         let other_files = facts::other_files(&run, &scanner)?;
-        let facts = Facts { tasks, strays: None, other_files: Some(OtherFiles::of(other_files.as_ref())) };
+        let facts = Facts { tasks, other_files: Some(OtherFiles::of(other_files.as_ref())), ..Facts::default() };
         let stamps = scanner.into_stamps(run.plan.tasks.iter().flat_map(|task| task.resource_hashes.keys()));
         Ok(Self { run, facts, other_files: other_files.unwrap_or_default(), stamps })
     }

@@ -46,6 +46,7 @@ mod gate;
 mod gate_strays;
 mod later_edits;
 mod launch;
+mod lineage;
 mod onto_head;
 mod open;
 mod private;

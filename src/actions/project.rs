@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::lineage::Lineages;
 use super::recent_passes::RecentPasses;
 use crate::command::Locator;
 use crate::error::{Doing, Error, Result};
@@ -46,6 +47,7 @@ pub struct Project {
     /// Project files that were read as `--plan` or `--input`, for the next commit to note.
     pub(super) given: Mutex<BTreeSet<String>>,
     pub(super) recent_passes: RecentPasses,
+    pub(super) lineages: Lineages,
     notes: Box<dyn Fn(&str) + Send + Sync>,
     noted: Mutex<HashSet<String>>,
 }
@@ -97,6 +99,7 @@ impl Project {
             serves_assistant: false,
             given: Mutex::default(),
             recent_passes: RecentPasses::default(),
+            lineages: Lineages::default(),
             notes: setup.notes,
             noted: Mutex::default(),
         })

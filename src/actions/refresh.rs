@@ -13,7 +13,10 @@ use crate::ledger::{Driver, Goal};
 pub fn refresh(reader: &RunReader, mut report: impl FnMut(&Verified)) -> Result<Gate> {
     finish_publishing(reader)?;
     let executor = Executor::new(reader);
-    let mut driver = Driver::new(Goal::Refresh, &*reader.load()?);
+    let run = reader.load()?;
+    reader.project.remember_lineages(&run);
+    let mut driver = Driver::new(Goal::Refresh, &run);
+    drop(run);
     // One task's checks can make another stale, so this goes round until nothing moves.
     while refresh_once(reader, &executor, &mut driver, &mut report)? {}
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::reader::{RunReader, position};
-use super::{facts, strays};
+use super::{facts, lineage, strays};
 use crate::error::Result;
 use crate::ledger::{Attempt, Facts, Liveness, OtherFiles, Run, Situation, State, Step, Time};
 use crate::plan::TaskId;
 use crate::sys;
-use crate::workspace::Scanner;
+use crate::workspace::{Depth, Scanner};
 
 pub struct RunState {
     pub run: Arc<Run>,
@@ -97,8 +97,7 @@ pub(super) fn inspect_for_action(reader: &RunReader, task: &TaskId) -> Result<(R
 }
 
 fn lineage_facts(reader: &RunReader, run: &Run, scanner: &Scanner, task: usize) -> Result<Facts> {
-    let tasks = facts::gather(reader, run, scanner, &run.plan.graph().lineage(task), None)?;
-    Ok(Facts { tasks, ..Facts::default() })
+    lineage::facts_of(reader, run, scanner, task, &run.plan.graph().lineage(task), Depth::Cached)
 }
 
 /// Asking git takes a while, so it is asked only if one of `tasks` could be verified next.

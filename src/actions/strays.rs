@@ -90,7 +90,9 @@ impl EarlierVersions {
 /// The files that any of the run's verifications was made without.
 pub(super) fn ever_set_aside(reader: &RunReader, run: &Run) -> BTreeSet<String> {
     let verifications = run.every_record().flat_map(|record| &record.attempts).flat_map(Attempt::verifications);
-    verifications.flat_map(|verification| reader.lines(&verification.set_aside)).collect()
+    // Checks in the project itself see every file.
+    let in_trees = verifications.filter(|verification| verification.isolated);
+    in_trees.flat_map(|verification| reader.lines(&verification.set_aside)).collect()
 }
 
 /// Where to look for files that have been restored with an old time.

@@ -3,10 +3,12 @@
 //! Slow work (hashing, git, starting processes) is done in a [`Preparation`], outside the writer lock. It notes
 //! what it takes from the ledger. Under the lock that is confirmed, and if any of it has changed, all is done again.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::sync::Arc;
 
-use super::facts::{self, TaskFiles};
+use super::facts::TaskFiles;
+use super::lineage;
 use super::reader::{RunReader, position};
 use super::strays::{self, Search};
 use crate::error::Result;
@@ -62,8 +64,7 @@ impl Preparation<'_> {
     pub fn observe(&mut self, depth: Depth, shared: SharedPaths) -> Result<&Situation> {
         let lineage = self.run.plan.graph().lineage(self.task);
         self.reads.records(self.run, lineage.iter().copied());
-        let thoroughly = if depth == Depth::EveryByte { Some(self.task) } else { None };
-        self.facts.tasks = facts::gather(self.reader, self.run, &self.scanner, &lineage, thoroughly)?;
+        self.facts = lineage::facts_of(self.reader, self.run, &self.scanner, self.task, &lineage, depth)?;
         if shared == SharedPaths::Taking {
             self.taker = Some(self.task);
         }
@@ -152,14 +153,18 @@ pub(super) struct Context<'a> {
     pub others: &'a [Footprint],
     before: &'a Run,
     preparation: &'a Preparation<'a>,
-    situation: OnceCell<Situation>,
+    situation: OnceCell<Cow<'a, Situation>>,
 }
 
 impl Context<'_> {
     /// In it, whatever the preparation did not look at counts as stale.
     pub fn situation(&self) -> &Situation {
-        let Preparation { facts, taker, .. } = self.preparation;
-        self.situation.get_or_init(|| Situation::new(self.before, facts, self.others, *taker))
+        let Preparation { run, facts, taker, situation, .. } = self.preparation;
+        self.situation.get_or_init(|| match situation {
+            // Strays are the only facts that can have been added since it was judged.
+            Some(judged) if std::ptr::eq(self.before, *run) && facts.strays.is_none() => Cow::Borrowed(judged),
+            Some(_) | None => Cow::Owned(Situation::new(self.before, facts, self.others, *taker)),
+        })
     }
 }
 
@@ -277,7 +282,9 @@ fn decide<P>(
     // Only sending an undone task back takes it up again.
     match outcome.and_then(|()| if after.is_undone(task) { Err(Refusal::Undone) } else { Ok(()) }) {
         Ok(()) => Ok(after),
-        Err(refusal) => Err(preparation.reader.explain(refusal.into(), before, task, context.situation.get())),
+        Err(refusal) => {
+            Err(preparation.reader.explain(refusal.into(), before, task, context.situation.get().map(Cow::as_ref)))
+        }
     }
 }
 

@@ -150,10 +150,13 @@ impl<'a> Preparer<'a, '_> {
         // The guard is started first, so that it gets ready while the files are read.
         let in_project = Site::project(reader)?;
         let checks = self.checks(preparation)?;
-        if run.minds_strays(index) {
-            renew_restored_files(reader, run, Among::AllSource);
-        }
-        let search = if run.has_unjudged_work(index) { Some(preparation.search_for_strays()) } else { None };
+        // Both look at the whole project, and the times that one sets mean nothing to the other.
+        let search = std::thread::scope(|scope| {
+            if run.minds_strays(index) {
+                scope.spawn(|| renew_restored_files(reader, run, Among::AllSource));
+            }
+            if run.has_unjudged_work(index) { Some(preparation.search_for_strays()) } else { None }
+        });
 
         // The work is listed before any tree is copied from it, so that an edit in between is noticed afterwards.
         // Where there was evidence to compare with, every byte has just been read.

@@ -4,6 +4,7 @@
 //! Whatever gathers a fact notes in [`Reads`] what it took from the run, and the transaction confirms all of that.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -14,6 +15,8 @@ use crate::plan::{Digest, RelPath};
 pub struct Facts {
     /// By task. A task that is not here was not looked at, so its evidence cannot count.
     pub tasks: BTreeMap<usize, TaskFacts>,
+    /// The exception: accepted tasks that were judged current, if neither they nor any upstream has changed since.
+    pub still_current: Arc<BTreeSet<usize>>,
     /// `None` if strays were not looked for.
     pub strays: Option<Strays>,
     /// `None` if they were not read.
@@ -95,8 +98,8 @@ impl Facts {
 pub struct Reads {
     /// Tasks are named by position, so every fact depends on the plan.
     plan_hash: Digest,
-    /// The revision of each record that was read, by task.
-    records: BTreeMap<usize, u64>,
+    /// Each task whose record was read, and the revision of that.
+    records: Vec<(usize, u64)>,
     /// The watch that was relied on to be open.
     watch: Option<Watch>,
     /// The answer that [`Run::watch_to_join`] gave, if it was asked.
@@ -107,13 +110,7 @@ pub struct Reads {
 
 impl Reads {
     pub fn of_plan(run: &Run) -> Self {
-        Self {
-            plan_hash: run.plan_hash,
-            records: BTreeMap::new(),
-            watch: None,
-            watch_to_join: None,
-            last_watched: None,
-        }
+        Self { plan_hash: run.plan_hash, records: Vec::new(), watch: None, watch_to_join: None, last_watched: None }
     }
 
     pub fn records(&mut self, run: &Run, tasks: impl IntoIterator<Item = usize>) {
@@ -144,7 +141,7 @@ impl Reads {
             return false;
         }
         let joinable = run.watch_to_join(others).map(|(_, watch)| watch);
-        self.records.iter().all(|(&task, &revision)| run.tasks[task].revision == revision)
+        self.records.iter().all(|&(task, revision)| run.tasks[task].revision == revision)
             && (self.watch.is_none() || self.watch == run.watch)
             && self.watch_to_join.as_ref().is_none_or(|read| read.as_ref() == joinable)
             && self.last_watched.is_none_or(|(task, answer)| run.is_last_watched(task) == answer)

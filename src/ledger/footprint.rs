@@ -69,12 +69,15 @@ impl Run {
             last_use: Tick::default(),
         };
         let stalled = OnceCell::new();
+        let may_have_shared = self.plan.has_shared_paths() || !self.amendments.is_empty();
         for (index, record) in self.tasks.iter().enumerate() {
             let (Some(attempt), None) = (record.attempts.last(), record.undone) else { continue };
             footprint.last_use = footprint.last_use.max(record.last_use());
             // Every commit comes here, and most tasks of a large run are accepted, so those must cost little.
             if self.is_accepted(index) {
-                footprint.add_pass(&record.id, attempt.verification.as_ref());
+                if may_have_shared {
+                    footprint.add_pass(&record.id, attempt.verification.as_ref());
+                }
                 continue;
             }
             let phase = attempt.phase();

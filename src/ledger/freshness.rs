@@ -1,6 +1,6 @@
 //! Whether recorded evidence still speaks for the files: judged once per task, dependencies first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -88,6 +88,7 @@ pub struct Situation {
     changed_resources: BTreeMap<usize, Vec<String>>,
     /// The verdict on each task that was looked at.
     stale: BTreeMap<usize, Option<Stale>>,
+    still_current: Arc<BTreeSet<usize>>,
     /// The verdict on all the others.
     of_the_others: Option<Stale>,
     changed_since_receipt: BTreeMap<usize, Vec<String>>,
@@ -126,6 +127,7 @@ impl Situation {
             }
         }
         situation.of_the_others = Some(Stale::Unobserved);
+        situation.still_current = Arc::clone(&facts.still_current);
         for task in run.plan.graph().in_order(facts.tasks.keys().copied()) {
             let found = &facts.tasks[&task];
             if !found.changed_resources.is_empty() {
@@ -170,6 +172,7 @@ impl Situation {
             active: run.under_way().filter(|(_, phase)| phase.is_active()).count(),
             changed_resources: BTreeMap::new(),
             stale: BTreeMap::new(),
+            still_current: Arc::default(),
             of_the_others: None,
             changed_since_receipt: BTreeMap::new(),
             unverifiable: BTreeMap::new(),
@@ -255,7 +258,11 @@ impl Situation {
     }
 
     pub fn stale(&self, task: usize) -> Option<&Stale> {
-        self.stale.get(&task).unwrap_or(&self.of_the_others).as_ref()
+        match self.stale.get(&task) {
+            Some(verdict) => verdict.as_ref(),
+            None if self.still_current.contains(&task) => None,
+            None => self.of_the_others.as_ref(),
+        }
     }
 
     pub fn changed_resources(&self, task: usize) -> &[String] {

@@ -10,6 +10,7 @@ mod hidden;
 mod id;
 pub mod json;
 mod layout;
+mod overview;
 mod path;
 mod problems;
 mod program;
@@ -39,6 +40,7 @@ pub use generation::{Generation, MAX_LIST_BYTES};
 pub use graph::Graph;
 pub use hidden::{CONCEALED_COMMAND, Hidden};
 pub use id::{CheckId, CheckpointName, LockName, RunId, TaskId};
+use overview::Overview;
 pub use path::{RelPath, STATE_FOLDER, enclosing, nestings};
 pub use problems::Problems;
 pub use program::{Adapter, BUILT_IN, Check, Execution, Invocation, Provider, Sandbox};
@@ -79,7 +81,7 @@ pub struct Plan {
     #[serde(skip)]
     graph: OnceLock<Graph>,
     #[serde(skip)]
-    passed_variables: OnceLock<BTreeSet<String>>,
+    overview: OnceLock<Overview>,
 }
 
 /// A `config` value. nexus only carries it along.
@@ -111,15 +113,20 @@ impl Plan {
 
     /// Every name in the `passEnv` of any worker or check.
     pub fn passed_variables(&self) -> &BTreeSet<String> {
-        self.passed_variables.get_or_init(|| {
-            let mut names = BTreeSet::new();
-            for task in &self.tasks {
-                names.extend(task.checks.iter().flat_map(|check| &check.pass_env));
-                names.extend(task.executions().flat_map(|execution| &execution.pass_env));
-            }
-            names.extend(self.setup.iter().flat_map(|setup| &setup.program.pass_env));
-            names.into_iter().cloned().collect()
-        })
+        &self.overview().passed_variables
+    }
+
+    /// The first execution of each adapter that the plan uses.
+    pub fn first_executions(&self) -> &[Execution] {
+        &self.overview().first_executions
+    }
+
+    pub fn has_shared_paths(&self) -> bool {
+        self.overview().has_shared_paths
+    }
+
+    fn overview(&self) -> &Overview {
+        self.overview.get_or_init(|| Overview::of(self))
     }
 
     /// Whether some task lists this path, or a folder above it, as one that it writes.
@@ -142,7 +149,7 @@ impl Plan {
             config: self.config.clone(),
             tasks,
             graph: OnceLock::new(),
-            passed_variables: OnceLock::new(),
+            overview: OnceLock::new(),
             ..*self
         }
     }

@@ -174,6 +174,12 @@ impl Task {
         Digest::of_json(&(&self.checks, &self.artifacts, &self.scope, &self.shared, &self.resource_hashes))
     }
 
+    /// Two tasks have the same digest if they pin the same files and programs.
+    pub fn pins_digest(&self) -> Digest {
+        let programs = self.checks.iter().map(|check| (&check.command, &check.env, check.command_hash));
+        Digest::of_json(&(&self.resource_hashes, Vec::from_iter(programs)))
+    }
+
     /// Two tasks have the same digest if running one's checks is running the other's.
     pub fn checks_digest(&self) -> Digest {
         let programs = self.checks.iter().map(|check| (&check.command, &check.args, &check.cwd, &check.env));

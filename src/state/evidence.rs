@@ -60,7 +60,7 @@ impl NewBlobs {
 pub(super) struct EvidenceFolder(pub PathBuf);
 
 impl EvidenceFolder {
-    fn file(&self, digest: Digest) -> PathBuf {
+    pub fn file(&self, digest: Digest) -> PathBuf {
         self.0.join(digest.hex().as_str())
     }
 

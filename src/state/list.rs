@@ -47,7 +47,7 @@ impl<T> Default for List<T> {
     }
 }
 
-impl<T: Clone + Serialize + DeserializeOwned> List<T> {
+impl<T: Clone + Serialize + DeserializeOwned + Send + Sync> List<T> {
     pub fn items(&self) -> &[T] {
         &self.items
     }

@@ -10,11 +10,14 @@ use serde_json::value::RawValue;
 
 use super::pieces::{Damage, NewPieces, PieceFolder};
 use crate::plan::Digest;
+use crate::sys::map_in_parallel;
 
 /// A page that outgrows this is split. Smaller pages would make a load open more files.
 const PAGE_BYTES: usize = 64 << 10;
 /// How many pieces an index names at most, and the run file too for one list.
 const MOST_CHILDREN: usize = 32;
+/// Parsing this many pieces repays starting threads.
+const MANY_PIECES: usize = 3;
 /// No tree that fits on a disk is deeper. The limit keeps a forged one from overflowing the stack.
 const MOST_LEVELS: usize = 12;
 
@@ -55,7 +58,7 @@ impl<T> Default for Pages<T> {
     }
 }
 
-impl<T: Clone + Serialize + DeserializeOwned> Pages<T> {
+impl<T: Clone + Serialize + DeserializeOwned + Send + Sync> Pages<T> {
     /// Reads the tree below `top`. What `self` shares with it is not read again.
     pub fn read(&self, top: &[Digest], folder: &PieceFolder) -> Result<Self, Damage> {
         let known = self.nodes().into_iter().map(|node| (node.digest, node)).collect();
@@ -115,15 +118,24 @@ struct TreeReader<'a, T> {
     known: HashMap<Digest, &'a Arc<Node<T>>>,
 }
 
-impl<T: DeserializeOwned> TreeReader<'_, T> {
+impl<T: DeserializeOwned + Send + Sync> TreeReader<'_, T> {
     /// Reads neighbouring pieces, whose items must begin at `start` and follow on from each other.
     fn read_all(&self, digests: &[Digest], start: usize, levels_left: usize) -> Result<Nodes<T>, Damage> {
+        if let Some(&surplus) = digests.get(MOST_CHILDREN) {
+            return Err(self.folder.damaged(surplus, "it has too many neighbours"));
+        }
+        let unknown = Vec::from_iter(digests.iter().filter(|digest| !self.known.contains_key(digest)));
+        let mut pieces =
+            map_in_parallel(&unknown, unknown.len() >= MANY_PIECES, |&&digest| self.folder.read(digest)).into_iter();
         let mut nodes = Vec::new();
         let mut next = start;
         for &digest in digests {
             let node = match self.known.get(&digest) {
                 Some(node) => Arc::clone(node),
-                None => Arc::new(self.read(digest, next, levels_left)?),
+                None => {
+                    let piece = pieces.next().expect("each unknown piece was read")?;
+                    Arc::new(self.node_of(digest, piece, next, levels_left)?)
+                }
             };
             if node.range.start != next || node.range.is_empty() {
                 return Err(self.folder.damaged(digest, "it does not belong at its place in the run"));
@@ -134,8 +146,8 @@ impl<T: DeserializeOwned> TreeReader<'_, T> {
         Ok(nodes)
     }
 
-    fn read(&self, digest: Digest, start: usize, levels_left: usize) -> Result<Node<T>, Damage> {
-        match self.folder.read(digest)? {
+    fn node_of(&self, digest: Digest, piece: Piece<T>, start: usize, levels_left: usize) -> Result<Node<T>, Damage> {
+        match piece {
             Piece::Page { first, items } => {
                 let range = first..first.saturating_add(items.len());
                 Ok(Node { digest, range, content: Content::Items(items) })

@@ -1,6 +1,6 @@
 //! A project's stored runs, as the rest of nexus sees them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::evidence::EvidenceFolder;
@@ -111,6 +111,14 @@ impl Store {
             Blob::Sha256(digest) => {
                 self.evidence_in_run_file(id, digest).is_some() || self.evidence_of(id).is_whole(*digest)
             }
+        }
+    }
+
+    /// Where a blob is kept, unless it is short enough to be in the run itself.
+    pub fn file_of(&self, id: &RunId, blob: &Blob) -> Option<PathBuf> {
+        match blob {
+            Blob::Text(_) => None,
+            Blob::Sha256(digest) => Some(self.evidence_of(id).file(*digest)),
         }
     }
 

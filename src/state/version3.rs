@@ -87,10 +87,15 @@ impl Layout {
     /// The run that `text` describes, and its layout.
     pub fn decode(&self, text: &str, folder: &PieceFolder) -> Result<(Run, Self), Damage> {
         let json: RunJson = serde_json::from_str(text)?;
-        let plan = self.read_plan(json.plan, folder)?;
+        let is_large_and_new = self.plan.is_none() && matches!(json.plan, PlanJson::Piece(_));
+        let read_plan = || self.read_plan(json.plan, folder);
+        let read_tasks = || self.tasks.read(json.tasks, folder);
+        let (plan, tasks) =
+            if is_large_and_new { rayon::join(read_plan, read_tasks) } else { (read_plan(), read_tasks()) };
+        let plan = plan?;
         let layout = Self {
             plan: Some(plan.clone()),
-            tasks: self.tasks.read(json.tasks, folder)?,
+            tasks: tasks?,
             amendments: self.amendments.read(json.amendments, folder)?,
             trials: self.trials.read(json.trials, folder)?,
             allowed_strays: self.allowed_strays.read(json.allowed_strays, folder)?,

@@ -52,6 +52,7 @@ pub fn run(reader: &RunReader, options: Options, emit: Emit) -> Result<Ended> {
     let run = reader.load()?;
     let began = sys::now();
     reader.project.runner.catch_signals();
+    reader.project.remember_lineages(&run);
 
     if options.isolation == Isolation::Required {
         actions::can_use_trees(reader).map_err(|why| {

@@ -6,6 +6,7 @@ mod disk;
 pub mod flock;
 mod hash;
 mod names;
+mod parallel;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod platform;
@@ -15,6 +16,7 @@ mod stamp;
 mod swap;
 mod user;
 pub mod variables;
+mod watcher;
 
 use std::fs;
 use std::io;
@@ -27,6 +29,7 @@ pub use access::{Confinement, TreeAccess};
 pub use disk::{Disk, RealDisk, TEMPORARY};
 pub use hash::hash_file;
 pub use names::{child, escape, escape_os, mount_point, parent, portable, unescape};
+pub use parallel::map_in_parallel;
 pub use platform::{
     boot_id, copy_owner, is_executable, is_opaque, is_socket_or_fifo, mode, open_unblocked, process_exists,
     remove_file, rename, set_mode, symlink, sync_all_of, sync_file, sync_folder,
@@ -37,6 +40,7 @@ pub use read::{if_present, is_work_tree, open_regular, read_limited, read_regula
 pub use stamp::Stamp;
 pub use swap::{SET_ASIDE, set_modified};
 pub use user::{avoid_user_database_modules, home_dir, registered_home};
+pub use watcher::{Alarm, Watcher};
 
 use crate::ledger::Time;
 

@@ -4,12 +4,12 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::Path;
 
+use super::Scanner;
 use super::hash_cache::HashCache;
-use super::{Scanner, map_in_parallel};
 use crate::error::{Doing, Result};
 use crate::ledger::{Entry, Kind, Listing};
 use crate::plan::Digest;
-use crate::sys::{self, Stamp, hash_file};
+use crate::sys::{self, Stamp, hash_file, map_in_parallel};
 
 /// Fewer files than this are read sooner than a cache is loaded.
 pub(super) const FEW_FILES: usize = 16;

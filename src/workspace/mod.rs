@@ -19,6 +19,7 @@ mod source;
 mod stamps;
 #[cfg(all(test, unix))]
 mod tests;
+mod trail;
 mod tree;
 mod walk;
 
@@ -36,8 +37,9 @@ pub use config::{AutopilotSettings, Config};
 pub use git::{Git, Made, TreeStatus};
 pub use hashing::Depth;
 pub use pinning::Pinning;
-pub use scanner::{Scanner, map_in_parallel};
+pub use scanner::Scanner;
 pub use stamps::Stamps;
+pub use trail::{Covered, Trail};
 pub use tree::{Earlier, Launch, NewAttempt, PutBack, Tree, TreeMarker};
 
 use crate::error::{Doing, Error, Result};

@@ -5,8 +5,6 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rayon::prelude::*;
-
 use super::Workspace;
 use super::git::{TrackedFiles, top_path};
 use super::ignores::Rules;
@@ -149,9 +147,4 @@ impl Scanner<'_> {
     pub(super) fn tracks(&self, path: &str, is_folder: bool) -> Result<bool> {
         Ok(self.tracked()?.is_some_and(|tracked| tracked.has(&self.below_top(path), is_folder)))
     }
-}
-
-/// Maps `items` in order. Threads are started only if the work is `heavy` enough to repay them.
-pub fn map_in_parallel<T: Sync, R: Send>(items: &[T], heavy: bool, work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
-    if heavy && items.len() > 1 { items.par_iter().map(work).collect() } else { items.iter().map(work).collect() }
 }

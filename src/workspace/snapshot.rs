@@ -5,11 +5,11 @@ use std::fs;
 use super::hashing::{FoundFile, entry_at};
 use super::seals::seal_of;
 use super::walk::{Ignored, Walk};
-use super::{Depth, Scanner, map_in_parallel};
+use super::{Depth, Scanner};
 use crate::error::{Doing, Result};
 use crate::ledger::{Blob, Entry, Kind, Listing};
 use crate::plan::{Digest, RelPath, Task};
-use crate::sys;
+use crate::sys::{self, map_in_parallel};
 
 /// The name of the hash cache for [`Scanner::tracked_files`].
 const TRACKED_CACHE: &str = "work-tree";

@@ -8,14 +8,14 @@ use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::Workspace;
 use super::git::project_path;
 use super::hashing::kind_of;
 use super::ignores::Rules;
-use super::{Workspace, map_in_parallel};
 use crate::error::{Doing, Result};
 use crate::ledger::Kind;
 use crate::plan::{STATE_FOLDER, enclosing};
-use crate::sys::{self, Stamp};
+use crate::sys::{self, Stamp, map_in_parallel};
 
 /// How the names of the files that publishing is about to put in place begin.
 pub(super) const STAGED_PREFIX: &str = ".nexus-staged-";

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tempfile::TempDir;
 
-use super::Workspace;
+use super::{Covered, Trail, Workspace};
 use crate::ledger::Baseline;
 use crate::plan::Digest;
 use crate::sys::RealDisk;
@@ -106,4 +106,80 @@ fn a_linked_worktree_knows_of_the_runs_in_the_main_checkout() {
     sh(main.root(), "touch .bmad-plus/nexus/runs/r.json");
     assert_eq!(linked.main_checkout_with_runs().as_deref(), Some(main.root()));
     assert_eq!(main.main_checkout_with_runs(), None);
+}
+
+/// A trail of these folders and files, and of one stored file, as soon as their stamps have settled.
+fn settled_trail(workspace: &Workspace, roots: &[&str], files: &[&str]) -> Trail {
+    let began = std::time::Instant::now();
+    loop {
+        let covered = Covered {
+            roots: roots.iter().map(|root| root.parse().unwrap()).collect(),
+            artifacts: &[],
+            files: files.iter().map(ToString::to_string).collect(),
+            stored: vec![workspace.root().join("evidence")],
+        };
+        if let Some(trail) = workspace.scanner().trail(covered) {
+            return trail;
+        }
+        assert!(began.elapsed().as_secs() < 60, "the stamps never settled");
+        std::thread::yield_now();
+    }
+}
+
+const COVERED: &str = "mkdir -p a/scope/inner b; for f in a/scope/inner/file b/single evidence; do printf old >$f; done
+    ln a/scope/inner/file alias";
+const CHANGES: [&str; 11] = [
+    "cp -p b/single copy; printf new >b/single; touch -r copy b/single",
+    "printf new >copy; mv copy b/single",
+    "printf new >alias",
+    "chmod +x a/scope/inner/file",
+    "rm a/scope/inner/file",
+    "touch a/scope/inner/new",
+    "mkdir a/scope/new; touch a/scope/new/file",
+    "rm evidence",
+    "mv a moved; ln -s moved a",
+    "mv b moved; ln -s moved b",
+    "mv a moved; cp -a moved a; printf new >a/scope/inner/file",
+];
+const BESIDE: &str = "touch a/beside b/beside; cat a/scope/inner/file; ls -R a";
+
+#[test]
+fn a_trail_ends_with_any_change_to_what_it_covers_and_with_no_other() {
+    let with_ignored = "echo '*.log' >.gitignore; touch a/scope/build.log";
+    let changes = CHANGES.into_iter().chain(["mkdir a/later; touch a/later/new", "touch b/deleted"]);
+    let cases = changes.flat_map(|change| [(":", change), (with_ignored, change)]);
+    for (ignored, change) in cases.chain([(with_ignored, "rm .gitignore")]) {
+        let project = tempfile::tempdir().unwrap();
+        sh(project.path(), &format!("{COVERED}; {ignored}"));
+        let workspace = open(project.path());
+        let trail = settled_trail(&workspace, &["a/scope", "a/later"], &["b/deleted", "b/single"]);
+        sh(project.path(), BESIDE);
+        assert!(workspace.scanner().finds_unchanged(&trail), "{ignored}");
+        sh(project.path(), change);
+        assert!(!workspace.scanner().finds_unchanged(&trail), "{ignored}; {change}");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_alarm_rings_for_whatever_ends_its_trail() {
+    for change in CHANGES {
+        // The usual temporary folder may lie on a file system that is not watched.
+        let project = tempfile::tempdir_in("/dev/shm").unwrap();
+        sh(project.path(), COVERED);
+        let workspace = open(project.path());
+        let watcher = crate::sys::Watcher::of(workspace.root()).unwrap();
+        let trail = settled_trail(&workspace, &["a/scope"], &["b/single"]);
+        let alarm = workspace.scanner().watch(&trail, &watcher).unwrap();
+        let with_a_gap = settled_trail(&workspace, &["a/scope"], &["b/deleted"]);
+        assert!(workspace.scanner().watch(&with_a_gap, &watcher).is_none());
+
+        sh(project.path(), BESIDE);
+        watcher.listen();
+        assert!(!alarm.has_rung());
+        sh(project.path(), change);
+        watcher.listen();
+        assert!(alarm.has_rung(), "{change}");
+        assert!(workspace.scanner().watch(&trail, &watcher).is_none(), "{change}");
+    }
 }

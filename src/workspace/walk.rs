@@ -6,13 +6,13 @@
 use std::fs::{self, DirEntry, Metadata};
 use std::io;
 
+use super::Scanner;
 use super::hashing::{FEW_FILES, FoundFile, MANY_FILES};
 use super::ignores::Rules;
-use super::{Scanner, map_in_parallel};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::named;
 use crate::plan::{RelPath, enclosing};
-use crate::sys;
+use crate::sys::{self, Stamp, map_in_parallel};
 
 const MAX_FILES: usize = 1_000_000;
 /// A folder with this many entries is shared out among threads.
@@ -42,7 +42,7 @@ enum Finding {
     Gone,
     Unreadable,
     File(Metadata),
-    Folder(Filter),
+    Folder(Filter, Stamp),
 }
 
 #[derive(Default)]
@@ -50,6 +50,8 @@ pub(super) struct Walk {
     pub files: Vec<FoundFile>,
     /// What was passed over: ignored files and folders, and the `.git` of nested repositories. It is sorted.
     pub skipped: Vec<String>,
+    /// The folders that were entered, each with its stamp from before that.
+    pub folders: Vec<(String, Stamp)>,
     /// The folders that are still to be read.
     pending: Vec<(String, Filter)>,
 }
@@ -61,13 +63,17 @@ impl Walk {
             Finding::Gone => {}
             Finding::Unreadable => self.files.push(FoundFile::unreadable(path)),
             Finding::File(metadata) => self.files.extend(FoundFile::new(path, &metadata)),
-            Finding::Folder(filter) => self.pending.push((path, filter)),
+            Finding::Folder(filter, stamp) => {
+                self.folders.push((path.clone(), stamp));
+                self.pending.push((path, filter));
+            }
         }
     }
 
     fn absorb(&mut self, other: Self) {
         self.files.extend(other.files);
         self.skipped.extend(other.skipped);
+        self.folders.extend(other.folders);
         self.pending.extend(other.pending);
     }
 
@@ -124,9 +130,9 @@ impl Scanner<'_> {
         // A plan that names an ignored folder means all that is in it.
         let from_top = self.below_top(root);
         if ignored == Ignored::Include || self.is_ignored(&from_top, true)? {
-            return Ok(Finding::Folder(Filter::Everything));
+            return Ok(Finding::Folder(Filter::Everything, Stamp::of(&metadata)));
         }
-        Ok(Finding::Folder(Filter::Source(self.folder_of(&from_top)?.rules)))
+        Ok(Finding::Folder(Filter::Source(self.folder_of(&from_top)?.rules), Stamp::of(&metadata)))
     }
 
     fn read_folder(&self, folder: &str, filter: &Filter) -> Result<Walk> {
@@ -180,8 +186,8 @@ impl Scanner<'_> {
             Err(_) => Finding::Unreadable,
             Ok(None) => Finding::Gone,
             Ok(Some(metadata)) if !metadata.is_dir() => Finding::File(metadata),
-            Ok(Some(_)) if ignored => Finding::Folder(Filter::Tracked),
-            Ok(Some(_)) => Finding::Folder(filter.clone()),
+            Ok(Some(metadata)) if ignored => Finding::Folder(Filter::Tracked, Stamp::of(&metadata)),
+            Ok(Some(metadata)) => Finding::Folder(filter.clone(), Stamp::of(&metadata)),
         })
     }
 }

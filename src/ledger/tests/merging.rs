@@ -50,7 +50,6 @@ impl World {
     /// The situation of the task's run, with the facts about the files that private work has changed.
     fn merged_situation(&self, id: &str) -> Situation {
         let read = |_: &Run, blob: &Blob| if let Blob::Text(text) = blob { Some(Listing(text.clone())) } else { None };
-        let last_changes = LastChanges::of(&self.runs, read);
         let (run, _) = self.at(id);
         let mut facts = self.facts(run);
         for (&task, found) in &mut facts.tasks {
@@ -58,7 +57,7 @@ impl World {
             let Some(recorded) = attempt.evidence().and_then(|pass| pass.basis.changed.as_ref()) else { continue };
             let paths: Vec<_> = read(run, recorded).unwrap().paths().map(|path| path.parse().unwrap()).collect();
             found.changed = Some(self.disk.seen(&paths, recorded));
-            found.superseded = last_changes.superseded(attempt, found);
+            found.superseded = LastChanges::of(&self.runs, [&*found], read).superseded(attempt, found);
         }
         Situation::new(run, &facts, &self.others(run), None)
     }

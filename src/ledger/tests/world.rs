@@ -215,6 +215,7 @@ impl World {
         };
         let other_files = self.disk.files.iter().filter(|(path, _)| !covered_by_evidence(run, path));
         Facts {
+            still_current: Default::default(),
             tasks: (0..run.tasks.len()).map(|task| (task, sight(task))).collect(),
             strays: Some(self.strays(run)),
             other_files: Some(OtherFiles::Tracked(Digest::of_json(&Vec::from_iter(other_files)))),

@@ -84,7 +84,7 @@ impl<'a> Reader<'a> {
             tasks,
             setup,
             graph: Default::default(),
-            passed_variables: Default::default(),
+            overview: Default::default(),
         })
     }
 

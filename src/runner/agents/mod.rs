@@ -204,13 +204,9 @@ pub fn record_project_settings(plan: &Plan, folders: &RunFolders) -> Result<()> 
 /// The variables that the plan's agents are passed by default, or because the user's settings name them.
 /// The mask is told of the keys that those settings spell out.
 pub(super) fn variables_from_user_settings(plan: &Plan, mask: &mut Mask) -> Vec<String> {
-    let mut adapters = Vec::new();
     let mut names = Vec::new();
-    for execution in plan.tasks.iter().flat_map(Task::executions) {
-        if let Some(agent) = agent_of(execution.adapter)
-            && !adapters.contains(&execution.adapter)
-        {
-            adapters.push(execution.adapter);
+    for execution in plan.first_executions() {
+        if let Some(agent) = agent_of(execution.adapter) {
             let mut job = Job::worker(execution, PathBuf::new(), Path::new(""), 0);
             // Settings that cannot be read are reported when the agent is launched.
             let _ = agent.add_user_settings(&mut job, mask);

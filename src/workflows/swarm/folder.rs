@@ -16,8 +16,7 @@ use crate::actions::Project;
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::ledger::named;
 use crate::plan::{RelPath, RunId};
-use crate::sys;
-use crate::workspace::map_in_parallel;
+use crate::sys::{self, map_in_parallel};
 
 pub(super) const RUNS: &str = ".bmad-plus/swarm/runs";
 const REPORTS: &str = ".bmad-plus/swarm/reports";

@@ -15,11 +15,11 @@ use super::{
 use crate::error::{Doing, Result};
 use crate::ledger::{Kind, Time};
 use crate::plan::{Digest, STATE_FOLDER, enclosing};
-use crate::sys;
+use crate::sys::{self, map_in_parallel};
+use crate::workspace::Workspace;
 use crate::workspace::git::project_path;
 use crate::workspace::source::{Class, ListedFile, Lister, OPEN_FOLDER, TreeListing, below, is_gone, is_out_of_reach};
 use crate::workspace::tree::{Relocation, Slot};
-use crate::workspace::{Workspace, map_in_parallel};
 
 /// An ignored file is taken for build output if it is larger, or if it is one of more than `FEW_IGNORED`.
 const SMALL_IGNORED_BYTES: u64 = 1 << 20;

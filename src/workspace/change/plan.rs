@@ -11,10 +11,10 @@ use super::record::is_outside_project;
 use super::{Change, FileChange, Version};
 use crate::error::{Doing, Error, Result};
 use crate::plan::enclosing;
-use crate::sys::{self, Stamp};
+use crate::sys::{self, Stamp, map_in_parallel};
+use crate::workspace::Workspace;
 use crate::workspace::hashing::{kind_of, read_entry};
 use crate::workspace::source::{OPEN_FOLDER, below, is_folder, names_in, permissions};
-use crate::workspace::{Workspace, map_in_parallel};
 
 /// A path that both the worker and someone else have changed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -27,9 +27,9 @@ use uuid::Uuid;
 use crate::error::{Doing, Error, ErrorKind, Result};
 use crate::plan::json::compact;
 use crate::plan::{Digest, STATE_FOLDER};
-use crate::sys::{self, Disk, Stamp, cache, flock};
+use crate::sys::{self, Disk, Stamp, cache, flock, map_in_parallel};
 use crate::workspace::source::names_in;
-use crate::workspace::{Git, Workspace, map_in_parallel};
+use crate::workspace::{Git, Workspace};
 
 const OBJECTS: &str = "objects";
 const ATTEMPTS: &str = "attempts";

@@ -13,10 +13,9 @@ use super::Relocation;
 use super::folder::{EntryCount, OpenFolder};
 use crate::error::{Doing, Result};
 use crate::ledger::{Kind, Time};
-use crate::sys::{self, Stamp};
+use crate::sys::{self, Stamp, map_in_parallel};
 use crate::workspace::change::{HashedFile, Hashes, KnownFile, KnownFiles, KnownRun};
 use crate::workspace::git::ObjectFormat;
-use crate::workspace::map_in_parallel;
 use crate::workspace::source::{
     Class, ListedFile, ListedFolder, OPEN_FOLDER, TreeListing, below, is_gone, is_out_of_reach, name_of, permissions,
 };

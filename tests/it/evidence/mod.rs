@@ -4,6 +4,7 @@ mod amend;
 mod commands;
 mod encodings;
 mod gate;
+mod lineage;
 mod pulls;
 mod refresh;
 mod restored;
