@@ -6,6 +6,7 @@ use super::{BREAK, FEATURE, WEAKEN, doing_once, doubts, is_untouched, project, s
 use crate::support::{Scratch, check, with};
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn shortcuts_are_doubted_in_private_and_in_place_and_never_published() {
     let shortcuts = [
         ("true".to_owned(), &["no-change"][..], "changes no file"),

@@ -4,16 +4,13 @@ use serde_json::{Value, json};
 
 use crate::support::{DONE, Scratch, after, with, worker};
 
-/// With this many upstream, the kernel is asked to watch their files.
-const LAST: usize = 68;
-
 /// A chain in place, whose last worker also runs `meddling`.
-fn chain(meddling: &str) -> Scratch {
+fn chain(last: usize, meddling: &str) -> Scratch {
     let project = Scratch::new();
     project.write("checks/own.sh", "");
     let mut tasks = Vec::new();
-    for number in 0..=LAST {
-        let script = if number == LAST { format!("{DONE}; {meddling}") } else { DONE.to_owned() };
+    for number in 0..=last {
+        let script = if number == last { format!("{DONE}; {meddling}") } else { DONE.to_owned() };
         let mut task = with(worker(&format!("t{number}"), &script), json!({ "isolate": false }));
         if number > 0 {
             task = after(task, &[&format!("t{}", number - 1)]);
@@ -31,17 +28,27 @@ fn earlier_verifications(project: &Scratch, number: usize) -> usize {
     project.attempt(&format!("t{number}"))["verificationHistory"].as_array().map_or(0, Vec::len)
 }
 
+fn meddle_with_a_scope(last: usize) {
+    let project = chain(last, "echo new >work/t1/extra");
+    project.nexus("run r").ok();
+    assert_eq!([0, 1, 2, last].map(|number| earlier_verifications(&project, number)), [0, 1, 1, 0]);
+}
+
 #[test]
 fn a_file_that_appears_far_upstream_is_judged_before_the_work_that_follows_it() {
-    let project = chain("echo new >work/t1/extra");
-    project.nexus("run r").ok();
-    assert_eq!([0, 1, 2, LAST].map(|number| earlier_verifications(&project, number)), [0, 1, 1, 0]);
+    meddle_with_a_scope(10);
+}
+
+#[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
+fn the_same_holds_in_a_chain_so_long_that_the_kernel_watches_its_files() {
+    meddle_with_a_scope(68);
 }
 
 #[test]
 fn nothing_is_verified_on_top_of_a_task_whose_protected_file_has_changed() {
-    let project = chain("echo changed >checks/own.sh");
+    let project = chain(10, "echo changed >checks/own.sh");
     project.nexus("run r").exits(3).says("checks/own.sh");
-    assert_ne!(project.attempt(&format!("t{LAST}"))["verification"]["status"], Value::from("passed"));
-    assert_eq!(earlier_verifications(&project, LAST), 0);
+    assert_ne!(project.attempt("t10")["verification"]["status"], Value::from("passed"));
+    assert_eq!(earlier_verifications(&project, 10), 0);
 }
