@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::executor::Executor;
 use super::input::statement;
+use super::lineage::Occasion;
 use super::private::{finish_publishing, finish_work, save_claimed_work};
 use super::project::Project;
 use super::reader::{RunReader, position};
@@ -16,7 +17,7 @@ use crate::ledger::{Attempt, Blob, Phase, Refusal, Run, Stale};
 use crate::plan::json::compact;
 use crate::plan::{Digest, MAX_LIST_BYTES, Plan, RelPath, TaskId};
 use crate::sys;
-use crate::workspace::{Depth, Pinning, Scanner};
+use crate::workspace::{Pinning, Scanner};
 
 /// The plan with the tasks that a list has added.
 #[derive(Clone)]
@@ -46,7 +47,7 @@ pub fn accept_on_a_persons_word(reader: &RunReader, task: &TaskId) -> Result<Arc
 pub(super) fn accept_after(reader: &RunReader, task: &TaskId, first: Option<FirstTransition>) -> Result<Arc<Run>> {
     let prepare = |preparation: &mut Preparation| {
         let Preparation { run, task, .. } = *preparation;
-        run.may_accept(task, preparation.observe(Depth::EveryByte, SharedPaths::Leaving)?)?;
+        run.may_accept(task, preparation.observe(Occasion::Acceptance, SharedPaths::Leaving)?)?;
         preparation.observe_strays_if_last();
         grow_plan(preparation)
     };
@@ -118,7 +119,7 @@ pub fn approve(reader: &RunReader, task: &TaskId, note: Option<&str>) -> Result<
         return Ok(verify(reader, task, Executor::new(reader).verify_options(true))?.run);
     }
     let (run, ()) = Transaction::new(reader, task).prepare_and_apply(
-        |preparation| preparation.observe(Depth::EveryByte, SharedPaths::Leaving).map(|_| ()),
+        |preparation| preparation.observe(Occasion::Acceptance, SharedPaths::Leaving).map(|_| ()),
         |run, (), context| run.approve(context.task, note.clone(), context.situation(), context.now),
     )?;
     Ok(run)

@@ -39,7 +39,8 @@ enum Known {
     Nothing,
     /// Its files differed from its evidence. Whether that counts depends on other tasks, so it is judged every time.
     Differed,
-    /// It was accepted and current, and so was everything upstream of it.
+    /// It was accepted and current, and so was everything upstream of it. Between [`Memory::sight`] and
+    /// [`Memory::learn`] that is only supposed, and no other look sees the copy meanwhile.
     Current(Arc<Sighting>),
 }
 
@@ -53,16 +54,27 @@ struct Sighting {
     pins: Digest,
 }
 
-/// `lineage` is that of `task`. `depth` is for the task's own files.
+/// What the facts are wanted for, which decides how closely the files are looked at.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    /// Any step that judges nothing.
+    Routine,
+    /// Every byte of the task's own files is read.
+    Verification,
+    /// The same, and no alarm is relied on, since none rings for a write through `mmap`.
+    Acceptance,
+}
+
+/// `lineage` is that of `task`.
 pub(super) fn facts_of(
     reader: &RunReader,
     run: &Run,
     scanner: &Scanner,
     task: usize,
     lineage: &[usize],
-    depth: Depth,
+    occasion: Occasion,
 ) -> Result<Facts> {
-    let thoroughly = if depth == Depth::EveryByte { Some(task) } else { None };
+    let thoroughly = if occasion == Occasion::Routine { None } else { Some(task) };
     let gather = |tasks: &[usize]| facts::gather(reader, run, scanner, tasks, thoroughly);
     let shared = &reader.project.lineages;
     let remembered = if lineage.len() < FEW_TASKS || run.closed.is_some() { None } else { shared.recall(run) };
@@ -70,7 +82,8 @@ pub(super) fn facts_of(
 
     let upstream = Vec::from_iter(lineage.iter().copied().filter(|&other| other != task));
     let start_watching = || shared.watcher.get_or_init(|| Watcher::of(reader.project.workspace.root())).as_ref();
-    let watcher = if upstream.len() >= MANY_TASKS { start_watching() } else { None };
+    let watcher =
+        if upstream.len() >= MANY_TASKS && occasion != Occasion::Acceptance { start_watching() } else { None };
     memory.forget_what_has_changed(run, scanner, watcher, &upstream);
     let (still_current, mut unknown): (Vec<_>, Vec<_>) = upstream.into_iter().partition(|&it| memory.is_current(it));
 
@@ -204,13 +217,15 @@ impl Sighting {
         let store = &reader.project.store;
         // The original's listings have ignored files too.
         let pass = run.attempt(index)?.evidence().filter(|pass| !pass.basis.original)?;
+        let read = |blob| store.listing(&reader.id, blob).ok();
         let mut files = Vec::new();
         if let Some(changed) = &pass.basis.changed {
-            files.extend(store.listing(&reader.id, changed).ok()?.paths().map(str::to_owned));
+            files.extend(read(changed)?.paths().map(str::to_owned));
         }
         let trail = scanner.trail(Covered {
             roots: task.scope.iter().chain(pass.basis.shared.keys()).cloned().collect(),
             artifacts: &task.artifacts,
+            recorded: pass.basis.shared.values().chain([&pass.basis.scope]).map(read).collect::<Option<_>>()?,
             files,
             stored: pass.blobs().filter_map(|blob| store.file_of(&reader.id, blob)).collect(),
         })?;

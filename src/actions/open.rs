@@ -6,6 +6,7 @@ use uuid::Uuid;
 
 use super::dependencies::hold_setup_back;
 use super::hidden::prepare_for_agent;
+use super::lineage::Occasion;
 use super::merging::{Merge, merge};
 use super::private::{can_use_trees, finish_publishing, later_edits};
 use super::reader::{RunReader, position};
@@ -103,7 +104,7 @@ pub(super) fn prepare_opening(preparation: &mut Preparation, request: &Request) 
     let Preparation { run, task, reader, .. } = *preparation;
     let workspace = &reader.project.workspace;
     // The rules come first, so that a refusal does not wait for git.
-    let situation = preparation.observe(Depth::Cached, SharedPaths::Taking)?;
+    let situation = preparation.observe(Occasion::Routine, SharedPaths::Taking)?;
     run.may_open(task, request.backend.kind, request.retry, situation)?;
 
     // This may be a second try, after the run changed under the first.

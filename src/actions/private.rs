@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::dependencies::{hold_trees_back, set_up_project};
 use super::history::landed_change;
+use super::lineage::Occasion;
 use super::merging::{Merge, merge};
 use super::reader::RunReader;
 use super::transaction::{Preparation, SharedPaths, Transaction};
@@ -15,7 +16,7 @@ use crate::ledger::{Attempt, BackendKind, Phase, Place, Publication, Refusal, Ru
 use crate::plan::TaskId;
 use crate::runner::is_setting;
 use crate::state::NewBlobs;
-use crate::workspace::{Change, Depth, Overwrite, Published, Rescued, Work};
+use crate::workspace::{Change, Overwrite, Published, Rescued, Work};
 
 const KEEP_IDLE_TREES: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -245,7 +246,7 @@ pub fn apply(reader: &RunReader, task: &TaskId, force: bool) -> Result<Arc<Run>>
     let prepare = |preparation: &mut Preparation| {
         let Preparation { run, task: index, .. } = *preparation;
         let liveness = reader.liveness(run, index);
-        run.may_apply(index, liveness, preparation.observe(Depth::Cached, SharedPaths::Taking)?)?;
+        run.may_apply(index, liveness, preparation.observe(Occasion::Routine, SharedPaths::Taking)?)?;
         let lease = reader.lease(task, Uuid::new_v4()).hold()?.ok_or(Refusal::Alive)?;
         let watch = preparation.new_watch()?;
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::agents::unrecorded_use;
 use super::input::statement;
+use super::lineage::Occasion;
 use super::private::{finish_publishing, save_claimed_work};
 use super::reader::RunReader;
 use super::secrets::note_written_secrets;
@@ -36,7 +37,7 @@ fn list_result(preparation: &mut Preparation, report: &OutcomeReport) -> Result<
 pub fn collect(reader: &RunReader, task: &TaskId, identity: &Identity) -> Result<Arc<Run>> {
     let prepare = |preparation: &mut Preparation| {
         preparation.run.identified(preparation.task, identity)?;
-        preparation.observe(Depth::Cached, SharedPaths::Leaving)?;
+        preparation.observe(Occasion::Routine, SharedPaths::Leaving)?;
         Ok(())
     };
     let (run, ()) = Transaction::new(reader, task).prepare_and_apply(prepare, |run, (), context| {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::lineage::{self, Occasion};
 use super::reader::{RunReader, position};
-use super::{facts, lineage, strays};
+use super::{facts, strays};
 use crate::error::Result;
 use crate::ledger::{Attempt, Facts, Liveness, OtherFiles, Run, Situation, State, Step, Time};
 use crate::plan::TaskId;
 use crate::sys;
-use crate::workspace::{Depth, Scanner};
+use crate::workspace::Scanner;
 
 pub struct RunState {
     pub run: Arc<Run>,
@@ -97,7 +98,7 @@ pub(super) fn inspect_for_action(reader: &RunReader, task: &TaskId) -> Result<(R
 }
 
 fn lineage_facts(reader: &RunReader, run: &Run, scanner: &Scanner, task: usize) -> Result<Facts> {
-    lineage::facts_of(reader, run, scanner, task, &run.plan.graph().lineage(task), Depth::Cached)
+    lineage::facts_of(reader, run, scanner, task, &run.plan.graph().lineage(task), Occasion::Routine)
 }
 
 /// Asking git takes a while, so it is asked only if one of `tasks` could be verified next.

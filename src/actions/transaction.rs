@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::facts::TaskFiles;
-use super::lineage;
+use super::lineage::{self, Occasion};
 use super::reader::{RunReader, position};
 use super::strays::{self, Search};
 use crate::error::Result;
@@ -60,11 +60,11 @@ pub(super) enum SharedPaths {
 }
 
 impl Preparation<'_> {
-    /// Compares the task, and everything upstream of it, with the files. `depth` is for the task's own files.
-    pub fn observe(&mut self, depth: Depth, shared: SharedPaths) -> Result<&Situation> {
+    /// Compares the task, and everything upstream of it, with the files.
+    pub fn observe(&mut self, occasion: Occasion, shared: SharedPaths) -> Result<&Situation> {
         let lineage = self.run.plan.graph().lineage(self.task);
         self.reads.records(self.run, lineage.iter().copied());
-        self.facts = lineage::facts_of(self.reader, self.run, &self.scanner, self.task, &lineage, depth)?;
+        self.facts = lineage::facts_of(self.reader, self.run, &self.scanner, self.task, &lineage, occasion)?;
         if shared == SharedPaths::Taking {
             self.taker = Some(self.task);
         }

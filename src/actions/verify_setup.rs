@@ -10,6 +10,7 @@ use super::dependencies::set_up;
 use super::facts::TaskFiles;
 use super::history::landed_change;
 use super::judge::explain_empty_work;
+use super::lineage::Occasion;
 use super::merging::{Joined, QueuedWork, join_queue};
 use super::private::can_use_trees;
 use super::reader::RunReader;
@@ -94,7 +95,7 @@ pub(super) fn prepare<'a>(
     // A pass may be stale by its shared paths alone, which taking them would hide.
     let has_evidence = run.attempt(index).and_then(Attempt::evidence).is_some();
     let shared_paths = if has_evidence { SharedPaths::Leaving } else { SharedPaths::Taking };
-    let situation = preparation.observe(Depth::EveryByte, shared_paths)?.clone();
+    let situation = preparation.observe(Occasion::Verification, shared_paths)?.clone();
     run.may_verify(index, liveness, &situation)?;
 
     renew_restored_files(reader, run, Among::SetAside);

@@ -125,8 +125,9 @@ impl<T: DeserializeOwned + Send + Sync> TreeReader<'_, T> {
             return Err(self.folder.damaged(surplus, "it has too many neighbours"));
         }
         let unknown = Vec::from_iter(digests.iter().filter(|digest| !self.known.contains_key(digest)));
-        let mut pieces =
-            map_in_parallel(&unknown, unknown.len() >= MANY_PIECES, |&&digest| self.folder.read(digest)).into_iter();
+        // A thread of a pool takes up other jobs while it waits, and those may want a lock that our caller holds.
+        let is_heavy = unknown.len() >= MANY_PIECES && rayon::current_thread_index().is_none();
+        let mut pieces = map_in_parallel(&unknown, is_heavy, |&&digest| self.folder.read(digest)).into_iter();
         let mut nodes = Vec::new();
         let mut next = start;
         for &digest in digests {

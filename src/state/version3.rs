@@ -90,8 +90,15 @@ impl Layout {
         let is_large_and_new = self.plan.is_none() && matches!(json.plan, PlanJson::Piece(_));
         let read_plan = || self.read_plan(json.plan, folder);
         let read_tasks = || self.tasks.read(json.tasks, folder);
-        let (plan, tasks) =
-            if is_large_and_new { rayon::join(read_plan, read_tasks) } else { (read_plan(), read_tasks()) };
+        let (plan, tasks) = if is_large_and_new {
+            std::thread::scope(|scope| {
+                let plan = scope.spawn(read_plan);
+                let tasks = read_tasks();
+                (plan.join().expect("parsing does not panic"), tasks)
+            })
+        } else {
+            (read_plan(), read_tasks())
+        };
         let plan = plan?;
         let layout = Self {
             plan: Some(plan.clone()),

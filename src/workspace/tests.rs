@@ -115,6 +115,7 @@ fn settled_trail(workspace: &Workspace, roots: &[&str], files: &[&str]) -> Trail
         let covered = Covered {
             roots: roots.iter().map(|root| root.parse().unwrap()).collect(),
             artifacts: &[],
+            recorded: Vec::new(),
             files: files.iter().map(ToString::to_string).collect(),
             stored: vec![workspace.root().join("evidence")],
         };

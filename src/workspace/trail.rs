@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::Scanner;
 use super::walk::Ignored;
+use crate::ledger::Listing;
 use crate::plan::RelPath;
 use crate::sys::{self, Alarm, Stamp, Watcher};
 
@@ -32,6 +33,8 @@ pub struct Covered<'a> {
     /// The source at or below these paths.
     pub roots: Vec<RelPath>,
     pub artifacts: &'a [RelPath],
+    /// What was once found there. A file in these stays covered if it has become ignored.
+    pub recorded: Vec<Listing>,
     /// Single files of the project, which may be missing.
     pub files: Vec<String>,
     /// Files of our own.
@@ -40,8 +43,9 @@ pub struct Covered<'a> {
 
 impl Scanner<'_> {
     /// `None` if something cannot be read, or was written too lately for its stamp to be trusted.
-    pub fn trail(&self, Covered { roots, artifacts, mut files, stored }: Covered) -> Option<Trail> {
+    pub fn trail(&self, Covered { roots, artifacts, recorded, mut files, stored }: Covered) -> Option<Trail> {
         let walk = self.walk(&roots, artifacts, Ignored::Skip).ok()?;
+        files.extend(recorded.iter().flat_map(Listing::paths).filter(|path| walk.passed_over(path)).map(str::to_owned));
         let found = Vec::from_iter(walk.files.into_iter().map(|file| (file.path, file.stamp)));
         if !found.iter().all(|(_, stamp)| stamp.is_settled(self.began)) {
             return None;

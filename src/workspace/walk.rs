@@ -78,7 +78,7 @@ impl Walk {
     }
 
     /// Whether `path`, or a folder above it, was passed over.
-    fn passed_over(&self, path: &str) -> bool {
+    pub fn passed_over(&self, path: &str) -> bool {
         enclosing(path).any(|path| self.skipped.binary_search_by(|skipped| skipped.as_str().cmp(path)).is_ok())
     }
 }

@@ -1,4 +1,4 @@
-//! inotify queues each event before the call that caused it returns, so silence proves that there was none.
+//! inotify queues each event before the system call that caused it returns, so silence proves that there was no such call.
 
 use std::collections::{HashMap, HashSet};
 use std::mem::MaybeUninit;

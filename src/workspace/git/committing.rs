@@ -11,6 +11,7 @@ use super::{Git, HOOK_VARIABLES, answer_of, records, word};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::named;
 use crate::sys;
+use crate::workspace::source::names_in;
 
 /// While one of these files exists, git would make the next commit a part of that operation.
 const OPERATIONS: [(&str, &str); 3] =
@@ -102,7 +103,7 @@ impl Git {
     ) -> Result<Made> {
         let staging = self.staging()?;
         staging.read_tree(Some(tree))?;
-        let differing = if self.has_hook_before_commit()? { Some(self.differing_from(&staging)?) } else { None };
+        let differing = if self.has_hooks()? { Some(self.differing_from(&staging)?) } else { None };
         let file = staging.index().with_file_name("message");
         fs::write(&file, message).doing("write", &file)?;
 
@@ -149,14 +150,17 @@ impl Git {
         )))
     }
 
-    /// Only that hook can change what is committed. A newer git also takes hooks from its settings.
-    fn has_hook_before_commit(&self) -> Result<bool> {
+    /// Any hook can alter a commit, if only by amending it. A newer git also takes hooks from its settings.
+    fn has_hooks(&self) -> Result<bool> {
         let ask = |args: &[&str]| self.as_the_person().args(args).output().doing("run", "git");
-        let mut hook = answer_of(ask(&["rev-parse", "--git-path", "hooks/pre-commit"])?)?;
-        hook.pop();
-        let hook = self.top.join(sys::unescape(&sys::escape(&hook)));
-        let is_in_settings = || Ok(ask(&["config", "--get-regexp", r"^hook\."])?.status.success());
-        if hook.exists() || hook.with_extension("exe").exists() { Ok(true) } else { is_in_settings() }
+        let folder = answer_of(ask(&["rev-parse", "--git-path", "hooks"])?)?;
+        let folder = self.top.join(sys::unescape(&sys::escape(folder.strip_suffix(b"\n").unwrap_or(&folder))));
+        let has_files = match sys::if_present(names_in(&folder)) {
+            Ok(names) => names.into_iter().flatten().any(|name| !name.ends_with(".sample")),
+            // git may still be able to run them.
+            Err(_) => true,
+        };
+        Ok(has_files || ask(&["config", "--get-regexp", r"^hook\."])?.status.success())
     }
 
     /// The files that the work tree has otherwise than this index.

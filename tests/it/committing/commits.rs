@@ -217,6 +217,17 @@ fn a_hook_in_a_folder_of_the_projects_choosing_may_add_a_file_of_its_own() {
 }
 
 #[test]
+fn a_hook_may_amend_the_commit_afterwards() {
+    let scratch = repository();
+    let amend = "[ -e made ] || { echo made > made; git add made; git commit -q --amend --no-edit; }";
+    scratch.write(".git/hooks/post-commit", format!("#!/bin/sh\n{amend}\n"));
+    scratch.chmod(".git/hooks/post-commit", 0o755);
+    deliver_three(&scratch, "");
+    scratch.nexus("commit r").ok();
+    assert_eq!(git(&scratch, "ls-tree --name-only HEAD made; git status --porcelain"), "made\n");
+}
+
+#[test]
 fn a_persons_untracked_file_is_not_committed_by_being_moved() {
     let scratch = repository();
     scratch.write("draft", "mine\n");
