@@ -14,7 +14,7 @@ use super::private::{finish_claimed_work, finish_publishing};
 use super::reader::RunReader;
 use super::run_state::{RunState, complete_inspection, inspect_fully};
 use super::status::{advice_on, gate_output};
-use super::strays::{Among, renew_restored_files};
+use super::strays::renew_restored_files;
 use super::transaction::change_run;
 use crate::error::{ErrorKind, Result};
 use crate::ledger::TaskFacts;
@@ -116,7 +116,7 @@ fn run_gate(reader: &RunReader, jobs: usize, attendance: Attendance) -> Result<G
     }
     finish_publishing(reader)?;
     finish_claimed_work(reader, &*reader.load()?);
-    renew_restored_files(reader, &*reader.load()?, Among::SetAside);
+    renew_restored_files(reader, &*reader.load()?);
     let mut round = run_round(reader, jobs, None)?;
     let RunState { run, situation, .. } = &round.state;
     if run.repeats_gate(&round.result, attendance, situation) && reader.project.runner.interrupted().is_none() {

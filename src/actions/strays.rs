@@ -18,6 +18,8 @@ pub(super) struct Search {
     pub new_files: Vec<String>,
     /// git's HEAD, if git was asked.
     pub head: Option<String>,
+    /// All the source that git does not track, if git was asked.
+    untracked: Option<BTreeSet<String>>,
     /// The commit of the baseline.
     base_commit: Option<String>,
     /// What each stray was before, unless it was as that commit has it.
@@ -34,7 +36,7 @@ pub(super) struct EarlierVersions {
 
 impl Search {
     pub fn of(strays: Strays) -> Self {
-        Self { strays, new_files: Vec::new(), head: None, base_commit: None, earlier: BTreeMap::new() }
+        Self { strays, new_files: Vec::new(), head: None, untracked: None, base_commit: None, earlier: BTreeMap::new() }
     }
 
     /// For the strays in the way of `task`. `None` if there are none, or if any of them cannot be put back.
@@ -95,22 +97,27 @@ pub(super) fn ever_set_aside(reader: &RunReader, run: &Run) -> BTreeSet<String> 
     in_trees.flat_map(|verification| reader.lines(&verification.set_aside)).collect()
 }
 
-/// Where to look for files that have been restored with an old time.
-#[derive(Clone, Copy)]
-pub(super) enum Among {
-    SetAside,
-    /// This lists the whole project.
-    AllSource,
+/// A file that was edited, built from, and then restored by `mv` or `cp -p` looks older than what was built from the
+/// edit. It is given the present time, so that the checks build it again. This looks among those that were set aside.
+pub(super) fn renew_restored_files(reader: &RunReader, run: &Run) {
+    reader.project.workspace.renew_backdated(ever_set_aside(reader, run), run.created_at);
 }
 
-/// A file that was edited, built from, and then restored by `mv` or `cp -p` looks older than what was built from the
-/// edit. It is given the present time, so that the checks build it again.
-pub(super) fn renew_restored_files(reader: &RunReader, run: &Run, among: Among) {
+/// Does the same for all the source while it makes the `search`, since each takes a look at the whole project.
+pub(super) fn search_and_renew(reader: &RunReader, run: &Run, search: impl FnOnce() -> Search) -> Search {
     let workspace = &reader.project.workspace;
-    match among {
-        Among::SetAside => workspace.renew_backdated(ever_set_aside(reader, run), run.created_at),
-        Among::AllSource => workspace.renew_backdated_source(run.created_at),
+    let (search, has_all_tracked) = std::thread::scope(|scope| {
+        let renewed = scope.spawn(|| workspace.renew_backdated_tracked(run.created_at));
+        (search(), renewed.join().expect("setting times does not panic"))
+    });
+    match &search.untracked {
+        // git names a folder where it has not looked inside.
+        Some(untracked) if has_all_tracked && !untracked.iter().any(|path| path.ends_with('/')) => {
+            workspace.renew_backdated(untracked.iter().cloned(), run.created_at);
+        }
+        Some(_) | None => workspace.renew_backdated_source(run.created_at),
     }
+    search
 }
 
 /// `owner` is the run that stores the watch's baseline.
@@ -163,7 +170,14 @@ fn try_search(reader: &RunReader, owner: &RunId, watch: &Watch, scanner: &Scanne
             earlier.insert(path.clone(), *entry);
         }
     }
-    Ok(Search { strays: Strays::Files(files), new_files, head: status.head, base_commit: baseline.head, earlier })
+    Ok(Search {
+        strays: Strays::Files(files),
+        new_files,
+        head: status.head,
+        untracked: Some(status.untracked),
+        base_commit: baseline.head,
+        earlier,
+    })
 }
 
 fn read_baseline(reader: &RunReader, owner: &RunId, watch: &Watch) -> Result<Baseline> {

@@ -15,7 +15,7 @@ use super::merging::{Joined, QueuedWork, join_queue};
 use super::private::can_use_trees;
 use super::reader::RunReader;
 use super::site::Site;
-use super::strays::{Among, EarlierVersions, Search, renew_restored_files};
+use super::strays::{EarlierVersions, Search, renew_restored_files, search_and_renew};
 use super::transaction::{Preparation, SharedPaths};
 use crate::error::Result;
 use crate::ledger::{Attempt, BackendKind, Listing, Liveness, Phase, Refusal, Run, StrayPolicy, Strays};
@@ -98,7 +98,7 @@ pub(super) fn prepare<'a>(
     let situation = preparation.observe(Occasion::Verification, shared_paths)?.clone();
     run.may_verify(index, liveness, &situation)?;
 
-    renew_restored_files(reader, run, Among::SetAside);
+    renew_restored_files(reader, run);
 
     let id = Uuid::new_v4();
     let take_lease =
@@ -151,13 +151,12 @@ impl<'a> Preparer<'a, '_> {
         // The guard is started first, so that it gets ready while the files are read.
         let in_project = Site::project(reader)?;
         let checks = self.checks(preparation)?;
-        // Both look at the whole project, and the times that one sets mean nothing to the other.
-        let search = std::thread::scope(|scope| {
-            if run.minds_strays(index) {
-                scope.spawn(|| renew_restored_files(reader, run, Among::AllSource));
-            }
-            if run.has_unjudged_work(index) { Some(preparation.search_for_strays()) } else { None }
-        });
+        let mut search = None;
+        if run.minds_strays(index) {
+            search = Some(search_and_renew(reader, run, || preparation.search_for_strays()));
+        } else if run.has_unjudged_work(index) {
+            search = Some(preparation.search_for_strays());
+        }
 
         // The work is listed before any tree is copied from it, so that an edit in between is noticed afterwards.
         // Where there was evidence to compare with, every byte has just been read.

@@ -5,8 +5,10 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::Workspace;
-use super::source::{Class, below};
+use super::git::project_path;
+use super::source::{Class, below, name_of};
+use super::tree::OpenFolder;
+use super::{Git, Workspace};
 use crate::ledger::Time;
 use crate::sys::{self, Stamp};
 
@@ -19,6 +21,27 @@ impl Workspace {
         for path in paths {
             renew_if_backdated(&below(&self.root, &path), since);
         }
+    }
+
+    /// The same for the files that git tracks, which takes no listing of folders.
+    /// Says whether that was all of them, which it is not if some lie in a submodule.
+    pub fn renew_backdated_tracked(&self, since: Time) -> bool {
+        let Some(Ok(tracked)) = self.git().map(Git::tracked) else { return false };
+        let scanner = self.scanner();
+        let paths = Vec::from_iter(tracked.paths());
+        let mut has_submodule = false;
+        // `git status` runs meanwhile, and more threads here would only hold up the part of it that uses one.
+        for siblings in paths.chunk_by(|a, b| sys::parent(a) == sys::parent(b)) {
+            let Ok(folder) = OpenFolder::at(&below(self.top(), sys::parent(&siblings[0]))) else { continue };
+            for path in siblings {
+                let Ok((stamp, is_folder)) = folder.entry(name_of(path)) else { continue };
+                has_submodule |= is_folder;
+                if is_backdated(stamp, since) && !scanner.is_behind_link(&project_path(self.prefix(), path)) {
+                    renew_if_backdated(&below(self.top(), path), since);
+                }
+            }
+        }
+        !has_submodule
     }
 
     /// The same for all the source. If that cannot be listed, whatever reads it next says why.

@@ -15,7 +15,7 @@ pub struct TreeStatus {
     pub head: Option<String>,
     /// The tracked files that may differ from `head`.
     pub(in crate::workspace) dirty: BTreeSet<String>,
-    pub(in crate::workspace) untracked: BTreeSet<String>,
+    pub untracked: BTreeSet<String>,
 }
 
 impl Git {

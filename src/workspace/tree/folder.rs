@@ -9,44 +9,47 @@ use crate::sys::{Stamp, cache};
 
 /// A folder that is held open, so that the system need not walk its path again for each file.
 #[cfg(unix)]
-pub(super) struct OpenFolder(fs::File);
+pub struct OpenFolder(fs::File);
 
 #[cfg(unix)]
 impl OpenFolder {
     pub fn at(place: &Path) -> io::Result<Self> {
-        fs::File::open(place).map(Self)
+        // Opening anything else could wait for ever, as it would for a FIFO.
+        let flags = rustix::fs::OFlags::DIRECTORY | rustix::fs::OFlags::CLOEXEC;
+        Ok(Self(rustix::fs::open(place, flags, rustix::fs::Mode::empty())?.into()))
     }
 
     pub fn stamp(&self) -> io::Result<Stamp> {
         Ok(Stamp::of(&self.0.metadata()?))
     }
 
-    /// `name` is portable. A link is not followed.
+    /// The stamp of an entry, and whether it is a folder. `name` is portable. A link is not followed.
     // The types of the fields differ between systems.
     #[allow(clippy::unnecessary_cast)]
-    pub fn stamp_of(&self, name: &str) -> io::Result<Stamp> {
-        use rustix::fs::{AtFlags, statat};
+    pub fn entry(&self, name: &str) -> io::Result<(Stamp, bool)> {
+        use rustix::fs::{AtFlags, FileType, statat};
         let found = if name.contains('\\') {
             statat(&self.0, crate::sys::unescape(name), AtFlags::SYMLINK_NOFOLLOW)?
         } else {
             statat(&self.0, name, AtFlags::SYMLINK_NOFOLLOW)?
         };
         let nanoseconds = |seconds: i64, part: i64| seconds.wrapping_mul(1_000_000_000).wrapping_add(part);
-        Ok(Stamp {
+        let stamp = Stamp {
             inode: found.st_ino as u64,
             device: found.st_dev as u64,
             size: found.st_size as u64,
             modified: nanoseconds(found.st_mtime as i64, found.st_mtime_nsec as i64),
             changed: nanoseconds(found.st_ctime as i64, found.st_ctime_nsec as i64),
-        })
+        };
+        Ok((stamp, FileType::from_raw_mode(found.st_mode).is_dir()))
     }
 }
 
 /// Here a file's stamp comes with the folder's listing, and asking for it by name would mean opening the file.
 #[cfg(not(unix))]
-pub(super) struct OpenFolder {
+pub struct OpenFolder {
     stamp: Stamp,
-    files: std::collections::HashMap<String, Stamp>,
+    files: std::collections::HashMap<String, (Stamp, bool)>,
 }
 
 #[cfg(not(unix))]
@@ -57,7 +60,7 @@ impl OpenFolder {
         for entry in fs::read_dir(place)? {
             let entry = entry?;
             if let Ok(found) = entry.metadata() {
-                files.insert(crate::sys::escape_os(entry.file_name()), Stamp::of(&found));
+                files.insert(crate::sys::escape_os(entry.file_name()), (Stamp::of(&found), found.is_dir()));
             }
         }
         Ok(Self { stamp, files })
@@ -67,7 +70,7 @@ impl OpenFolder {
         Ok(self.stamp)
     }
 
-    pub fn stamp_of(&self, name: &str) -> io::Result<Stamp> {
+    pub fn entry(&self, name: &str) -> io::Result<(Stamp, bool)> {
         self.files.get(name).copied().ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 }

@@ -222,7 +222,8 @@ impl<'a> Mirror<'a> {
                 Some((path, record)) if path == file.path.as_bytes() => Some(record),
                 _ => by_path.get_or_insert_with(|| known.collect()).get(file.path.as_bytes()).copied(),
             };
-            let is_untouched = |record: &KnownFile| copies.stamp_of(name_of(&file.path)).ok() == Some(record.stamp);
+            let is_untouched =
+                |record: &KnownFile| copies.entry(name_of(&file.path)).is_ok_and(|(stamp, _)| stamp == record.stamp);
             records.push(record.filter(|record| self.is_current(file, record) && is_untouched(record)));
         }
         records

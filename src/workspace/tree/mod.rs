@@ -25,6 +25,7 @@ use std::path::{Path, PathBuf};
 use uuid::Uuid;
 
 pub use environment::Launch;
+pub(super) use folder::OpenFolder;
 pub(super) use relocate::Relocation;
 pub(super) use slot::Slot;
 pub use slot::TreeMarker;

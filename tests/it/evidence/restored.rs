@@ -50,3 +50,21 @@ fn and_one_that_is_restored_just_before_the_gate() {
     project.nexus("gate r").ok();
     assert_eq!(project.read("built"), project.read("test.sh"));
 }
+
+#[test]
+fn a_file_that_git_does_not_track_here_is_renewed_too() {
+    let commit = "git -c user.name=t -c user.email=t@example.com commit -qm inner";
+    let repository = format!("git init -q inner; (cd inner; git add -A; {commit})");
+    for tracking in [":".to_owned(), repository.clone(), format!("{repository}; git add inner; {commit}")] {
+        let project = Scratch::new();
+        project.git_init();
+        project.write("inner/old", "");
+        project.sh(&tracking);
+        project.create([task("a")]);
+        project.start("a").ok();
+        project.complete("a", "done");
+        project.sh("touch -t 200101010000 inner/old; touch -t 200201010000 ../built");
+        project.nexus("verify r a").ok();
+        assert_eq!(project.sh("find inner/old -newer ../built").stdout, "inner/old\n", "{tracking}");
+    }
+}
