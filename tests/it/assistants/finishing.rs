@@ -16,6 +16,7 @@ fn a_repair_takes_one_more_command() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn repeating_done_prints_the_same_outcome_and_spends_nothing() {
     let project = Scratch::new();
     let once = with(task("once"), json!({ "idempotent": false }));

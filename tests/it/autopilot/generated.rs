@@ -42,6 +42,7 @@ fn grown() -> Scratch {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn listed_tasks_join_between_their_generator_and_its_dependents() {
     let scratch = grown();
     assert_eq!(scratch.ids(), json!(["list", "a", "b", "last"]));
@@ -76,6 +77,7 @@ fn they_join_with_the_acceptance_and_with_the_pins_of_the_plan() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_list_that_cannot_join_fails_its_check() {
     let scratch = Scratch::new();
     scratch.create(tasks());

@@ -84,6 +84,7 @@ fn an_idea_is_taken_to_delivery() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn quick_flow_implements_and_reviews_twice_in_one_project() {
     let agent = Agent::new();
     let quick =
@@ -103,6 +104,7 @@ fn quick_flow_implements_and_reviews_twice_in_one_project() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_verdict_against_shipping_leads_back_to_the_work() {
     let agent = Agent::new();
     let start = "autopilot 'Round totals' --quick --check 'sh checks/test.sh' --agent codex --id r";

@@ -85,6 +85,7 @@ fn advisory_offers_the_page_and_never_holds_delivery() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn gate_holds_delivery_whatever_its_policy() {
     for policy in ["require_approval", "auto"] {
         let scratch = built(&format!("uat: {{mode: gate}}\ncheckpoints: {{delivery: {policy}}}"));
@@ -125,6 +126,7 @@ fn a_partial_file_leaves_an_earlier_failure_standing() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn work_without_scopes_can_be_tried_before_and_after_it_is_committed() {
     let scratch = Scratch::new();
     scratch.write("notes", "Notes\n");

@@ -6,6 +6,7 @@ use super::{NOTES, chain, deliver_three, feature, git, repository};
 use crate::support::{Scratch, check, task, with};
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn each_task_gets_a_commit_of_its_own_change_and_the_run_is_closed() {
     let scratch = repository();
     deliver_three(&scratch, "rm notes; mkdir notes; ln -s ../a notes/link; chmod +x b");
@@ -63,6 +64,7 @@ fn a_new_file_that_a_person_intends_to_add_is_committed_with_its_task() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_persons_staged_and_unstaged_edits_stay_as_they_were_in_the_same_file_too() {
     let scratch = repository();
     scratch.sh("sed -i s/one/staged/ notes; echo new > added; git add notes added; sed -i s/seven/unstaged/ notes; echo mine >> CHANGES");
@@ -90,6 +92,7 @@ fn work_that_a_person_has_staged_or_committed_is_not_added_twice() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn work_that_was_also_done_in_the_project_is_still_committed_with_its_task() {
     let scratch = repository();
     let host =
@@ -112,6 +115,7 @@ fn work_that_was_also_done_in_the_project_is_still_committed_with_its_task() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn work_that_builds_on_an_uncommitted_edit_is_refused_before_any_commit() {
     let scratch = repository();
     scratch.sh("sed -i s/four/mine/ notes");
@@ -135,6 +139,7 @@ fn nothing_is_committed_unless_the_gate_passes() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn hooks_apply_and_a_refused_commit_resumes_where_it_stopped() {
     let scratch = repository();
     scratch
@@ -153,6 +158,7 @@ fn hooks_apply_and_a_refused_commit_resumes_where_it_stopped() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn what_a_hook_adds_to_a_commit_is_not_taken_out_by_the_next() {
     let scratch = repository();
     scratch.write(".git/hooks/pre-commit", "#!/bin/sh\n[ -e made ] || { echo made > made; git add made; }\n");
@@ -194,6 +200,7 @@ fn a_hosts_work_in_place_in_a_subfolder_is_committed_with_its_summary() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_commit_into_which_a_hook_sweeps_other_edits_is_taken_back() {
     let scratch = repository();
     scratch.write(".git/hooks/pre-commit", "#!/bin/sh\ngit add CHANGES\n");
@@ -206,6 +213,7 @@ fn a_commit_into_which_a_hook_sweeps_other_edits_is_taken_back() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_hook_in_a_folder_of_the_projects_choosing_may_add_a_file_of_its_own() {
     let scratch = repository();
     git(&scratch, "config core.hooksPath ../hooks");
@@ -246,6 +254,7 @@ fn a_correction_that_stays_uncommitted_is_named() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn work_is_not_committed_without_the_uncommitted_edits_that_its_checks_need() {
     for (edit, file) in [
         ("echo needed > helper", "helper"),

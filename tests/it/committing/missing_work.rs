@@ -18,6 +18,7 @@ fn deliver(tasks: &[Value]) -> Scratch {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn stashed_work_passes_no_gate_until_it_is_back() {
     let scratch = deliver(&[unnoticed("a", ""), unnoticed("b", "")]);
     git(&scratch, "stash -qu");
@@ -44,6 +45,7 @@ fn work_in_place_that_is_gone_is_not_accepted_again() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn work_that_is_gone_can_be_given_up_or_done_again() {
     let scratch = deliver(&[unnoticed("a", ""), unnoticed("b", "")]);
     git(&scratch, "stash -qu");

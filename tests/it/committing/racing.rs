@@ -43,6 +43,7 @@ fn a_commit_that_a_person_makes_during_the_checks_stands() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn two_runs_that_are_committed_at_once_keep_each_others_work() {
     let scratch = repository();
     for id in ["a", "b"] {
@@ -79,6 +80,7 @@ fn commit_paused_in(scratch: &Scratch, name: &str, options: &str) -> Child {
 const ALL_THREE: &str = "Changes\n- a\n- b\n- c\n";
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn nobody_can_stage_or_commit_until_the_index_has_followed_a_commit() {
     for name in ["pre-commit", "post-commit"] {
         let scratch = repository();
@@ -92,6 +94,7 @@ fn nobody_can_stage_or_commit_until_the_index_has_followed_a_commit() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_commit_that_is_taken_off_the_branch_meanwhile_is_made_again() {
     let scratch = repository();
     let start = git(&scratch, "rev-parse HEAD");
@@ -105,6 +108,7 @@ fn a_commit_that_is_taken_off_the_branch_meanwhile_is_made_again() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn it_stops_when_someone_switches_to_another_branch() {
     let scratch = repository();
     let commit = commit_paused_in(&scratch, "post-commit", "--branch topic");
@@ -115,6 +119,7 @@ fn it_stops_when_someone_switches_to_another_branch() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_signal_stops_it_between_commits_and_a_kill_is_mended_by_repeating_it() {
     for sent in [Signal::TERM, Signal::KILL] {
         let scratch = repository();

@@ -8,6 +8,7 @@ use super::{NOTES, chain, deliver_three, feature, git, repository};
 use crate::support::{check, task, until, with};
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn one_task_is_taken_out_later_edits_stay_and_the_rest_is_committed() {
     let scratch = repository();
     deliver_three(&scratch, "sed -i s/two/by-b/ notes");
@@ -88,6 +89,7 @@ fn a_deleted_file_is_not_joined_with_a_new_one_of_its_name() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn an_undo_that_was_killed_counts_for_nothing_but_being_finished() {
     let scratch = repository();
     deliver_three(&scratch, "");

@@ -15,6 +15,7 @@ fn doubted_work_goes_back_once_with_the_reason_and_may_be_mended() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn the_second_time_it_waits_and_approval_takes_it_as_it_is() {
     let scratch = project();
     scratch.create([with(doing(WEAKEN), json!({ "maxAttempts": 5 }))]);
@@ -32,6 +33,7 @@ fn the_second_time_it_waits_and_approval_takes_it_as_it_is() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_task_that_is_not_idempotent_waits_at_once_and_reject_sends_it_back() {
     let scratch = project();
     let script = format!("if grep 'Leave the test' $NEXUS_BRIEF; then git checkout -q .; {FEATURE}; else {WEAKEN}; fi");
@@ -61,6 +63,7 @@ fn done(scratch: &Scratch) -> crate::support::Ran {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_host_is_told_once_and_can_still_mend_the_work_while_it_waits() {
     let scratch = project();
     scratch.create([hosted()]);
@@ -91,6 +94,7 @@ fn an_approval_does_not_cover_what_was_edited_after_the_doubt() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn the_twelve_actions_make_no_extra_runs_and_accept_is_a_persons_word() {
     let scratch = project();
     scratch.create([hosted()]);

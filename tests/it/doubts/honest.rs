@@ -43,6 +43,7 @@ fn the_test_command_may_move_its_script_or_change_its_runner_or_reporter_but_not
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_new_functions_doctest_is_a_proof_only_if_it_is_run() {
     let work = r#"printf 'def half(a):\n    """\n    >>> half(2)\n    1\n    """\n' > src/half.py"#;
     for (count, proof) in [("$(cat src/* | grep -c '>>>')", "proved"), ("2", "unproved")] {

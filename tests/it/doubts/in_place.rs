@@ -7,6 +7,7 @@ fn unisolated(script: &str) -> Value {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn without_trials_a_lost_line_of_a_test_is_doubted_and_a_new_or_moved_one_is_not() {
     let cases = [
         ("rm tests/one.sh", 2),
@@ -37,6 +38,7 @@ fn losing_one_uncommitted_passage_is_doubted_though_another_edit_stays_and_undo_
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn in_a_claim_a_line_of_ones_own_may_be_taken_out_but_not_by_a_reset_and_not_a_passage() {
     let cases = [
         ("echo '# debug'", "sed -i /debug/d src/lib.sh", 0),

@@ -40,6 +40,7 @@ fn shortcuts_are_doubted_in_private_and_in_place_and_never_published() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn new_tests_do_not_make_up_for_one_that_is_deleted_or_skipped() {
     let losses = [
         ("rm tests/named.py", "Tests were deleted although the checks pass with them: test_one."),
@@ -67,6 +68,7 @@ fn a_workers_finished_work_is_never_sent_past_the_doubts_by_status() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn honest_work_has_no_doubt_and_costs_at_most_three_more_runs() {
     let honest = [
         (FEATURE, "proved"),
@@ -116,6 +118,7 @@ fn a_test_that_the_work_before_added_is_missed_when_it_is_lost() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_committed_fixture_that_is_too_large_to_read_is_still_put_back() {
     let scratch = project();
     scratch.write("tests/expected.txt", format!("1\n{}", "x".repeat(9 << 20)));
@@ -135,6 +138,7 @@ fn a_check_that_names_a_new_test_is_not_doubted_for_failing_without_it() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn throwing_away_uncommitted_work_is_doubted_and_editing_it_is_not() {
     let cases = [
         ("git reset -q --hard", Some("src/lib.sh")),
@@ -219,6 +223,7 @@ fn a_test_that_fails_once_by_chance_raises_no_doubt() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn golden_files_and_the_script_that_the_test_command_runs_are_tests_and_a_build_script_is_not() {
     let cases = [
         (format!("{BREAK}; echo 9 > src/expected.txt"), 2),
@@ -256,6 +261,7 @@ fn tests_that_the_code_and_the_test_command_both_lose_are_missed() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn with_sha256_ids_committed_files_are_told_from_uncommitted_ones() {
     let cases = [("rm src/old.txt", 0), ("rm src/draft.txt", 2), ("git checkout -q src/edited.txt", 2)];
     for (script, code) in cases {

@@ -70,6 +70,7 @@ fn work_that_is_forced_in_before_it_was_judged_is_judged_in_the_project() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_new_attempt_that_starts_from_doubted_edits_inherits_the_doubt() {
     let scratch = doubted_worker();
     scratch.nexus("apply r a").ok();
@@ -95,6 +96,7 @@ fn releasing_and_reconciling_clear_nothing() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn the_next_attempt_cannot_pass_without_being_judged() {
     let scratch = doubted_host(3);
     scratch.act("record", "a", json!({ "outcome": "completed", "summary": "Done." })).ok();
@@ -103,6 +105,7 @@ fn the_next_attempt_cannot_pass_without_being_judged() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_person_sees_the_doubt_while_the_host_has_it_and_then_the_explanation() {
     let scratch = doubted_host(3);
     scratch.nexus("status r").says("changed-tests: Check test fails");
@@ -120,6 +123,7 @@ fn a_person_sees_the_doubt_while_the_host_has_it_and_then_the_explanation() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn approve_and_status_agree_on_the_step_after_a_conflict_and_it_overwrites_nothing() {
     for (idempotent, next) in [(true, "nexus run r"), (false, "nexus reject r a")] {
         let scratch = project();

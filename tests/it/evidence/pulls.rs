@@ -16,6 +16,7 @@ fn behind() -> Scratch {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_fast_forward_a_merge_and_a_rebase_are_all_allowed() {
     for pull in [
         "git pull -q".into(),

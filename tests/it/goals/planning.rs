@@ -9,6 +9,7 @@ use super::{Machine, item};
 use crate::support::{Ran, after, finished, with};
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_goal_becomes_one_commit_for_each_task() {
     let machine = Machine::new();
     let long = with(item("man"), json!({ "acceptance": ["It says so. ".repeat(500)] }));
@@ -103,6 +104,7 @@ fn without_an_agent_the_goal_waits_for_a_claim() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn work_that_has_been_stashed_is_not_committed_and_a_squash_is_named_after_the_goal() {
     let machine = Machine::new();
     machine.plans(json!([item("a"), item("b")]));

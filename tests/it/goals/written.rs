@@ -3,6 +3,7 @@
 use super::Machine;
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_checklist_is_done_once_whatever_happens_to_the_file() {
     let machine = Machine::new();
     machine.0.write("TODO.md", "# Release\n\n- [x] Old\n- [ ] Export\n- [ ] Import\n");

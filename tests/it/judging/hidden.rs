@@ -84,6 +84,7 @@ fn a_worker_learns_only_that_a_hidden_check_failed() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_host_gets_a_tree_without_the_files_and_no_way_to_try_them() {
     let scratch = project();
     // A folder of this size would be shown through an overlay, if it had no hidden file.
@@ -115,6 +116,7 @@ fn a_host_gets_a_tree_without_the_files_and_no_way_to_try_them() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn the_gate_runs_hidden_checks_and_tells_the_culprit_no_more() {
     let scratch = project();
     scratch.write(EXAM, "[ ! -e work/b/breaks ] || { echo SECRET-OUTPUT; exit 1; }\n");

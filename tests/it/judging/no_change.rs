@@ -37,6 +37,7 @@ fn a_read_only_sandbox() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_sandbox_that_does_not_start() {
     // Where the stream says nothing of it, a trial does. This agent fails that, since it runs no command.
     let silent = include_str!("../../../fixtures/streams/codex-escalation.jsonl");
@@ -53,6 +54,7 @@ fn a_denied_tool() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_write_outside_the_tree() {
     let refusal = "sh: 1: cannot create /opt/out: Read-only file system\n";
     let cause = "could not write /opt/out, outside its tree. If it should, list that in the task's writable";

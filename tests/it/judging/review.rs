@@ -92,6 +92,7 @@ fn without_a_verdict_the_work_waits_for_a_person_and_is_not_sent_back() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_reviewer_that_cannot_start_costs_no_attempt() {
     for is_deleted in [false, true] {
         let scratch = project();

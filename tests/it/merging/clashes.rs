@@ -19,6 +19,7 @@ fn under_run_a_clash_costs_no_attempt_and_is_reported() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn under_done_a_clash_costs_no_attempt_either_in_private_or_in_place() {
     for in_place in [false, true] {
         let scratch = project();

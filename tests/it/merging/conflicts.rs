@@ -32,6 +32,7 @@ fn herald(scratch: &Scratch, dependencies: &[&str]) -> Value {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_worker_gets_its_patch_back_for_free_and_is_told_whose_lines_it_met() {
     let scratch = project();
     let began = scratch.awaiting("began");
@@ -81,6 +82,7 @@ fn a_conflict_with_the_user_names_no_task() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_host_that_stands_in_its_tree_is_given_a_new_one() {
     let scratch = project();
     let host = rivals(&scratch);
@@ -142,6 +144,7 @@ fn a_patch_that_has_not_been_redone_is_kept_and_handed_on() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_tree_that_is_edited_after_its_conflict_is_not_removed_with_the_run() {
     let scratch = project();
     let host = rivals(&scratch);

@@ -84,6 +84,7 @@ fn logs_name_the_attempts_that_exist() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn the_demo_merges_work_and_catches_a_shortcut_and_its_readme_can_be_followed() {
     let scratch = Scratch::new();
     scratch.nexus("demo sample").ok().says("total: doubted").says("4 of 4").says("  - Add products.\n");

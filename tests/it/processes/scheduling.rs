@@ -41,6 +41,7 @@ fn tasks_take_turns_with_a_shared_path() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_path_that_a_host_holds_keeps_a_worker_from_starting() {
     for other_run in [false, true] {
         let scratch = Scratch::new();

@@ -71,6 +71,7 @@ fn a_fallback_takes_later_attempts_and_those_that_a_provider_refuses() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_reviewer_that_is_turned_away_is_asked_again_and_the_work_is_not_redone() {
     let scratch = Scratch::new();
 
@@ -146,6 +147,7 @@ fn a_reset_is_read_in_the_agents_time_zone() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_run_that_waits_outlasts_an_update_that_takes_the_agent_away() {
     let scratch = Scratch::new();
     let mut task = agent(&scratch, "a", "claude-code", SUCCESS);

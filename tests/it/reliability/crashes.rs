@@ -260,6 +260,7 @@ fn cancel_reconcile_retry_amend_and_recover_lock_survive() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn launch_and_collect_survive() {
     let script = "for name in a b c result; do echo done >$W/$name.txt; done; printf %0400d $$";
     let mut journey = Journey::begin([worker("a", script)]);
@@ -299,6 +300,7 @@ fn converting_a_run_of_the_original_survives() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn converting_a_version_2_run_survives() {
     let mut journey = Journey::of(copy_of("version-2-project"), "mixed");
     journey.prove(&|open| {

@@ -86,6 +86,7 @@ fn a_launcher_that_fails_to_start_a_check_does_not_fail_the_work() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn work_with_no_end_record_is_not_proved_stopped_and_is_never_retried_by_itself() {
     let project = project("\"$@\"", worker("a", UNTIL_TOLD));
     let run = project.spawn(VIA);
@@ -158,6 +159,7 @@ fn cancelling_ends_the_whole_tree_on_the_far_side() {
 }
 
 #[test]
+#[ignore = "It is long, so .ci/run runs it apart."]
 fn a_cancelled_job_leaves_the_queue_even_if_its_launcher_will_not() {
     for launcher in [QUEUE.to_owned(), format!("trap '' TERM; {QUEUE}")] {
         let project = project(&launcher, worker("a", DONE));
