@@ -1,6 +1,6 @@
 //! inotify queues each event before the system call that caused it returns, so silence proves that there was no such call.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
@@ -61,9 +61,8 @@ impl Watcher {
             return None;
         }
         let above = files.iter().flat_map(|(file, _)| file.ancestors().skip(1));
-        let mut above = Vec::from_iter(HashSet::<&Path>::from_iter(above.filter(|it| it.starts_with(&self.root))));
         // From the top down, or a folder could be swapped unheard after what is in it was watched.
-        above.sort();
+        let above = BTreeSet::from_iter(above.filter(|it| it.starts_with(&self.root)));
         let mut wanted = Vec::from_iter(above.into_iter().map(|folder| (folder, DEPARTURE)));
         wanted.extend(files.iter().map(|(file, _)| (*file, CHANGES)));
 

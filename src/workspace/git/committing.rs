@@ -11,7 +11,7 @@ use super::{Git, HOOK_VARIABLES, answer_of, records, word};
 use crate::error::{Doing, Error, Result};
 use crate::ledger::named;
 use crate::sys;
-use crate::workspace::source::names_in;
+use crate::workspace::source::{below, names_in};
 
 /// While one of these files exists, git would make the next commit a part of that operation.
 const OPERATIONS: [(&str, &str); 3] =
@@ -154,7 +154,7 @@ impl Git {
     fn has_hooks(&self) -> Result<bool> {
         let ask = |args: &[&str]| self.as_the_person().args(args).output().doing("run", "git");
         let folder = answer_of(ask(&["rev-parse", "--git-path", "hooks"])?)?;
-        let folder = self.top.join(sys::unescape(&sys::escape(folder.strip_suffix(b"\n").unwrap_or(&folder))));
+        let folder = below(&self.top, &sys::escape(folder.strip_suffix(b"\n").unwrap_or(&folder)));
         let has_files = match sys::if_present(names_in(&folder)) {
             Ok(names) => names.into_iter().flatten().any(|name| !name.ends_with(".sample")),
             // git may still be able to run them.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{NOTES, chain, deliver_three, feature, git, repository};
+use super::{NOTES, chain, deliver_three, feature, git, hook, repository};
 use crate::support::{Scratch, check, task, with};
 
 #[test]
@@ -161,8 +161,7 @@ fn hooks_apply_and_a_refused_commit_resumes_where_it_stopped() {
 #[ignore = "It is long, so .ci/run runs it apart."]
 fn what_a_hook_adds_to_a_commit_is_not_taken_out_by_the_next() {
     let scratch = repository();
-    scratch.write(".git/hooks/pre-commit", "#!/bin/sh\n[ -e made ] || { echo made > made; git add made; }\n");
-    scratch.chmod(".git/hooks/pre-commit", 0o755);
+    hook(&scratch, "pre-commit", "[ -e made ] || { echo made > made; git add made; }");
     deliver_three(&scratch, "");
     scratch.nexus("commit r").ok().says("Made 3 commits");
     assert_eq!(
@@ -203,8 +202,7 @@ fn a_hosts_work_in_place_in_a_subfolder_is_committed_with_its_summary() {
 #[ignore = "It is long, so .ci/run runs it apart."]
 fn a_commit_into_which_a_hook_sweeps_other_edits_is_taken_back() {
     let scratch = repository();
-    scratch.write(".git/hooks/pre-commit", "#!/bin/sh\ngit add CHANGES\n");
-    scratch.chmod(".git/hooks/pre-commit", 0o755);
+    hook(&scratch, "pre-commit", "git add CHANGES");
     deliver_three(&scratch, "");
     scratch.nexus("commit r").refused("A hook added CHANGES");
     assert_eq!(git(&scratch, "log --format=%s; git diff --cached"), "start\n");
@@ -228,8 +226,7 @@ fn a_hook_in_a_folder_of_the_projects_choosing_may_add_a_file_of_its_own() {
 fn a_hook_may_amend_the_commit_afterwards() {
     let scratch = repository();
     let amend = "[ -e made ] || { echo made > made; git add made; git commit -q --amend --no-edit; }";
-    scratch.write(".git/hooks/post-commit", format!("#!/bin/sh\n{amend}\n"));
-    scratch.chmod(".git/hooks/post-commit", 0o755);
+    hook(&scratch, "post-commit", amend);
     deliver_three(&scratch, "");
     scratch.nexus("commit r").ok();
     assert_eq!(git(&scratch, "ls-tree --name-only HEAD made; git status --porcelain"), "made\n");

@@ -44,3 +44,8 @@ fn chain() -> [Value; 2] {
 fn git(scratch: &Scratch, arguments: &str) -> String {
     scratch.sh(&format!("git {arguments}")).stdout
 }
+
+fn hook(scratch: &Scratch, name: &str, script: &str) {
+    scratch.write(&format!(".git/hooks/{name}"), format!("#!/bin/sh\n{script}\n"));
+    scratch.chmod(&format!(".git/hooks/{name}"), 0o755);
+}

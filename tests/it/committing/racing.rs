@@ -5,13 +5,8 @@ use std::process::Child;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{deliver_three, feature, git, repository};
+use super::{deliver_three, feature, git, hook, repository};
 use crate::support::{Scratch, check, finished, signal, until, with};
-
-fn hook(scratch: &Scratch, name: &str, script: &str) {
-    scratch.write(&format!(".git/hooks/{name}"), format!("#!/bin/sh\n{script}\n"));
-    scratch.chmod(&format!(".git/hooks/{name}"), 0o755);
-}
 
 #[track_caller]
 fn assert_nothing_is_lost(scratch: &Scratch, changes: &str) {
